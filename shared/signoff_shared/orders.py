@@ -15,6 +15,7 @@ Action = Literal["buy", "sell"]
 OrderType = Literal["limit", "market"]
 TimeInForce = Literal["gtc", "ioc", "fok"]
 OrderStatus = Literal["open", "filled", "canceled"]
+PaymentKind = Literal["funding", "fee", "rebate", "interest", "deposit", "withdrawal"]
 
 
 class State(StrEnum):

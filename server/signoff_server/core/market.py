@@ -65,6 +65,7 @@ class Market:
     is_rfq: bool = False  # no book: an order asks for a quote, cannot be cancelled, and fills or expires
     sizes_buys_in_cash: bool = False  # a buy that cannot rest spends all of count × limit, on more contracts
     settled_price: Decimal | None = None  # of YES, once it is settled
+    last_price: Decimal | None = None  # of YES, at the last trade; where the book does not carry it
     aliases: Mapping[str, str] = field(default_factory=dict)  # "yes_token", "no_token", "condition", "slug"
     categories: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ("Yes", "No")  # what the venue calls YES and NO
@@ -138,6 +139,7 @@ class Book:
     venue_mark: Decimal | None = None
     index_price: Decimal | None = None
     rfq: RfqSample | None = None
+    last_price: Decimal | None = None  # of the last trade
 
     def mark(self, side: Side = "yes") -> Decimal | None:
         """The venue's own mark, else the middle of a two-sided book."""
@@ -151,3 +153,14 @@ class Book:
         """What an order would trade against, best first, in the prices of its own side."""
         levels = self.asks if (action == "buy") == (side == "yes") else self.bids
         return [Level(on_side(level.price, side), level.count) for level in levels if level.count > ZERO]
+
+
+@dataclass(frozen=True)
+class Quote:
+    """The top of a book and the last trade, in YES prices. `None`: there is none."""
+
+    bid: Decimal | None
+    ask: Decimal | None
+    last_price: Decimal | None
+    as_of_ns: int
+    venue_mark: Decimal | None = None

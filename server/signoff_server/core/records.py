@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Generic, Literal, TypeVar
 
-from signoff_shared.orders import Action, MarketKind, OrderStatus, Side, TimeInForce
+from signoff_shared.orders import Action, MarketKind, OrderStatus, PaymentKind, Side, TimeInForce
 
 T = TypeVar("T")
 
@@ -29,11 +29,14 @@ class MarketQuery:
 
 @dataclass(frozen=True)
 class Balance:
+    """Each dollar is in one field only, so that together they move by just what was traded and paid."""
+
     wallet: Literal["spot", "margin"]
     available_usd: Decimal
     held_usd: Decimal
     unredeemed_usd: Decimal = Decimal(0)  # winnings of settled markets, which are not cash until claimed
     unconverted_usd: Decimal | None = None  # in a token that cannot be traded with until it is converted
+    has_unpriced_assets: bool = False  # such as collateral for which the venue gives no dollar value
 
     @property
     def total_usd(self) -> Decimal:
@@ -46,7 +49,7 @@ class Position:
     side: Side
     count: Decimal  # never zero; negative only when margined and short
     average_price: Decimal | None  # of `side`
-    mark: Decimal | None = None  # of `side`; only from a venue that has no book to take one from
+    mark: Decimal | None = None  # of `side`: the venue's own value, for when no book gives one
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,17 @@ class Settlement:
     market_ref: str
     price: Decimal  # of YES: 1 or 0 on an event
     at_ns: int
+
+
+@dataclass(frozen=True)
+class Payment:
+    """Cash that moved without a trade or a settlement. Only deposits and withdrawals are not P&L."""
+
+    ref: str  # unique among the account's payments: it is how one is counted once
+    kind: PaymentKind
+    amount_usd: Decimal  # negative: it left the account
+    at_ns: int
+    market_ref: str | None = None  # the market whose holders paid or earned it
 
 
 @dataclass(frozen=True)

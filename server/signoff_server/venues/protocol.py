@@ -4,11 +4,12 @@ A read that fails raises `Refusal`: `venue_unavailable` when there is no answer,
 that the venue does not have, `invalid_argument` for a bad cursor.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Protocol, runtime_checkable
 
-from signoff_server.core.market import Book, Market
+from signoff_server.core.market import Book, Market, Quote
 from signoff_server.core.records import (
     Balance,
     Candle,
@@ -21,6 +22,7 @@ from signoff_server.core.records import (
     MarketQuery,
     OpenInterest,
     Page,
+    Payment,
     Position,
     PowerPrice,
     Resolution,
@@ -149,6 +151,33 @@ class HasHeartbeat(Protocol):
 class HasCheckup(Protocol):
     async def checkup(self) -> list[Finding]:
         """For `signoff doctor`. It changes nothing, and reports a failure instead of raising it."""
+
+
+@runtime_checkable
+class HasPayments(Protocol):
+    async def payments(self, since_ns: int) -> list[Payment]:
+        """Those at or after a time, and none that a fill's fee or `HasFunding` already reports."""
+
+
+@runtime_checkable
+class HasQuotes(Protocol):
+    async def quotes(self, market_refs: list[str]) -> dict[str, Quote]:
+        """For up to 100 markets, in a call or two. One that the venue does not give is left out."""
+
+
+@runtime_checkable
+class HasPositionLookup(Protocol):
+    async def positions_in(self, market_refs: list[str]) -> list[Position]:
+        """Asked for markets that the ledger holds and `positions` left out, since its list may hide some."""
+
+
+@runtime_checkable
+class HasOutcomeTokens(Protocol):
+    def pin_outcomes(self, aliases: Mapping[str, Mapping[str, str]]) -> None:
+        """Take each known market's stored `Market.aliases`, by its ref, so that its YES stays its YES.
+
+        It is called once, before any read.
+        """
 
 
 @runtime_checkable
