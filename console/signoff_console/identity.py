@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.home import write_private
+from signoff_shared.files import write_private
 from signoff_shared.model import View
 
 _SCRYPT_COST = 2**17

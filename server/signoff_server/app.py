@@ -21,7 +21,8 @@ from signoff_server.desk.runner import keep_running
 from signoff_server.listening import Address
 from signoff_server.tools import McpEndpoint
 from signoff_shared.clock import Clock
-from signoff_shared.home import Home, write_private
+from signoff_shared.files import write_private
+from signoff_shared.home import Home
 
 _DRAIN_S = 3
 _ACCEPTS_A_TURN = 4  # of the event loop, so that a storm of new connections does not hold up a halt

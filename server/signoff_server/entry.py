@@ -23,7 +23,8 @@ from signoff_shared.audit import Verdict
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.home import Home, write_private
+from signoff_shared.files import write_private
+from signoff_shared.home import Home
 from signoff_shared.journal import Entry, Head
 
 log = logging.getLogger("signoff_server")

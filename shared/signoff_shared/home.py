@@ -1,7 +1,6 @@
 """Where Signoff keeps its files. The stdio bridge imports this, so it stays light."""
 
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,12 +48,3 @@ class Home:
             url = self.url_file.read_text(encoding="utf-8").strip()
         url = url or f"127.0.0.1:{DEFAULT_PORT}"
         return (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/mcp")
-
-
-def write_private(path: Path, text: str) -> None:
-    """Replace a file whole or not at all, readable by its owner alone."""
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    Path(file.name).replace(path)

@@ -17,7 +17,8 @@ from signoff_console.identity import Identity, SealedKey
 from signoff_shared.api.actions import AddOperator, Recover, RevokeOperator
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.home import Home, write_private
+from signoff_shared.files import write_private
+from signoff_shared.home import Home
 from signoff_shared.signing import new_recovery_code, public_hex, recovery_key
 
 app = typer.Typer(help="Add operators, and look after your own key.", no_args_is_help=True)

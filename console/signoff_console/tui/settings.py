@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError, model_validator
 from signoff_console.tui.keys import Keymap
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
-from signoff_shared.home import write_private
+from signoff_shared.files import write_private
 from signoff_shared.model import Strict, View
 
 

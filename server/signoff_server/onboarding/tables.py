@@ -1,7 +1,6 @@
 """Add an account's table to the end of config.toml. Every byte that was there stays."""
 
 import json
-import os
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,6 +9,7 @@ from pathlib import Path
 from signoff_server.onboarding.questions import Value
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.files import sync
 
 
 def append_account(path: Path, name: str, table: Mapping[str, Value]) -> str:
@@ -31,7 +31,7 @@ def append_account(path: Path, name: str, table: Mapping[str, Value]) -> str:
         try:
             while added:
                 added = added[file.write(added) :]
-            os.fsync(file.fileno())
+            sync(file.fileno())
         except OSError:
             file.truncate(len(before))
             raise

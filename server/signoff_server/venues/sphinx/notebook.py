@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from signoff_server.core.records import VenueOrder
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.home import write_private
+from signoff_shared.files import write_private
 
 log = logging.getLogger(__name__)
 
