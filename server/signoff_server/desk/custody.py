@@ -7,12 +7,11 @@ from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
 from sqlalchemy import make_url
-from sqlalchemy.exc import DatabaseError
 
 from signoff_server.config import Config
 from signoff_server.desk.desk import Desk
 from signoff_server.store.engines import Database, SqliteFile
-from signoff_server.store.schema import cannot_open
+from signoff_server.store.failures import explained
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
@@ -50,10 +49,8 @@ def sole_owner(home: Home) -> Iterator[None]:
 
 
 def claim(database: Database) -> None:
-    try:
+    with explained(database, "opened"):
         is_ours = database.claim()
-    except DatabaseError as error:
-        raise cannot_open(database, error) from error
     if not is_ours:
         raise _taken(database.name)
 

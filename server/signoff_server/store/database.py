@@ -7,14 +7,13 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from sqlalchemy.exc import InternalError, OperationalError
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from signoff_server.store.engines import Database
+from signoff_server.store.failures import StoreFailure, Trouble, failure_of
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import Clock
-from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
 from signoff_shared.journal import Entry
 
 T = TypeVar("T")
@@ -22,22 +21,27 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 _READERS, _SCANNERS = 3, 2
-_OUTAGES = (
-    OperationalError,
-    InternalError,
-)  # PostgreSQL ends a session that is silent too long with the second
 
 
 class Store:
+    """Whatever goes wrong in the database, a caller gets a `Refusal` with the code `store_unavailable`."""
+
     def __init__(
         self, database: Database, clock: Clock, threads: Callable[[int], Executor] = ThreadPoolExecutor
     ) -> None:
         self.database = database
         self.on_entries: Callable[[list[Entry]], None] = lambda entries: None
-        self.problem: str | None = None  # why the last write failed, until the journal grows again
+        self.damage: StoreFailure | None = None  # once it is found, nothing more is written
+        self._outage: StoreFailure | None = None  # why the last write failed, until the journal grows again
         self._clock = clock
         self._writer, self._readers = threads(1), threads(_READERS)
         self._scanner = threads(_SCANNERS)
+
+    @property
+    def problem(self) -> str | None:
+        """Why it cannot be written, and what to do about that."""
+        failure = self.damage or self._outage
+        return failure.in_full if failure else None
 
     async def write(self, work: Callable[[Tx], T]) -> T:
         """Run `work` as one transaction, even if the caller is cancelled. If it raises, nothing changes."""
@@ -64,19 +68,23 @@ class Store:
 
     def write_now(self, work: Callable[[Tx], T]) -> tuple[T, Tx]:
         """Only for the writer thread, or a process that runs no server."""
+        if self.damage:  # a write could spread it, and no order is sent without one
+            raise StoreFailure(Trouble.DAMAGED, self.damage.cause)
         try:
             with Session(self.database.writer, expire_on_commit=False) as session:
                 session.connection()  # take the lock first: the time must not predate a wait for it
                 tx = Tx(session, self._clock())
                 result = work(tx)
                 session.commit()
-        except _OUTAGES as error:
-            if self.problem is None:
-                log.error("the store cannot be written: %s", error.orig)
-            self.problem = f"The store cannot be written: {error.orig}."
-            raise Refusal(Code.STORE_UNAVAILABLE, self.problem) from error
+        except SQLAlchemyError as error:
+            failure = self._explain(error, "written")
+            if failure.trouble is not Trouble.FAULT:
+                if self.problem is None:
+                    log.error("%s", failure.in_full)
+                self._outage = failure
+            raise failure from error
         if tx.entries:  # a transaction that writes nothing succeeds on a full disk too
-            self.problem = None
+            self._outage = None
         return result, tx
 
     def read_now(self, work: Callable[[Tx], T]) -> T:
@@ -88,13 +96,26 @@ class Store:
         try:
             with Session(self.database.reader, autoflush=False) as session:
                 yield Tx(session, self._clock())
-        except _OUTAGES as error:
-            raise Refusal(Code.STORE_UNAVAILABLE, f"The store cannot be read: {error.orig}.") from error
+        except SQLAlchemyError as error:
+            raise self._explain(error, "read") from error
+
+    def note_damage(self, damage: StoreFailure) -> None:
+        if self.damage is None:
+            log.error("%s", damage.in_full)
+            self.damage = damage
 
     def close(self) -> None:
         self._scanner.shutdown(cancel_futures=True)
         self._readers.shutdown()
         self._writer.shutdown()
+
+    def _explain(self, error: SQLAlchemyError, verb: str) -> StoreFailure:
+        failure = failure_of(self.database, error, "The store", verb)
+        if failure.trouble is Trouble.DAMAGED:
+            self.note_damage(failure)
+        elif failure.trouble is Trouble.FAULT and self.damage is None:
+            log.error("%s", failure.cause, exc_info=error)
+        return StoreFailure(Trouble.DAMAGED, self.damage.cause) if self.damage else failure
 
     def _announce(self, tx: Tx) -> None:
         for effect in tx.effects:

@@ -3,12 +3,11 @@
 from pathlib import Path
 
 from sqlalchemy import Connection, inspect
-from sqlalchemy.exc import DatabaseError
 
 from signoff_server.store.engines import Database
+from signoff_server.store.failures import explained
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.text import clip
 
 REVISION = "0001"  # the newest migration; knowing it here spares most starts the import of Alembic
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -25,7 +24,7 @@ def upgrade(connection: Connection, revision: str) -> None:
 
 def migrate(database: Database) -> None:
     if revision_of(database) != REVISION:
-        with database.writer.begin() as connection:
+        with explained(database, "migrated"), database.writer.begin() as connection:
             upgrade(connection, REVISION)
 
 
@@ -33,13 +32,10 @@ def revision_of(database: Database) -> str | None:
     """`None` if it has no tables yet. One that this version cannot read is refused."""
     if not database.exists():
         return None
-    try:
-        with database.reader.connect() as connection:
-            if not inspect(connection).has_table("alembic_version"):
-                return None
-            found: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
-    except DatabaseError as error:
-        raise cannot_open(database, error) from error
+    with explained(database, "opened"), database.reader.connect() as connection:
+        if not inspect(connection).has_table("alembic_version"):
+            return None
+        found: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
     if found is not None and found > REVISION:
         raise Refusal(
             Code.BAD_SETUP,
@@ -48,9 +44,3 @@ def revision_of(database: Database) -> str | None:
             hint="Upgrade Signoff. The store has not been touched.",
         )
     return found
-
-
-def cannot_open(database: Database, error: DatabaseError) -> Refusal:
-    hint = "Check database_url, and that PostgreSQL runs." if database.can_be_lost else "Restore a backup."
-    cause = clip(" ".join(str(error.orig).split()), 300)
-    return Refusal(Code.STORE_UNAVAILABLE, f"{database.name} cannot be opened: {cause}.", hint=hint)
