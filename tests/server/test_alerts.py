@@ -137,3 +137,17 @@ async def test_an_address_that_apprise_does_not_know_stops_the_start(tmp_path):
     with refused(Code.BAD_SETUP) as caught:
         await Rig(tmp_path, f'[alerts]\nurls = ["nonsense://{SECRET}"]\n{FROZEN_PAPER}').start()
     assert "address 1" in caught.value.cause and SECRET not in caught.value.cause
+
+
+async def test_an_alert_to_loopback_passes_no_proxy_and_a_failed_one_names_the_variable(
+    rig, inbox, monkeypatch
+):
+    monkeypatch.setenv("http_proxy", "socks://127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", "fd00::/8")
+    await rig.restart()
+    await rig.act(TryAlerts())
+    await inbox.hears("Alerts reach you.")
+    inbox.status = 500
+    with refused(Code.BAD_SETUP) as refusal:
+        await rig.act(TryAlerts())
+    assert "http_proxy" in refusal.value.cause

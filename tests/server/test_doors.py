@@ -2,13 +2,9 @@
 
 import re
 import ssl
-from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from signoff_server.api.routes import with_token, without_token
 from signoff_server.app import running
@@ -16,6 +12,7 @@ from signoff_server.listening import Address
 from signoff_shared.api.actions import Halt, RevokeOperator
 from signoff_shared.api.views import Pulse
 from signoff_shared.codes import Code
+from tests.support.certificates import self_signed
 from tests.support.rig import Rig, refused
 
 
@@ -75,22 +72,7 @@ def test_any_address_but_loopback_needs_tls():
 
 
 async def test_with_tls_the_server_answers_to_the_names_in_its_certificate(tmp_path):
-    rig, key, name = (
-        Rig(tmp_path),
-        ec.generate_private_key(ec.SECP256R1()),
-        x509.Name.from_rfc4514_string("CN=t"),
-    )
-    now = datetime.now(UTC)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName(map(x509.DNSName, ("localhost", "desk.example"))), False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, files = serialization.Encoding.PEM, (tmp_path / "cert.pem", tmp_path / "key.pem")
-    files[0].write_bytes(certificate.public_bytes(pem))
-    files[1].write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
+    rig, files = Rig(tmp_path), self_signed(tmp_path, "localhost", "desk.example")
 
     async with (
         running(rig.home, Address("127.0.0.1", 0, *files), rig.clock) as server,

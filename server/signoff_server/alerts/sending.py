@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from signoff_server.alerts.channels import Channel
+from signoff_server.alerts.channels import Channel, variables_in_force
 from signoff_server.alerts.wording import (
     EXPIRING,
     STORE_DOWN,
@@ -49,7 +49,8 @@ class _Outbox:
             self.tried_at_ns = now_ns
             self.has_failed = not await self.channel.send(*merge(list(self.notices)))
             if self.has_failed:
-                log.warning("an alert could not be sent to %s, and will be tried again", self.channel.name)
+                where = self.channel.name + variables_in_force()
+                log.warning("an alert could not be sent to %s, and will be tried again", where)
             else:
                 self.notices.clear()
 
@@ -73,7 +74,7 @@ class Alerter:
         channels = [outbox.channel for outbox in self._outboxes]
         sent = await asyncio.gather(*(each.send("Signoff: test", "Alerts reach you.") for each in channels))
         if failed := [channel.name for channel, was_sent in zip(channels, sent, strict=True) if not was_sent]:
-            cause = f"The test alert could not be sent to {', '.join(failed)}."
+            cause = f"The test alert could not be sent to {', '.join(failed)}{variables_in_force()}."
             raise Refusal(Code.BAD_SETUP, cause, hint="Try that address with `apprise -vv -b test ADDRESS`.")
         return f"Sent {counted(len(channels), 'test alert')}."
 

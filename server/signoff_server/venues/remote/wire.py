@@ -1,10 +1,8 @@
 """HTTP to a venue. A read is throttled and retried; a write is tried once, and says if it may have left."""
 
 import json
-import ssl
 from collections.abc import Callable, Mapping, Sequence
 from decimal import Decimal
-from functools import cache
 from typing import Any
 
 import httpx
@@ -14,6 +12,7 @@ from signoff_server.venues.remote.throttle import Throttle
 from signoff_shared import VERSION
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.http import HttpClient, why_no_answer
 from signoff_shared.text import clip
 
 # Adds the headers that prove who calls. It runs just before each try, after any wait for the throttle.
@@ -35,24 +34,12 @@ def body_of(response: httpx.Response) -> Any:
         return None
 
 
-@cache
-def _tls_context(has_tls: bool) -> ssl.SSLContext:
-    """Loading the certificates is slow, so it is done once, and never for loopback."""
-    return httpx.create_ssl_context() if has_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
 class Wire:
     def __init__(self, venue: str, base_url: str, *, secrets: Sequence[str] = ()) -> None:
         self.secrets = list(secrets)  # kept out of whatever is quoted from the venue
         self._venue = venue
-        has_tls = base_url.startswith("https:")
-        self._http = httpx.AsyncClient(
-            base_url=base_url,
-            headers={"User-Agent": f"signoff/{VERSION}"},
-            timeout=_TIMEOUT,
-            trust_env=has_tls,  # a proxy must not see what travels without TLS
-            verify=_tls_context(has_tls),
-        )
+        self._base_url = base_url
+        self._http = HttpClient(base_url, headers={"User-Agent": f"signoff/{VERSION}"}, timeout=_TIMEOUT)
 
     async def read(
         self,
@@ -75,7 +62,7 @@ class Wire:
             try:
                 response = await self._send(request, sign, throttle)
             except httpx.RequestError as error:
-                cause = f"{self._venue} did not answer ({type(error).__name__})."
+                cause = f"{self._venue} did not answer ({self._why(error)})."
                 continue
             if response.status_code != httpx.codes.TOO_MANY_REQUESTS and not response.is_server_error:
                 return response
@@ -99,9 +86,9 @@ class Wire:
         try:
             return await self._send(request, sign, throttle)
         except _NEVER_LEFT as error:
-            return Refused(Code.NEVER_SENT, f"{self._venue} could not be reached ({type(error).__name__}).")
+            return Refused(Code.NEVER_SENT, f"{self._venue} could not be reached ({self._why(error)}).")
         except httpx.RequestError as error:
-            return Unknown(f"The reply from {self._venue} was lost ({type(error).__name__}).")
+            return Unknown(f"The reply from {self._venue} was lost ({self._why(error)}).")
 
     def quote(self, text: object) -> str:
         """The venue's own words, short and with no secret that it may have echoed."""
@@ -112,6 +99,9 @@ class Wire:
 
     async def close(self) -> None:
         await self._http.aclose()
+
+    def _why(self, error: httpx.RequestError) -> str:
+        return why_no_answer(self._base_url, error)
 
     async def _send(self, request: httpx.Request, sign: Sign | None, throttle: Throttle) -> httpx.Response:
         if sign:
