@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
+from signoff_server.store.engines import postgres_url
 from signoff_server.venues.registry import AccountSettings
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
@@ -45,7 +45,7 @@ class Alerts(Strict):
 def _postgres_url(typed: SecretStr) -> SecretStr:
     url = typed.get_secret_value().strip()
     with suppress(ArgumentError, ValueError):
-        if make_url(url).get_backend_name() in ("postgres", "postgresql"):
+        if postgres_url(url).get_backend_name() in ("postgres", "postgresql"):
             return SecretStr(url)
     raise ValueError("write it as postgresql://user@host/database, or leave it out to use SQLite")
 

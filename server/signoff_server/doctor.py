@@ -12,6 +12,7 @@ from signoff_server.config import Config, load_config
 from signoff_server.desk.auditing import is_founded
 from signoff_server.desk.custody import database_of
 from signoff_server.onboarding.interview import can_expire
+from signoff_server.store.soundness import check_everything, check_writable
 from signoff_server.venues.paper import PaperSettings
 from signoff_server.venues.protocol import Connection, HasCheckup
 from signoff_server.venues.registry import RemoteAccount, connect_remote
@@ -98,8 +99,11 @@ def _os_user(home: Home, config: Config) -> Finding:
 def _store(home: Home, config: Config) -> Finding:
     try:
         with database_of(home, config) as database:
+            if database.exists():
+                check_everything(database)
+                check_writable(database)
             if is_founded(database):
-                return _ok("store", f"{database.name} opens.")
+                return _ok("store", f"{database.name} opens, and no damage was found in it.")
     except Refusal as refusal:
         return _failed("store", refusal.cause, refusal.hint)
     fix = "Run `signoff init` for a new store, or `signoff restore FILE` for one that you have."

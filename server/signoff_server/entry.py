@@ -19,6 +19,7 @@ from signoff_server.listening import Address
 from signoff_server.logs import start_logging
 from signoff_server.onboarding.interview import Interview, NewAccount, Person
 from signoff_server.store.engines import Database
+from signoff_server.store.failures import StoreFailure, Trouble
 from signoff_shared.audit import Verdict
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
@@ -34,7 +35,12 @@ def is_set_up(home: Home) -> bool:
     if not home.config_file.exists() and not home.store_file.exists():
         return False
     with _database_of(home) as database:
-        return is_founded(database)
+        try:
+            return is_founded(database)
+        except StoreFailure as failure:
+            if failure.trouble is not Trouble.DAMAGED:
+                raise
+            return True  # a server may still start on it, to cancel orders
 
 
 def create_home(

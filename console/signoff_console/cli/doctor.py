@@ -10,6 +10,7 @@ from signoff_console.cli.output import BAD, EXIT_REFUSED, GOOD, STRONG, WARNING,
 from signoff_console.cli.seat import connected
 from signoff_console.identity import Identity
 from signoff_shared import VERSION
+from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
 from signoff_shared.home import Home
@@ -80,6 +81,8 @@ def _server(home: Home, token: str | None, declared: set[str], *, is_named: bool
             findings.append(Finding(check="running", verdict="ok", detail=detail))
             running = {each.name for each in server.wait(server.api.overview()).accounts} if token else None
     except Refusal as refusal:
+        if refusal.code is Code.STORE_UNAVAILABLE:
+            return [*findings, _failed("store", refusal.cause, refusal.hint)]
         if findings:
             fix = "Check that it is this home's server. If the token is lost, `signoff operator recover`."
             return [*findings, _failed("operator", f"It refuses your operator file: {refusal.cause}", fix)]

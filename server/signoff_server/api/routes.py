@@ -6,6 +6,7 @@ from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, FastAPI, Path, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import TypeAdapter, ValidationError
@@ -61,7 +62,19 @@ with_token = APIRouter(prefix="/api/v1", dependencies=[Depends(_operator)])
 
 
 @without_token.get("/healthz")
-async def health(desk: TheDesk) -> views.Health:
+async def health(desk: TheDesk) -> Response:
+    """With no token, it names only the kind of trouble that the store has."""
+    body = _health(desk).model_dump()
+    if (failure := desk.store.failure) is None:
+        return JSONResponse(body)
+    trouble = failure.trouble.name.lower()
+    refusal = Refusal(
+        failure.code, f"The store cannot be written: {trouble}.", hint=failure.hint, store=trouble
+    )
+    return JSONResponse(body | refusal.problem().model_dump(), failure.code.status)
+
+
+def _health(desk: Desk) -> views.Health:
     return views.Health(version=VERSION, server_id=desk.server_id, now_ns=desk.clock())
 
 
@@ -87,7 +100,7 @@ async def act_signed(desk: TheDesk, operator: Operator, request: Request) -> Out
 
 @with_token.get("/session")
 async def session(desk: TheDesk, operator: Operator) -> views.Session:
-    return views.Session(**dict(await health(desk)), operator=operator, head=desk.news.head)
+    return views.Session(**dict(_health(desk)), operator=operator, head=desk.news.head)
 
 
 @with_token.get("/overview")

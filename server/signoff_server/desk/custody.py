@@ -1,24 +1,30 @@
-"""Find a home's store, and be its only writer. A standby waits here."""
+"""Find a home's store, be its only writer, and watch it for damage. A standby waits here."""
 
 import asyncio
+import itertools
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from filelock import FileLock, Timeout
-from sqlalchemy import make_url
 
 from signoff_server.config import Config
 from signoff_server.desk.desk import Desk
-from signoff_server.store.engines import Database, SqliteFile
+from signoff_server.desk.stop import own_halt
+from signoff_server.store.engines import Database, SqliteFile, postgres_url
 from signoff_server.store.failures import explained
+from signoff_server.store.soundness import check_pages, check_roots
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
+from signoff_shared.policy import Scope
 
 log = logging.getLogger(__name__)
 
 STANDBY_TRIES_EVERY_S = 0.5
+CHECK_ROOTS_EVERY_S = 2.0
+_TURNS_AN_HOUR = 1800
+_DAMAGED = "The store is damaged."
 _LOCK_WAIT_S = 1.5  # a server that was just told to stop may not have let go yet
 
 
@@ -32,7 +38,7 @@ def database_of(home: Home, config: Config) -> Database:
         raise Refusal(
             Code.BAD_SETUP, cause, hint="Run `pip install '.[postgres]'` in the checkout."
         ) from None
-    return Postgres(make_url(config.database_url.get_secret_value()))
+    return Postgres(postgres_url(config.database_url.get_secret_value()))
 
 
 @contextmanager
@@ -75,6 +81,28 @@ async def keep_claim(desk: Desk) -> None:
         if desk.store.database.is_lost:
             log.error("this server has lost its lock on %s, and steps down", desk.store.database.name)
             desk.stopping.set()
+
+
+async def watch_for_damage(desk: Desk) -> None:
+    """Check the store's roots every moment, and all its pages every hour."""
+    store = desk.store
+    await store.first_check()
+    for turn in itertools.count(1):
+        if store.damage:
+            break
+        await asyncio.sleep(CHECK_ROOTS_EVERY_S)
+        await store.check(check_roots if turn % _TURNS_AN_HOUR else check_pages)
+    halt_if_damaged(desk)
+    await store.check(check_pages)  # a query that meets damage cannot say where it is
+    await desk.stopping.wait()
+
+
+def halt_if_damaged(desk: Desk) -> None:
+    """No limit or dead-man can be kept without the store, so what rests is canceled."""
+    if desk.store.damage and not any(halt.reason == _DAMAGED for halt in desk.latch.unsaved):
+        desk.latch.set(own_halt(Scope(), "halted", _DAMAGED, desk.clock()))
+        for account in desk.accounts.values():
+            account.cancel_bell.ring()
 
 
 def _taken(where: str) -> Refusal:

@@ -61,6 +61,7 @@ def clear_to_send(
 
 
 async def dispatch(desk: Desk, account: Account) -> None:
+    await desk.store.first_check()  # nothing is sent from a store that may be damaged
     while account.cleared and not desk.stopping.is_set():
         clearance = account.cleared.popleft()
         for index in range(len(clearance.counts)):

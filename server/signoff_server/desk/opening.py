@@ -2,9 +2,9 @@
 
 import asyncio
 import secrets
-from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, closing
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
+from typing import Any, TypeVar
 
 from sqlmodel import col
 
@@ -12,7 +12,7 @@ from signoff_server.config import Config
 from signoff_server.core.records import MarketQuery
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.backups import halt_if_restored, migrate_with_backup
-from signoff_server.desk.custody import claim
+from signoff_server.desk.custody import claim, halt_if_damaged
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.dispatch import void_approved, void_unsent
 from signoff_server.desk.fills import forget_ledger
@@ -22,13 +22,14 @@ from signoff_server.desk.news import News
 from signoff_server.desk.operators import operator_token
 from signoff_server.desk.reconcile import abandon_sends, reconcile
 from signoff_server.desk.requests import IS_PENDING
-from signoff_server.desk.roster import Roster
+from signoff_server.desk.roster import Roster, read_agents, read_operators
 from signoff_server.desk.shutdown import unguarded_orders
 from signoff_server.desk.stop import impose, own_halt
 from signoff_server.desk.timers import end_what_is_due, save_last_seen
 from signoff_server.store.cases import load_cases
 from signoff_server.store.database import Store
 from signoff_server.store.engines import Database
+from signoff_server.store.failures import StoreFailure, Trouble
 from signoff_server.store.schema import migrate
 from signoff_server.store.tables import AccountRow, OperatorRow, RequestRow, ServerRow
 from signoff_server.store.tx import Tx
@@ -38,9 +39,11 @@ from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
-from signoff_shared.journal import sha256
+from signoff_shared.journal import GENESIS_HASH, Head, sha256
 from signoff_shared.policy import Scope
 from signoff_shared.text import counted
+
+T = TypeVar("T")
 
 
 def _random_secret() -> str:
@@ -80,9 +83,11 @@ def found_desk(
 
 @asynccontextmanager
 async def open_desk(home: Home, config: Config, database: Database, clock: Clock) -> AsyncIterator[Desk]:
-    migrate_with_backup(home, database, clock())
     async with AsyncExitStack() as stack:
         store = stack.enter_context(closing(Store(database, clock)))
+        with _despite_damage(store):
+            migrate_with_backup(home, database, clock())
+        store.start_checking()
         accounts = {}
         for name, settings in config.accounts.items():
             accounts[name] = Account(name, connect(name, settings, home.path, clock), clock)
@@ -105,13 +110,23 @@ async def take_over(
     clock: Clock,
     new_secret: Callable[[], str],
 ) -> Desk:
-    server, roster, halts, head = await store.read(
-        lambda tx: (tx.first(ServerRow), Roster(tx), stored_halts(tx), tx.head())
-    )
-    if server is None:
+    """A damaged store gives a halted desk, so long as its operators can be read: a halt needs no more."""
+
+    async def read(work: Callable[[Tx], T]) -> T | None:
+        with _despite_damage(store):
+            return await store.read(work)
+        return None
+
+    server, operators = await read(lambda tx: tx.first(ServerRow)), await read(read_operators)
+    if store.damage and operators is None:
+        hint = "Cancel resting orders at the venues themselves. Then `signoff restore` your newest backup."
+        raise Refusal(Code.STORE_UNAVAILABLE, store.damage.cause, hint=hint)
+    if server is None and not store.damage:
         raise Refusal(Code.BAD_SETUP, f"{home.path} is not set up.", hint="Run `signoff init`.")
+    roster, halts = Roster(await read(read_agents) or {}, operators or {}), await read(stored_halts) or []
+    head = await read(Tx.head) or Head(seq=0, hash=GENESIS_HASH)
     desk = Desk(
-        server_id=server.server_id,
+        server_id=server.server_id if server else "",
         config=config,
         store=store,
         clock=clock,
@@ -123,8 +138,20 @@ async def take_over(
         opened_at_seq=head.seq,
     )
     store.on_entries = desk.news.publish
-    await store.write(lambda tx: _tidy_up(desk, tx))
+    with _despite_damage(store):
+        await store.write(lambda tx: _tidy_up(desk, tx))
+    halt_if_damaged(desk)
     return desk
+
+
+@contextmanager
+def _despite_damage(store: Store) -> Iterator[None]:
+    try:
+        yield
+    except StoreFailure as failure:
+        if failure.trouble is not Trouble.DAMAGED:
+            raise
+        store.note_damage(store.damage or failure)
 
 
 def _tidy_up(desk: Desk, tx: Tx) -> None:
@@ -164,7 +191,7 @@ def _register(desk: Desk, tx: Tx, account: Account) -> None:
 async def _warm(desk: Desk, account: Account) -> None:
     """A simulated venue answers at once, so its ids and figures can be there for the first caller."""
     await or_none(list_markets(desk, account.name, MarketQuery()))
-    await reconcile(desk, account)
+    await or_none(reconcile(desk, account))
 
 
 def _hand_over(desk: Desk, tx: Tx) -> None:

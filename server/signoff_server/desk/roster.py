@@ -70,23 +70,29 @@ def operator_view(row: OperatorRow) -> OperatorView:
     return OperatorView.model_validate(row, from_attributes=True)
 
 
+def read_agents(tx: Tx) -> dict[str, Caller]:
+    return {
+        row.token_hash: Caller(
+            row.name,
+            row.accounts[0],
+            row.toolset,
+            AgentPolicy.model_validate(row.policy),
+            tuple(row.accounts),
+        )
+        for row in tx.all(AgentRow, ~col(AgentRow.revoked))
+    }
+
+
+def read_operators(tx: Tx) -> dict[str, OperatorView]:
+    return {row.token_hash: operator_view(row) for row in tx.all(OperatorRow, ~col(OperatorRow.revoked))}
+
+
+@dataclass
 class Roster:
-    def __init__(self, tx: Tx) -> None:
-        self.agents = {
-            row.token_hash: Caller(
-                row.name,
-                row.accounts[0],
-                row.toolset,
-                AgentPolicy.model_validate(row.policy),
-                tuple(row.accounts),
-            )
-            for row in tx.all(AgentRow, ~col(AgentRow.revoked))
-        }
-        self.operators = {
-            row.token_hash: operator_view(row) for row in tx.all(OperatorRow, ~col(OperatorRow.revoked))
-        }
+    agents: dict[str, Caller]
+    operators: dict[str, OperatorView]
 
     def follow(self, tx: Tx) -> None:
         """Call this in a transaction that changes an agent or an operator."""
-        changed = Roster(tx)
+        changed = Roster(read_agents(tx), read_operators(tx))
         tx.after_commit(lambda: vars(self).update(vars(changed)))

@@ -8,7 +8,7 @@ from functools import partial
 
 from signoff_server.desk.accounts import Account
 from signoff_server.desk.cancel import cancel_due
-from signoff_server.desk.custody import keep_claim
+from signoff_server.desk.custody import keep_claim, watch_for_damage
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.dispatch import dispatch
 from signoff_server.desk.markets import venue_with
@@ -16,6 +16,7 @@ from signoff_server.desk.news import Bell
 from signoff_server.desk.reconcile import reconcile
 from signoff_server.desk.stop import own_halt
 from signoff_server.desk.timers import sweep
+from signoff_server.store.failures import StoreFailure, Trouble
 from signoff_server.venues.protocol import HasHeartbeat
 from signoff_shared.errors import Refusal
 from signoff_shared.policy import Scope
@@ -36,6 +37,7 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
         tasks[name] = asyncio.create_task(_repeat(desk, name, step, bell, pause_s, scope), name=name)
 
     start("timers", partial(sweep, desk), desk.timer_bell, RETRY_S, Scope())
+    start("store", partial(watch_for_damage, desk), Bell(), RETRY_S, Scope())
     if desk.store.database.can_be_lost:
         start("lock", partial(keep_claim, desk), Bell(), RETRY_S, Scope())
     for name, account in desk.accounts.items():
@@ -73,6 +75,8 @@ async def _repeat(
         except Refusal as refusal:
             if (failure := refusal.cause) != last_failure:
                 log.warning("%s: %s", name, visible(failure))
+            if isinstance(refusal, StoreFailure) and refusal.trouble is Trouble.FAULT:
+                _halt_on_fault(desk, name, scope)
         except Exception as error:
             if (failure := repr(error)) != last_failure:
                 log.exception("%s failed", name)

@@ -16,6 +16,11 @@ def unguarded_orders(tx: Tx) -> int:
 
 
 async def shut_down(desk: Desk, hand: Hand, action: Shutdown) -> Outcome:
+    if desk.store.damage:  # it cannot count what rests, and no restore can start until it has ended
+        desk.stopping.set()
+        return Outcome(
+            message="The server is stopping. Its store is damaged: check that no order still rests."
+        )
     count = await desk.store.read(unguarded_orders)
     left = f"{counted(count, 'order')} resting or in flight"
     if count and not action.leave_orders:

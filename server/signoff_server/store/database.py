@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from signoff_server.store.engines import Database
 from signoff_server.store.failures import StoreFailure, Trouble, failure_of
+from signoff_server.store.soundness import Check, check_pages, check_roots
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import Clock
 from signoff_shared.journal import Entry
@@ -36,12 +37,29 @@ class Store:
         self._clock = clock
         self._writer, self._readers = threads(1), threads(_READERS)
         self._scanner = threads(_SCANNERS)
+        self._first_check: Future[None] | None = None
+
+    @property
+    def failure(self) -> StoreFailure | None:
+        return self.damage or self._outage
 
     @property
     def problem(self) -> str | None:
         """Why it cannot be written, and what to do about that."""
-        failure = self.damage or self._outage
-        return failure.in_full if failure else None
+        return self.failure.in_full if self.failure else None
+
+    def start_checking(self) -> None:
+        """Check its roots now and every page in the background, so that a large store starts as fast."""
+        self._check_now(check_roots)
+        self._first_check = self._scanner.submit(self._check_now, check_pages)
+
+    async def first_check(self) -> None:
+        """Returns once every page has been read, whatever was found."""
+        if self._first_check and not self._first_check.done():
+            await asyncio.shield(asyncio.wrap_future(self._first_check))
+
+    async def check(self, how: Check) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._scanner, self._check_now, how)
 
     async def write(self, work: Callable[[Tx], T]) -> T:
         """Run `work` as one transaction, even if the caller is cancelled. If it raises, nothing changes."""
@@ -100,18 +118,25 @@ class Store:
             raise self._explain(error, "read") from error
 
     def note_damage(self, damage: StoreFailure) -> None:
-        if self.damage is None:
+        if self.damage is None or self.damage.cause != damage.cause:
             log.error("%s", damage.in_full)
-            self.damage = damage
+        self.damage = damage
 
     def close(self) -> None:
         self._scanner.shutdown(cancel_futures=True)
         self._readers.shutdown()
         self._writer.shutdown()
 
+    def _check_now(self, how: Check) -> None:
+        try:
+            how(self.database)
+        except StoreFailure as failure:
+            if failure.trouble is Trouble.DAMAGED:  # any other trouble shows when it is next used
+                self.note_damage(failure)
+
     def _explain(self, error: SQLAlchemyError, verb: str) -> StoreFailure:
         failure = failure_of(self.database, error, "The store", verb)
-        if failure.trouble is Trouble.DAMAGED:
+        if failure.trouble is Trouble.DAMAGED and self.damage is None:
             self.note_damage(failure)
         elif failure.trouble is Trouble.FAULT and self.damage is None:
             log.error("%s", failure.cause, exc_info=error)

@@ -1,16 +1,19 @@
 """Where a store lives. SQLite is the default; `postgres.py` has the other kind."""
 
+import re
 import sqlite3
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, text
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
 
 from signoff_server.store.prebuilt import run_prebuilt
 
 _BUSY_TIMEOUT_S = 2
 _BEGIN_WRITING, _BEGIN_READING = text("BEGIN IMMEDIATE"), text("BEGIN")
+_SEVERAL_HOSTS = re.compile(r"(?P<start>[^/]+//(?:.*@)?)(?P<hosts>[^/?@]*,[^/?@]*)(?P<end>[/?][^@]*|)")
+_HOST = re.compile(r"\[?(?P<name>[^][]+?)\]?(?::(?P<port>[0-9]+))?")
 
 
 class Database:
@@ -51,6 +54,19 @@ class SqliteFile(Database):
 
     def exists(self) -> bool:
         return self.path.exists()
+
+
+def postgres_url(typed: str) -> URL:
+    """SQLAlchemy takes libpq's `host:port,host:port` only as a query, so several hosts are moved there."""
+    if not (several := _SEVERAL_HOSTS.fullmatch(typed)):
+        return make_url(typed)
+    hosts = [_HOST.fullmatch(each.strip()) for each in several["hosts"].split(",")]
+    names, ports = (
+        [each["name"] for each in hosts if each],
+        [each["port"] or "5432" for each in hosts if each],
+    )
+    url = make_url(several["start"] + several["end"])
+    return url.update_query_dict({"host": ",".join(names), "port": ",".join(ports)})
 
 
 def _engine(path: Path, *, writes: bool) -> Engine:

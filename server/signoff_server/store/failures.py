@@ -52,6 +52,11 @@ _BY_SQLSTATE = {
     "55P03": Trouble.LOCKED,  # lock_not_available
     "58030": Trouble.DISK,  # io_error
 }
+_MEANINGS = {
+    Trouble.FULL: "its disk is full",
+    Trouble.READ_ONLY: "it is read-only",
+    Trouble.REPLICA: "only a read-only replica answers",
+}
 # PostgreSQL ends a session that is silent too long with an InternalError.
 _OUTAGES = (OperationalError, InternalError, InterfaceError)
 
@@ -72,11 +77,11 @@ def damage(what: str, finding: str) -> StoreFailure:
 
 def failure_of(database: Database, error: SQLAlchemyError, what: str, verb: str) -> StoreFailure:
     """It reads "`what` cannot be `verb`: why", unless the cause is damage."""
-    said = clip(" ".join(str(error.orig if isinstance(error, DBAPIError) else error).split()), 300)
+    said = clip(" ".join(str(error.orig if isinstance(error, DBAPIError) else error).split()), 400)
     trouble = _trouble(database, error)
     if trouble is Trouble.DAMAGED:
         return damage(what, said)
-    meaning = {Trouble.FULL: "its disk is full", Trouble.READ_ONLY: "it is read-only"}.get(trouble)
+    meaning = _MEANINGS.get(trouble)
     return StoreFailure(trouble, f"{what} cannot be {verb}: {f'{meaning} ({said})' if meaning else said}.")
 
 
@@ -88,11 +93,17 @@ def explained(database: Database, verb: str) -> Iterator[None]:
         raise failure_of(database, error, database.name, verb) from error
 
 
+def is_read_only(path: Path) -> bool:
+    return any(each.exists() and not os.access(each, os.R_OK | os.W_OK) for each in (path.parent, path))
+
+
 def _trouble(database: Database, error: SQLAlchemyError) -> Trouble:
     original = getattr(error, "orig", None)
     code = getattr(original, "sqlite_errorcode", 0) & 0xFF  # the high bits only refine it
     if trouble := _BY_SQLITE_CODE.get(code) or _BY_SQLSTATE.get(getattr(original, "sqlstate", "")):
         return trouble
+    if "session is read-only" in str(original):  # libpq passed a host over, and gives no code for that
+        return Trouble.REPLICA
     if not isinstance(error, _OUTAGES):
         return Trouble.FAULT
     return _trouble_at(database.path) if isinstance(database, SqliteFile) else Trouble.UNREACHABLE
@@ -100,7 +111,7 @@ def _trouble(database: Database, error: SQLAlchemyError) -> Trouble:
 
 def _trouble_at(path: Path) -> Trouble:
     """SQLite says only "disk I/O error" or "unable to open" when it cannot make the files beside a store."""
-    if any(each.exists() and not os.access(each, os.R_OK | os.W_OK) for each in (path.parent, path)):
+    if is_read_only(path):
         return Trouble.READ_ONLY
     is_full = path.parent.exists() and shutil.disk_usage(path.parent).free < _NO_ROOM_BYTES
     return Trouble.FULL if is_full else Trouble.DISK

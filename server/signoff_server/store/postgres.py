@@ -7,6 +7,7 @@ the power to commit end together.
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from urllib.parse import unquote
 
 import psycopg
 from psycopg.types.string import StrDumperUnknown
@@ -18,6 +19,8 @@ LOCK_KEY = int.from_bytes(b"signoff")
 SILENT_HOLDER_S = 15  # the database then ends its session, and a standby takes over
 
 _GIVE_UP = {"connect_timeout": 5, "tcp_user_timeout": 5000, "keepalives_idle": 5, "keepalives_interval": 1}
+# A replica would grant the lock too, and its reads may be stale.
+_PRIMARY = {"target_session_attrs": "read-write"}
 _WRITER_SETTINGS = {
     "idle_session_timeout": f"{SILENT_HOLDER_S}s",
     "idle_in_transaction_session_timeout": f"{SILENT_HOLDER_S}s",
@@ -42,7 +45,8 @@ class Postgres(Database):
     def __init__(self, url: URL) -> None:
         writer = _engine(url, pool_size=1, max_overflow=0)
         reader = _engine(url, isolation_level="REPEATABLE READ", pool_pre_ping=True)
-        name = url.set(query={}).render_as_string(hide_password=True)
+        hosts = {key: value for key, value in url.query.items() if key in ("host", "port")}
+        name = unquote(url.set(query=hosts).render_as_string(hide_password=True))
         super().__init__(name, writer, reader.execution_options(postgresql_readonly=True))
         self._is_claimed = False
         event.listen(writer, "connect", self._lock)
@@ -82,7 +86,10 @@ class Postgres(Database):
 
 def _engine(url: URL, **options: Any) -> Engine:
     engine = create_engine(
-        url.set(drivername="postgresql+psycopg"), connect_args=_GIVE_UP, hide_parameters=True, **options
+        url.set(drivername="postgresql+psycopg"),
+        connect_args=_GIVE_UP | _PRIMARY,
+        hide_parameters=True,
+        **options,
     )
     event.listen(engine, "connect", lambda made, _: made.adapters.register_dumper(str, _WithoutNul))
     return engine
