@@ -23,6 +23,7 @@ def account_table(url, home, wallet_type="deposit", **changes):
 
 
 class PolymarketHarness(Harness):
+    has_fok = False  # for a buy
     missing_ref = "0x" + "ab" * 32
     resting_price, selling_price, crossing_price = Decimal("0.50"), Decimal("0.61"), Decimal("0.63")
 

@@ -59,6 +59,7 @@ class StandIn(PublicRoutes):
         self.is_closed_only = False
         self.drops_every_reply = False
         self.forgets = ()  # the statuses of the orders that a look-up does not find
+        self.before = {}  # by route: what happens at the venue just before a call arrives
         self.beat_id, self.beat_at_s = None, None
         self._faults = defaultdict(list)
         self._public = self.public_routes() | {"GET /auth/derive-api-key": None, "POST /auth/api-key": None}
@@ -92,6 +93,7 @@ class StandIn(PublicRoutes):
             route, names = general, [route.rpartition("/")[2]]
         self.calls.append(call := Call(route, request.query_params, json.loads(body or "null")))
         self._run_timers()
+        self.before.pop(route, lambda: None)()
         response, acts = self._faults[route].pop(0) if self._faults[route] else (None, True)
         answer = self._answer(request, body, call, names) if acts else None
         if route == "POST /order" and self.drops_every_reply:

@@ -114,7 +114,7 @@ async def test_the_heartbeat_goes_on_after_a_lost_reply_a_hang_and_a_restart(har
 async def test_an_order_that_the_heartbeat_should_guard_is_not_signed_without_it(harness):
     await harness.restart(heartbeat=True)
     harness.standin.answer_next("POST /v1/heartbeats", html(502))
-    await harness.prepare(harness.crossing())  # it cannot rest
+    await harness.prepare(harness.terms(harness.selling_price, "sell", tif="ioc"))  # it cannot rest
     with refused(Code.VENUE_UNAVAILABLE) as caught:
         await harness.prepare(harness.resting())
     assert "heartbeat" in caught.value.cause

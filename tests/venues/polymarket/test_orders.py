@@ -42,6 +42,11 @@ async def test_only_an_answer_that_proves_a_refusal_is_one(harness):
         (html(403), Code.VENUE_REFUSED),
         (error(503, "post-only mode: only post-only orders and cancels are allowed"), Code.VENUE_REFUSED),
         (error(429, "Too Many Requests"), Code.VENUE_REFUSED),
+        (error(500, "order timed out"), Code.VENUE_REFUSED),
+        (error(500, "FOK orders are filled or killed"), Code.FOK_NOT_FILLABLE),
+        (error(500, "there are no matching orders"), Code.VENUE_REFUSED),
+        (error(500, "waiting for the order timed out"), None),
+        (error(504, "order timed out"), None),
         (error(400, "order 0x1 is invalid. Duplicated."), None),
         (error(400, "context canceled"), None),
         (inside_200("order already exists"), None),
@@ -70,9 +75,11 @@ async def test_the_venues_own_refusals_get_their_codes(harness):
         Code.INSUFFICIENT_BALANCE: harness.resting(count=Decimal(5000)),
         Code.INSUFFICIENT_POSITION: harness.terms(harness.selling_price, "sell"),
         Code.POST_ONLY_WOULD_CROSS: harness.terms(harness.crossing_price, post_only=True),
-        Code.FOK_NOT_FILLABLE: harness.terms(harness.crossing_price, tif="fok", count=Decimal(101)),
     }
     assert [(await harness.send(terms)).code for terms in cases.values()] == list(cases)
+    harness.world.place_outside(harness.market.slug, "0.65", 101)
+    all_or_none = harness.terms(harness.selling_price, "sell", tif="fok", count=Decimal(101))
+    assert (await harness.send(all_or_none)).code is Code.FOK_NOT_FILLABLE
     await harness.restart(wallet_type="safe", wallet=WALLETS["safe"])
     assert "wallet_type" in (await harness.send(harness.resting())).reason
 
@@ -188,8 +195,9 @@ async def test_a_delayed_order_stays_open_through_a_cancel_and_then_fills(harnes
 
 
 async def test_a_delayed_order_that_cannot_rest_and_leaves_no_trace_ends(harness):
+    await harness.place(harness.crossing())
     harness.market.delays, harness.standin.forgets = True, ("DELAYED",)
-    order = (await harness.send(harness.crossing())).order
+    order = (await harness.send(harness.terms(harness.selling_price, "sell", tif="ioc"))).order
     assert await harness.read(order) is None
     harness.clock.advance(31)
     assert (await harness.read(order)).status == "canceled"
@@ -213,15 +221,36 @@ async def test_amounts_that_are_blank_or_in_millionths_are_not_taken_for_fills(h
         assert (order.status, order.filled_count) == ("open", 0)
 
 
-async def test_a_buy_through_two_levels_gets_more_shares_for_no_more_cash(harness):
+async def test_an_ioc_buy_through_two_levels_gets_its_count_and_pays_the_fee_in_cash(harness):
     harness.market.asks = levels(("0.60", 5), ("0.63", 500))
 
     order = await harness.place(harness.terms(Decimal("0.70"), tif="ioc"))
 
     [fill] = await harness.venue.fills(0)
-    assert (order.status, order.filled_count, fill.count) == ("filled", *[Decimal("11.349206")] * 2)
-    assert (fill.price, fill.fee_usd) == (Decimal("0.616783"), Decimal("0.13399"))
-    assert await harness.cash_usd() == 1000 - 7 - fill.fee_usd
+    assert (order.status, order.filled_count, fill.count) == ("filled", 10, 10)
+    assert (fill.price, fill.fee_usd) == (Decimal("0.615"), Decimal("0.11827"))
+    assert await harness.cash_usd() == Decimal("993.73173")
+    assert harness.standin.bodies("DELETE /order") == []
+
+
+async def test_an_ioc_buy_whose_reply_is_lost_is_cancelled_before_any_read_shows_it(harness):
+    harness.standin.forgets = ("CANCELED",)
+    prepared = await harness.prepare(harness.resting(tif="ioc"))
+    await harness.drop_next_reply()
+    assert isinstance(await harness.venue.send(prepared), Unknown)
+    assert (harness.world.live_orders(), await harness.venue.find(prepared)) == ([], None)
+
+    await harness.catch_up()
+    harness.clock.advance(30)
+    order = (await harness.venue.find(prepared)).order
+    assert (order.status, order.filled_count) == ("canceled", 0)
+
+
+async def test_the_rest_of_an_ioc_buy_that_no_cancel_reaches_ends_at_the_venue(harness):
+    harness.standin.answer_next("DELETE /order", html(502))
+    assert (await harness.send(harness.resting(tif="ioc"))).order.status == "open"
+    harness.clock.advance(180)
+    assert await harness.venue.open_orders() == []
 
 
 async def test_a_buy_that_can_rest_gets_its_count_and_keeps_the_change(harness):
@@ -231,10 +260,9 @@ async def test_a_buy_that_can_rest_gets_its_count_and_keeps_the_change(harness):
     assert await harness.cash_usd() == 1000 - Decimal("6.30") - fill.fee_usd
 
 
-async def test_a_buy_in_odd_cents_still_reaches_the_ask(harness):
+async def test_a_buy_in_odd_cents_gets_its_count(harness):
     order = await harness.place(harness.crossing(count=Decimal("10.55")))
-    signed = harness.standin.bodies()[0]["order"]
-    assert (signed["makerAmount"], signed["takerAmount"], order.status) == ("6640000", "10539600", "filled")
+    assert (order.status, order.filled_count) == ("filled", Decimal("10.55"))
 
 
 async def test_terms_that_the_venue_cannot_take_are_named_before_anything_is_signed(harness):
@@ -244,6 +272,7 @@ async def test_terms_that_the_venue_cannot_take_are_named_before_anything_is_sig
         (Code.INVALID_COUNT, harness.resting(count=Decimal("4.99")), "from 5"),
         (Code.INVALID_COUNT, harness.terms(Decimal("0.09"), tif="ioc"), "$0.90"),
         (Code.NOT_SUPPORTED, harness.resting(stp_qualifier="a"), "self-trade"),
+        (Code.NOT_SUPPORTED, harness.terms(harness.crossing_price, tif="fok"), "FOK buy"),
     ]
     for code, terms, words in cases:
         assert (await harness.venue.would_refuse(market, terms)).code is code

@@ -132,11 +132,11 @@ async def test_outside_orders_and_fills_are_shown_counted_and_spared_by_a_halt(r
     assert rig.world.live_orders() == [resting]
 
 
-async def test_a_market_buy_with_odd_shares_raises_no_alarm_and_settles_while_signoff_is_down(rig):
+async def test_a_market_buy_raises_no_alarm_and_settles_while_signoff_is_down(rig):
     await rig.approve(await (await rig.add_agent()).place(10, None))
     await rig.later()
     overview = await rig.later(200)
-    assert (holders(overview), overview.halts) == ({"scout": Decimal("10.31746")}, [])
+    assert (holders(overview), overview.halts) == ({"scout": 10}, [])
 
     await rig.stop()
     rig.world.resolve(FED, 1)
@@ -152,7 +152,7 @@ async def test_a_market_buy_with_odd_shares_raises_no_alarm_and_settles_while_si
         [],
         [],
     )
-    assert overview.accounts[0].day_pnl_usd == overview.accounts[0].equity_usd - 1000 == Decimal("3.69722")
+    assert overview.accounts[0].day_pnl_usd == overview.accounts[0].equity_usd - 1000 == Decimal("3.58345")
 
 
 async def test_with_the_heartbeat_on_the_venue_cancels_once_signoff_is_gone(tmp_path, monkeypatch):
@@ -230,18 +230,33 @@ async def test_the_default_toolset_works_and_no_secret_shows_anywhere(rig, caplo
     assert [secret for secret in SECRETS if secret in everything] == []
 
 
-async def test_a_buy_sized_in_cash_shows_and_is_held_to_the_shares_that_it_would_get(rig):
-    rig.world.markets[FED].bids, rig.world.markets[FED].asks = levels(("0.29", 900)), levels(("0.30", 900))
-    agent = await rig.add_agent()
-    request = await agent.place(100, "0.90", tif="ioc")
-    [leg] = (await rig.operator.ticket(request.pending_id)).legs
-    await rig.approve(request)
-    assert holders(await rig.later()) == {"scout": 300}
-    assert (leg.fill_now.count, leg.position_after) == (300, 300)
+@pytest.mark.parametrize("side", ["yes", "no"])
+async def test_an_ioc_buy_gets_its_count_even_if_the_price_drops_after_the_check(rig, side):
+    market, agent = rig.world.markets[FED], await rig.add_agent()
+    market.fee, market.bids, market.asks = None, levels(("0.10", 900)), levels(("0.90", 900))
+    await rig.set_limits("poly", max_position_contracts=150)
 
-    await rig.set_limits("poly", max_position_contracts=450)
-    with refused(Code.POSITION_LIMIT_EXCEEDED):
-        await agent.place(100, "0.90", tif="ioc")
+    def drop_price():
+        cheap = ("0.29", "0.30") if side == "yes" else ("0.70", "0.71")
+        market.bids, market.asks = (levels((price, 900)) for price in cheap)
+
+    rig.standin.before["POST /order"] = drop_price
+    await rig.approve(await agent.place(100, "0.90", side=side, tif="ioc"))
+
+    assert holders(await rig.later()) == {"scout": 100}
+    assert (rig.world.ledger.cash, rig.world.live_orders()) == (970, [])
+
+
+async def test_a_refusal_that_comes_as_http_500_frees_its_cash_and_is_not_sent_again(rig):
+    agent = await rig.add_agent(approval="auto", max_daily_usd=100)
+    said = ("order timed out", "FOK orders are filled or killed", "there are no matching orders")
+    requests = []
+    for words in (*said, "could not insert order"):
+        rig.standin.answer_next("POST /order", error(500, words))
+        requests.append(await agent.place(100, "0.63"))
+        await rig.later()
+    assert [(await rig.read(request)).state for request in requests] == [*["refused"] * 3, "unknown"]
+    assert len(rig.standin.bodies()) == 4
 
 
 async def test_an_order_that_ended_without_a_trace_while_signoff_was_down_can_be_cancelled(rig):

@@ -5,15 +5,13 @@ from decimal import Decimal
 
 import pytest
 from eth_account import Account
-from hypothesis import given
-from hypothesis import strategies as st
 from polymarket._internal import wallet as sdk_wallet
-from polymarket._internal.actions.orders import context, limit, market, orders, post, typed_data, types
+from polymarket._internal.actions.orders import context, limit, orders, post, typed_data, types
 from polymarket._internal.hmac import build_hmac_signature
 from polymarket._internal.l1_auth import sign_api_key_auth
 from polymarket.environments import PRODUCTION
 
-from signoff_server.venues.polymarket.drafting import draft_order, shares_and_cash
+from signoff_server.venues.polymarket.drafting import draft_order
 from signoff_server.venues.polymarket.listing import Listing
 from signoff_server.venues.polymarket.rows import ClobMarket
 from signoff_server.venues.polymarket.signing import (
@@ -24,8 +22,6 @@ from signoff_server.venues.polymarket.signing import (
     sign_request,
 )
 from signoff_server.venues.polymarket.wallets import wallets_of
-from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
 from signoff_shared.orders import Terms
 from tests.venues.polymarket import proofs
 from tests.venues.polymarket.standin import CREDENTIALS, PRIVATE_KEY, WALLETS
@@ -34,7 +30,6 @@ from tests.venues.support import specs
 
 SDK = PRODUCTION._config
 SDK_WALLET_TYPES = {"key": "EOA", "proxy": "POLY_PROXY", "safe": "GNOSIS_SAFE", "deposit": "DEPOSIT_WALLET"}
-TICKS = [Decimal(tick) for tick in ("0.1", "0.01", "0.005", "0.0025", "0.001", "0.0001")]
 KEY_ONE = f"{1:064x}"
 
 
@@ -120,29 +115,6 @@ def test_the_whole_request_equals_the_sdks(wallet_type, contract, monkeypatch):
     signed = orders.create_signed_order(unsigned, signature, post_only=True)
 
     assert ours.body | {"owner": "k"} == post.build_post_order_request(signed, owner_api_key="k")[1]
-
-
-@given(st.sampled_from(TICKS), st.integers(0, 10**4), st.integers(500, 10**6))
-def test_a_buy_that_cannot_rest_spends_whole_cents_and_reaches_its_limit_but_no_further(
-    tick, ticks, hundredths
-):
-    price, count = tick * (1 + ticks % int(1 / tick - 1)), Decimal(hundredths) / 100
-    terms = Terms(instrument_id=1, side="yes", action="buy", count=count, limit_price=price, tif="ioc")
-    try:
-        shares, cash = shares_and_cash(terms, tick)
-    except Refusal as refusal:
-        assert refusal.code is Code.INVALID_COUNT
-        assert count * price < 1 or (tick == TICKS[0] and count < 10)
-        return
-    assert 0 <= count * price - cash < Decimal("0.01") and shares <= count
-    assert price <= cash / shares < price + TICKS[-1]
-    offered, requested = market._compute_market_order_amounts(
-        amount=count * price, price=price, side="BUY", tick_size=tick
-    )
-    assert cash * 10**6 == offered
-    assert (
-        0 <= requested - shares * 10**6 < (1 if tick >= Decimal("0.01") else 100)
-    )  # it may keep more decimals
 
 
 def test_wallet_addresses_are_the_sdks():

@@ -1,6 +1,5 @@
 """Approved terms become one signed order. It never gives more, or takes a worse price, than they allow."""
 
-from decimal import ROUND_FLOOR, Decimal
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,14 +11,14 @@ from signoff_server.venues.polymarket.listing import Listing
 from signoff_server.venues.polymarket.rows import ClobMarket
 from signoff_server.venues.polymarket.settings import LEAST_EXPIRY_S
 from signoff_server.venues.polymarket.signing import Offer, Signer, exchange_for
+from signoff_server.venues.remote.buying import held_to_count
 from signoff_shared.clock import MILLISECOND_NS, SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import CENT, MICRO, ONE, ZERO, usd
+from signoff_shared.money import MICRO, ONE, ZERO, usd
 from signoff_shared.orders import Terms
 
 _DIES_EARLY_S = 60  # the venue ends an order this long before its `expiration`
-_FINEST_TICK = Decimal("0.0001")
 
 
 class Draft(BaseModel):
@@ -27,6 +26,7 @@ class Draft(BaseModel):
 
     body: dict[str, Any]  # of POST /order, without `owner`, which is the API key
     order: VenueOrder  # as it will stand once it is accepted
+    cancels_rest: bool = False  # it stands in for an IOC
 
 
 def check_terms(market: Market, terms: Terms) -> None:
@@ -37,7 +37,9 @@ def check_terms(market: Market, terms: Terms) -> None:
         raise Refusal(Code.NOT_SUPPORTED, "Polymarket has no self-trade qualifier.", hint=hint)
     check_price(terms.limit_price, terms.side, market)
     check_count(terms.count, market)
-    shares_and_cash(terms, market.prices[0].tick)
+    if held_to_count(terms, now_s=0) != terms and (cash_usd := terms.count * terms.limit_price) < ONE:
+        cause = f"Polymarket takes no buy under $1 that fills at once, and this one is {usd(cash_usd)}."
+        raise Refusal(Code.INVALID_COUNT, cause, hint="Buy more, or place an order that rests.")
 
 
 def draft_order(
@@ -53,7 +55,8 @@ def draft_order(
     market, token = listing.under(rules).market(), listing.tokens[terms.side]
     check_terms(market, terms)
     _check_token(listing, rules, terms)
-    shares, cash_usd = shares_and_cash(terms, rules.tick)
+    asked_tif, terms = terms.tif, held_to_count(terms, now_ns // SECOND_NS)
+    shares, cash_usd = terms.count, terms.count * terms.limit_price
     gives, wants = (cash_usd, shares) if terms.action == "buy" else (shares, cash_usd)
     offer = Offer(
         token=token,
@@ -83,25 +86,8 @@ def draft_order(
         status="open",
         created_at_ns=now_ns,
     )
-    return Draft(body=body | ({"postOnly": True} if terms.post_only else {}), order=order)
-
-
-def shares_and_cash(terms: Terms, tick: Decimal) -> tuple[Decimal, Decimal]:
-    """A buy that cannot rest must spend whole cents, so it may be for up to a cent less than its terms."""
-    price, cash_usd = terms.limit_price, terms.count * terms.limit_price
-    if terms.action == "sell" or terms.tif == "gtc":
-        return terms.count, cash_usd
-    cash_usd = cash_usd.quantize(CENT, ROUND_FLOOR)
-    if cash_usd < ONE:
-        cause = f"Polymarket takes no buy under $1 that fills at once, and this one is {usd(cash_usd)}."
-        raise Refusal(Code.INVALID_COUNT, cause, hint="Buy more, or place an order that rests.")
-    # The venue reads the price as cash / shares. With the shares rounded up it would fall short of the ask.
-    step = Decimal("0.001") if tick >= Decimal("0.1") else Decimal("0.0001")
-    shares = (cash_usd / price).quantize(step, ROUND_FLOOR)
-    if cash_usd >= shares * (price + _FINEST_TICK):
-        cause = "In whole cents, this buy could pay more than its limit."
-        raise Refusal(Code.INVALID_COUNT, cause, hint="Buy a whole number of shares.")
-    return shares, cash_usd
+    body |= {"postOnly": True} if terms.post_only else {}
+    return Draft(body=body, order=order, cancels_rest=terms.tif != asked_tif)
 
 
 def _check_token(listing: Listing, rules: ClobMarket, terms: Terms) -> None:

@@ -14,6 +14,7 @@ from signoff_server.venues.polymarket.replies import judge, with_fills
 from signoff_server.venues.polymarket.rows import CancelReply, ClobOrder, ClobPage, ns_of
 from signoff_server.venues.polymarket.session import Session, answered
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
+from signoff_server.venues.remote.buying import try_briefly
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_shared.clock import HOUR_NS, SECOND_NS, Clock
 from signoff_shared.codes import Code
@@ -58,11 +59,13 @@ class Orders:
         answer = judge(self._session.clob, sent, draft.order) if isinstance(sent, httpx.Response) else sent
         if isinstance(answer, Accepted):
             self._remember(answer.order)
-        return answer
+        return await self._without_rest(answer, draft.order) if draft.cancels_rest else answer
 
     async def find(self, prepared: Prepared) -> Accepted | None:
         sent = Draft.model_validate_json(prepared.payload).order
         order = await self._look_up(sent.ref) or await self._from_traces(sent.ref, sent.market_ref, sent)
+        if order is None and self._is_past_lag(sent.created_at_ns):
+            order = self._remembered.get(sent.ref)  # a confirmed cancel has shown that it was placed
         return Accepted(self._remember(order)) if order else None
 
     async def open(self) -> list[VenueOrder]:
@@ -76,10 +79,7 @@ class Orders:
         return self._remember(order) if order else None
 
     async def cancel(self, ref: str, market_ref: str) -> VenueOrder | None:
-        await self._session.log_in_once()
-        await self._canceling.take(urgent=True)
-        sent = await self._session.write("DELETE", "/order", {"orderID": ref}, self._canceling)
-        reply = self._session.clob.parse(CancelReply, answered(sent))
+        reply = await self._ask_to_cancel(ref)
         is_long_gone = self._is_long_gone(ref, (reply.not_canceled or {}).get(ref, ""))
         has_ended = ref in reply.canceled or is_long_gone
         if has_ended and (known := self._remembered.get(ref)):
@@ -92,6 +92,27 @@ class Orders:
             self._gone_since_ns.pop(ref, None)
             return self._remember(_ended(order))
         return order
+
+    async def _ask_to_cancel(self, ref: str) -> CancelReply:
+        await self._session.log_in_once()
+        await self._canceling.take(urgent=True)
+        sent = await self._session.write("DELETE", "/order", {"orderID": ref}, self._canceling)
+        return self._session.clob.parse(CancelReply, answered(sent))
+
+    async def _without_rest(
+        self, answer: Accepted | Refused | Unknown, sent: VenueOrder
+    ) -> Accepted | Refused | Unknown:
+        """One whose reply was lost is cancelled by its hash. It stays unknown until reads show its fills."""
+        if isinstance(answer, Accepted) and answer.order.status == "open":
+            ref = answer.order.ref
+            return Accepted(await try_briefly(self.cancel(ref, sent.market_ref)) or answer.order)
+        if isinstance(answer, Unknown):
+            await try_briefly(self._cancel_unseen(sent))
+        return answer
+
+    async def _cancel_unseen(self, sent: VenueOrder) -> None:
+        if sent.ref in (await self._ask_to_cancel(sent.ref)).canceled:
+            self._remember(_ended(sent))
 
     def _is_long_gone(self, ref: str, why_not_canceled: str) -> bool:
         """The same words fit an order that has just filled, or not yet arrived. So reads get their time."""

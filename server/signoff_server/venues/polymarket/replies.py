@@ -21,11 +21,16 @@ _IN_DOUBT = re.compile(
     r"duplicat|already exists|delay|could not (insert|run)|context cancel|deadline|timed? ?out", re.I
 )
 _NOT_TAKING_ORDERS = re.compile(r"post-only mode|cancel-only|trading is currently disabled", re.I)
+# Polymarket's guide to its errors lists these under HTTP 500. None of them leaves an order.
+_REFUSED_AS_500 = re.compile(
+    r"(order timed out|FOK orders are filled or killed|there are no matching orders)\.?", re.I
+)
 _TURNED_AWAY = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN, httpx.codes.TOO_MANY_REQUESTS)
 _CODES = {
     "not enough balance": Code.INSUFFICIENT_BALANCE,
     "crosses book": Code.POST_ONLY_WOULD_CROSS,
     "fully filled": Code.FOK_NOT_FILLABLE,
+    "filled or killed": Code.FOK_NOT_FILLABLE,
     "tick size": Code.INVALID_PRICE,
     "lower than the minimum": Code.INVALID_COUNT,
     "min size": Code.INVALID_COUNT,
@@ -39,6 +44,7 @@ def judge(clob: Host, answer: httpx.Response, sent: VenueOrder) -> Accepted | Re
         is_refusal = (
             status in _TURNED_AWAY
             or (status == httpx.codes.BAD_REQUEST and said and not _IN_DOUBT.search(said))
+            or (status == httpx.codes.INTERNAL_SERVER_ERROR and _REFUSED_AS_500.fullmatch(said.strip()))
             or (status == httpx.codes.SERVICE_UNAVAILABLE and _NOT_TAKING_ORDERS.search(said))
         )
         return _refused(said, clob.complaint(answer), sent) if is_refusal else Unknown(clob.complaint(answer))
@@ -57,7 +63,7 @@ def judge(clob: Host, answer: httpx.Response, sent: VenueOrder) -> Accepted | Re
 
 
 def with_fills(order: VenueOrder, filled_count: Decimal, *, has_ended: bool) -> VenueOrder:
-    """A buy that cannot rest is sized in cash, so a better price gets it more shares than it named."""
+    """A market buy on the site is sized in cash, so a better price gets it more shares than it named."""
     is_filled = filled_count > order.count - COUNT_STEP
     status: OrderStatus = "filled" if is_filled else "canceled" if has_ended else "open"
     return replace(order, count=max(order.count, filled_count), filled_count=filled_count, status=status)

@@ -1,7 +1,6 @@
 """A live account: the public reads, and everything that needs the key."""
 
 import asyncio
-from dataclasses import replace
 
 from signoff_server.core.market import Market
 from signoff_server.core.records import Balance, Fill, Position, Settlement, VenueOrder
@@ -45,9 +44,6 @@ class Polymarket(PublicReads):
             heartbeat_every_s=BEAT_EVERY_S if beats else None,
         )
 
-    async def market(self, market_ref: str) -> Market:
-        return replace(await super().market(market_ref), sizes_buys_in_cash=True)
-
     async def balances(self) -> list[Balance]:
         """Polymarket sets no cash aside, and lets the same dollar back buys in several markets."""
         cash_usd = (await self._session.collateral()).balance * MICRO
@@ -80,7 +76,7 @@ class Polymarket(PublicReads):
         return None
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
-        if self.capabilities.heartbeat_every_s and terms.tif == "gtc":
+        if self.capabilities.heartbeat_every_s and (terms.tif == "gtc" or terms.action == "buy"):
             await self._heartbeat.require_armed()
         return await self._orders.prepare(market.ref, terms, unique_id)
 
