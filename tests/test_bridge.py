@@ -11,6 +11,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp_types import ToolListChangedNotification
 
+from tests.support.relay import Relay
 from tests.tools.connection import Connection, approve, pick
 from tests.tools.contract import CONTRACT
 
@@ -54,34 +55,6 @@ def call(id_, name, **arguments):
         "method": "tools/call",
         "params": {"name": name, "arguments": arguments},
     }
-
-
-class Relay:
-    """Stands between the bridge and the server, and can lose replies."""
-
-    def __init__(self, rig):
-        self.server_port, self.calls, self.loses_replies = int(rig.url.rpartition(":")[2]), 0, False
-
-    async def __aenter__(self):
-        self._listener = await asyncio.start_server(self._relay, "127.0.0.1", 0)
-        self.url = f"http://127.0.0.1:{self._listener.sockets[0].getsockname()[1]}"
-        return self
-
-    async def __aexit__(self, *_):
-        self._listener.close()
-
-    async def _relay(self, from_bridge, to_bridge):
-        self.calls += 1
-        from_server, to_server = await asyncio.open_connection("127.0.0.1", self.server_port)
-
-        async def pass_on(reader, writer, is_lost=False):
-            while (chunk := await reader.read(65536)) and not is_lost:
-                writer.write(chunk)
-            writer.close()
-
-        await asyncio.gather(
-            pass_on(from_bridge, to_server), pass_on(from_server, to_bridge, self.loses_replies)
-        )
 
 
 @pytest.mark.parametrize(("mode", "revision"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
@@ -152,11 +125,11 @@ async def test_a_call_whose_reply_is_lost_is_never_sent_again(rig):
     token = (await rig.add_agent(approval="auto")).token
     async with Relay(rig) as relay, bridged(rig, token, SIGNOFF_URL=f"{relay.url}/mcp") as agent:
         fields = await agent.staged(client_order_id="once")
-        relay.loses_replies, relay.calls = True, 0
+        relay.loses_replies = True
         assert (
             "may have taken effect" in (await agent.refused("reply_lost", "place_order", **fields))["error"]
         )
-        assert relay.calls == 1
+        assert relay.heard.count(b'"name": "place_order"') == 1
         relay.loses_replies = False
         again = await agent.ok("place_order", **fields)
         assert pick(again, "status", "replayed") == ("accepted_fully_filled", True)
@@ -168,7 +141,7 @@ async def test_the_token_goes_only_where_it_is_safe(rig):
     async with Relay(rig) as proxy:
         proxies = dict.fromkeys(["http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"], proxy.url)
         [reply], _ = await piped(rig, token, [call(1, "get_limits")], **proxies)
-        assert (reply["result"]["isError"], proxy.calls) == (False, 0)
+        assert (reply["result"]["isError"], proxy.connections) == (False, 0)
         # 0.0.0.0 would reach the relay, but is not a loopback address.
         for url in (
             proxy.url.replace("127.0.0.1", "0.0.0.0"),
@@ -176,7 +149,7 @@ async def test_the_token_goes_only_where_it_is_safe(rig):
             f"{proxy.url}x",
         ):
             [reply], _ = await piped(rig, token, [call(1, "get_limits")], SIGNOFF_URL=url)
-            assert (reply["result"]["structuredContent"]["code"], proxy.calls) == ("bad_setup", 0)
+            assert (reply["result"]["structuredContent"]["code"], proxy.connections) == ("bad_setup", 0)
 
 
 async def test_bad_lines_and_cancelled_calls_do_not_disturb_the_rest(rig):

@@ -1,8 +1,6 @@
-"""`signoff mcp`: MCP on stdin and stdout, forwarded to the server's `/mcp`.
+"""`signoff mcp`: MCP on stdin and stdout, forwarded to the server's `/mcp`, each call in its own thread.
 
-A desktop client starts one for each chat, so it uses only the standard library's HTTP client. Each call has
-its own thread and its own connection: a failure to connect then proves that the call never left, and no proxy
-or redirect can take the token elsewhere.
+A desktop client starts one for each chat, so it imports little.
 """
 
 import json
@@ -11,149 +9,22 @@ import os
 import sys
 import threading
 import time
-from base64 import b64encode
-from contextlib import closing, suppress
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from ipaddress import ip_address
-from ssl import SSLCertVerificationError
-from typing import Any, BinaryIO
-from urllib.parse import urlsplit
+from contextlib import suppress
+from typing import BinaryIO
 
+from signoff_console.forwarding import Failure, Json, Server, own_version
 from signoff_shared import VERSION
 from signoff_shared.codes import Code
 from signoff_shared.home import Home
 
 log = logging.getLogger(__name__)  # with no handler it goes to stderr, which clients keep
 
-Json = dict[str, Any]
-
-CONNECT_TIMEOUT_S = 3
-REPLY_TIMEOUT_S = 58  # longer than a tool may wait, and shorter than a client's own minute
 WATCH_EVERY_S = 1
 STATUS_TOOL = "signoff_status"
 
 _HANDSHAKE_VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _PING: Json = {"jsonrpc": "2.0", "id": 0, "method": "ping", "params": {}}
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
-
-
-class Failure(Exception):
-    """A call got no MCP answer. `problem` has the shape of every other Signoff error."""
-
-    def __init__(self, problem: Json) -> None:
-        super().__init__(f"{problem['error']} {problem['hint']}")
-        self.problem = problem
-        self.is_outage = problem["code"] in (Code.SERVER_UNREACHABLE, Code.REPLY_LOST)
-
-    @classmethod
-    def of(cls, code: Code, cause: str | None = None, hint: str | None = None) -> "Failure":
-        return cls(
-            {
-                "error": cause or code.meaning,
-                "code": code.value,
-                "status": code.status,
-                "details": {},
-                "correlation_id": os.urandom(8).hex(),
-                "hint": hint or code.action,
-            }
-        )
-
-
-class Server:
-    def __init__(self, home: Home, token: str) -> None:
-        self._home = home
-        self._token = token
-        self.agreed_version: str | None = None
-
-    def ask(self, request: Json) -> Json:
-        """Send a request, once."""
-        headers = self._headers(request)
-        url, connection = self._connect()
-        with closing(connection):
-            try:
-                connection.sock.settimeout(REPLY_TIMEOUT_S)
-                connection.request("POST", f"{urlsplit(url).path}/mcp", json.dumps(request).encode(), headers)
-                response = connection.getresponse()
-                return _read_reply(url, response.status, response.read())
-            except (OSError, HTTPException):
-                raise Failure.of(Code.REPLY_LOST) from None
-
-    def _connect(self) -> tuple[str, HTTPConnection]:
-        try:
-            url = self._home.server_url()  # each time: a restarted server may have a new port
-            parts = urlsplit(url)
-            if parts.scheme not in ("http", "https") or not parts.hostname:
-                raise ValueError("it must be like http://127.0.0.1:7447")
-            if parts.scheme == "http" and self._token and not _is_loopback(parts.hostname):
-                raise ValueError("a token goes to another machine only over https")
-            kind = HTTPSConnection if parts.scheme == "https" else HTTPConnection
-            connection = kind(parts.hostname, parts.port or kind.default_port, timeout=CONNECT_TIMEOUT_S)
-        except (OSError, ValueError, HTTPException) as error:
-            cause = f"The Signoff server's address cannot be used: {error}."
-            hint = "Ask the user to correct SIGNOFF_URL or SIGNOFF_HOME in this client's MCP settings."
-            raise Failure.of(Code.BAD_SETUP, cause, hint) from None
-        try:
-            connection.connect()
-        except (OSError, UnicodeError) as error:
-            connection.close()
-            cause = f"No Signoff server answers at {url} ({error}). Nothing was sent."
-            hint = "Ask the user to start it with `signoff` or `signoff serve`, then try again."
-            if isinstance(error, SSLCertVerificationError):
-                hint = "Ask the user to set SSL_CERT_FILE to the server's certificate, in the MCP settings."
-            raise Failure.of(Code.SERVER_UNREACHABLE, cause, hint) from None
-        return url, connection
-
-    def _headers(self, request: Json) -> dict[str, str]:
-        headers = {"Content-Type": "application/json", "Accept": "application/json"}
-        if self._token:
-            if not (self._token.isascii() and self._token.isprintable()):
-                raise Failure.of(Code.CREDENTIAL_INVALID, "SIGNOFF_TOKEN holds characters that no token has.")
-            headers["Authorization"] = f"Bearer {self._token}"
-        if version := _own_version(request):
-            params = request["params"]
-            mirrored = {
-                "MCP-Protocol-Version": version,
-                "Mcp-Method": request["method"],
-                "Mcp-Name": params.get("name", params.get("uri")),
-            }
-            headers |= {key: _header_value(text) for key, text in mirrored.items() if isinstance(text, str)}
-        elif self.agreed_version and request["method"] != "initialize":
-            headers["MCP-Protocol-Version"] = self.agreed_version
-        return headers
-
-
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"
-
-
-def _own_version(request: Json) -> object:
-    """From revision 2026-07-28 there is no handshake, and each request names its revision."""
-    meta = request["params"].get("_meta")
-    return meta.get(_VERSION_KEY) if isinstance(meta, dict) else None
-
-
-def _header_value(text: str) -> str:
-    if text.isascii() and text.isprintable() and text == text.strip() and not text.startswith("=?"):
-        return text
-    return f"=?base64?{b64encode(text.encode(errors='replace')).decode()}?="
-
-
-def _read_reply(url: str, status: int, body: bytes) -> Json:
-    with suppress(ValueError):
-        match json.loads(body):
-            case {"jsonrpc": "2.0"} as reply:
-                return dict(reply)
-            case {"error": str(), "code": str(), "hint": str()} as problem:
-                raise Failure(dict(problem))
-    if not 300 <= status < 500:  # a gateway, say, may have passed the call on
-        raise Failure.of(Code.REPLY_LOST)
-    cause = f"What answers at {url} (HTTP {status}) is not a Signoff server."
-    raise Failure.of(
-        Code.SERVER_UNREACHABLE, cause, "Ask the user to check SIGNOFF_URL and `signoff status`."
-    )
 
 
 class Bridge:
@@ -284,7 +155,7 @@ def _error(code: int, message: str, **more: object) -> Json:
 def _tool_result(request: Json, body: Json, *, is_error: bool) -> Json:
     content = [{"type": "text", "text": json.dumps(body)}]
     result = {"content": content, "structuredContent": body, "isError": is_error}
-    return {"result": {**result, "resultType": "complete"} if _own_version(request) else result}
+    return {"result": {**result, "resultType": "complete"} if own_version(request) else result}
 
 
 def main() -> int:
@@ -292,7 +163,7 @@ def main() -> int:
         print("This is for an MCP client to run: `signoff agent add` prints its settings.", file=sys.stderr)
     token = os.environ.get("SIGNOFF_TOKEN", "").strip().removeprefix("Bearer ")
     try:
-        Bridge(Server(Home.find(), token), sys.stdout.buffer).serve(sys.stdin.buffer)
+        Bridge(Server(Home.find().server_url, token), sys.stdout.buffer).serve(sys.stdin.buffer)
     except KeyboardInterrupt:
         return 130
     return 0

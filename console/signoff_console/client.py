@@ -10,6 +10,7 @@ import httpx
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from signoff_console.greeting import GreetingTransport
 from signoff_console.sse import read_events
 from signoff_shared.api.actions import AnyAction, Outcome, Recover, Statement
 from signoff_shared.api.ticket import Ticket
@@ -27,6 +28,7 @@ from signoff_shared.api.views import (
 )
 from signoff_shared.codes import Code
 from signoff_shared.errors import Problem, Refusal
+from signoff_shared.http import NEVER_LEFT, HttpClient, why_no_answer
 from signoff_shared.journal import Entry, Head
 from signoff_shared.signing import sign
 
@@ -40,14 +42,11 @@ class OperatorClient:
     def __init__(self, url: str, token: str | None = None) -> None:
         self.url = url
         self._head: Head | None = None
-        self._http = httpx.AsyncClient(
-            base_url=url,
-            headers={"Authorization": f"Bearer {token}"} if token else {},
-            timeout=_TIMEOUT,
-            # A proxy named in the environment must not see a token that travels without TLS.
-            trust_env=url.startswith("https:"),
-            verify=not url.startswith("http:"),  # loading the certificates would delay every command
-        )
+        if token and httpx.URL(url).scheme == "http":
+            self._http = HttpClient(url, timeout=_TIMEOUT, transport=GreetingTransport(url, token))
+        else:  # with TLS, the server's certificate proves who it is
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            self._http = HttpClient(url, timeout=_TIMEOUT, headers=headers)
 
     async def __aenter__(self) -> Self:
         return self
@@ -170,9 +169,12 @@ class OperatorClient:
         try:
             yield
         except httpx.TransportError as error:
-            if may_have_acted and not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+            if may_have_acted and not isinstance(error, NEVER_LEFT):
                 raise _reply_lost() from error
-            raise Refusal(Code.SERVER_UNREACHABLE, f"No Signoff server answers at {self.url}.") from error
+            why = f" ({why_no_answer(self.url, error)})" if self._http.base_url.scheme == "https" else ""
+            raise Refusal(
+                Code.SERVER_UNREACHABLE, f"No Signoff server answers at {self.url}{why}."
+            ) from error
 
     def _read(self, shape: type[T], response: httpx.Response) -> T:
         if response.is_error:

@@ -11,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from signoff_server.alerts import keep_alerting
 from signoff_server.api.connections import CappedConnections
+from signoff_server.api.greeter import Greeter
 from signoff_server.api.guard import Guard
 from signoff_server.api.routes import operator_api
 from signoff_server.config import load_config
@@ -53,7 +54,7 @@ async def running(home: Home, address: Address, clock: Clock) -> AsyncIterator[R
             await (mcp if scope["path"].rstrip("/") == "/mcp" else api)(scope, receive, send)
 
         settings = uvicorn.Config(
-            Guard(doors, address.names),
+            Guard(doors, address.names, Greeter(desk)),
             ssl_certfile=address.tls_cert,
             ssl_keyfile=address.tls_key,
             http=CappedConnections,

@@ -11,6 +11,8 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.network import BadVariable, certificate_variable, proxy_for, tls_context
 
+# These fail before one byte of the request is written.
+NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 _SOCKS_TIMEOUT_S = 4
 _CORRECT_IT = "Correct or unset that variable, and run the command again."
 
@@ -57,7 +59,7 @@ def why_no_answer(url: str, error: BaseException) -> str:
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__
-    if cause:
+    if isinstance(cause, ssl.SSLCertVerificationError):
         variable = certificate_variable()
         advice = f"{variable} says which to trust" if variable else "SSL_CERT_FILE can name one to trust"
         return f"its certificate was refused: {cause.verify_message.rstrip('.')}; {advice}"

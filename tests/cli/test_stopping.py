@@ -5,6 +5,7 @@ import pytest
 from signoff_console.cli import seat
 from signoff_shared.api.actions import Halt
 from signoff_shared.policy import Scope
+from tests.support.relay import Relay
 
 
 @pytest.fixture
@@ -95,13 +96,8 @@ async def test_shutdown_refuses_while_an_order_rests(signoff, rig, resting, pass
     ("status", "said"),
     [(200, "may have taken effect"), (504, "may have taken effect"), (404, "not this version of Signoff")],
 )
-async def test_a_gateway_that_garbles_the_reply_may_have_passed_the_action_on(signoff, status, said):
-    async def garble(reader, writer):
-        await reader.readuntil(b"\r\n\r\n")
-        writer.write(b"HTTP/1.1 %d Whatever\r\nContent-Length: 4\r\n\r\noops" % status)
-        await reader.read()
-        writer.close()
-
-    async with await asyncio.start_server(garble, "127.0.0.1", 0) as gateway:
-        url = f"http://127.0.0.1:{gateway.sockets[0].getsockname()[1]}"
-        assert said in (await signoff("halt", status=1, SIGNOFF_URL=url)).words
+async def test_a_gateway_that_garbles_the_reply_may_have_passed_the_action_on(signoff, rig, status, said):
+    garbled = b"HTTP/1.1 %d Whatever\r\nContent-Length: 4\r\n\r\noops" % status
+    async with Relay(rig) as gateway:
+        gateway.change_reply = lambda chunk: chunk if b"signoff-greeting" in chunk else garbled
+        assert said in (await signoff("halt", status=1, SIGNOFF_URL=gateway.url)).words

@@ -49,7 +49,17 @@ async def test_host_and_origin_are_checked_on_every_route(rig, http):
         for foreign in ({"Host": "rebound.example"}, {"Origin": "https://page.example"}, {"Origin": "null"}):
             response = await http.request(method, path, headers=token | foreign)
             assert response.json()["code"] == "forbidden_host", (path, foreign)
-    assert (await http.get("/healthz", headers={"Host": "localhost:9999"})).is_success  # an SSH tunnel
+    tunnel = {"Host": "localhost:9999"}
+    for headers, status in [
+        (tunnel, 200),
+        (tunnel | {"Origin": "http://localhost:9999"}, 200),
+        (tunnel | {"Origin": rig.url}, 403),
+        ({"Origin": rig.url}, 200),
+        ({"Origin": "http://127.0.0.1:3000"}, 403),
+        ({"Origin": "http://localhost"}, 403),
+        ({"Origin": "http://localhost:port"}, 403),
+    ]:
+        assert (await http.get("/healthz", headers=headers)).status_code == status, headers
 
 
 async def test_the_event_stream_resumes_without_a_gap_and_ends_for_a_revoked_operator(rig):

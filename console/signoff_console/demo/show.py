@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from signoff_console.client import OperatorClient
 from signoff_console.demo.cast import CAST, Part
-from signoff_console.demo.trader import Declined, connect
+from signoff_console.demo.trader import Declined, Trader
 from signoff_console.identity import Identity
 from signoff_shared.api.actions import AddAgent, MovePrice
 from signoff_shared.api.views import Overview
@@ -32,7 +32,7 @@ async def play(url: str, identity: Identity) -> None:
             agent = AddAgent(name=part.name, toolset=part.toolset, policy=part.policy, reason="Demo")
             added = await operator.act(agent, key)
             assert added.token
-            tasks.create_task(_act(part, url, added.token))
+            tasks.create_task(_act(part, Trader(url, added.token)))
         while True:
             await asyncio.sleep(1)
             if news := _news(await operator.overview()):
@@ -41,16 +41,15 @@ async def play(url: str, identity: Identity) -> None:
                 await asyncio.sleep(_QUIET_AFTER_NEWS_S)
 
 
-async def _act(part: Part, url: str, token: str) -> None:
+async def _act(part: Part, trader: Trader) -> None:
     """Whatever the user does to one agent, such as revoking it, the others go on."""
     try:
-        async with connect(url, token) as trader:
-            for turn in itertools.count():
-                try:
-                    await part.play(trader, turn)
-                except Declined as declined:
-                    log.info("%s was declined. %s", part.name, declined)
-                    await asyncio.sleep(_RETRY_S)
+        for turn in itertools.count():
+            try:
+                await part.play(trader, turn)
+            except Declined as declined:
+                log.info("%s was declined. %s", part.name, declined)
+                await asyncio.sleep(_RETRY_S)
     except Exception:
         log.exception("%s has stopped.", part.name)
 

@@ -1,13 +1,10 @@
 """One agent's MCP connection, and the public prices that every script reads."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import asyncio
 from dataclasses import dataclass
 from typing import Any
 
-import httpx2
-from mcp import Client
-from mcp.client.streamable_http import streamable_http_client
+from signoff_console.forwarding import Server
 
 EVENT_PIPS = 10_000  # in the dollar that a winning contract pays
 
@@ -27,8 +24,8 @@ class Quote:
 
 
 class Trader:
-    def __init__(self, client: Client, public: Client) -> None:
-        self._client, self._public = client, public
+    def __init__(self, server_url: str, token: str) -> None:
+        self._client, self._public = Server(lambda: server_url, token), Server(lambda: server_url, "")
 
     async def call(self, tool: str, **arguments: object) -> dict[str, Any]:
         return await _call(self._client, tool, arguments)
@@ -48,27 +45,11 @@ class Trader:
         return Quote(market["instrument_id"], market["symbol"], yes_bid, EVENT_PIPS - no_bid)
 
 
-async def _call(client: Client, tool: str, arguments: dict[str, object]) -> dict[str, Any]:
-    result = await client.call_tool(tool, arguments)
-    body = dict(result.structured_content)
-    if result.is_error and "data" not in body:  # Nord's tools mark a parked order as an error too
+async def _call(server: Server, tool: str, arguments: dict[str, object]) -> dict[str, Any]:
+    params = {"name": tool, "arguments": arguments}
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    result = (await asyncio.to_thread(server.ask, request))["result"]
+    body = dict(result["structuredContent"])
+    if result["isError"] and "data" not in body:  # Nord's tools mark a parked order as an error too
         raise Declined(f"{tool}: {body}")
     return body
-
-
-@asynccontextmanager
-async def _client(server_url: str, headers: dict[str, str]) -> AsyncIterator[Client]:
-    async with (
-        httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False) as http,
-        Client(streamable_http_client(f"{server_url}/mcp", http_client=http)) as client,
-    ):
-        yield client
-
-
-@asynccontextmanager
-async def connect(server_url: str, token: str) -> AsyncIterator[Trader]:
-    async with (
-        _client(server_url, {"Authorization": f"Bearer {token}"}) as client,
-        _client(server_url, {}) as public,
-    ):
-        yield Trader(client, public)

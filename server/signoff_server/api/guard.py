@@ -1,4 +1,4 @@
-"""What every request passes first, on every route: the Host and Origin check, and caps on its body."""
+"""What every request passes first: the Host and Origin check, the greeting, and caps on its body."""
 
 import logging
 import re
@@ -6,13 +6,15 @@ import secrets
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from itertools import accumulate
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from signoff_server.api.greeter import Greeter
+from signoff_shared import greeting
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.text import clip
@@ -41,18 +43,23 @@ def problem_response(error: Exception, path: str) -> Response:
 class Guard:
     """A web page can make a browser call loopback, but not under a Host and an Origin that are ours.
 
-    Ports are not compared, because an SSH tunnel changes them.
+    An Origin's port is compared with the Host's, and not with our own, which an SSH tunnel changes.
     """
 
-    def __init__(self, app: ASGIApp, names: Sequence[str]) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, names: Sequence[str], greeter: Greeter) -> None:
+        self._app, self._greeter = app, greeter
         self._names = [name.lower() for name in (*LOOPBACK_NAMES, *names)]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             self._check_names(Headers(scope=scope))
             request = Request(scope, receive)
-            request.state.body = await _body(request)
+            if scope["path"] == greeting.PATH:
+                return await self._greeter.greet(request.headers.get(greeting.HEADER, ""))(
+                    scope, receive, send
+                )
+            request.state.body, send = self._greeter.unmask(scope, await _body(request), send)
+            _check_nesting(request.state.body)
             unread: list[Message] = [{"type": "http.request", "body": request.state.body}]
         except Refusal as refusal:
             return await problem_response(refusal, scope["path"])(scope, receive, send)
@@ -65,13 +72,23 @@ class Guard:
         return await self._app(scope, receive_again, send)
 
     def _check_names(self, headers: Headers) -> None:
-        for address in (f"//{headers.get('host', '')}", *headers.getlist("origin")):
-            try:
-                name = urlsplit(address).hostname or ""
-            except ValueError:
-                name = ""
-            if not any(fnmatchcase(name, ours) for ours in self._names):
-                raise Refusal(Code.FORBIDDEN_HOST)
+        try:
+            host = urlsplit(f"//{headers.get('host', '')}")
+            origins = [urlsplit(origin) for origin in headers.getlist("origin")]
+            is_ours = all(self._is_our_name(each.hostname or "") for each in (host, *origins)) and all(
+                _port(origin, origin.scheme) == _port(host, origin.scheme) for origin in origins
+            )
+        except ValueError:
+            is_ours = False
+        if not is_ours:
+            raise Refusal(Code.FORBIDDEN_HOST)
+
+    def _is_our_name(self, name: str) -> bool:
+        return any(fnmatchcase(name, ours) for ours in self._names)
+
+
+def _port(address: SplitResult, scheme: str) -> int:
+    return address.port or (443 if scheme == "https" else 80)
 
 
 async def _body(request: Request) -> bytes:
@@ -82,7 +99,10 @@ async def _body(request: Request) -> bytes:
             raise Refusal(
                 Code.TOO_LARGE, f"A message may hold {MOST_BODY_BYTES:,} bytes.", cap=MOST_BODY_BYTES
             )
+    return body
+
+
+def _check_nesting(body: bytes) -> None:
     steps = (_DEPTH_STEPS.get(token[0], 0) for token in _STRING_OR_BRACKET.finditer(body))
     if any(depth > MOST_NESTING for depth in accumulate(steps)):
         raise Refusal(Code.TOO_LARGE, f"A message may nest {MOST_NESTING} levels deep.", cap=MOST_NESTING)
-    return body

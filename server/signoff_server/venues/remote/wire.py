@@ -12,7 +12,7 @@ from signoff_server.venues.remote.throttle import Throttle
 from signoff_shared import VERSION
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.http import HttpClient, why_no_answer
+from signoff_shared.http import NEVER_LEFT, HttpClient, why_no_answer
 from signoff_shared.text import clip
 
 # Adds the headers that prove who calls. It runs just before each try, after any wait for the throttle.
@@ -22,8 +22,6 @@ READ_TRIES = 3
 BACK_OFF_S, MOST_BACK_OFF_S = 0.25, 5.0
 _TIMEOUT = httpx.Timeout(15, connect=4, pool=4)
 _READ_TIMEOUT = httpx.Timeout(4)
-# These fail before one byte of the request is written.
-_NEVER_LEFT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
 
 
 def body_of(response: httpx.Response) -> Any:
@@ -85,7 +83,7 @@ class Wire:
         request = self._http.build_request(method, path, params=params, content=content, headers=headers)
         try:
             return await self._send(request, sign, throttle)
-        except _NEVER_LEFT as error:
+        except NEVER_LEFT as error:
             return Refused(Code.NEVER_SENT, f"{self._venue} could not be reached ({self._why(error)}).")
         except httpx.RequestError as error:
             return Unknown(f"The reply from {self._venue} was lost ({self._why(error)}).")

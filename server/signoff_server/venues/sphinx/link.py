@@ -15,6 +15,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp_types import CallToolResult, Implementation, TextContent
 from pydantic import BaseModel, ValidationError
+from socksio import SOCKSError
 
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_server.venues.sphinx.replies import Failure
@@ -22,6 +23,7 @@ from signoff_server.venues.sphinx.settings import SphinxSettings
 from signoff_shared import VERSION
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
+from signoff_shared.http import client_options, why_no_answer
 from signoff_shared.text import clip
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -156,12 +158,10 @@ class Link:
             transport = stdio_client(server, errlog=unlogged)  # what it prints may hold the credential
         else:
             url = str(settings.base_url)
-            has_tls = url.startswith("https:")
             http = httpx2.AsyncClient(
                 headers={"Authorization": f"Bearer {credential}"},
                 timeout=httpx2.Timeout(None, connect=4),
-                trust_env=has_tls,  # a proxy must not see what travels without TLS
-                verify=has_tls,  # loopback needs no certificates, which are slow to load
+                **client_options(url),
             )
             await stack.enter_async_context(http)
             transport = streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
@@ -185,6 +185,8 @@ class Link:
     def _describe(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
+        if any(isinstance(each, httpx2.TransportError | SOCKSError) for each in (error, error.__cause__)):
+            return why_no_answer(str(self._settings.base_url), error)
         words = error.strerror if isinstance(error, OSError) else str(error)
         return self.quote(words or type(error).__name__)
 
