@@ -69,7 +69,9 @@ class Exchange:
     def __init__(self, clock, cash_usd=1000):
         self.clock, self.started_ns = clock, clock()
         self.listings = {listing.ticker: listing for listing in usual_listings()}
-        self.cash = {0: Decimal(cash_usd), 2: Decimal(cash_usd) / 10}  # by shard
+        self.cash = {0: Decimal(cash_usd), 2: Decimal(cash_usd) / 10}  # of the primary, by shard
+        self.subaccount_cash = defaultdict(dict)  # of the others
+        self.deposits, self.withdrawals, self.transfers, self.exchange_transfers = [], [], [], []
         self.orders, self.resting = {}, {}
         self.fills, self.settlements = [], []  # when each happened, and how it reads
         self.held = defaultdict(lambda: [(0, ZERO, ZERO)])  # by subaccount and ticker: when, count and cost
@@ -82,6 +84,38 @@ class Exchange:
 
     def list(self, *listings):
         self.listings |= {listing.ticker: listing for listing in listings}
+
+    def cash_of(self, subaccount):
+        return self.subaccount_cash[subaccount] if subaccount else self.cash
+
+    def bank(self, cents, fee_cents=0, status="applied"):
+        """A deposit or, if it is negative, a withdrawal."""
+        row = {"id": str(uuid4()), "status": status, "type": "debit", "created_ts": self.clock() // SECOND_NS}
+        row |= {"amount_cents": abs(cents), "fee_cents": fee_cents}
+        (self.deposits if cents > 0 else self.withdrawals).append(row)
+        if status == "applied":
+            self.cash[0] += Decimal(cents - fee_cents * (cents > 0)) / 100
+        return row
+
+    def transfer(self, cents, source, destination, shard=0):
+        for subaccount, sign in ((source, -1), (destination, 1)):
+            cash = self.cash_of(subaccount)
+            cash[shard] = cash.get(shard, ZERO) + sign * Decimal(cents) / 100
+        self.transfers.append(
+            {"transfer_id": str(uuid4()), "from_subaccount": source, "to_subaccount": destination}
+            | {"amount_cents": cents, "exchange_index": shard, "created_ts": self.clock() // SECOND_NS}
+        )
+
+    def move(self, usd, destination, shard=0):
+        """From the primary's shard 0, to "margined" or to a shard of "event_contract"."""
+        self.cash[0] -= usd
+        if destination == "event_contract":
+            self.cash[shard] += usd
+        self.exchange_transfers.append(
+            {"transfer_id": str(uuid4()), "source": "event_contract", "destination": destination}
+            | {"source_exchange_shard": 0, "destination_exchange_shard": shard, "amount": f"{usd:.4f}"}
+            | {"status": "complete", "created_ts": self.clock() // SECOND_NS}
+        )
 
     def position(self, ticker, subaccount=0):
         return self.held[subaccount, ticker][-1][1]
@@ -159,7 +193,7 @@ class Exchange:
         for order in [order for order in self.resting.values() if order.ticker == ticker]:
             self.reduce(order, ZERO)
         revenue = count * price if count > 0 else -count * (1 - price)
-        self.cash[listing.shard] += revenue
+        self.cash[listing.shard] += Decimal(int(revenue * 100)) / 100
         self.held[0, ticker].append((self.clock(), ZERO, ZERO))
         reading = {
             "ticker": ticker,
@@ -192,6 +226,7 @@ class Exchange:
         is_repeat = client_id and any(
             client_id == each.body.get("client_order_id") for each in self.resting.values()
         )
+        cash = self.cash_of(order.subaccount)
         for is_so, status, code in (
             (self.is_paused, 409, "trading_is_paused"),
             (listing.status != "active", 409, "market_inactive"),
@@ -205,8 +240,8 @@ class Exchange:
                 "invalid_order",
             ),
             (body.get("expiration_time", 2**62) * SECOND_NS <= self.clock(), 400, "EXPIRED_TIMESTAMP"),
-            (listing.shard not in self.cash, 404, "insufficient_shard_balance"),
-            (cost > self.cash.get(listing.shard, ZERO), 400, "insufficient_balance"),
+            (listing.shard not in cash, 404, "insufficient_shard_balance"),
+            (cost > cash.get(listing.shard, ZERO), 400, "insufficient_balance"),
         ):
             if is_so:
                 raise Rejection(status, code)
@@ -227,5 +262,5 @@ class Exchange:
         _, position, cost = self.held[order.subaccount, order.ticker][-1]
         closed = min(count, max(-order.sign * position, ZERO))
         cost = (cost * (1 - closed / abs(position)) if closed else cost) + (count - closed) * own_price
-        self.cash[listing.shard] += closed - count * own_price - fee
+        self.cash_of(order.subaccount)[listing.shard] += closed - count * own_price - fee
         self.held[order.subaccount, order.ticker].append((self.clock(), position + order.sign * count, cost))

@@ -53,6 +53,14 @@ class KalshiHarness(Harness):
     async def fill_resting(self, order):
         self.exchange.fill(order.ref)
 
+    async def move_cash(self):
+        self.exchange.bank(10_200, fee_cents=200)
+        self.exchange.bank(-2500)
+        self.exchange.transfer(700, 0, 3)
+        self.exchange.move(11, "margined")
+        self.exchange.move(13, "event_contract", shard=2)
+        self.clock.advance(5)
+
     def last_order(self):
         """The body of the last order that reached the stand-in."""
         return self.stand_in.received()[-1].body

@@ -26,8 +26,8 @@ class Listing:
     ticker: str
     event_title: str
     outcome: str
-    bid: str = "0.49"
-    ask: str = "0.50"
+    bid: str | None = "0.49"
+    ask: str | None = "0.50"
     shard: int = 0
     ranges: tuple = CENTS
     status: str = "active"
@@ -49,10 +49,11 @@ class Listing:
 
     def house(self, side):
         """Others' orders, best first. They come back as soon as they are taken. The first is a fraction."""
-        best, step = (Decimal(self.bid), -1) if side == "bid" else (Decimal(self.ask), 1)
+        best, step = (self.bid, -1) if side == "bid" else (self.ask, 1)
         tick = Decimal(self.ranges[0][2])
         counts = ("3.25", "500", "1000")
-        return [(best + step * away * tick, Decimal(count)) for away, count in enumerate(counts)]
+        levels = [(Decimal(best) + step * away * tick, Decimal(n)) for away, n in enumerate(counts) if best]
+        return [(price, count) for price, count in levels if 0 < price < 1]
 
     def takes(self, price):
         bands = [map(Decimal, band) for band in self.ranges]
@@ -62,8 +63,9 @@ class Listing:
 
     def as_market(self, start_ns):
         opened, closes = stamp(start_ns - 400 * DAY_NS), stamp(start_ns + 30 * DAY_NS)
-        prices = ["last_price", "previous_yes_bid", "previous_yes_ask", "previous_price", "yes_bid"]
+        prices = ["previous_yes_bid", "previous_yes_ask", "previous_price", "yes_bid"]
         counts = ["yes_bid_size", "yes_ask_size", "volume", "volume_24h", "open_interest"]
+        bid, ask = Decimal(self.bid or 0), Decimal(self.ask or 1)
         return {
             "ticker": self.ticker,
             "event_ticker": self.event,
@@ -72,11 +74,12 @@ class Listing:
             "no_sub_title": self.outcome,
             **dict.fromkeys(["created_time", "updated_time", "open_time"], opened),
             **dict.fromkeys(["close_time", "latest_expiration_time"], closes),
-            **{f"{name}_dollars": f"{Decimal(self.bid):.4f}" for name in prices},
+            **{f"{name}_dollars": f"{bid:.4f}" for name in prices},
             **{f"{name}_fp": "3.25" for name in counts},
-            "yes_ask_dollars": f"{Decimal(self.ask):.4f}",
-            "no_bid_dollars": f"{1 - Decimal(self.ask):.4f}",
-            "no_ask_dollars": f"{1 - Decimal(self.bid):.4f}",
+            "last_price_dollars": f"{self.trades[-1][1] if self.trades else 0:.4f}",
+            "yes_ask_dollars": f"{ask:.4f}",
+            "no_bid_dollars": f"{1 - ask:.4f}",
+            "no_ask_dollars": f"{1 - bid:.4f}",
             "notional_value_dollars": "1.0000",
             "settlement_timer_seconds": 60,
             "status": self.status,

@@ -202,16 +202,44 @@ class Routes:
 
     @route("GET", "/portfolio/balance")
     def balance(self, query, body):
-        cash = self.exchange.cash
+        """Resting orders take nothing from it. Its breakdown is of all subaccounts, whichever is named."""
+        own_usd, shards = sum(self.exchange.cash_of(int(query.get("subaccount", 0))).values()), Counter()
+        for cash in (self.exchange.cash, *self.exchange.subaccount_cash.values()):
+            shards.update(cash)
         return {
-            "balance": int(sum(cash.values()) * 100),
-            "balance_dollars": f"{sum(cash.values()):.6f}",
+            "balance": int(own_usd * 100),
+            "balance_dollars": f"{own_usd:.6f}",
             "balance_breakdown": [
-                {"exchange_index": shard, "balance": f"{usd:.6f}"} for shard, usd in cash.items()
+                {"exchange_index": shard, "balance": f"{usd:.6f}"} for shard, usd in shards.items()
             ],
             "portfolio_value": 0,
             "updated_ts": self.exchange.clock() // SECOND_NS,
         }
+
+    @route("GET", "/portfolio/subaccounts/balances")
+    def subaccount_balances(self, query, body):
+        rows = [
+            {"subaccount_number": number, "exchange_index": shard, "balance": f"{usd:.6f}", "updated_ts": 0}
+            for number, cash in ({0: self.exchange.cash} | self.exchange.subaccount_cash).items()
+            for shard, usd in cash.items()
+        ]
+        return {"subaccount_balances": rows}
+
+    @route("GET", "/portfolio/deposits")
+    def deposits(self, query, body):
+        return self._page(query, "deposits", self.exchange.deposits[::-1], "id")
+
+    @route("GET", "/portfolio/withdrawals")
+    def withdrawals(self, query, body):
+        return self._page(query, "withdrawals", self.exchange.withdrawals[::-1], "id")
+
+    @route("GET", "/portfolio/subaccounts/transfers")
+    def transfers(self, query, body):
+        return self._page(query, "transfers", self.exchange.transfers[::-1], "transfer_id")
+
+    @route("GET", "/portfolio/intra_exchange_instance_transfers")
+    def exchange_transfers(self, query, body):
+        return self._page(query, "transfers", self.exchange.exchange_transfers[::-1], "transfer_id")
 
     @route("GET", "/portfolio/positions")
     def positions(self, query, body):

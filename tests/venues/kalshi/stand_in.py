@@ -32,6 +32,7 @@ PREFIX = "/trade-api/v2"
 PLACE = "POST /portfolio/events/orders"
 CANCEL = "DELETE /portfolio/events/orders/{order_id}"
 DECREASE = "POST /portfolio/events/orders/{order_id}/decrease"
+BALANCE = "GET /portfolio/balance"
 UNTHROTTLED = {"read_tokens_per_s": 10**9, "write_tokens_per_s": 10**9}
 _PRIVATE = ("/portfolio", "/api_keys", "/account", "/markets/orderbooks")
 _COSTS = {CANCEL: 2, "GET /portfolio/orders/{order_id}": 2}
@@ -77,9 +78,10 @@ class StandIn:
         self.key_id = self.routes.key_id = str(uuid4())
         self.calls, self.faults = [], {}
         self.tokens_per_s = None  # or one figure for each of "read" and "write"
+        self.limits_balance = False  # to one read a second, with no burst
         self.answering = asyncio.Event()  # while it is clear, every call hangs
         self.answering.set()
-        self._buckets = {}
+        self._buckets, self._balance_read_ns = {}, 0
 
     def settings(self, url, folder, **more):
         """An account's table. It writes the key into `folder`."""
@@ -168,6 +170,9 @@ class StandIn:
             raise Rejection(403, "permission_denied")
 
     def _has_tokens(self, route):
+        if route == BALANCE:
+            last_ns, self._balance_read_ns = self._balance_read_ns, self.exchange.clock()
+            return not self.limits_balance or self._balance_read_ns - last_ns >= SECOND_NS
         if self.tokens_per_s is None:
             return True
         kind, now_s = "read" if route.startswith("GET") else "write", time.monotonic()

@@ -112,6 +112,7 @@ async def test_a_paper_account_reads_prices_and_never_uses_a_key(harness):
 async def test_a_subaccount_sees_and_touches_only_its_own(harness):
     harness.exchange.place_outside(FED, "bid", 3, "0.64")
     harness.exchange.place_outside(FED, "bid", 3, "0.40")
+    harness.exchange.transfer(5000, 0, 4)
     await harness.restart(subaccount=4)
     order = await harness.place(harness.resting())
     assert await harness.venue.open_orders() == [order]

@@ -83,6 +83,13 @@ async def test_every_request_and_the_stand_ins_every_reply_fit_the_openapi_file(
     await asyncio.gather(
         venue.market(CLOSED), venue.markets(MarketQuery()), venue.markets(MarketQuery("kxbtc"))
     )
+    harness.exchange.bank(1020, fee_cents=20)
+    harness.exchange.bank(-500)
+    harness.exchange.transfer(100, 0, 1)
+    harness.exchange.move(5, "margined")
+    harness.clock.advance(1)
+    assert len(await venue.payments(0)) == 4 and await venue.quotes([BTC, HOLD])
+    await venue.checkup()
     await venue.candles(BTC, "15m", from_s=None, to_s=to_s, limit=5)
     await venue.trades(BTC, limit=1, cursor=(await venue.trades(BTC, limit=1, cursor=None)).next_cursor)
 
@@ -111,7 +118,7 @@ async def test_the_recorded_market_and_prices(harness):
     market = await harness.venue.market(ticker)
     assert market.title == "Will Notre Dame win the Michigan St. vs Notre Dame college football game?"
     assert (market.state, market.closes_at_ns) == ("trading", 1790033400 * SECOND_NS)
-    assert market.prices == (PriceRange(D("0.01"), D("0.99"), D("0.01")),)
+    assert market.prices == (PriceRange(D("0.01"), D("0.99"), D("0.01")),) and market.last_price == D("0.95")
     assert (market.fees.taker_rate, market.fees.maker_rate) == (D("0.035"), D("0.00875"))
 
     replay(harness, "GET /markets/{ticker}/orderbook", recorded("orderbook"))
@@ -158,6 +165,16 @@ async def test_the_recorded_account(harness):
     assert [order.status for order in orders].count("filled") == 3 and len(orders) == 9
     [ask] = [order for order in orders if order.action == "sell"]
     assert (ask.side, ask.limit_price, ask.count, ask.status) == ("yes", D("0.02"), 1, "canceled")
+
+
+def test_the_recorded_fees_explain_the_recorded_balance():
+    """A demo account starts with $100. No order was resting, so this says nothing of those."""
+    balance = recorded("balance")
+    earlier = [fill for fill in recorded("fills")["fills"] if fill["ts"] < balance["updated_ts"]]
+    paid_usd = sum(
+        D(fill["count_fp"]) * D(fill["yes_price_dollars"]) + D(fill["fee_cost"]) for fill in earlier
+    )
+    assert 100 - paid_usd == D(balance["balance_dollars"])
 
 
 async def test_our_orders_equal_the_recorded_ones_and_their_replies_are_understood(harness):

@@ -184,3 +184,33 @@ async def test_a_pause_shows_in_the_status(harness):
         "GET /exchange/status", JSONResponse(shards[0] | {"exchange_index_statuses": shards})
     )
     assert (await harness.venue.status()).failing == ["Kalshi is under maintenance on shard 2."]
+
+
+@pytest.mark.parametrize(
+    ("address", "tickers"),
+    [
+        ("https://kalshi.com/markets/kxfed/fed-meeting/kxfed-27mar", [FED, HOLD]),
+        ("Look: <https://www.Kalshi.com/markets/kxfed/fed-meeting/KXFED-27MAR/?utm_source=a#b>", [FED, HOLD]),
+        ("demo.kalshi.co/markets/kxfed/fed-meeting.", [FED, HOLD]),
+        ("https://kalshi.com/events/KXFED-27MAR", [FED, HOLD]),
+        ("https://kalshi.com/markets/KXFED-27MAR-CUT", [FED]),
+        ("https://notkalshi.com/markets/kxfed", []),
+    ],
+)
+async def test_a_pasted_address_finds_its_markets(harness, address, tickers):
+    assert [market.ref for market in (await harness.venue.markets(MarketQuery(address))).items] == tickers
+
+
+async def test_no_bid_no_ask_and_no_trade_are_none_and_a_new_trade_shows_at_once(harness):
+    harness.exchange.list(Listing("KXNEW-27-A", "New?", "A", bid=None, ask=None))
+    harness.exchange.listings[FED].ask = None
+    harness.exchange.place_outside(FED, "ask", 1, "0.61")
+    quotes = await harness.venue.quotes([FED, "KXNEW-27-A"])
+    assert [(each.bid, each.ask, each.last_price) for each in quotes.values()] == [
+        (Decimal("0.61"), None, Decimal("0.61")),
+        (None, None, None),
+    ]
+    assert len(harness.stand_in.calls) == 1
+    assert (await harness.venue.market("KXNEW-27-A")).last_price is None
+    harness.exchange.place_outside(FED, "ask", 5, "0.60")
+    assert (await harness.venue.market(FED)).last_price == Decimal("0.60")

@@ -1,7 +1,9 @@
 """Calls to Kalshi: signed, within its two token buckets, and with its errors put into words."""
 
-from collections.abc import AsyncIterator, Mapping
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from urllib.parse import quote
 
@@ -10,10 +12,12 @@ from pydantic import BaseModel, ValidationError
 
 from signoff_server.venues.kalshi.replies import Paged
 from signoff_server.venues.kalshi.settings import KalshiSettings
+from signoff_server.venues.kalshi.sharing import Spaced
 from signoff_server.venues.kalshi.signing import ApiKey
 from signoff_server.venues.protocol import Refused, Unknown
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_server.venues.remote.wire import Wire, body_of
+from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 
@@ -22,6 +26,7 @@ P = TypeVar("P", bound=Paged)
 
 CALL_TOKENS, CANCEL_TOKENS, ONE_ORDER_TOKENS = 10, 2, 2
 PAGE_SIZE = 1000
+BALANCE_EVERY_NS = SECOND_NS  # that route has a limit of its own, apart from the tokens
 _PREFIX = "/trade-api/v2"
 _LIVE_HOST, _DEMO_HOST = "https://external-api.kalshi.com", "https://external-api.demo.kalshi.co"
 # Calls that leave evenly can arrive bunched, so a tenth of each bucket is left alone.
@@ -47,7 +52,7 @@ class Complaint:
 
 
 class Api:
-    def __init__(self, settings: KalshiSettings, key: ApiKey | None) -> None:
+    def __init__(self, settings: KalshiSettings, key: ApiKey | None, clock: Clock) -> None:
         self.key, self.subaccount = key, settings.subaccount
         self._sign = key.sign if key else None
         self._wire = Wire("Kalshi", base_url_of(settings), secrets=[key.key_id] if key else [])
@@ -55,6 +60,7 @@ class Api:
             Throttle(per_s * _SHARE_USED, burst=per_s * _SHARE_USED)
             for per_s in (settings.read_tokens_per_s, settings.write_tokens_per_s)
         )
+        self._balance_reads, self._reading_balance = Spaced(clock, BALANCE_EVERY_NS), asyncio.Lock()
 
     async def fetch(
         self, path: str, *, tokens: int = CALL_TOKENS, urgent: bool = False, **params: Any
@@ -63,6 +69,16 @@ class Api:
             path, params, throttle=self._reads, cost=tokens, sign=self._sign, urgent=urgent
         )
 
+    async def fetch_balance(self) -> httpx.Response:
+        async with self._reading_balance:
+            params = {"subaccount": self.subaccount}
+            try:
+                return await self._wire.read(
+                    "/portfolio/balance", params, throttle=self._balance_reads, sign=self._sign
+                )
+            finally:
+                self._balance_reads.restart()
+
     async def read(self, reply: type[R], path: str, **params: Any) -> R:
         return self.parse(reply, await self.fetch(path, **params))
 
@@ -70,13 +86,23 @@ class Api:
         response = await self.fetch(path, **params)
         return None if response.status_code == httpx.codes.NOT_FOUND else self.parse(reply, response)
 
-    async def pages(self, reply: type[P], path: str, **params: Any) -> AsyncIterator[P]:
-        """Of one of the account's lists."""
+    async def read_if_allowed(self, reply: type[R], path: str, **params: Any) -> R | None:
+        """For a route that a key tied to a subaccount, or an account held through a broker, may be denied."""
+        response = await self.fetch(path, **params)
+        is_denied = response.status_code in (httpx.codes.FORBIDDEN, httpx.codes.NOT_FOUND)
+        return None if is_denied else self.parse(reply, response)
+
+    def pages(self, reply: type[P], path: str, **params: Any) -> AsyncIterator[P]:
+        """Of one of the subaccount's lists."""
+        read = partial(self.read, reply, path, limit=PAGE_SIZE, subaccount=self.subaccount, **params)
+        return self._follow(read, path)
+
+    def pages_if_allowed(self, reply: type[P], path: str, **params: Any) -> AsyncIterator[P]:
+        return self._follow(partial(self.read_if_allowed, reply, path, **params), path)
+
+    async def _follow(self, read: Callable[..., Awaitable[P | None]], path: str) -> AsyncIterator[P]:
         cursor, seen = None, set()
-        while True:
-            page = await self.read(
-                reply, path, limit=PAGE_SIZE, cursor=cursor, subaccount=self.subaccount, **params
-            )
+        while page := await read(cursor=cursor):
             yield page
             if not (cursor := page.cursor):
                 return

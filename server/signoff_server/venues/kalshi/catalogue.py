@@ -3,7 +3,7 @@
 import asyncio
 from decimal import Decimal
 
-from signoff_server.core.market import Fees, Market, MarketState, PriceRange
+from signoff_server.core.market import Fees, Market, MarketState, PriceRange, Quote
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api, segment
 from signoff_server.venues.kalshi.sharing import Batched, Kept
@@ -31,11 +31,11 @@ _MOST_KEPT = 4000
 
 class Catalogue:
     def __init__(self, api: Api, clock: Clock) -> None:
-        self._api = api
+        self._api, self._clock = api, clock
         self._markets = Batched(self._read_market, self._read_markets)
         self._seen = Kept[replies.Market](clock, DAY_NS, _MOST_KEPT)
-        self._events = Kept[replies.Event](clock, HOUR_NS, _MOST_KEPT)
-        self._series = Kept[replies.OneSeries](clock, HOUR_NS, _MOST_KEPT)
+        self._events = Kept[replies.Event | None](clock, HOUR_NS, _MOST_KEPT)
+        self._series = Kept[replies.Series | None](clock, HOUR_NS, _MOST_KEPT)
         # A hundred positions need a hundred events at once. An approval's reads must not queue behind them.
         self._few_at_once = asyncio.Semaphore(4)
 
@@ -43,27 +43,34 @@ class Catalogue:
         listed = await self._markets.read(ticker)
         return await self.translate(listed, await self.event(listed.event_ticker))
 
+    async def quotes(self, tickers: list[str]) -> dict[str, Quote]:
+        asked_at_ns = self._clock()
+        return {
+            ticker: Quote(
+                listed.yes_bid_dollars, listed.yes_ask_dollars, listed.last_price_dollars, asked_at_ns
+            )
+            for ticker, listed in (await self._read_markets(tickers) if tickers else {}).items()
+        }
+
     async def last_seen(self, ticker: str) -> replies.Market:
         """For what seldom changes: its event, its shard and when it opened."""
         return await self._seen.get_or_read(ticker, lambda: self._markets.read(ticker))
 
-    async def event(self, ticker: str) -> replies.Event:
-        async def read() -> replies.Event:
+    async def event(self, ticker: str | None) -> replies.Event | None:
+        async def read() -> replies.Event | None:
             async with self._few_at_once:
-                return (await self._api.read(replies.OneEvent, f"/events/{segment(ticker)}")).event
+                reply = await self._api.read_if_any(replies.OneEvent, f"/events/{segment(ticker or '')}")
+            return reply.event if reply else None
 
-        return await self._events.get_or_read(ticker, read)
+        return await self._events.get_or_read(ticker, read) if ticker else None
 
     def knows_series(self, ticker: str) -> bool:
         return self._series.get(ticker) is not None
 
-    async def translate(self, listed: replies.Market, event: replies.Event) -> Market:
-        async def read_series() -> replies.OneSeries:
-            async with self._few_at_once:
-                return await self._api.read(replies.OneSeries, f"/series/{segment(event.series_ticker)}")
-
+    async def translate(self, listed: replies.Market, event: replies.Event | None) -> Market:
         self._seen.put(listed.ticker, listed)
-        series = (await self._series.get_or_read(event.series_ticker, read_series)).series
+        series = await self._read_series(event.series_ticker) if event else None
+        fees = _fees(event, series) if event and series else None
         state = state_of(listed)
         settled_price = RESULT_PRICES.get(listed.result or "", listed.settlement_value_dollars)
         return Market(
@@ -71,15 +78,24 @@ class Catalogue:
             symbol=listed.ticker,
             title=title_of(listed, event),
             kind="event",
-            state=state,
+            state="closed" if state == "trading" and fees is None else state,
             prices=_prices(listed) or (PriceRange(CENT, ONE - CENT, CENT),),
-            fees=_fees(event, series),
+            fees=fees or Fees(TAKER_RATE, TAKER_RATE, "variance"),
             count_step=CENT,
             min_count=CENT,
             criterion="\n\n".join(filter(None, (listed.rules_primary, listed.rules_secondary))) or None,
-            closes_at_ns=ns_of(listed.close_time),
+            closes_at_ns=ns_of(listed.close_time) if listed.close_time else None,
+            last_price=listed.last_price_dollars,
             settled_price=settled_price if state == "settled" else None,
         )
+
+    async def _read_series(self, ticker: str) -> replies.Series | None:
+        async def read() -> replies.Series | None:
+            async with self._few_at_once:
+                reply = await self._api.read_if_any(replies.OneSeries, f"/series/{segment(ticker)}")
+            return reply.series if reply else None
+
+        return await self._series.get_or_read(ticker, read)
 
     async def _read_market(self, ticker: str) -> replies.Market:
         for route in ("/markets", "/historical/markets"):  # it moves there some months after it settles
@@ -90,20 +106,20 @@ class Catalogue:
 
     async def _read_markets(self, tickers: list[str]) -> dict[str, replies.Market]:
         response = await self._api.fetch("/markets", tickers=",".join(tickers), limit=len(tickers))
-        markets = self._api.parse(replies.Markets, response).markets if response.is_success else []
+        markets = self._api.parse(replies.Markets, response).markets if response.is_success else ()
         return {listed.ticker: listed for listed in markets}
 
 
 def state_of(listed: replies.Market) -> MarketState:
-    state = _STATES.get(listed.status, "closed")
-    # Every limit in Signoff takes a contract to pay $1, and no order can be checked without its ticks.
-    can_be_priced = listed.notional_value_dollars == ONE and bool(_prices(listed))
-    return "closed" if state == "trading" and not can_be_priced else state
+    state = _STATES.get(listed.status or "", "closed")
+    # Every limit in Signoff takes a contract to pay $1, and an order is checked against ticks and a close.
+    has_terms = listed.notional_value_dollars == ONE and _prices(listed) and listed.close_time
+    return "closed" if state == "trading" and not has_terms else state
 
 
-def title_of(listed: replies.Market, event: replies.Event) -> str:
+def title_of(listed: replies.Market, event: replies.Event | None) -> str:
     """An event's markets often share one title, and differ only in what YES stands for."""
-    title, outcome = listed.title or event.title, listed.yes_sub_title or ""
+    title, outcome = listed.title or (event and event.title) or listed.ticker, listed.yes_sub_title or ""
     return title if outcome.casefold() in title.casefold() else f"{title} ({outcome})"
 
 

@@ -1,11 +1,13 @@
 """What `signoff doctor` asks of Kalshi. It only reads."""
 
+from decimal import Decimal
 from email.utils import parsedate_to_datetime
 
 import httpx
 
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api
+from signoff_server.venues.kalshi.cash import Cash
 from signoff_server.venues.kalshi.settings import KalshiSettings
 from signoff_shared.clock import DAY_NS, SECOND_NS, Clock, ns_of, span, utc_day
 from signoff_shared.errors import Refusal
@@ -47,7 +49,7 @@ async def checkup(api: Api, settings: KalshiSettings, clock: Clock) -> list[Find
 
 
 async def _account(api: Api, key_id: str, settings: KalshiSettings, clock: Clock) -> list[Finding]:
-    response = await api.fetch("/portfolio/balance", subaccount=settings.subaccount)
+    response = await api.fetch_balance()
     if response.is_client_error:
         complaint = api.complaint(response)
         if complaint.code == "header_timestamp_expired":
@@ -59,7 +61,8 @@ async def _account(api: Api, key_id: str, settings: KalshiSettings, clock: Clock
             else "Check the key's read scope, `subaccount`, and that Kalshi serves this machine's location."
         )
         return [Finding(check="key", verdict="failed", detail=complaint.text, fix=fix)]
-    findings = [_clock(response, clock()), _balance(api.parse(replies.Balance, response))]
+    cash = api.parse(replies.Balance, response)
+    findings = [_clock(response, clock()), _balance(cash, await Cash(api, clock).shards_usd(cash) or {})]
 
     # A key that is tied to a subaccount may be denied these two.
     response = await api.fetch("/api_keys")
@@ -94,10 +97,8 @@ def _clock(response: httpx.Response, now_ns: int) -> Finding:
     return Finding(check="clock", verdict="warning", detail=detail, fix=_SET_CLOCK)
 
 
-def _balance(cash: replies.Balance) -> Finding:
-    shards = ", ".join(
-        f"{usd(row.balance)} on shard {row.exchange_index}" for row in cash.balance_breakdown or []
-    )
+def _balance(cash: replies.Balance, shards_usd: dict[int, Decimal]) -> Finding:
+    shards = ", ".join(f"{usd(amount_usd)} on shard {shard}" for shard, amount_usd in shards_usd.items())
     detail = f"{usd(cash.balance_dollars)} is available" + (f": {shards}." if shards else ".")
     if cash.balance_dollars > 0:
         return Finding(check="balance", verdict="ok", detail=detail)

@@ -16,7 +16,7 @@ def connect(settings: KalshiSettings, home: Path, clock: Clock) -> Connection:
     key = None if settings.environment == "paper" else load_key(settings, home, clock)
     identity = (settings.environment, base_url_of(settings), key and key.key_id, settings.subaccount)
     return Connection(
-        venue=KalshiVenue(Api(settings, key), settings, clock),
+        venue=KalshiVenue(Api(settings, key, clock), settings, clock),
         venue_name="kalshi",
         mode=settings.environment,
         can_trade=settings.trading and key is not None,

@@ -30,6 +30,7 @@ class Orders:
     def __init__(self, api: Api, clock: Clock) -> None:
         self._api, self._clock = api, clock
         self._last_seen = Kept[VenueOrder](clock, MINUTE_NS, most=5000)
+        self.last_resting: list[VenueOrder] = []
 
     def note(self, order: VenueOrder) -> VenueOrder:
         return self._last_seen.put(order.ref, order)
@@ -41,12 +42,13 @@ class Orders:
 
     async def resting(self) -> list[VenueOrder]:
         orders = {order.ref: self.note(order) async for order in self.listed(status="resting")}
-        return sorted(orders.values(), key=lambda order: order.created_at_ns)
+        self.last_resting = sorted(orders.values(), key=lambda order: order.created_at_ns)
+        return self.last_resting
 
     async def read(self, ref: str, *, urgent: bool = False) -> VenueOrder | None:
         path = f"/portfolio/orders/{segment(ref)}"
         reply = await self._api.read_if_any(replies.OneOrder, path, tokens=ONE_ORDER_TOKENS, urgent=urgent)
-        return self._order(reply.order) if reply else None
+        return self._order(reply.order) if reply and reply.order else None
 
     async def cancel(self, ref: str, ticker: str) -> VenueOrder | None:
         """By id, since Kalshi's cancel-all may also kill the next minute's orders.
@@ -98,7 +100,7 @@ class Orders:
                 market_tickers=",".join(tickers[start : start + _TICKERS_PER_READ]),
                 subaccount=self._api.subaccount,
             )
-            ahead |= {each.order_id: each.queue_position_fp for each in reply.queue_positions or []}
+            ahead |= {each.order_id: each.queue_position_fp for each in reply.queue_positions}
         return ahead
 
     async def _after_failure(
@@ -118,11 +120,11 @@ class Orders:
 
     def _order(self, order: replies.Order) -> VenueOrder:
         side, action = wording(order)
-        status = _STATUSES[order.status]
+        status = _STATUSES.get(order.status or "", "open")  # a new name is no proof that it has ended
         # After a decrease, the initial count is no longer the order's size.
-        count = (
-            order.initial_count_fp if status == "canceled" else order.fill_count_fp + order.remaining_count_fp
-        )
+        count = order.fill_count_fp + order.remaining_count_fp
+        if status == "canceled" or (status == "open" and not order.remaining_count_fp):
+            count = order.initial_count_fp
         return VenueOrder(
             ref=order.order_id,
             identity=order.client_order_id or None,

@@ -1,17 +1,20 @@
-"""The account's cash, positions, fills and settlements."""
+"""The account's positions, fills and settlements."""
 
 from decimal import Decimal
 
-from signoff_server.core.records import Balance, Fill, Position, Settlement
+from signoff_server.core.records import Fill, Payment, Position, Settlement, VenueOrder
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api
+from signoff_server.venues.kalshi.cash import RECENT_NS, Cash
 from signoff_server.venues.kalshi.catalogue import RESULT_PRICES, Catalogue
 from signoff_server.venues.kalshi.sharing import Kept
+from signoff_server.venues.remote.lenient import OddPositions
 from signoff_shared.clock import SECOND_NS, Clock, ns_of
-from signoff_shared.money import CENT, MICRO, ZERO
-from signoff_shared.orders import Action, Side, on_side
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
+from signoff_shared.money import CENT, MICRO, ONE, ZERO
+from signoff_shared.orders import Action, Side, is_long, on_side
 
-_RECENT_NS = 3 * SECOND_NS  # longer than a pass of reconciliation waits, so a preview seldom costs a read
 _WORDINGS: dict[replies.BookSide, tuple[tuple[Side, Action], tuple[Side, Action]]] = {
     "bid": (("yes", "buy"), ("no", "sell")),
     "ask": (("no", "buy"), ("yes", "sell")),
@@ -30,27 +33,33 @@ def min_ts(since_ns: int) -> int:
 
 
 class Portfolio:
-    def __init__(self, api: Api, catalogue: Catalogue, clock: Clock) -> None:
-        self._api, self._catalogue = api, catalogue
-        self._cash = Kept[replies.Balance](clock, _RECENT_NS, most=1)
-        self._held = Kept[list[Position]](clock, _RECENT_NS, most=1)
-
-    async def balances(self) -> list[Balance]:
-        """Kalshi has one figure, and none for what resting orders hold."""
-        return [Balance("spot", (await self._read_cash()).balance_dollars, ZERO)]
+    def __init__(self, api: Api, catalogue: Catalogue, cash: Cash, clock: Clock) -> None:
+        self._api, self._catalogue, self._cash = api, catalogue, cash
+        self._held = Kept[list[Position]](clock, RECENT_NS, most=1)
+        self._last_held: list[Position] = []
+        self.odd_positions = OddPositions("Kalshi")
+        self.settlement_fees: dict[str, Payment] = {}  # of those that `settlements` has read
 
     async def positions(self) -> list[Position]:
         pages = self._api.pages(replies.Positions, "/portfolio/positions", count_filter="position")
-        held = {each.ticker: each async for page in pages for each in page.market_positions}
-        return self._held.put("all", [_position(each) for each in held.values() if each.position_fp])
+        lists = [page.market_positions async for page in pages]
+        self.odd_positions.note([each for rows in lists for each in rows.odd])
+        held = {each.ticker: each for rows in lists for each in rows}
+        self._last_held = [_position(each) for each in held.values() if each.position_fp]
+        return self._held.put("all", self._last_held)
 
-    async def recent_cash_usd(self, shard: int) -> tuple[Decimal, Decimal]:
-        """On one shard, and on all."""
-        cash = await self._cash.get_or_read("all", self._read_cash)
-        if cash.balance_breakdown is None:
-            return cash.balance_dollars, cash.balance_dollars
-        on_shard = (row.balance for row in cash.balance_breakdown if row.exchange_index == shard)
-        return sum(on_shard, ZERO), cash.balance_dollars
+    def needed_by_usd(self, resting: list[VenueOrder]) -> Decimal:
+        """What these would cost if they all filled. Contracts that close a position cost nothing."""
+        needed_usd = ZERO
+        closable = {(each.market_ref, each.side == "no"): each.count for each in self._last_held}
+        for order in resting:
+            is_bid, count = is_long(order.side, order.action), order.count - order.filled_count
+            closed = min(count, closable.get((order.market_ref, is_bid), ZERO))
+            if closed:
+                closable[order.market_ref, is_bid] -= closed
+            price = order.limit_price if order.action == "buy" else ONE - order.limit_price
+            needed_usd += (count - closed) * price if order.status == "open" else ZERO
+        return needed_usd
 
     async def recent_count(self, ticker: str, side: Side) -> Decimal:
         held = await self._held.get_or_read("all", self.positions)
@@ -60,7 +69,10 @@ class Portfolio:
         pages = self._api.pages(replies.Fills, "/portfolio/fills", min_ts=min_ts(since_ns))
         fills = {each.fill_id: _fill(each) async for page in pages for each in page.fills}
         recent = [fill for fill in fills.values() if fill.at_ns >= since_ns]
-        return sorted(recent, key=lambda fill: (fill.at_ns, fill.ref))
+        recent.sort(key=lambda fill: (fill.at_ns, fill.ref))
+        if recent:
+            self._cash.note("fill", recent[-1].ref)
+        return recent
 
     async def settlements(self, since_ns: int) -> list[Settlement]:
         found = []
@@ -70,23 +82,39 @@ class Portfolio:
                 at_ns = ns_of(each.settled_time)
                 if at_ns >= since_ns and (price := await self._settled_price(each)) is not None:
                     found.append(Settlement(each.ticker, price, at_ns))
-        return sorted(found, key=lambda settlement: settlement.at_ns)
+                    if fee_usd := _rounded_off_usd(each, price):
+                        ref = f"settlement:{each.ticker}"
+                        self.settlement_fees[ref] = Payment(ref, "fee", -fee_usd, at_ns, each.ticker)
+        found.sort(key=lambda settlement: settlement.at_ns)
+        if found:
+            self._cash.note("settlement", found[-1])
+        return found
 
     async def _settled_price(self, settlement: replies.Settlement) -> Decimal | None:
         """A market can settle at any price. The market has it exactly, and the settlement in whole cents."""
         if settlement.market_result in RESULT_PRICES:
             return RESULT_PRICES[settlement.market_result]
-        exact = (await self._catalogue.market(settlement.ticker)).settled_price
+        try:
+            exact = (await self._catalogue.market(settlement.ticker)).settled_price
+        except Refusal as refusal:
+            if refusal.code is not Code.NOT_FOUND:
+                raise
+            exact = None
         return settlement.value * CENT if exact is None and settlement.value is not None else exact
 
-    async def _read_cash(self) -> replies.Balance:
-        cash = await self._api.read(replies.Balance, "/portfolio/balance", subaccount=self._api.subaccount)
-        return self._cash.put("all", cash)
+
+def _rounded_off_usd(settlement: replies.Settlement, price: Decimal) -> Decimal:
+    """Kalshi pays whole cents, and keeps the rest as a fee. The row's `fee_cost` is that of the fills."""
+    if settlement.yes_count_fp is None or settlement.no_count_fp is None or settlement.revenue is None:
+        return ZERO
+    count = settlement.yes_count_fp - settlement.no_count_fp
+    kept_usd = abs(count) * on_side(price, "yes" if count > 0 else "no") - settlement.revenue * CENT
+    return kept_usd if 0 < kept_usd < CENT else ZERO
 
 
 def _position(held: replies.Position) -> Position:
-    count = abs(held.position_fp)
-    average_price = (held.market_exposure_dollars / count).quantize(MICRO)
+    count, cost_usd = abs(held.position_fp), held.market_exposure_dollars
+    average_price = None if cost_usd is None else (cost_usd / count).quantize(MICRO)
     return Position(held.ticker, "yes" if held.position_fp > 0 else "no", count, average_price)
 
 
@@ -101,6 +129,6 @@ def _fill(fill: replies.Fill) -> Fill:
         count=fill.count_fp,
         price=on_side(fill.yes_price_dollars, side),
         fee_usd=fill.fee_cost,
-        is_maker=not fill.is_taker,
+        is_maker=fill.is_taker is False,
         at_ns=ns_of(fill.created_time),
     )

@@ -44,8 +44,12 @@ class Prices:
     ) -> list[Candle]:
         """Made of minutes or hours, so that a day is a UTC day. A bar with no trade is left out."""
         listed = await self._catalogue.last_seen(ticker)
-        series = (await self._catalogue.event(listed.event_ticker)).series_ticker
-        path = f"/series/{segment(series)}/markets/{segment(ticker)}/candlesticks"
+        event = await self._catalogue.event(listed.event_ticker)
+        if event is None or listed.open_time is None or listed.close_time is None:
+            raise Refusal(
+                Code.NOT_FOUND, "Kalshi does not give that market's series and hours, so it has no chart."
+            )
+        path = f"/series/{segment(event.series_ticker)}/markets/{segment(ticker)}/candlesticks"
         bar_s = RESOLUTION_S[resolution]
         period_s = 60 if bar_s < 3600 else 3600
         opened_s, closes_s = (ns_of(at) // SECOND_NS for at in (listed.open_time, listed.close_time))
@@ -74,7 +78,7 @@ class Prices:
         if self._api.key is None:  # only the route for one book is documented as public
             return {}
         response = await self._api.fetch("/markets/orderbooks", tickers=tickers)
-        books = self._api.parse(replies.Orderbooks, response).orderbooks if response.is_success else []
+        books = self._api.parse(replies.Orderbooks, response).orderbooks if response.is_success else ()
         return {each.ticker: each.orderbook_fp for each in books}
 
 

@@ -1,12 +1,17 @@
 """Kalshi's replies, under its own names and with only the fields that Signoff uses."""
 
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Generic, Literal, TypeVar
 
 from pydantic import AliasChoices, AwareDatetime, BaseModel, Field
 
+from signoff_server.venues.remote.lenient import OrNone, Rows
+
+T = TypeVar("T")
+
 BookSide = Literal["bid", "ask"]
 Name = Annotated[str, Field(min_length=1)]
+Price = Annotated[Decimal, Field(gt=0, lt=1)]  # Kalshi writes 0 or 1 for no bid, no ask and no trade
 
 
 class Paged(BaseModel):
@@ -20,20 +25,25 @@ class PriceRange(BaseModel):
 
 
 class Market(BaseModel):
+    """One that lacks a term can still be named and valued. `state_of` says whether it can be traded."""
+
     ticker: Name
-    event_ticker: Name
-    title: str | None = None
-    yes_sub_title: str | None = None
-    status: str
-    result: str | None = None
-    open_time: AwareDatetime
-    close_time: AwareDatetime
-    notional_value_dollars: Decimal
-    settlement_value_dollars: Decimal | None = None
-    rules_primary: str | None = None
-    rules_secondary: str | None = None
-    price_ranges: list[PriceRange] | None = None
-    exchange_index: int = 0
+    event_ticker: OrNone[Name] = None
+    title: OrNone[str] = None
+    yes_sub_title: OrNone[str] = None
+    status: OrNone[str] = None
+    result: OrNone[str] = None
+    open_time: OrNone[AwareDatetime] = None
+    close_time: OrNone[AwareDatetime] = None
+    notional_value_dollars: OrNone[Decimal] = None
+    settlement_value_dollars: OrNone[Decimal] = None
+    yes_bid_dollars: OrNone[Price] = None
+    yes_ask_dollars: OrNone[Price] = None
+    last_price_dollars: OrNone[Price] = None
+    rules_primary: OrNone[str] = None
+    rules_secondary: OrNone[str] = None
+    price_ranges: OrNone[list[PriceRange]] = None
+    exchange_index: OrNone[int] = None
 
 
 class OneMarket(BaseModel):
@@ -41,32 +51,32 @@ class OneMarket(BaseModel):
 
 
 class Markets(BaseModel):
-    markets: list[Market]
+    markets: Rows[Market]
 
 
 class Event(BaseModel):
     event_ticker: Name
     series_ticker: Name
-    title: str
-    sub_title: str | None = None
+    title: OrNone[str] = None
+    sub_title: OrNone[str] = None
     fee_type_override: str | None = None
     fee_multiplier_override: Decimal | None = None
 
 
 class OneEvent(BaseModel):
-    event: Event
+    event: OrNone[Event]
 
 
 class Events(Paged):
-    events: list[Event]
+    events: Rows[Event]
 
 
 class EventWithMarkets(Event):
-    markets: list[Market] | None = None
+    markets: Rows[Market] | None = None
 
 
 class EventsWithMarkets(BaseModel):
-    events: list[EventWithMarkets]
+    events: Rows[EventWithMarkets]
 
 
 class Series(BaseModel):
@@ -75,7 +85,7 @@ class Series(BaseModel):
 
 
 class OneSeries(BaseModel):
-    series: Series
+    series: OrNone[Series]
 
 
 class Bids(BaseModel):
@@ -94,7 +104,7 @@ class NamedOrderbook(Orderbook):
 
 
 class Orderbooks(BaseModel):
-    orderbooks: list[NamedOrderbook]
+    orderbooks: Rows[NamedOrderbook]
 
 
 class TradedPrices(BaseModel):
@@ -113,7 +123,7 @@ class Candlestick(BaseModel):
 
 
 class Candlesticks(BaseModel):
-    candlesticks: list[Candlestick]
+    candlesticks: Rows[Candlestick]
 
 
 class Trade(BaseModel):
@@ -124,7 +134,7 @@ class Trade(BaseModel):
 
 
 class Trades(Paged):
-    trades: list[Trade]
+    trades: Rows[Trade]
 
 
 class ShardStatus(BaseModel):
@@ -144,17 +154,61 @@ class ShardBalance(BaseModel):
 
 class Balance(BaseModel):
     balance_dollars: Decimal
-    balance_breakdown: list[ShardBalance] | None = None  # absent for a key that is tied to a subaccount
+    balance_breakdown: OrNone[list[ShardBalance]] = None  # absent for a key that is tied to a subaccount
+
+
+class SubaccountBalance(ShardBalance):
+    subaccount_number: int
+
+
+class SubaccountBalances(BaseModel):
+    subaccount_balances: OrNone[list[SubaccountBalance]]
+
+
+class Dated(BaseModel):
+    created_ts: int
+
+
+class History(Paged, Generic[T]):
+    rows: Rows[T] = Field(validation_alias=AliasChoices("deposits", "withdrawals", "transfers"))
+
+
+class BankPayment(Dated):
+    id: Name
+    status: str
+    amount_cents: int  # with the fee
+    fee_cents: int
+    finalized_ts: int | None = None
+
+
+class SubaccountTransfer(Dated):
+    transfer_id: Name
+    from_subaccount: int
+    to_subaccount: int
+    amount_cents: int
+
+
+class ExchangeTransfer(Dated):
+    transfer_id: Name
+    source: str  # "event_contract" or "margined", as is `destination`
+    destination: str
+    amount: Decimal  # dollars
+    status: str
+
+
+BankPayments = History[BankPayment]
+SubaccountTransfers = History[SubaccountTransfer]
+ExchangeTransfers = History[ExchangeTransfer]
 
 
 class Position(BaseModel):
     ticker: Name
     position_fp: Decimal  # negative: NO
-    market_exposure_dollars: Decimal
+    market_exposure_dollars: OrNone[Decimal] = None
 
 
 class Positions(Paged):
-    market_positions: list[Position]
+    market_positions: Rows[Position]
 
 
 class Directed(BaseModel):
@@ -162,48 +216,51 @@ class Directed(BaseModel):
     order_id: Name
     book_side: BookSide
     yes_price_dollars: Decimal
-    side: str | None = None  # deprecated, as is `action`
-    action: str | None = None
+    side: OrNone[str] = None  # deprecated, as is `action`
+    action: OrNone[str] = None
 
 
 class Order(Directed):
     client_order_id: str | None = None
-    status: Literal["resting", "canceled", "executed"]
+    status: OrNone[str] = None
     initial_count_fp: Decimal
     fill_count_fp: Decimal
     remaining_count_fp: Decimal
-    created_time: AwareDatetime | None = None
+    created_time: OrNone[AwareDatetime] = None
 
 
 class OneOrder(BaseModel):
-    order: Order
+    order: OrNone[Order]
 
 
 class Orders(Paged):
-    orders: list[Order]
+    orders: Rows[Order]
 
 
 class Fill(Directed):
     fill_id: Name
     count_fp: Decimal
     fee_cost: Decimal
-    is_taker: bool
+    is_taker: OrNone[bool] = None
     created_time: AwareDatetime = Field(validation_alias=AliasChoices("created_time", "ts"))
 
 
 class Fills(Paged):
-    fills: list[Fill]
+    fills: Rows[Fill]
 
 
 class Settlement(BaseModel):
     ticker: Name
-    market_result: str
-    value: int | None = None  # cents for each YES contract
+    market_result: OrNone[str] = None
+    value: OrNone[int] = None  # cents for each YES contract
+    yes_count_fp: OrNone[Decimal] = None
+    no_count_fp: OrNone[Decimal] = None
+    revenue: OrNone[int] = None  # cents
     settled_time: AwareDatetime
 
 
 class Settlements(Paged):
-    settlements: list[Settlement]
+    settlements: Rows[Settlement]
 
 
 class QueuePosition(BaseModel):
@@ -212,7 +269,7 @@ class QueuePosition(BaseModel):
 
 
 class QueuePositions(BaseModel):
-    queue_positions: list[QueuePosition] | None
+    queue_positions: Rows[QueuePosition]
 
 
 class Created(BaseModel):
@@ -232,7 +289,7 @@ class KeyGrant(BaseModel):
 
 
 class ApiKeys(BaseModel):
-    api_keys: list[KeyGrant]
+    api_keys: Rows[KeyGrant]
     api_key_region_expiration_ts: int | None = None
 
 

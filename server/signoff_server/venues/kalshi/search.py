@@ -14,6 +14,7 @@ from signoff_server.venues.kalshi.api import Api
 from signoff_server.venues.kalshi.catalogue import Catalogue, state_of, title_of
 from signoff_server.venues.kalshi.cursors import read_cursor, write_cursor
 from signoff_server.venues.kalshi.sharing import Kept
+from signoff_server.venues.remote.addresses import kalshi_ticker_in
 from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -48,7 +49,7 @@ class _Walk:
 
 
 def _text_of(event: replies.Event) -> str:
-    return f"{event.event_ticker} {event.title} {event.sub_title or ''}".casefold()
+    return f"{event.event_ticker} {event.title or ''} {event.sub_title or ''}".casefold()
 
 
 class Search:
@@ -57,7 +58,8 @@ class Search:
         self._pages = Kept[replies.Events](clock, 5 * MINUTE_NS, most=100)
 
     async def markets(self, query: MarketQuery) -> Page[Market]:
-        words = (query.text or "").casefold().split()
+        text = query.text or ""
+        words = (kalshi_ticker_in(text) or text).casefold().split()
         listing = f"markets {query.trading_only} {words}"
         venue_cursor, event, market = read_cursor(listing, query.cursor, 3)
         if query.kind not in (None, "event"):
@@ -127,4 +129,5 @@ class Search:
         walk.done = places[-1] if len(wanted) > room else (tickers[-1], _ALL_MARKETS)
         series = {wanted[place][1].series_ticker for place in places}
         walk.reads += 1 + sum(not self._catalogue.knows_series(each) for each in series)
-        return await asyncio.gather(*(self._catalogue.translate(*wanted[place]) for place in places))
+        markets = await asyncio.gather(*(self._catalogue.translate(*wanted[place]) for place in places))
+        return [market for market in markets if market.state == "trading" or not walk.trading_only]

@@ -1,11 +1,12 @@
-"""Kalshi's Basic tier allows twenty reads a second. These two make one read do for many."""
+"""Kalshi's Basic tier allows twenty reads a second. These make one read do for many, and space reads out."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from signoff_shared.clock import Clock
+from signoff_server.venues.remote.throttle import Throttle
+from signoff_shared.clock import SECOND_NS, Clock
 
 T = TypeVar("T")
 
@@ -35,6 +36,25 @@ class Kept(Generic[T]):
         async with self._reading.setdefault(key, asyncio.Lock()):
             value = self.get(key)
             return self.put(key, await read()) if value is None else value
+
+
+class Spaced(Throttle):
+    """For a route that allows no burst. A try waits `gap_ns` from the last answer, since calls can bunch."""
+
+    def __init__(self, clock: Clock, gap_ns: int) -> None:
+        super().__init__(SECOND_NS / gap_ns, burst=1)
+        self._clock, self._gap_ns, self._last_ns = clock, gap_ns, 0
+
+    async def take(self, cost: float = 1, *, urgent: bool = False) -> None:
+        wait_ns = min(self._last_ns + self._gap_ns - self._clock(), self._gap_ns)
+        await asyncio.sleep(max(wait_ns, 0) / SECOND_NS)
+        self.restart()
+
+    def back_off(self, seconds: float) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        self._last_ns = self._clock()
 
 
 class Batched(Generic[T]):

@@ -3,13 +3,15 @@
 from decimal import Decimal
 
 from signoff_server.core import records
-from signoff_server.core.market import Book, Market
+from signoff_server.core.market import Book, Market, Quote
 from signoff_server.core.records import Page, VenueOrder
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api
+from signoff_server.venues.kalshi.cash import Cash
 from signoff_server.venues.kalshi.catalogue import Catalogue
 from signoff_server.venues.kalshi.checkup import checkup, troubles
 from signoff_server.venues.kalshi.orders import Orders
+from signoff_server.venues.kalshi.payments import Payments
 from signoff_server.venues.kalshi.placing import Placing, unsupported
 from signoff_server.venues.kalshi.portfolio import Portfolio
 from signoff_server.venues.kalshi.prices import Prices
@@ -45,7 +47,8 @@ class KalshiVenue:
         self._catalogue = Catalogue(api, clock)
         self._search = Search(api, self._catalogue, clock)
         self._prices = Prices(api, self._catalogue, clock)
-        self._portfolio = Portfolio(api, self._catalogue, clock)
+        self._cash, self._payments = Cash(api, clock), Payments(api, clock)
+        self._portfolio = Portfolio(api, self._catalogue, self._cash, clock)
         self._orders = Orders(api, clock)
         self._placing = Placing(api, self._orders, settings, clock)
 
@@ -58,6 +61,9 @@ class KalshiVenue:
     async def book(self, market_ref: str) -> Book:
         return await self._prices.book(market_ref)
 
+    async def quotes(self, market_refs: list[str]) -> dict[str, Quote]:
+        return await self._catalogue.quotes(market_refs)
+
     async def candles(
         self, market_ref: str, resolution: records.Resolution, *, from_s: int | None, to_s: int, limit: int
     ) -> list[records.Candle]:
@@ -67,10 +73,21 @@ class KalshiVenue:
         return await self._prices.trades(market_ref, limit, cursor)
 
     async def status(self) -> records.VenueStatus:
-        return records.VenueStatus(troubles(await self._api.read(replies.ExchangeStatus, "/exchange/status")))
+        failing = troubles(await self._api.read(replies.ExchangeStatus, "/exchange/status"))
+        return records.VenueStatus(failing + self._portfolio.odd_positions.problems)
 
     async def balances(self) -> list[records.Balance]:
-        return await self._portfolio.balances()
+        """Kalshi's one figure includes what resting orders need, so that is taken out of it and not added."""
+        total_usd = (await self._cash.current()).balance_dollars
+        held_usd = min(self._portfolio.needed_by_usd(self._orders.last_resting), max(total_usd, ZERO))
+        return [records.Balance("spot", total_usd - held_usd, held_usd)]
+
+    async def payments(self, since_ns: int) -> list[records.Payment]:
+        fees = [fee for fee in self._portfolio.settlement_fees.values() if fee.at_ns >= since_ns]
+        payments = sorted(await self._payments.since(since_ns) + fees, key=lambda payment: payment.at_ns)
+        if payments:
+            self._cash.note("payment", payments[-1].ref)
+        return payments
 
     async def positions(self) -> list[records.Position]:
         return await self._portfolio.positions()
@@ -94,13 +111,19 @@ class KalshiVenue:
         """Only what is certain. Kalshi has no dry run, and may refuse more."""
         if market.state != "trading":
             return Refused(Code.MARKET_CLOSED, f"The market is {market.state}.")
-        return unsupported(terms) or (await self._shortfall(market, terms) if terms.action == "buy" else None)
+        if refused := unsupported(terms) or self._portfolio.odd_positions.objection(market.kind, terms):
+            return refused
+        return await self._shortfall(market, terms) if terms.action == "buy" else None
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
+        self._portfolio.odd_positions.check(market.kind, terms)
         return await self._placing.prepare(market, terms, unique_id)
 
     async def send(self, prepared: Prepared) -> Accepted | Refused | Unknown:
-        return await self._placing.send(prepared)
+        answer = await self._placing.send(prepared)
+        if isinstance(answer, Accepted) and answer.order.filled_count:
+            self._cash.note("order", answer.order.ref)
+        return answer
 
     async def find(self, prepared: Prepared) -> Accepted | Refused | None:
         return await self._placing.find(prepared)
@@ -121,8 +144,8 @@ class KalshiVenue:
         """An order spends only the cash on its market's shard. Closing the other side costs nothing."""
         closed_count = await self._portfolio.recent_count(market.ref, "no" if buy.side == "yes" else "yes")
         needed_usd = max(buy.count - closed_count, ZERO) * buy.limit_price
-        shard = (await self._catalogue.last_seen(market.ref)).exchange_index
-        on_shard_usd, total_usd = await self._portfolio.recent_cash_usd(shard)
+        shard = (await self._catalogue.last_seen(market.ref)).exchange_index or 0
+        on_shard_usd, total_usd = await self._cash.spendable_usd(shard, needed_usd)
         if needed_usd <= on_shard_usd:
             return None
         reason = f"It needs {usd(needed_usd)}, and this market's shard ({shard}) has {usd(on_shard_usd)}."

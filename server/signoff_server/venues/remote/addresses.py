@@ -1,0 +1,20 @@
+"""A market's address, pasted from a browser or a share button. It is only read, and never fetched."""
+
+import re
+from urllib.parse import unquote
+
+
+def path_at(text: str, *domains: str) -> list[str]:
+    """The parts of the path of the first address in `text` that is at one of these domains."""
+    host = rf"(?<![\w.@-])(?:[\w-]+\.)*(?:{'|'.join(map(re.escape, domains))})"
+    found = re.search(host + r"/([\w./%~-]*)", text, re.IGNORECASE)
+    return [unquote(part) for part in found[1].rstrip(".").split("/") if part] if found else []
+
+
+def kalshi_ticker_in(text: str) -> str | None:
+    """An address is /markets/SERIES/a-title/EVENT, or stops at a series, an event or a market."""
+    match path_at(text, "kalshi.com", "kalshi.co"):
+        case ["markets" | "events", _, _, ticker, *_] | ["markets" | "events", ticker, *_]:
+            return ticker
+        case _:
+            return None
