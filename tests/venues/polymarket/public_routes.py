@@ -27,15 +27,23 @@ def paged(rows, cursor, size):
     return rows[start : start + size], after if start + size < len(rows) else None
 
 
+def _by_value(position):
+    return -position["current_value"]
+
+
 class PublicRoutes:
     def __init__(self, world):
         self.world = world
         self.is_blocked = False
+        self.positions_per_page = PAGE_SIZE
 
     def public_routes(self):
         return {
             "GET /time": lambda query: reply(self.world.now_s),
             "GET /book": self._book,
+            "POST /books": self._books,
+            "GET /events/slug/{name}": self._event,
+            "GET /v2/activity": self._activity,
             "GET /clob-markets/{name}": self._rules,
             "GET /markets-by-token/{name}": self._home,
             "GET /markets/keyset": self._keyset,
@@ -50,15 +58,22 @@ class PublicRoutes:
         }
 
     def _book(self, query):
-        token = query["token_id"]
+        book = self._book_of(query["token_id"])
+        return reply(book) if book else error(404, "No orderbook exists for the requested token id")
+
+    def _books(self, body):
+        return reply([book for each in reversed(body) if (book := self._book_of(each["token_id"]))])
+
+    def _book_of(self, token):
         market = self.world.market_of(token)
-        if market is None or market.closed:
-            return error(404, "No orderbook exists for the requested token id")
+        if market is None or market.closed or not market.active:
+            return None
         bids, asks = (
             [{"price": price, "size": size} for price, size in reversed(market.facing(token, side))]
             for side in ("SELL", "BUY")
         )
-        return reply({"market": market.condition, "bids": bids, "asks": asks, "timestamp": "1700000000000"})
+        book = {"market": market.condition, "asset_id": token, "bids": bids, "asks": asks}
+        return book | {"timestamp": "1700000000000", "last_trade_price": market.last_price}
 
     def _rules(self, query, name):
         market = next((each for each in self.world.markets.values() if each.condition == name), None)
@@ -97,6 +112,10 @@ class PublicRoutes:
             return error(422, "invalid limit")
         return reply({"markets": rows} | ({"next_cursor": after} if after else {}), numbers=float)
 
+    def _event(self, query, name):
+        rows = [each.gamma_row() for each in self._in_gamma() if each.event.lower().replace(" ", "-") == name]
+        return reply({"markets": rows}, numbers=float) if rows else error(404, "slug not found")
+
     def _search(self, query):
         """Any word will do, and an event comes with all of its markets."""
         events = {}
@@ -124,29 +143,45 @@ class PublicRoutes:
         )
 
     def _positions(self, query):
-        ledger, rows = self.world.shown, []
+        """It hides dust whatever `filter_amount` says."""
+        ledger, rows = self.world.shown, list(self.world.lost_bets)
         for token in ledger.paid if query["user"].lower() == self.world.wallet else ():
             market, size = self.world.market_of(token), ledger.shares.get(token, Decimal(0))
-            if query.get("status") == "CLOSED":
-                is_listed = not size and ledger.touched_s[token] >= int(query.get("start", 0))
-            else:
-                is_listed = size >= Decimal(query.get("filter_amount", "0.1"))
+            price = market.price_of(token, Decimal("0.62") if market.payout is None else market.payout)
             row = {
                 "token_id": token,
                 "condition_id": market.condition[:64] if market.contract == "v2" else market.condition,
+                "outcome": market.outcomes[market.tokens.index(token)],
                 "current_size": size.quantize(Decimal("0.0001"), ROUND_FLOOR),
                 "avg_price": ledger.paid[token],
-                "redeemable": bool(size) and market.payout is not None,
+                "current_price": price,
+                "current_value": size * price,
+                "last_event_at": ledger.touched_s[token],
+                "redeemable": market.payout is not None,
             }
-            rows += [row] if is_listed else []
-        return self._data_page(rows, query)
+            rows += [row | market.in_positions] if market.active and size >= Decimal("0.1") else []
+        start_s, conditions = int(query.get("start", 0)), query.get("condition", "").split(",")
+        if len(conditions) > 20 or int(query["limit"]) > 1000:
+            return error(400, "too many", code="invalid_request")
+        if "condition" in query:
+            rows = [row for row in rows if row["condition_id"].ljust(66, "0") in conditions]
+        rows = sorted((row for row in rows if row["last_event_at"] >= start_s), key=_by_value)
+        return self._data_page(rows, query, self.positions_per_page)
+
+    def _activity(self, query):
+        kinds = set(query["type"].split(","))
+        if query.get("exclude_deposits_withdrawals") != "false":
+            kinds -= {"DEPOSIT", "WITHDRAWAL"}
+        rows = [row for row in self.world.shown.activity if row["timestamp"] >= int(query["start"])]
+        return self._data_page([row for row in reversed(rows) if row["type"] in kinds], query)
 
     def _tokens(self, query):
         rows = []
         for token in query["token_id"].split(","):
-            payout = (market := self.world.market_of(token)).payout
-            final_price = None if payout is None else market.price_of(token, payout)
-            rows.append({"token_id": token, "resolved": payout is not None, "final_price": final_price})
+            if (market := self.world.market_of(token)) and market.active:
+                final_price = None if market.payout is None else market.price_of(token, market.payout)
+                row = {"token_id": token, "resolved": market.payout is not None, "final_price": final_price}
+                rows.append(row | {"outcome_index": market.tokens.index(token)})
         return reply({"data": rows}, numbers=float)
 
     def _tape(self, query):

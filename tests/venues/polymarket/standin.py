@@ -57,6 +57,7 @@ class StandIn(PublicRoutes):
         self.has_credentials = True
         self.allowance = 2**256 - 1
         self.is_closed_only = False
+        self.stale_shares = {}  # by token: the CLOB's copy, until it is asked to update it
         self.drops_every_reply = False
         self.forgets = ()  # the statuses of the orders that a look-up does not find
         self.before = {}  # by route: what happens at the venue just before a call arrives
@@ -70,6 +71,7 @@ class StandIn(PublicRoutes):
             "GET /data/orders": self._orders,
             "GET /data/trades": self._trades,
             "GET /balance-allowance": self._balance,
+            "GET /balance-allowance/update": self._update_balance,
             "GET /auth/ban-status/closed-only": self._standing,
             "POST /v1/heartbeats": self._heartbeat,
         }
@@ -104,7 +106,7 @@ class StandIn(PublicRoutes):
         if call.route in ("GET /auth/derive-api-key", "POST /auth/api-key"):
             return self._log_in(request)
         if call.route in self._public:
-            return self._public[call.route](call.query, *names)
+            return self._public[call.route](call.body or call.query, *names)
         if call.route not in self._private:
             return html(404)
         headers = request.headers
@@ -210,10 +212,18 @@ class StandIn(PublicRoutes):
 
     def _balance(self, query):
         if query["asset_type"] != "COLLATERAL":
-            return error(400, "Invalid asset type")
+            market = self.world.market_of(token := query["token_id"])
+            if query["asset_type"] != ("CONDITIONAL-V2" if market.contract == "v2" else "CONDITIONAL"):
+                return error(400, "Invalid asset type")
+            count = self.stale_shares.get(token, self.world.shown.shares.get(token, 0))
+            return reply({"balance": str(int(count * 10**6)), "allowances": None})
         cash = self.world.shown.cash if int(query.get("signature_type", 0)) == self.signature_type else 0
         allowances = {address: str(self.allowance) for _, address in proofs.CONTRACTS.values()}
         return reply({"balance": str(int(cash * 10**6)), "allowances": allowances})
+
+    def _update_balance(self, query):
+        self.stale_shares.pop(query["token_id"], None)
+        return reply(None)
 
     def _standing(self, query):
         return reply({"closed_only": True}) if self.is_closed_only else error(404, "not found")

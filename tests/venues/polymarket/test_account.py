@@ -34,14 +34,42 @@ async def test_every_page_of_orders_fills_and_positions_is_read(harness):
     assert await harness.venue.balances() == [Balance("spot", harness.world.ledger.cash - 20, 20)]
 
 
-async def test_a_market_that_gamma_lacks_hides_no_other_and_is_logged_once(harness, caplog):
-    for slug in (FED, "mayor-lee"):
-        harness.world.place_outside(slug, "0.63", 5)
-    harness.world.markets["mayor-lee"].in_gamma = None
+@pytest.mark.parametrize("slug", ["mayor-lee", "owls-foxes"])
+async def test_what_the_account_has_in_a_market_that_gamma_lacks_is_reported(harness, caplog, slug):
+    harness.use(slug)
+    harness.market.in_gamma, harness.market.fee = None, (Decimal("0.05"), 1)
+    harness.world.place_outside(slug, "0.39", 10, outcome=1)
+    harness.world.place_outside(slug, "0.20", 10)
     for _ in range(2):
-        assert list(await harness.held()) == [(harness.market_ref, "yes")]
+        [order], [fill] = await harness.venue.open_orders(), await harness.venue.fills(0)
+        assert (order.side, fill.side, fill.fee_usd) == ("yes", "no", Decimal("0.11895"))
+        assert await harness.held() == {(harness.market_ref, "no"): 10}
         harness.clock.advance(60)
-    assert caplog.text.count(harness.world.markets["mayor-lee"].condition) == 1
+    assert caplog.text.count(harness.market_ref) == 1
+    with refused(Code.NOT_FOUND):
+        await harness.venue.market(harness.market_ref)
+
+
+async def test_one_odd_order_or_trade_hides_no_other_and_the_order_is_not_taken_to_have_ended(harness):
+    sound, odd = await harness.place(harness.resting()), await harness.place(harness.resting())
+    orders = harness.world.ledger.orders
+    orders[sound.ref] |= {"order_type": "GTX", "created_at": None}
+    orders[odd.ref]["price"] = None
+    for changes in ({"size": "0"}, {"asset_id": "7"}, {"status": "NEW_WORD", "maker_orders": None}):
+        harness.world.place_outside(FED, "0.63", 5)
+        harness.world.ledger.trades[-1] |= changes
+
+    assert [order.ref for order in await harness.venue.open_orders()] == [sound.ref]
+    assert [(fill.ref, fill.count) for fill in await harness.venue.fills(0)] == [("trade-3", 5)]
+    assert await harness.read(odd) is None
+
+
+async def test_null_is_an_empty_list(harness):
+    venue = harness.venue
+    for route in ("GET /data/orders", "GET /data/trades", "GET /v2/positions", "GET /v2/activity"):
+        harness.standin.answer_next(route, reply({"data": None}), times=2)
+    assert await venue.open_orders() == await venue.fills(0) == await venue.payments(0) == []
+    assert await venue.positions() == await venue.settlements(0) == []
 
 
 async def test_both_spellings_of_a_status_are_read_and_a_new_one_counts_as_open(harness):
@@ -56,24 +84,6 @@ async def test_both_spellings_of_a_status_are_read_and_a_new_one_counts_as_open(
         assert [fill.has_failed for fill in await harness.venue.fills(0)] == ["FAILED" in said]
 
 
-async def test_a_resolved_market_turns_from_a_position_into_winnings_and_then_cash(harness):
-    harness.world.place_outside("mayor-lee", "0.63", 10)
-    harness.world.place_outside("mayor-lee", "0.39", 20, outcome=1)
-    harness.use("mayor-lee")
-    cash_usd = await harness.cash_usd()
-    assert await harness.venue.settlements(0) == []
-
-    harness.world.resolve("mayor-lee", 0)
-    [settlement] = await harness.venue.settlements(harness.clock())
-    assert (settlement.market_ref, settlement.price, await harness.held()) == (harness.market_ref, 0, {})
-    assert await harness.venue.balances() == [Balance("spot", cash_usd, 0, unredeemed_usd=20)]
-
-    harness.world.redeem("mayor-lee")
-    harness.clock.advance(5)
-    assert await harness.venue.balances() == [Balance("spot", cash_usd + 20, 0)]
-    assert await harness.venue.settlements(harness.clock()) == []
-
-
 async def test_credentials_are_created_once_and_got_again_when_the_venue_drops_them(harness):
     harness.standin.has_credentials = False
     assert await harness.cash_usd() == await harness.cash_usd() == 1000
@@ -85,11 +95,13 @@ async def test_credentials_are_created_once_and_got_again_when_the_venue_drops_t
     assert await harness.cash_usd() == 1000
 
 
-async def test_an_answer_that_cannot_be_read_is_named_without_its_contents(harness):
-    harness.standin.answer_next("GET /data/orders", reply({"data": [{"owner": CREDENTIALS["apiKey"]}]}))
+async def test_an_answer_that_cannot_be_read_is_named_without_its_contents(harness, caplog):
+    for data in ({"owner": CREDENTIALS["apiKey"]}, [{"owner": CREDENTIALS["apiKey"]}]):
+        harness.standin.answer_next("GET /data/orders", reply({"data": data}))
     with refused(Code.VENUE_UNAVAILABLE) as caught:
         await harness.venue.open_orders()
-    assert "data.0.id is missing" in caught.value.cause and CREDENTIALS["apiKey"] not in caught.value.cause
+    assert await harness.venue.open_orders() == []
+    assert "data" in caught.value.cause and CREDENTIALS["apiKey"] not in caught.value.cause + caplog.text
 
 
 async def test_the_heartbeat_goes_on_after_a_lost_reply_a_hang_and_a_restart(harness, monkeypatch):
@@ -210,9 +222,3 @@ async def test_a_mistake_in_the_settings_is_named_and_the_key_is_not_quoted(harn
             await harness.restart(**{name: value})
         said = explain_invalid(invalid.value.errors())
         assert said.startswith(name) and PRIVATE_KEY not in said
-
-
-async def test_a_position_keeps_what_the_venue_says_it_cost(harness):
-    await harness.place(harness.terms(Decimal("0.39"), side="no", count=Decimal("7.25")))
-    [position] = await harness.venue.positions()
-    assert (position.side, position.count, position.average_price) == ("no", Decimal("7.25"), Decimal("0.39"))

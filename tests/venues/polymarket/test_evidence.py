@@ -13,7 +13,7 @@ from signoff_server.core.records import MarketQuery
 from signoff_server.venues.polymarket.fills import fills_in
 from signoff_server.venues.polymarket.listing import Listing
 from signoff_server.venues.polymarket.orders import order_of
-from signoff_server.venues.polymarket.rows import ClobOrder, ClobPage, ClobTrade
+from signoff_server.venues.polymarket.rows import NO_FEE, ClobOrder, ClobPage, ClobTrade
 from signoff_server.venues.polymarket.signing import PROTOCOL_V2, exchange_for
 from signoff_shared.clock import SECOND_NS
 from tests.venues.polymarket.harness import connected
@@ -34,10 +34,6 @@ def spec(name):
     return yaml.load((specs("polymarket") / name).read_text(), getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
-def with_tokens(yes, no, **changes):
-    return Listing.of(Market("m", "M?", **changes).gamma_row() | {"clobTokenIds": json.dumps([yes, no])})
-
-
 def test_an_open_market_says_which_outcome_is_yes():
     listing = Listing.of(recorded("gamma_market_open.json"))
     market = listing.market()
@@ -53,7 +49,7 @@ def test_a_resolved_market_has_its_price_and_its_fee():
     listing = Listing.of(recorded("gamma_market_with_fees.json"))
     market = listing.market()
     assert (market.state, market.settled_price, market.fees.taker_rate) == ("settled", 1, Decimal("0.03"))
-    assert listing.taker_fee_usd(Decimal(100), Decimal("0.5")) == Decimal("0.75")
+    assert listing.fee_curve.fee_usd(Decimal(100), Decimal("0.5")) == Decimal("0.75")
 
 
 def test_a_protocol_v2_market_uses_the_third_exchange():
@@ -88,10 +84,10 @@ async def test_a_public_trade_keeps_its_exact_size(harness):
 
 
 def test_a_makers_fills_are_its_own_rows_and_a_takers_price_is_their_average():
-    trade, listing = ClobTrade(**recorded("trade_as_maker.json")), with_tokens("1001", "1000")
+    trade, sides = ClobTrade(**recorded("trade_as_maker.json")), {"1001": "yes", "1000": "no"}
 
-    as_maker = list(fills_in(trade, listing, "0xf39fd6e51aad88f6f4ce6ab8827279cfffb92266", None))
-    [as_taker] = fills_in(trade, listing, trade.maker_address, None)
+    as_maker = list(fills_in(trade, sides, NO_FEE, "0xf39fd6e51aad88f6f4ce6ab8827279cfffb92266", None))
+    [as_taker] = fills_in(trade, sides, NO_FEE, trade.maker_address, None)
 
     assert [(fill.order_ref, fill.side, fill.action, fill.count, fill.price) for fill in as_maker] == [
         (ref, "yes", "buy", 5, Decimal("0.37")) for ref in ("a_order_1", "a_order_2")
@@ -102,7 +98,7 @@ def test_a_makers_fills_are_its_own_rows_and_a_takers_price_is_their_average():
 
 def test_a_page_of_open_orders_is_in_plain_shares():
     rows = ClobPage[ClobOrder](**recorded("open_orders_page_made_up.json")).data
-    orders = [order_of(row, with_tokens(rows[0].asset_id, rows[1].asset_id)) for row in rows]
+    orders = [order_of(row, row.outcome.lower(), 0) for row in rows]
     assert [(each.side, each.action, each.count, each.filled_count, each.status) for each in orders] == [
         ("yes", "buy", 200, 0, "open"),
         ("no", "sell", 150, 50, "open"),
@@ -121,6 +117,10 @@ async def test_every_request_to_the_clob_and_gamma_is_in_their_specs(tmp_path):
         await venue.market_by_alias("slug", "mayor-lee")
         await venue.market_by_alias("token", harness.market.tokens[0])
         await venue.book(harness.market_ref)
+        await venue.quotes([harness.market_ref])
+        await venue.markets(MarketQuery(text="polymarket.com/event/fed-rates"))
+        harness.market.active = False
+        await venue.positions_in([harness.market_ref])
         await venue.heartbeat()
         await venue.checkup()
 
@@ -134,7 +134,8 @@ async def test_every_request_to_the_clob_and_gamma_is_in_their_specs(tmp_path):
             for template, operations in document["paths"].items()
             if template.partition("{")[0] == path.partition("{")[0] and method in operations
         ]
-        declared = {each["name"]: each for each in operation.get("parameters", []) if each["in"] == "query"}
+        in_query = [each for each in operation.get("parameters", []) if each.get("in") == "query"]
+        declared = {each["name"]: each for each in in_query}
         not_declared |= {(path, name) for name in call.query if name not in declared}
         not_declared |= {
             (path, f"no {name}")
@@ -145,6 +146,6 @@ async def test_every_request_to_the_clob_and_gamma_is_in_their_specs(tmp_path):
             schema = operation["requestBody"]["content"]["application/json"]["schema"]
             Draft202012Validator(schema | {"components": document["components"]}).validate(call.body)
 
-    assert len({call.route for call in calls}) == 16
+    assert len({call.route for call in calls}) == 19
     # In both, Signoff follows the SDK, which is newer than the specs.
     assert not_declared == {("/markets/keyset", "version"), ("/data/trades", "no maker_address")}

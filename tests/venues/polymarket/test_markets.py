@@ -1,5 +1,6 @@
 from decimal import Decimal
 
+from signoff_server.core.market import Quote
 from signoff_server.core.records import MarketQuery
 from signoff_server.venues.polymarket.connect import connect
 from signoff_server.venues.polymarket.settings import PolymarketSettings
@@ -139,10 +140,67 @@ async def test_a_read_is_tried_again_and_a_bad_answer_is_never_taken_for_an_empt
     harness.standin.answer_next("GET /book", html(502))
     harness.standin.answer_next("GET /book", error(429, "slow down"))
     assert (await harness.venue.book(harness.market_ref)).as_of_ns == harness.clock()
-    for response in (html(200), html(403), reply({"bids": [{"price": "NaN"}]}), error(404, "No orderbook")):
+    for response in (html(200), html(403), reply({"bids": [{"price": "NaN"}]}), html(404)):
         harness.standin.answer_next("GET /book", response)
         with refused(Code.VENUE_UNAVAILABLE):
             await harness.venue.book(harness.market_ref)
+
+
+async def test_a_market_that_trades_and_has_no_book_is_no_outage(harness):
+    harness.standin.answer_next("GET /book", error(404, "No orderbook exists for the requested token id"))
+    with refused(Code.NOT_FOUND):
+        await harness.venue.book(harness.market_ref)
+
+
+async def test_a_last_price_is_given_only_where_it_is_surely_a_trade_of_yes(harness):
+    add(harness, backwards := Market("backwards", "Backwards?", outcomes=("No", "Yes"), last_price="0.62"))
+    assert (await harness.venue.book(backwards.condition)).last_price is None
+    for said, price in (("0.620", Decimal("0.62")), ("0.500", None), ("", None), ("0", None), (None, None)):
+        harness.market.last_price = said
+        assert (await harness.venue.book(harness.market_ref)).last_price == price
+
+
+async def test_many_markets_are_quoted_in_one_call_and_those_with_no_book_are_left_out(harness):
+    add(harness, Market("backwards", "Backwards?", outcomes=("No", "Yes"), asks=[]))
+    harness.market.last_price, markets = "0.63", harness.world.markets
+    refs = [markets[slug].condition for slug in (FED, "backwards", "fed-cut-january")]
+
+    assert await harness.venue.quotes([*refs, harness.missing_ref]) == {
+        refs[0]: Quote(Decimal("0.61"), Decimal("0.63"), Decimal("0.63"), harness.clock()),
+        refs[1]: Quote(None, Decimal("0.39"), None, harness.clock()),
+    }
+    assert [call.route for call in harness.standin.calls if "book" in call.route] == ["POST /books"]
+
+
+async def test_a_pasted_address_finds_its_market_or_its_events_markets(harness):
+    both = ["mayor-lee", "mayor-kim"]
+    for address, symbols in {
+        "https://polymarket.com/event/city-election": both,
+        " www.Polymarket.com/es/event/city-election/?tid=17#comments\n": both,
+        "<https://polymarket.com/event/city-election/mayor-kim?via=a-friend>": ["mayor-kim"],
+        "https://polymarket.com/event/city-election?marketSlug=mayor-lee&outcomeIndex=1": ["mayor-lee"],
+        "https://polymarket.com/event/city-election/its-old-slug": both,
+        "https://polymarket.com/market/mayor-lee": ["mayor-lee"],
+        "https://polymarket.com/sports/nfl/games/week/3/owls-foxes": ["owls-foxes"],
+        "https://polymarket.com/event/no-such-thing": [],
+    }.items():
+        assert await every_symbol(harness.venue, text=address, limit=1) == symbols, address
+    for path in (
+        "polymarket.com/@someone",
+        "polymarket.com/event/..",
+        "poly.market/a1B2c3",
+        "polymarket.com",
+    ):
+        with refused(Code.INVALID_ARGUMENT) as caught:
+            await harness.venue.markets(MarketQuery(text=f"https://{path}"))
+        assert "own page" in caught.value.hint
+
+
+async def test_a_market_with_an_odd_field_that_trading_does_not_need_is_listed(harness):
+    harness.market.in_gamma = {"endDate": "some day", "description": 7}
+    assert (await harness.venue.market(harness.market_ref)).closes_at_ns is None
+    harness.standin.answer_next("GET /public-search", reply({"events": [7], "pagination": None}))
+    assert await every_symbol(harness.venue, text="fed", limit=9) == []
 
 
 async def test_bars_are_made_of_samples_and_have_no_volume(harness):

@@ -143,6 +143,7 @@ async def test_a_market_buy_raises_no_alarm_and_settles_while_signoff_is_down(ri
     rig.world.redeem(FED)
     rig.clock.advance(3 * 3600)
     await rig.start()
+    await rig.desk.accounts["poly"].venue.positions_in([rig.world.markets[FED].condition])
     overview = await rig.later(200)
 
     [settled] = await rig.journal("settlement")

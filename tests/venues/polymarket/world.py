@@ -37,9 +37,12 @@ class Market:
     asks: list = field(default_factory=lambda: levels(("0.63", 100), ("0.65", 500)))
     closed: bool = False
     accepting: bool = True
+    active: bool = True  # else the list of positions leaves it out
     payout: Decimal | None = None  # of the first outcome
+    last_price: str = ""  # of the first outcome
     delays: bool = False  # it holds back an order that would match, as a live game does
     in_gamma: dict | None = field(default_factory=dict)  # what Gamma says otherwise; None: it has no such row
+    in_positions: dict = field(default_factory=dict)  # what the list of positions says otherwise
 
     def __post_init__(self):
         seed = hashlib.sha256(self.slug.encode()).hexdigest()
@@ -73,7 +76,7 @@ class Market:
             "version": "v2" if is_v2 else "v1",
             "outcomes": json.dumps(self.outcomes),
             "outcomePrices": json.dumps([str(first), str(1 - first)]),
-            "active": True,
+            "active": self.active,
             "closed": self.closed,
             "acceptingOrders": self.accepting,  # it stays true after the close
             "negRisk": self.contract == "neg_risk",
@@ -111,6 +114,7 @@ class Ledger:
     shares: dict = field(default_factory=lambda: defaultdict(Decimal))
     paid: dict = field(default_factory=dict)  # each token's last price
     touched_s: dict = field(default_factory=dict)
+    activity: list = field(default_factory=list)
 
 
 class World:
@@ -118,6 +122,7 @@ class World:
         self.clock, self.wallet, self.api_key = clock, wallet, api_key
         self.markets = {market.slug: market for market in usual_markets()}
         self.ledger, self._behind = Ledger(), None
+        self.lost_bets = []  # rows of the list of positions, in markets that nothing else knows
 
     @property
     def now_s(self):
@@ -225,8 +230,33 @@ class World:
     def redeem(self, slug):
         market = self.markets[slug]
         for token in set(market.tokens) & set(self.ledger.paid):
-            self.ledger.cash += self.ledger.shares.pop(token) * market.price_of(token, market.payout)
+            won = self.ledger.shares.pop(token) * market.price_of(token, market.payout)
+            self.pay("REDEEM", won, condition_id=market.condition)
             self.ledger.touched_s[token] = self.now_s
+
+    def pay(self, kind, cash, **more):
+        """Cash moves outside the order book. Its row has no sign."""
+        self.ledger.cash += Decimal(cash)
+        row = {"type": kind, "timestamp": self.now_s, "usdc_size": abs(Decimal(cash)), "condition_id": ""}
+        self.ledger.activity.append(row | {"transaction_hash": f"0x{self.now_s:064x}", "side": ""} | more)
+
+    def split(self, slug, pairs):
+        """A negative number is a merge."""
+        market = self.markets[slug]
+        for token in market.tokens:
+            self.ledger.shares[token] += pairs
+            self.ledger.paid.setdefault(token, Decimal("0.5"))
+            self.ledger.touched_s[token] = self.now_s
+        self.pay("SPLIT" if pairs > 0 else "MERGE", -pairs, condition_id=market.condition)
+
+    def lose_bets(self, count):
+        """Long ago, and they were never redeemed."""
+        row = {"current_size": 25, "avg_price": 0.4, "current_price": 0, "current_value": 0}
+        row |= {"redeemable": True, "outcome": "Yes", "last_event_at": self.now_s - 30 * 86400}
+        self.lost_bets = [
+            row | {"token_id": str(10**70 + number), "condition_id": f"0x{number + 1:064x}"}
+            for number in range(count)
+        ]
 
     def expire(self):
         for order in self.live_orders():

@@ -66,7 +66,7 @@ async def _balance(session: Session) -> Finding:
     elif not collateral.balance:
         fix = "Deposit at polymarket.com. If the money is there already, check wallet_type."
     elif not all(
-        collateral.allowances.get(each.address.lower()) for each in (STANDARD, NEG_RISK, PROTOCOL_V2)
+        (collateral.allowances or {}).get(each.address.lower()) for each in (STANDARD, NEG_RISK, PROTOCOL_V2)
     ):
         detail += (
             " Not all three of Polymarket's exchange contracts may spend it, so some buys may be refused."

@@ -9,11 +9,17 @@ from dataclasses import dataclass
 import httpx
 
 from signoff_server.core.records import MarketQuery, Page
-from signoff_server.venues.polymarket.hosts import Hosts, Params, bad_cursor
+from signoff_server.venues.polymarket.hosts import NOT_THERE, Hosts, Params, bad_cursor
+from signoff_server.venues.polymarket.links import SLUG, slugs_in
 from signoff_server.venues.polymarket.listing import Listing
+from signoff_server.venues.polymarket.outcomes import Outcomes
 from signoff_server.venues.polymarket.rows import (
+    NO_FEE,
     ClobMarket,
+    FeeCurve,
+    GammaEvent,
     GammaPage,
+    NamedToken,
     SearchPage,
     TokenHome,
     whole_condition,
@@ -21,6 +27,7 @@ from signoff_server.venues.polymarket.rows import (
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.orders import Side
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +35,6 @@ KEPT_NS = 15 * SECOND_NS
 _MOST_KEPT = 5000
 _MOST_PER_PAGE, _CONDITIONS_PER_CALL, _EVENTS_PER_SEARCH, _MOST_EMPTY_SEARCHES = 100, 40, 10, 3
 _CONDITION = re.compile(r"0x([0-9a-f]{62}|[0-9a-f]{64})")
-_SLUG = re.compile(r"[\w.-]{1,300}", re.A)
-_NOT_THERE = (httpx.codes.BAD_REQUEST, httpx.codes.NOT_FOUND)
 
 
 @dataclass(frozen=True)
@@ -41,13 +46,17 @@ class _Kept:
 class Catalogue:
     def __init__(self, hosts: Hosts, clock: Clock) -> None:
         self._hosts, self._clock = hosts, clock
+        self.outcomes = Outcomes(hosts)
         self._kept: dict[str, _Kept] = {}
 
     async def page(self, query: MarketQuery) -> Page[Listing]:
         if query.kind not in (None, "event"):
             return Page([])
         text = (query.text or "").strip().lower()
-        page = await (self._search(text, query) if text else self._browse(query))
+        if slugs := slugs_in(text):
+            page = await self._linked(*slugs, query)
+        else:
+            page = await (self._search(text, query) if text else self._browse(query))
         return Page(await asyncio.gather(*map(self.with_fees, page.items)), page.next_cursor)
 
     async def get(self, ref: str) -> Listing:
@@ -57,16 +66,37 @@ class Catalogue:
         raise _no_such_market()
 
     async def known(self, refs: Iterable[str]) -> dict[str, Listing]:
-        """Those that Gamma lists. The rest, such as combos, cannot be told YES from NO and are left out."""
+        """Those that Gamma lists."""
         wanted = [ref for ref in dict.fromkeys(refs) if _CONDITION.fullmatch(ref)]
         await self._fetch([ref for ref in wanted if not self._listing(ref) and self._is_stale(ref)])
         return {ref: listing for ref in wanted if (listing := self._listing(ref))}
 
+    async def recent(self, refs: Iterable[str]) -> dict[str, Listing]:
+        """As `known`, with a recent state."""
+        wanted = [ref for ref in dict.fromkeys(refs) if _CONDITION.fullmatch(ref)]
+        await self._fetch([ref for ref in wanted if self._is_stale(ref)])
+        return await self.known(wanted)
+
+    async def sides(self, named: Iterable[NamedToken]) -> dict[str, Side]:
+        """By token, whether or not Gamma has its market. One that is neither of its market's is left out."""
+        tokens, outcomes = list(named), self.outcomes
+        await self.known(each.market_ref for each in tokens if not outcomes.tokens_of(each.market_ref))
+        await outcomes.name_unlisted(tokens)
+        return {
+            each.token: side for each in tokens if (side := outcomes.side_of(each.market_ref, each.token))
+        }
+
+    async def fee_curves(self, refs: set[str]) -> dict[str, FeeCurve]:
+        listings, curves = await self.known(refs), {}
+        for ref in refs:
+            said = await (self.with_fees(listings[ref]) if ref in listings else self.rules(ref))
+            curves[ref] = (said and said.fee_curve) or NO_FEE
+        return curves
+
     async def current(self, ref: str) -> Listing:
         """With a recent state, and the tick, minimum and fee that the CLOB has now."""
         ref = whole_condition(ref.strip())
-        if _CONDITION.fullmatch(ref) and self._is_stale(ref):
-            await self._fetch([ref])
+        await self.recent([ref])
         listing = await self.get(ref)
         return listing if listing.row.closed else await self._under_rules(listing)
 
@@ -75,7 +105,7 @@ class Catalogue:
 
     async def rules(self, ref: str) -> ClobMarket | None:
         answer = await self._hosts.clob.read(f"/clob-markets/{ref}")
-        return None if answer.status_code in _NOT_THERE else self._hosts.clob.parse(ClobMarket, answer)
+        return None if answer.status_code in NOT_THERE else self._hosts.clob.parse(ClobMarket, answer)
 
     async def by_alias(self, alias: str, value: str) -> Listing:
         value = value.strip().lower()
@@ -85,7 +115,7 @@ class Catalogue:
             return await self.current(listing.ref)
         if alias in ("token", "yes_token", "no_token") and re.fullmatch(r"[0-9]{1,78}", value):
             answer = await self._hosts.clob.read(f"/markets-by-token/{value}")
-            if answer.status_code not in _NOT_THERE:
+            if answer.status_code not in NOT_THERE:
                 listing = await self.current(self._hosts.clob.parse(TokenHome, answer).condition_id)
                 if alias in ("token", f"{listing.side_of(value)}_token"):
                     return listing
@@ -105,6 +135,24 @@ class Catalogue:
         listings, after = await self._list(params, is_closed=shelf == "closed")
         then = "closed:" if shelf == "open" and not query.trading_only else None
         return Page([each for each in listings if _suits(each, query)], f"{shelf}:{after}" if after else then)
+
+    async def _linked(self, slug: str, event_slug: str | None, query: MarketQuery) -> Page[Listing]:
+        """A game's event has the slug of its main market, so a lone slug is first taken for an event's."""
+        if not re.fullmatch(r"[0-9]{1,6}", query.cursor or "0"):
+            raise bad_cursor()
+        found = [] if event_slug else await self._in_event(slug)
+        if not found and (listing := await self._by_slug(slug)):
+            found = [listing]
+        if not found and event_slug:  # a market's slug can change
+            found = await self._in_event(event_slug)
+        found, end = [each for each in found if _suits(each, query)], int(query.cursor or 0) + query.limit
+        return Page(found[end - query.limit : end], str(end) if found[end:] else None)
+
+    async def _in_event(self, slug: str) -> list[Listing]:
+        answer = await self._hosts.gamma.read(f"/events/slug/{slug}")
+        if answer.status_code in (*NOT_THERE, httpx.codes.UNPROCESSABLE_ENTITY):
+            return []
+        return self._listings_in(self._hosts.gamma.parse(GammaEvent, answer).markets)
 
     async def _search(self, text: str, query: MarketQuery) -> Page[Listing]:
         """Gamma finds events, by likeness. A cursor is its page, and how many of the markets were shown."""
@@ -138,7 +186,7 @@ class Catalogue:
                 words = f"{event.title} {listing.row.slug} {listing.market().title}".lower()
                 if _suits(listing, query) and all(word in words for word in text.split()):
                     found[listing.ref] = listing
-        return list(found.values()), page.pagination.has_more
+        return list(found.values()), bool(page.pagination and page.pagination.has_more)
 
     async def _named(self, text: str) -> Listing | None:
         if _CONDITION.fullmatch(text):
@@ -146,7 +194,7 @@ class Catalogue:
         return await self._by_slug(text) if "-" in text else None
 
     async def _by_slug(self, slug: str) -> Listing | None:
-        for is_closed in (False, True) if _SLUG.fullmatch(slug) else ():
+        for is_closed in (False, True) if SLUG.fullmatch(slug) else ():
             listings, _ = await self._list({"slug": slug}, is_closed=is_closed)
             if listing := next((each for each in listings if each.row.slug.lower() == slug), None):
                 return listing
@@ -163,7 +211,7 @@ class Catalogue:
                     missing = [ref for ref in missing if ref not in found]
             for ref in missing:
                 if ref not in self._kept:
-                    log.warning("Polymarket does not list market %s, so nothing in it is shown", ref)
+                    log.warning("Polymarket does not list market %s, so it cannot be traded", ref)
                 if not self._listing(ref):  # else it is between the two lists, having just closed
                     self._keep(ref, None)
 
@@ -180,7 +228,7 @@ class Catalogue:
         return listings, page.next_cursor or ""
 
     def _listings_in(self, raws: Iterable[object]) -> list[Listing]:
-        return [each.facing_as(self._listing(each.ref)) for each in filter(None, map(Listing.of, raws))]
+        return list(filter(None, map(self.outcomes.faced, filter(None, map(Listing.of, raws)))))
 
     async def _under_rules(self, listing: Listing) -> Listing:
         rules = await self.rules(listing.ref)

@@ -4,7 +4,8 @@ import asyncio
 
 import httpx
 
-from signoff_server.venues.polymarket.session import Session, answered
+from signoff_server.venues.polymarket.hosts import answered
+from signoff_server.venues.polymarket.session import Session
 from signoff_server.venues.remote.wire import body_of
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code

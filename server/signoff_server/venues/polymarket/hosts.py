@@ -1,14 +1,15 @@
 """Polymarket's hosts, each with its rate limit, and how their answers become rows."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from functools import cache
 from typing import Any, TypeVar
 
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
-from signoff_server.venues.polymarket.rows import DataPage
+from signoff_server.venues.polymarket.rows import DataPage, TokenFact
 from signoff_server.venues.polymarket.settings import PolymarketSettings
+from signoff_server.venues.protocol import Refused, Unknown
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_server.venues.remote.wire import Wire, body_of
 from signoff_shared.codes import Code
@@ -17,7 +18,8 @@ from signoff_shared.errors import Refusal, explain_invalid
 T = TypeVar("T")
 Params = Mapping[str, Any]
 
-_MOST_PAGES = 200
+_MOST_PAGES, _TOKENS_PER_CALL = 200, 50
+NOT_THERE = (httpx.codes.BAD_REQUEST, httpx.codes.NOT_FOUND)
 _adapter_for: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
@@ -72,6 +74,12 @@ class Hosts:
 
         return await every_page(read)
 
+    async def token_facts(self, tokens: list[str]) -> AsyncIterator[TokenFact]:
+        for start in range(0, len(tokens), _TOKENS_PER_CALL):
+            params = {"token_id": ",".join(tokens[start : start + _TOKENS_PER_CALL])}
+            for fact in (await self.data.get(DataPage[TokenFact], "/v2/tokens", params, urgent=True)).data:
+                yield fact
+
     async def close(self) -> None:
         for host in (self.clob, self.gamma, self.data):
             await host.wire.close()
@@ -87,6 +95,13 @@ async def every_page(read: Callable[[str | None], Awaitable[tuple[list[T], str |
         if not cursor:
             return rows
     raise Refusal(Code.VENUE_UNAVAILABLE, f"A list at Polymarket did not end within {_MOST_PAGES} pages.")
+
+
+def answered(sent: httpx.Response | Refused | Unknown) -> httpx.Response:
+    """For a write that is safe to try again later."""
+    if not isinstance(sent, httpx.Response):
+        raise Refusal(Code.VENUE_UNAVAILABLE, sent.reason)
+    return sent
 
 
 def error_in(response: httpx.Response) -> str:

@@ -1,19 +1,23 @@
 """A market is a pair of tokens. Signoff names it by its condition id, and calls them YES and NO."""
 
 from dataclasses import dataclass, replace
-from decimal import ROUND_FLOOR, Decimal
+from decimal import Decimal
 
 from pydantic import ValidationError
 
 from signoff_server.core.market import Fees, Market, MarketState, PriceRange
-from signoff_server.venues.polymarket.rows import ClobMarket, FeeCurve, GammaMarket, ns_of
-from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_server.venues.polymarket.rows import (
+    FEE_STEP_USD,
+    NO_FEE,
+    ClobMarket,
+    FeeCurve,
+    GammaMarket,
+    ns_of,
+)
 from signoff_shared.money import ONE, ZERO
 from signoff_shared.orders import Side
 
 COUNT_STEP = Decimal("0.01")
-_FEE_STEP_USD = Decimal("0.00001")
 _MOST_VARIANCE = Decimal("0.25")
 
 
@@ -22,6 +26,7 @@ class Listing:
     row: GammaMarket
     tokens: dict[Side, str]
     labels: dict[Side, str]
+    first_token: str  # in Gamma's order
     settled_price: Decimal | None
     tick: Decimal
     min_count: Decimal
@@ -44,10 +49,11 @@ class Listing:
             row,
             tokens={"yes": tokens[yes], "no": tokens[no]},
             labels={"yes": row.outcomes[yes], "no": row.outcomes[no]},
+            first_token=tokens[0],
             settled_price=row.outcome_prices[yes] if is_resolved and pays_a_dollar else None,
             tick=row.order_price_min_tick_size,
             min_count=row.order_min_size or COUNT_STEP,
-            fee_curve=row.fee_schedule or (None if row.fees_enabled else FeeCurve.model_validate({})),
+            fee_curve=row.fee_schedule or (None if row.fees_enabled else NO_FEE),
         )
 
     def under(self, rules: ClobMarket) -> "Listing":
@@ -56,13 +62,11 @@ class Listing:
             self,
             tick=rules.tick,
             min_count=rules.min_count or self.min_count,
-            fee_curve=rules.fee_curve or FeeCurve.model_validate({}),
+            fee_curve=rules.fee_curve or NO_FEE,
         )
 
-    def facing_as(self, earlier: "Listing | None") -> "Listing":
-        """Only Gamma's order says which of Up and Down is YES, and a new order must not change that."""
-        if earlier is None or earlier.tokens["yes"] != self.tokens["no"]:
-            return self
+    def turned(self) -> "Listing":
+        """With its other outcome as YES."""
         return replace(
             self,
             tokens={"yes": self.tokens["no"], "no": self.tokens["yes"]},
@@ -80,15 +84,8 @@ class Listing:
             return "closed" if self.settled_price is None else "settled"
         return "trading" if self.row.active and self.row.accepting_orders else "paused"
 
-    def side_of(self, token: str) -> Side:
-        for side, its_token in self.tokens.items():
-            if token == its_token:
-                return side
-        raise Refusal(Code.VENUE_UNAVAILABLE, f"Polymarket named a token that market {self.ref} lacks.")
-
-    def taker_fee_usd(self, count: Decimal, price: Decimal) -> Decimal:
-        rate, exponent = self._fee_terms()
-        return (count * rate * (price * (ONE - price)) ** exponent).quantize(_FEE_STEP_USD, ROUND_FLOOR)
+    def side_of(self, token: str) -> Side | None:
+        return next((side for side, its_token in self.tokens.items() if token == its_token), None)
 
     def market(self) -> Market:
         row, yes, no = self.row, self.labels["yes"], self.labels["no"]
@@ -101,7 +98,7 @@ class Listing:
             kind="event",
             state=self.state,
             prices=(PriceRange(self.tick, ONE - self.tick, self.tick),),
-            fees=Fees(self._most_variance_rate(), ZERO, "variance", _FEE_STEP_USD),
+            fees=Fees(self._most_variance_rate(), ZERO, "variance", FEE_STEP_USD),
             count_step=COUNT_STEP,
             min_count=self.min_count,
             criterion=row.description,

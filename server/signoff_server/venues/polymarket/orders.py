@@ -4,28 +4,34 @@ import re
 from dataclasses import replace
 
 import httpx
+from pydantic import RootModel
 
 from signoff_server.core.records import VenueOrder
 from signoff_server.venues.polymarket.catalogue import Catalogue
 from signoff_server.venues.polymarket.drafting import Draft, draft_order
 from signoff_server.venues.polymarket.fills import read_fills
-from signoff_server.venues.polymarket.listing import Listing
+from signoff_server.venues.polymarket.hosts import answered
 from signoff_server.venues.polymarket.replies import judge, with_fills
 from signoff_server.venues.polymarket.rows import CancelReply, ClobOrder, ClobPage, ns_of
-from signoff_server.venues.polymarket.session import Session, answered
+from signoff_server.venues.polymarket.session import Session
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
 from signoff_server.venues.remote.buying import try_briefly
+from signoff_server.venues.remote.lenient import OrNone
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_shared.clock import HOUR_NS, SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import ZERO
-from signoff_shared.orders import Terms, TimeInForce
+from signoff_shared.orders import Side, Terms, TimeInForce
 
 READ_LAG_NS = 30 * SECOND_NS
 _MOST_REMEMBERED = 10_000
-_TIFS: dict[str, TimeInForce] = {"GTC": "gtc", "GTD": "gtc", "FAK": "ioc", "FOK": "fok"}
+_TIFS: dict[str | None, TimeInForce] = {"FAK": "ioc", "FOK": "fok"}
 _NOT_ON_THE_BOOK = re.compile(r"already (cancel|match)|matched orders", re.I)
+
+
+class _OrderOrOdd(RootModel[OrNone[ClobOrder]]):
+    """A record that cannot be read says as little as none."""
 
 
 class Orders:
@@ -126,15 +132,17 @@ class Orders:
         is_blank = answer.is_success and answer.text.strip() in ("", "null")
         if is_blank or answer.status_code == httpx.codes.NOT_FOUND:
             return None
-        return next(iter(await self._translated([self._session.clob.parse(ClobOrder, answer)])), None)
+        row = self._session.clob.parse(_OrderOrOdd, answer).root
+        return next(iter(await self._translated([row] if row else [])), None)
 
     async def _listed(self, ref: str | None = None) -> list[VenueOrder]:
         rows = await self._session.get_all(ClobPage[ClobOrder], "/data/orders", {"id": ref})
         return await self._translated(list({row.id: row for row in rows if ref in (None, row.id)}.values()))
 
     async def _translated(self, rows: list[ClobOrder]) -> list[VenueOrder]:
-        listings = await self._catalogue.known(row.market for row in rows)
-        return [self._remember(order_of(row, listings[row.market])) for row in rows if row.market in listings]
+        sides, now_ns = await self._catalogue.sides(row.named for row in rows), self._clock()
+        orders = (order_of(row, sides[row.asset_id], now_ns) for row in rows if row.asset_id in sides)
+        return [self._remember(order) for order in orders]
 
     async def _from_traces(self, ref: str, market_ref: str, known: VenueOrder | None) -> VenueOrder | None:
         """The look-up has been empty for orders that filled, so the list and the trades are asked too."""
@@ -166,22 +174,22 @@ class Orders:
         return order
 
 
-def order_of(row: ClobOrder, listing: Listing) -> VenueOrder:
-    """A status that is new to Signoff counts as open, so that a halt still cancels the order."""
+def order_of(row: ClobOrder, side: Side, now_ns: int) -> VenueOrder:
+    """A status or type that is new to Signoff counts as open, so that a halt still cancels the order."""
     order = VenueOrder(
         ref=row.id,
         identity=row.id,
-        market_ref=listing.ref,
-        side=listing.side_of(row.asset_id),
+        market_ref=row.market,
+        side=side,
         action=row.side,
         limit_price=row.price,
-        tif=_TIFS[row.order_type],
+        tif=_TIFS.get(row.order_type, "gtc"),
         count=row.original_size,
         filled_count=ZERO,
         status="open",
-        created_at_ns=ns_of(row.created_at),
+        created_at_ns=ns_of(row.created_at) if row.created_at else now_ns,
     )
-    has_ended = row.status.startswith(("MATCHED", "CANCEL", "INVALID"))
+    has_ended = (row.status or "").startswith(("MATCHED", "CANCEL", "INVALID"))
     was_killed = row.status == "UNMATCHED" and order.tif != "gtc"
     return with_fills(order, row.size_matched, has_ended=has_ended or was_killed)
 

@@ -1,12 +1,15 @@
 """The reads that need no key: markets, books, price history and everyone's trades."""
 
 import asyncio
+import json
 import re
+from collections.abc import Mapping
+from decimal import Decimal
 from itertools import groupby
 
 import httpx
 
-from signoff_server.core.market import Book, Level, Market
+from signoff_server.core.market import Book, Level, Market, Quote
 from signoff_server.core.records import (
     RESOLUTION_S,
     Candle,
@@ -18,10 +21,14 @@ from signoff_server.core.records import (
 )
 from signoff_server.venues.polymarket.catalogue import Catalogue
 from signoff_server.venues.polymarket.checkup import check_public
-from signoff_server.venues.polymarket.hosts import Hosts, bad_cursor
+from signoff_server.venues.polymarket.hosts import Hosts, answered, bad_cursor, error_in
+from signoff_server.venues.polymarket.listing import Listing
 from signoff_server.venues.polymarket.rows import BookLevel, ClobBook, DataPage, PricePoint, PublicTrade
 from signoff_server.venues.protocol import Capabilities
+from signoff_server.venues.remote.lenient import Rows
 from signoff_shared.clock import SECOND_NS, Clock
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
 from signoff_shared.money import MICRO
 from signoff_shared.orders import Action, is_long, on_side
@@ -30,6 +37,7 @@ from signoff_shared.orders import Action, is_long, on_side
 _POINT_EVERY_S: dict[Resolution, int] = {"1m": 60, "5m": 60, "15m": 300, "1h": 300, "1d": 10800}
 _LONGEST_WINDOW_S = 15 * 86400
 _SEQS_PER_S = 10_000
+_MADE_UP_PRICE = Decimal("0.5")  # what Polymarket gives for a market that has never traded
 
 
 class PublicReads:
@@ -38,6 +46,9 @@ class PublicReads:
     def __init__(self, hosts: Hosts, clock: Clock) -> None:
         self._hosts, self._clock = hosts, clock
         self._catalogue = Catalogue(hosts, clock)
+
+    def pin_outcomes(self, aliases: Mapping[str, Mapping[str, str]]) -> None:
+        self._catalogue.outcomes.pin(aliases)
 
     async def markets(self, query: MarketQuery) -> Page[Market]:
         page = await self._catalogue.page(query)
@@ -58,8 +69,25 @@ class PublicReads:
             listing = await self._catalogue.current(market_ref)
             if listing.state != "trading":
                 return Book((), (), asked_at_ns, venue_mark=listing.settled_price)
-        book = clob.parse(ClobBook, answer)
-        return Book(_rising(book.bids)[::-1], _rising(book.asks), asked_at_ns)
+            if error_in(answer):
+                raise Refusal(Code.NOT_FOUND, "Polymarket has no book for this market.")
+        return _book_of(clob.parse(ClobBook, answer), listing, asked_at_ns)
+
+    async def quotes(self, market_refs: list[str]) -> dict[str, Quote]:
+        """By POST: the spec also has a GET, which the venue is known to refuse."""
+        listings = {each.tokens["yes"]: each for each in (await self._catalogue.known(market_refs)).values()}
+        if not listings:
+            return {}
+        clob, body = self._hosts.clob, json.dumps([{"token_id": token} for token in listings]).encode()
+        await clob.throttle.take(urgent=True)
+        asked_at_ns, quotes = self._clock(), {}
+        answer = answered(await clob.wire.write("POST", "/books", throttle=clob.throttle, content=body))
+        for row in clob.parse(Rows[ClobBook], answer):
+            if listing := listings.get(row.asset_id or ""):
+                book = _book_of(row, listing, asked_at_ns)
+                bid, ask = (levels[0].price if levels else None for levels in (book.bids, book.asks))
+                quotes[listing.ref] = Quote(bid, ask, book.last_price, asked_at_ns)
+        return quotes
 
     async def candles(
         self, market_ref: str, resolution: Resolution, *, from_s: int | None, to_s: int, limit: int
@@ -102,7 +130,9 @@ class PublicReads:
             raise bad_cursor()
         page, trades, seq = data.parse(DataPage[PublicTrade], answer), [], int(place[1]) if place else 2**53
         for row in page.data:
-            side, seq = listing.side_of(row.token_id), min(seq, (row.timestamp + 1) * _SEQS_PER_S) - 1
+            if (side := listing.side_of(row.token_id)) is None:
+                continue
+            seq = min(seq, (row.timestamp + 1) * _SEQS_PER_S) - 1
             price = on_side(row.price.quantize(MICRO), side)
             action: Action = "buy" if is_long(side, row.side) else "sell"
             trades.append(Trade(seq, row.timestamp * SECOND_NS, price, row.size, action))
@@ -118,6 +148,13 @@ class PublicReads:
 
     async def close(self) -> None:
         await self._hosts.close()
+
+
+def _book_of(row: ClobBook, listing: Listing, as_of_ns: int) -> Book:
+    """Both tokens' books are reported to carry the first token's last price, so only that one's is used."""
+    is_sound = listing.tokens["yes"] == listing.first_token and row.last_trade_price != _MADE_UP_PRICE
+    last_price = row.last_trade_price if is_sound else None
+    return Book(_rising(row.bids)[::-1], _rising(row.asks), as_of_ns, last_price=last_price)
 
 
 def _rising(levels: list[BookLevel]) -> tuple[Level, ...]:

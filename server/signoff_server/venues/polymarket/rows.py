@@ -3,16 +3,20 @@
 import json
 import re
 from datetime import datetime
-from decimal import Decimal
-from typing import Annotated, Generic, Literal, TypeVar
+from decimal import ROUND_FLOOR, Decimal
+from typing import Annotated, Generic, Literal, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from signoff_server.venues.remote.lenient import OrNone, Rows
 from signoff_shared.clock import SECOND_NS
+from signoff_shared.money import ONE, ZERO
 from signoff_shared.orders import Action
 
 T = TypeVar("T")
+
+FEE_STEP_USD = Decimal("0.00001")
 
 
 def whole_condition(text: str) -> str:
@@ -34,10 +38,19 @@ BuyOrSell = Annotated[Action, BeforeValidator(lambda text: str(text).lower())]
 Wrapped = Annotated[list[T], BeforeValidator(_unwrapped)]
 Blank = BeforeValidator(lambda value: None if value == "" else value)
 Tick = Annotated[Decimal, Field(gt=0, lt=1)]
+Price = Annotated[Decimal, Field(ge=0, le=1)]
 
 
 def ns_of(moment: datetime) -> int:
     return int(moment.timestamp()) * SECOND_NS
+
+
+class NamedToken(NamedTuple):
+    """A token as a row of the account's names it."""
+
+    market_ref: str
+    token: str
+    label: str | None
 
 
 class Row(BaseModel):
@@ -53,6 +66,16 @@ class FeeCurve(Row):
     rate: Decimal | None = Field(None, validation_alias=AliasChoices("rate", "r"))
     exponent: Decimal | None = Field(None, validation_alias=AliasChoices("exponent", "e"))
 
+    def fee_usd(self, count: Decimal, price: Decimal) -> Decimal:
+        """It is paid in cash, on top of a buy and out of a sale."""
+        if not self.rate or not ZERO < price < ONE:
+            return ZERO
+        variance = (price * (ONE - price)) ** (self.exponent or ZERO)
+        return (count * self.rate * variance).quantize(FEE_STEP_USD, ROUND_FLOOR)
+
+
+NO_FEE = FeeCurve.model_validate({})
+
 
 class GammaMarket(Row):
     model_config = ConfigDict(alias_generator=to_camel)
@@ -60,7 +83,7 @@ class GammaMarket(Row):
     condition_id: Condition = Field(min_length=64)
     slug: str
     question: str
-    description: str | None = None
+    description: OrNone[str] = None
     version: str | None = None
     outcomes: Wrapped[str]
     outcome_prices: Wrapped[Decimal] = []
@@ -69,7 +92,7 @@ class GammaMarket(Row):
     active: bool | None = None
     closed: bool | None = None
     accepting_orders: bool | None = None
-    end_date: Annotated[datetime | None, Blank] = None
+    end_date: OrNone[datetime] = None
     order_price_min_tick_size: Tick
     order_min_size: Decimal | None = None
     fees_enabled: bool | None = None
@@ -84,7 +107,7 @@ class GammaPage(Row):
 
 
 class GammaEvent(Row):
-    title: str | None = None
+    title: OrNone[str] = None
     markets: Wrapped[object] = []
 
 
@@ -93,8 +116,8 @@ class SearchPaging(Row):
 
 
 class SearchPage(Row):
-    events: Wrapped[GammaEvent] = []
-    pagination: SearchPaging = SearchPaging.model_validate({})
+    events: Rows[GammaEvent] = Rows()
+    pagination: SearchPaging | None = None
 
 
 # The CLOB
@@ -125,6 +148,8 @@ class BookLevel(Row):
 class ClobBook(Row):
     bids: Wrapped[BookLevel]
     asks: Wrapped[BookLevel]
+    asset_id: OrNone[Token] = None
+    last_trade_price: OrNone[Tick] = None
 
 
 class Credentials(Row):
@@ -133,53 +158,65 @@ class Credentials(Row):
     passphrase: str = Field(repr=False)
 
 
-class Collateral(Row):
+class TokenBalance(Row):
     balance: int  # millionths
-    allowances: dict[Hex, int] = {}
+    allowances: OrNone[dict[Hex, int]] = None
 
 
 class ClobOrder(Row):
     id: Hex
-    status: Status
+    status: OrNone[Status] = None
     market: Condition
     asset_id: Token
     side: BuyOrSell
     price: Decimal
     original_size: Decimal
     size_matched: Decimal
-    order_type: Literal["GTC", "GTD", "FOK", "FAK"]
-    created_at: datetime
+    order_type: OrNone[str] = None
+    created_at: OrNone[datetime] = None
+    outcome: OrNone[str] = None
+
+    @property
+    def named(self) -> NamedToken:
+        return NamedToken(self.market, self.asset_id, self.outcome)
 
 
 class MakerPart(Row):
     order_id: Hex
-    owner: str = Field("", repr=False)
+    owner: OrNone[str] = Field(None, repr=False)
     maker_address: Hex
     asset_id: Token
     side: BuyOrSell
     price: Decimal
-    matched_amount: Decimal
+    matched_amount: Decimal = Field(gt=0)
+    outcome: OrNone[str] = None
 
 
 class ClobTrade(Row):
     """The top level is the taker's, whichever side the account was on."""
 
     id: str
-    status: Status
+    status: OrNone[Status] = None
     market: Condition
-    trader_side: Literal["TAKER", "MAKER"]
+    trader_side: OrNone[Literal["TAKER", "MAKER"]] = None
     taker_order_id: Hex
     maker_address: Hex  # the taker's wallet
     asset_id: Token
     side: BuyOrSell
     price: Decimal
-    size: Decimal
+    size: Decimal = Field(gt=0)
     match_time: datetime
-    maker_orders: Wrapped[MakerPart] = []
+    outcome: OrNone[str] = None
+    maker_orders: Rows[MakerPart] = Rows()
+
+    @property
+    def named(self) -> list[NamedToken]:
+        parts: list[ClobTrade | MakerPart] = [self, *self.maker_orders]
+        return [NamedToken(self.market, part.asset_id, part.outcome) for part in parts]
 
 
 class ClobPage(Row, Generic[T]):
-    data: Wrapped[T]
+    data: Rows[T]
     next_cursor: str | None = None
 
 
@@ -210,7 +247,7 @@ class DataPaging(Row):
 
 
 class DataPage(Row, Generic[T]):
-    data: list[T]
+    data: Rows[T]
     pagination: DataPaging = DataPaging()
 
 
@@ -218,14 +255,40 @@ class Holding(Row):
     token_id: Token
     condition_id: Condition
     current_size: Decimal
-    avg_price: Decimal | None = None
-    redeemable: bool
+    avg_price: OrNone[Price] = None
+    current_price: OrNone[Price] = None
+    redeemable: OrNone[bool] = None  # its market has resolved, whether it won or lost
+    outcome: OrNone[str] = None
+
+    @property
+    def is_lost(self) -> bool:
+        return bool(self.redeemable) and self.current_price == 0
+
+    @property
+    def named(self) -> NamedToken:
+        return NamedToken(self.condition_id, self.token_id, self.outcome)
 
 
-class TokenFate(Row):
+class TokenFact(Row):
     token_id: Token
     resolved: bool
-    final_price: Decimal | None = Field(ge=0, le=1)
+    final_price: Price | None = None
+    outcome: OrNone[str] = None
+    outcome_index: OrNone[int] = None
+
+
+class Activity(Row):
+    type: str
+    timestamp: int
+    transaction_hash: Hex
+    usdc_size: Decimal
+    condition_id: OrNone[Condition] = None
+    side: OrNone[str] = None
+    is_combo: OrNone[bool] = None
+
+    @property
+    def at_ns(self) -> int:
+        return self.timestamp * SECOND_NS
 
 
 class PublicTrade(Row):

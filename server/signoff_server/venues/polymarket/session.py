@@ -2,22 +2,32 @@
 
 import asyncio
 import json
+from contextlib import suppress
+from decimal import Decimal
 from typing import TypeVar
 
 import httpx
 
-from signoff_server.venues.polymarket.hosts import Host, Params, every_page
-from signoff_server.venues.polymarket.rows import ClobPage, Collateral, Credentials
-from signoff_server.venues.polymarket.signing import SIGNATURE_TYPES, Signer, sign_request
+from signoff_server.venues.polymarket.hosts import NOT_THERE, Host, Params, answered, every_page
+from signoff_server.venues.polymarket.rows import ClobPage, Credentials, TokenBalance
+from signoff_server.venues.polymarket.signing import (
+    PROTOCOL_V2,
+    SIGNATURE_TYPES,
+    Signer,
+    exchange_for,
+    sign_request,
+)
 from signoff_server.venues.protocol import Refused, Unknown
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_server.venues.remote.wire import Sign
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.money import MICRO, ZERO
 
 T = TypeVar("T")
 
+DUST = Decimal("0.1")  # the list of positions may leave out less than this, whatever it is asked for
 _LAST_PAGE = "LTE="
 
 
@@ -70,9 +80,27 @@ class Session:
 
         return await every_page(read)
 
-    async def collateral(self) -> Collateral:
-        params = {"asset_type": "COLLATERAL", "signature_type": SIGNATURE_TYPES[self.signer.wallet_type]}
-        return await self.get(Collateral, "/balance-allowance", params)
+    async def collateral(self) -> TokenBalance:
+        return await self.get(TokenBalance, "/balance-allowance", self._asset("COLLATERAL"))
+
+    async def shares(self, token: str) -> Decimal:
+        """The wallet's own count. The CLOB keeps a copy, which may miss a transfer until it is updated."""
+        is_v2 = exchange_for(token, is_neg_risk=False) == PROTOCOL_V2
+        params = self._asset("CONDITIONAL-V2" if is_v2 else "CONDITIONAL") | {"token_id": token}
+
+        async def read() -> Decimal:
+            answer = await self.read("/balance-allowance", params)
+            is_unknown = answer.status_code in NOT_THERE
+            return ZERO if is_unknown else self.clob.parse(TokenBalance, answer).balance * MICRO
+
+        if (count := await read()) < DUST:
+            return count
+        with suppress(Refusal):
+            await self.read("/balance-allowance/update", params)
+        return await read()
+
+    def _asset(self, asset_type: str) -> dict[str, object]:
+        return {"asset_type": asset_type, "signature_type": SIGNATURE_TYPES[self.signer.wallet_type]}
 
     async def write(
         self, method: str, path: str, body: object, throttle: Throttle
@@ -120,10 +148,3 @@ class Session:
             )
 
         return sign
-
-
-def answered(sent: httpx.Response | Refused | Unknown) -> httpx.Response:
-    """For a write that is safe to try again later."""
-    if not isinstance(sent, httpx.Response):
-        raise Refusal(Code.VENUE_UNAVAILABLE, sent.reason)
-    return sent

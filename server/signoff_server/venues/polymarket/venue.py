@@ -1,18 +1,20 @@
 """A live account: the public reads, and everything that needs the key."""
 
 import asyncio
+import logging
 
 from signoff_server.core.market import Market
-from signoff_server.core.records import Balance, Fill, Position, Settlement, VenueOrder
+from signoff_server.core.records import Balance, Fill, Payment, Position, Settlement, VenueOrder, VenueStatus
 from signoff_server.venues.polymarket.account_checkup import check_account
+from signoff_server.venues.polymarket.activity import WalletActivity
 from signoff_server.venues.polymarket.drafting import check_terms
 from signoff_server.venues.polymarket.fills import read_fills
 from signoff_server.venues.polymarket.heartbeat import BEAT_EVERY_S, Heartbeat
-from signoff_server.venues.polymarket.holdings import DUST, Holdings
+from signoff_server.venues.polymarket.holdings import Holdings
 from signoff_server.venues.polymarket.hosts import Hosts
 from signoff_server.venues.polymarket.orders import READ_LAG_NS, Orders
 from signoff_server.venues.polymarket.public import PublicReads
-from signoff_server.venues.polymarket.session import Session
+from signoff_server.venues.polymarket.session import DUST, Session
 from signoff_server.venues.polymarket.settings import PolymarketSettings
 from signoff_server.venues.polymarket.signing import Signer
 from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown
@@ -21,6 +23,8 @@ from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
 from signoff_shared.money import MICRO, ZERO
 from signoff_shared.orders import Terms
+
+log = logging.getLogger(__name__)
 
 _UNITS = ((3600, "h"), (60, "min"), (1, "s"))
 
@@ -31,7 +35,8 @@ class Polymarket(PublicReads):
         self._session = Session(hosts.clob.url, signer, clock)
         self._heartbeat = Heartbeat(self._session, clock)
         self._orders = Orders(self._session, self._catalogue, clock, settings.order_expiry_s)
-        self._holdings = Holdings(hosts, self._catalogue, signer.wallet, clock)
+        self._holdings = Holdings(hosts, self._session, self._catalogue, clock)
+        self._activity = WalletActivity(hosts, self._catalogue, signer.wallet)
         # A heartbeat arms a cancel of all of the key's orders, which a read-only account must not do.
         beats = settings.heartbeat and settings.trading
         self.capabilities = Capabilities(
@@ -55,11 +60,25 @@ class Polymarket(PublicReads):
     async def positions(self) -> list[Position]:
         return await self._holdings.positions()
 
+    async def positions_in(self, market_refs: list[str]) -> list[Position]:
+        return await self._holdings.positions_in(market_refs)
+
     async def settlements(self, since_ns: int) -> list[Settlement]:
         return await self._holdings.settlements(since_ns)
 
     async def fills(self, since_ns: int) -> list[Fill]:
-        return await read_fills(self._session, self._catalogue, since_ns)
+        fills = await read_fills(self._session, self._catalogue, since_ns)
+        try:
+            fills += await self._activity.splits_and_merges(since_ns)
+        except Refusal as refusal:  # they hold up no trade, and one that is missed shows as a gap
+            log.info("splits and merges could not be read: %s", refusal.cause)
+        return sorted(fills, key=lambda fill: fill.at_ns)
+
+    async def payments(self, since_ns: int) -> list[Payment]:
+        return await self._activity.payments(since_ns)
+
+    async def status(self) -> VenueStatus:
+        return VenueStatus(failing=(await super().status()).failing + self._holdings.odd.problems)
 
     async def open_orders(self) -> list[VenueOrder]:
         return await self._orders.open()
@@ -73,9 +92,10 @@ class Polymarket(PublicReads):
             check_terms(market, terms)
         except Refusal as refusal:
             return Refused(refusal.code, refusal.cause)
-        return None
+        return self._holdings.odd.objection(market.kind, terms)
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
+        self._holdings.odd.check(market.kind, terms)
         if self.capabilities.heartbeat_every_s and (terms.tif == "gtc" or terms.action == "buy"):
             await self._heartbeat.require_armed()
         return await self._orders.prepare(market.ref, terms, unique_id)

@@ -22,7 +22,7 @@ from signoff_shared.money import ZERO
 from signoff_shared.orders import Side, Terms
 
 SEND_WAITS_S, CANCEL_WAITS_S = 10, 2
-_OPTIONAL_PUBLIC_READS = ("candles", "trades", "market_by_alias", "checkup")
+_OPTIONAL_PUBLIC_READS = ("candles", "trades", "market_by_alias", "checkup", "quotes", "pin_outcomes")
 
 
 def _protection(order_expiry_s: int | None) -> str:
