@@ -180,8 +180,7 @@ async def test_a_field_that_is_only_assumed_is_missed_by_name(harness):
     harness.relay.rewrites["get_fills"] = without("api_side", "fills")
     harness.relay.rewrites["get_market"] = lambda body: body | {"contract_spec": {"tick_size_uusdc": 10_000}}
 
-    with refused(Code.VENUE_UNAVAILABLE):
-        await harness.venue.fills(0)
+    assert await harness.venue.fills(0) == []
     assert {each.kind for each in (await harness.venue.markets(MarketQuery())).items} == {"event"}
     failed = " ".join(each.detail for each in await harness.venue.checkup() if each.verdict == "failed")
     assert "api_side is missing" in failed and "initial_margin_bps" in failed

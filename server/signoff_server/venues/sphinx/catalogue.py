@@ -9,7 +9,7 @@ from decimal import Decimal
 from signoff_server.core.market import BPS, Fees, MarginSpec, Market, MarketState, PriceRange
 from signoff_server.core.records import MarketQuery, Page
 from signoff_server.venues.sphinx import replies
-from signoff_server.venues.sphinx.link import Link
+from signoff_server.venues.sphinx.link import Link, Unreadable
 from signoff_shared.clock import DAY_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -68,18 +68,32 @@ class Catalogue:
         seen = self._seen.get(id_) or await self._read(id_)
         return _pip_usd(seen.market, seen.contract_spec)
 
+    async def pip_usd_if_any(self, id_: int) -> Decimal | None:
+        """`None` for an instrument that is gone or gives no tick, which must not fail a list."""
+        try:
+            return await self.pip_usd(id_)
+        except Refusal as refusal:
+            if refusal.code is Code.VENUE_UNAVAILABLE:
+                raise
+            return None
+
     async def _read(self, id_: int) -> replies.OneMarket:
-        self._seen[id_] = await self._link.read(replies.OneMarket, "get_market", instrument_id=id_)
+        try:
+            self._seen[id_] = await self._link.read(replies.OneMarket, "get_market", instrument_id=id_)
+        except Unreadable as odd:
+            raise Refusal(Code.NOT_FOUND, odd.cause) from None
         return self._seen[id_]
 
     async def _listed(self, row: replies.MarketRow) -> Market | None:
         """A row has no tick, so each instrument's spec is read once for each version of it."""
         seen = self._seen.get(row.instrument_id)
-        if seen is None or seen.market.manifest_hash != row.manifest_hash:
-            seen = await self._read(row.instrument_id)
         try:
+            if seen is None or seen.market.manifest_hash != row.manifest_hash:
+                seen = await self._read(row.instrument_id)
             return self._translate(row, seen.contract_spec)
-        except Unpriceable as refusal:
+        except Refusal as refusal:
+            if refusal.code is Code.VENUE_UNAVAILABLE:
+                raise
             log.warning("instrument %d is left out of the list: %r", row.instrument_id, refusal.cause)
             return None
 

@@ -1,8 +1,9 @@
 """What `signoff doctor` asks of Sphinx. It only reads."""
 
 from collections.abc import Awaitable, Callable
-from typing import Literal
+from typing import Any, Literal
 
+from signoff_server.venues.remote.lenient import Rows
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue
 from signoff_server.venues.sphinx.link import Link
@@ -77,12 +78,17 @@ class Checkup:
 
     async def _replies(self) -> Finding:
         """An empty list shows nothing of its rows, whose fields Sphinx's reference does not all name."""
-        await self._portfolio.positions()
-        lists = {
+        lists: dict[str, Rows[Any]] = {
+            "market": (await self._link.read(replies.Markets, "list_markets")).markets,
+            "position": (await self._link.read(replies.Positions, "get_positions")).positions,
             "fill": (await self._link.read(replies.Fills, "get_fills", limit=50)).fills,
             "open order": (await self._link.read(replies.OpenOrders, "get_open_orders")).orders,
-            "margined position": (await self._portfolio.margin()).positions,
+            "margined position": (await self._link.read(replies.Margin, "get_margin")).positions,
         }
+        if odd := [
+            f"One {name} cannot be read: {rows.odd[0].cause}" for name, rows in lists.items() if rows.odd
+        ]:
+            return Finding(check="replies", verdict="failed", detail=" ".join(odd), fix=_SHAPE)
         if unseen := [name for name, rows in lists.items() if not rows]:
             detail = f"The account has no {' and no '.join(unseen)}, so how Sphinx words one is not checked."
             fix = "Before you rely on it, make a small one in Sphinx's terminal, and run this again."

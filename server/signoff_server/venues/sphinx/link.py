@@ -39,6 +39,10 @@ class NoAnswer(Refusal):
         self.may_have_arrived = may_have_arrived
 
 
+class Unreadable(NoAnswer):
+    """Sphinx answered, in a form that Signoff does not know."""
+
+
 class Declined(Refusal):
     """Sphinx answered with its own error."""
 
@@ -179,7 +183,8 @@ class Link:
         except ValueError as error:
             why = explain_invalid(error.errors()) if isinstance(error, ValidationError) else "It is not JSON."
             cause = f"Sphinx's answer to {tool} could not be read: {text if result.is_error else why}"
-            raise NoAnswer(self.quote(cause), may_have_arrived=True) from None
+            is_odd = isinstance(error, ValidationError) and not result.is_error
+            raise (Unreadable if is_odd else NoAnswer)(self.quote(cause), may_have_arrived=True) from None
         raise Declined(failure, self.quote(f"Sphinx refused {tool} ({failure.code}): {failure.error}"))
 
     def _describe(self, error: BaseException) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from signoff_server.core.records import VenueOrder
+from signoff_server.venues.remote.lenient import OddRow
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue
 from signoff_server.venues.sphinx.link import Declined, Link
@@ -26,11 +27,14 @@ class Orders:
         self._link, self._catalogue, self._portfolio = link, catalogue, portfolio
         self._notebook, self._clock = notebook, clock
         self._missed_at_ns: dict[str, int] = {}  # when an open order was first not on the list
+        self._odd_refs: set[str | None] = set()  # of the list's unreadable rows; None may be any order
 
     async def resting(self) -> list[VenueOrder]:
         pages = await self._link.read_pages(replies.OpenOrders, "get_open_orders")
         rows = {str(row.order_id): row for page in pages for row in page.orders}
-        new = {ref: await self._new(row) for ref, row in rows.items() if self._notebook.get(ref) is None}
+        self._odd_refs = {_ref_in(each) for page in pages for each in page.orders.odd}
+        unseen = [await self._new(row) for ref, row in rows.items() if self._notebook.get(ref) is None]
+        new = {order.ref: order for order in unseen if order}
         for fill in await self._portfolio.fills(self._clock() - DAY_NS) if new else []:
             if order := new.get(fill.order_ref or ""):
                 new[order.ref] = replace(order, count=order.count + fill.count)
@@ -52,12 +56,12 @@ class Orders:
                 return listed
             if order is None:
                 return None
-        may_lag = (
-            order.status == "open"
-            and asked_at_ns - self._missed_at_ns.setdefault(order_ref, asked_at_ns) < READ_LAG_NS
+        may_rest = order.status == "open" and (
+            not self._odd_refs.isdisjoint({order_ref, None})
+            or asked_at_ns - self._missed_at_ns.setdefault(order_ref, asked_at_ns) < READ_LAG_NS
         )
         filled_count = await self._filled_count(order)
-        return order if may_lag and filled_count < order.count else self._end(order, filled_count)
+        return order if may_rest and filled_count < order.count else self._end(order, filled_count)
 
     async def cancel(self, order_ref: str) -> VenueOrder | None:
         try:
@@ -74,15 +78,17 @@ class Orders:
             order = self._end(order, await self._filled_count(order))
         return order
 
-    async def _new(self, row: replies.OpenOrder) -> VenueOrder:
+    async def _new(self, row: replies.OpenOrder) -> VenueOrder | None:
+        if (pip_usd := await self._catalogue.pip_usd_if_any(row.instrument_id)) is None:
+            return None
         return VenueOrder(
             ref=str(row.order_id),
             identity=None,
             market_ref=str(row.instrument_id),
             side=row.api_side,
             action=row.action,
-            limit_price=row.price_pips * await self._catalogue.pip_usd(row.instrument_id),
-            tif=row.tif,
+            limit_price=row.price_pips * pip_usd,
+            tif=row.tif or "gtc",
             count=row.remaining,
             filled_count=ZERO,
             status="open",
@@ -99,3 +105,8 @@ class Orders:
         self._notebook.keep(ended)
         self._missed_at_ns.pop(order.ref, None)
         return ended
+
+
+def _ref_in(odd: OddRow) -> str | None:
+    ref = str(odd.row.get("order_id")) if isinstance(odd.row, dict) else ""
+    return ref if ref.isdecimal() else None

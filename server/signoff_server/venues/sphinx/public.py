@@ -1,5 +1,7 @@
 """The reads that need no credential, in dollars."""
 
+import asyncio
+from contextlib import suppress
 from decimal import Decimal
 
 from signoff_server.core import records
@@ -16,11 +18,13 @@ from signoff_shared.orders import Side, on_side
 
 FP8 = Decimal("1e-8")
 _DEEPEST = 50
+_LAST_PRICE_KEPT_NS = 5 * SECOND_NS
 
 
 class PublicReads:
     def __init__(self, link: Link, catalogue: Catalogue, clock: Clock) -> None:
         self._link, self._catalogue, self._clock = link, catalogue, clock
+        self._last_prices: dict[str, tuple[int, Decimal | None]] = {}  # each with when it was asked for
 
     async def markets(self, query: records.MarketQuery) -> Page[Market]:
         return await self._catalogue.markets(query)
@@ -32,14 +36,30 @@ class PublicReads:
         id_ = instrument_id(market_ref)
         pip_usd, is_event = await self._catalogue.pip_usd(id_), await self._catalogue.is_event(id_)
         asked_at_ns = self._clock()
-        book = await self._link.read(replies.Orderbook, "get_orderbook", instrument_id=id_, depth=_DEEPEST)
-        if (asks := book.no_bids if is_event else book.yes_asks) is None:
+        book, last_price = await asyncio.gather(
+            self._link.read(replies.Orderbook, "get_orderbook", instrument_id=id_, depth=_DEEPEST),
+            self._last_price(market_ref),
+        )
+        if ("no_bids" if is_event else "yes_asks") not in book.model_fields_set:
             raise Refusal(Code.VENUE_UNAVAILABLE, "Sphinx's book has only one of its two sides.")
 
-        def levels(rows: list[replies.Level], side: Side) -> tuple[Level, ...]:
-            return tuple(Level(on_side(row.price_pips * pip_usd, side), row.count) for row in rows)
+        def levels(rows: list[replies.Level] | None, side: Side) -> tuple[Level, ...]:
+            return tuple(Level(on_side(row.price_pips * pip_usd, side), row.count) for row in rows or ())
 
-        return Book(levels(book.yes_bids, "yes"), levels(asks, "no" if is_event else "yes"), asked_at_ns)
+        asks = levels(book.no_bids, "no") if is_event else levels(book.yes_asks, "yes")
+        return Book(levels(book.yes_bids, "yes"), asks, asked_at_ns, last_price=last_price)
+
+    async def _last_price(self, market_ref: str) -> Decimal | None:
+        """Only the list of trades has it. While that fails, the book is read all the same."""
+        now_ns = self._clock()
+        asked_at_ns, price = self._last_prices.get(market_ref, (0, None))
+        if abs(now_ns - asked_at_ns) >= _LAST_PRICE_KEPT_NS:
+            with suppress(Refusal):
+                price = next(
+                    (each.price for each in (await self.trades(market_ref, limit=1, cursor=None)).items), None
+                )
+            self._last_prices[market_ref] = (now_ns, price)
+        return price
 
     async def candles(
         self, market_ref: str, resolution: records.Resolution, *, from_s: int | None, to_s: int, limit: int

@@ -1,15 +1,16 @@
 """What Sphinx's tools answer, in its own names and units.
 
-Its reference describes some fields without naming them. Those are marked "assumed" here. A reply that lacks
-one that is required is refused by name, and never filled in.
+Its reference describes some fields without naming them. Those are marked "assumed" here. A row that lacks one
+that is required is set aside, and never filled in.
 """
 
 from datetime import date
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, Field, model_validator
 
+from signoff_server.venues.remote.lenient import OrNone, Rows
 from signoff_shared.orders import Action, MarketKind, Side, TimeInForce
 
 
@@ -41,7 +42,7 @@ class MarketRow(BaseModel):
 
 
 class Markets(Paged):
-    markets: list[MarketRow]
+    markets: Rows[MarketRow]
 
 
 class PriceSteps(BaseModel):
@@ -72,7 +73,7 @@ class Level(BaseModel):
 
 
 class Orderbook(BaseModel):
-    yes_bids: list[Level]
+    yes_bids: list[Level] | None
     no_bids: list[Level] | None = None
     yes_asks: list[Level] | None = None
 
@@ -87,7 +88,7 @@ class Bar(BaseModel):
 
 
 class Candles(BaseModel):
-    bars: list[Bar]
+    bars: Rows[Bar]
 
 
 class Trade(BaseModel):
@@ -99,7 +100,7 @@ class Trade(BaseModel):
 
 
 class Trades(Paged):
-    trades: list[Trade]
+    trades: Rows[Trade]
 
 
 class Boundary(BaseModel):
@@ -111,7 +112,7 @@ class Boundary(BaseModel):
 
 
 class Funding(Paged):
-    funding: list[Boundary]
+    funding: Rows[Boundary]
 
 
 class InterestRow(BaseModel):
@@ -121,7 +122,7 @@ class InterestRow(BaseModel):
 
 
 class OpenInterest(BaseModel):
-    rows: list[InterestRow]
+    rows: Rows[InterestRow]
 
 
 class Observed(BaseModel):
@@ -138,7 +139,7 @@ class Point(BaseModel):
 
 
 class ErcotPrices(BaseModel):
-    points: list[Point]
+    points: Rows[Point]
 
 
 class Health(BaseModel):
@@ -160,7 +161,7 @@ class Balance(BaseModel):
 
 
 class Snapshot(BaseModel):
-    balances: list[Balance]
+    balances: Rows[Balance]
 
 
 class Position(BaseModel):
@@ -168,13 +169,19 @@ class Position(BaseModel):
     signed_qty: Decimal | None = None
     yes_position: Decimal | None = None
     no_position: Decimal | None = None
-    avg_price_pips: Decimal | None = None  # assumed, as are the two below
-    yes_avg_price_pips: Decimal | None = None
-    no_avg_price_pips: Decimal | None = None
+    avg_price_pips: OrNone[Decimal] = None  # assumed, as are the two below
+    yes_avg_price_pips: OrNone[Decimal] = None
+    no_avg_price_pips: OrNone[Decimal] = None
+
+    @model_validator(mode="after")
+    def _has_a_size(self) -> Self:
+        if self.signed_qty is None and self.yes_position is None and self.no_position is None:
+            raise ValueError("it has no size")
+        return self
 
 
 class Positions(Paged):
-    positions: list[Position]
+    positions: Rows[Position]
 
 
 class OpenOrder(BaseModel):
@@ -182,7 +189,7 @@ class OpenOrder(BaseModel):
     instrument_id: int
     api_side: Side
     action: Action
-    tif: TimeInForce
+    tif: OrNone[TimeInForce] = None
     price_pips: int
     remaining: Decimal  # assumed to be the one field that has this word in its name
 
@@ -194,7 +201,7 @@ class OpenOrder(BaseModel):
 
 
 class OpenOrders(Paged):
-    orders: list[OpenOrder]
+    orders: Rows[OpenOrder]
 
 
 class Fill(BaseModel):
@@ -203,7 +210,7 @@ class Fill(BaseModel):
     price_pips: int
     count: Decimal
     fee_uusdc: int
-    tag: Literal["normal", "liquidation", "adl"]
+    tag: OrNone[Literal["normal", "liquidation", "adl"]] = None
     # These are assumed, after the names that Sphinx's trades and orders use.
     fill_id: int | str = Field(validation_alias=AliasChoices("fill_id", "event_seq"))
     order_id: int | None
@@ -213,7 +220,7 @@ class Fill(BaseModel):
 
 
 class Fills(Paged):
-    fills: list[Fill]
+    fills: Rows[Fill]
 
 
 class PositionMargin(BaseModel):
@@ -235,7 +242,7 @@ class Margin(BaseModel):
     free_collateral: int
     margin_withdrawable: int
     reserved_funding: int
-    positions: list[PositionMargin]
+    positions: Rows[PositionMargin]
 
 
 class Payment(BaseModel):
@@ -251,7 +258,7 @@ class Payment(BaseModel):
 
 
 class Payments(Paged):
-    payments: list[Payment]
+    payments: Rows[Payment]
 
 
 class PerpSummary(BaseModel):
@@ -268,7 +275,7 @@ class PerpSummary(BaseModel):
 
 
 class FundingSummary(BaseModel):
-    instruments: list[PerpSummary]
+    instruments: Rows[PerpSummary]
 
 
 class Scope(BaseModel):

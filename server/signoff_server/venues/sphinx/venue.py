@@ -1,7 +1,9 @@
 """Sphinx's face to the desk: its reads, with orders and the dead-man."""
 
+from dataclasses import replace
+
 from signoff_server.core.market import Market
-from signoff_server.core.records import VenueOrder
+from signoff_server.core.records import VenueOrder, VenueStatus
 from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue
@@ -36,6 +38,10 @@ class SphinxVenue(Portfolio):
         self._orders = Orders(link, self._catalogue, self, notebook, clock)
         self._placing = Placing(link, self._catalogue, notebook, clock)
 
+    async def status(self) -> VenueStatus:
+        status = await super().status()
+        return replace(status, failing=status.failing + self.odd_positions.problems)
+
     async def open_orders(self) -> list[VenueOrder]:
         return await self._orders.resting()
 
@@ -44,11 +50,12 @@ class SphinxVenue(Portfolio):
 
     async def would_refuse(self, market: Market, terms: Terms) -> Refused | None:
         """Without `stage_order`, which waits for the approval. Sphinx may refuse more."""
-        return await self._placing.objection()
+        return self.odd_positions.objection(market.kind, terms) or await self._placing.objection()
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
         if not self._settings.trading:
             raise Refusal(Code.TRADING_DISABLED)
+        self.odd_positions.check(market.kind, terms)
         if self.capabilities.heartbeat_every_s and terms.tif == "gtc":
             await self.heartbeat()  # its ticket said that the dead-man guards it
         return await self._placing.prepare(market, terms, unique_id)
