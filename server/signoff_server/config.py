@@ -14,11 +14,11 @@ from signoff_server.store.engines import postgres_url
 from signoff_server.venues.registry import AccountSettings
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
-from signoff_shared.model import Strict
 from signoff_shared.policy import Name, Toolset
+from signoff_shared.typed import Typed
 
 DEFAULT_CONFIG = """\
-# Signoff reads this when the server starts.
+# A running server takes up new accounts from this file. Any other change needs a restart.
 
 # How long an order waits for a decision. It may be shortened.
 approval_window_s = 900
@@ -31,14 +31,14 @@ moves = true
 """
 
 
-class Keyless(Strict):
+class Keyless(Typed):
     """What a loopback client with no token may read."""
 
     account: Name | None = None  # None: the first account
     toolset: Toolset = "sphinx"
 
 
-class Alerts(Strict):
+class Alerts(Typed):
     urls: list[SecretStr] = []  # Apprise addresses, which hold secrets
 
 
@@ -50,7 +50,7 @@ def _postgres_url(typed: SecretStr) -> SecretStr:
     raise ValueError("write it as postgresql://user@host/database, or leave it out to use SQLite")
 
 
-class Config(Strict):
+class Config(Typed):
     database_url: Annotated[SecretStr, AfterValidator(_postgres_url)] | None = None
     approval_window_s: Annotated[int, Field(ge=1, le=900, strict=True)] = 900
     keyless: Keyless = Keyless()

@@ -5,8 +5,11 @@ import os
 import shlex
 import shutil
 import stat
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from signoff_server.config import Config, load_config
 from signoff_server.desk.auditing import is_founded
@@ -16,10 +19,13 @@ from signoff_server.store.soundness import check_everything, check_writable
 from signoff_server.venues.paper import PaperSettings
 from signoff_server.venues.protocol import Connection, HasCheckup
 from signoff_server.venues.registry import RemoteAccount, connect_remote
+from signoff_server.venues.remote.sealed import Seal, seal_again, seal_file
 from signoff_shared.clock import Clock
+from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
 from signoff_shared.home import Home
+from signoff_shared.sealing import unwrap
 from signoff_shared.text import counted
 
 CHECKUP_WAITS_S = 30
@@ -33,7 +39,7 @@ class Examination:
     accounts: dict[str, list[Finding]] = field(default_factory=dict)  # empty if config.toml cannot be read
 
 
-def examine(home: Home, clock: Clock) -> Examination:
+def examine(home: Home, clock: Clock, operator_key: Ed25519PrivateKey | None = None) -> Examination:
     try:
         home.config_file.stat()
         config = load_config(home.config_file)
@@ -49,7 +55,7 @@ def examine(home: Home, clock: Clock) -> Examination:
         )
     declared = _ok("config", f"{home.config_file} declares {counted(len(config.accounts), 'account')}.")
     findings = [declared, *_modes(home), _os_user(home, config), _store(home, config), _disk(home)]
-    return Examination(findings, asyncio.run(_accounts(home, config, clock)))
+    return Examination(findings, asyncio.run(_accounts(home, config, clock, operator_key)))
 
 
 def _key_files(settings: RemoteAccount, home: Path) -> list[Finding]:
@@ -81,10 +87,10 @@ def _os_user(home: Home, config: Config) -> Finding:
     keyed = [
         name
         for name, settings in config.accounts.items()
-        if not isinstance(settings, PaperSettings) and settings.environment != "paper"
+        if not isinstance(settings, PaperSettings) and settings.environment != "paper" and not settings.sealed
     ]
     if not keyed:
-        return _ok("OS user", "Every account is on paper, so there is no venue key for an agent to read.")
+        return _ok("OS user", "Every account is on paper or sealed.")
     is_there = os.access(home.operator_file, os.F_OK)
     if not is_there or home.operator_file.stat().st_uid not in (home.path.stat().st_uid, 0):
         return _ok("OS user", f"The server's OS user has no operator file at {home.operator_file}.")
@@ -92,7 +98,7 @@ def _os_user(home: Home, config: Config) -> Finding:
         "OS user",
         "The server runs as the same OS user as its operator. An agent with a shell as that user can read "
         f"the keys of {', '.join(keyed)}, and trade without approval.",
-        "Run the server as an OS user of its own, and move the operator file to yours (docs/running.md).",
+        "Run `signoff account seal NAME`, or run the server as an OS user of its own (docs/running.md).",
     )
 
 
@@ -119,13 +125,21 @@ def _disk(home: Home) -> Finding:
     return (_failed if free_mb < LEAST_FREE_MB else _warning)("disk", detail, fix)
 
 
-async def _accounts(home: Home, config: Config, clock: Clock) -> dict[str, list[Finding]]:
+async def _accounts(
+    home: Home, config: Config, clock: Clock, operator_key: Ed25519PrivateKey | None
+) -> dict[str, list[Finding]]:
     async def examine_one(name: str) -> list[Finding]:
         settings = config.accounts[name]
         if isinstance(settings, PaperSettings):
             return [_ok("venue", "It is simulated, and needs no key or network.")]
         files = _key_files(settings, home.path)
         try:
+            if settings.needs_unlock:
+                opened = _unsealed(name, settings, home.path, operator_key)
+                files += _seal(name, settings, home.path, is_checked=opened is not None)
+                if opened is None:
+                    return files
+                settings = opened
             connection = connect_remote(name, settings, home.path, clock)
         except Refusal as refusal:
             return [*files, _failed("settings", refusal.cause, refusal.hint)]
@@ -135,6 +149,38 @@ async def _accounts(home: Home, config: Config, clock: Clock) -> dict[str, list[
             await connection.venue.close()
 
     return dict(zip(config.accounts, await asyncio.gather(*map(examine_one, config.accounts)), strict=True))
+
+
+def _unsealed(
+    name: str, settings: RemoteAccount, home: Path, operator_key: Ed25519PrivateKey | None
+) -> RemoteAccount | None:
+    """Settings to check the account with: from its seal or, until that is deleted, from the original."""
+    seal = Seal.load(home, name)
+    seal.check_destination(name, settings)
+    if operator_key is None:
+        return settings.model_copy(update={"sealed": False}) if _is_in_the_clear(settings, home) else None
+    if (seal_key := unwrap(seal.copies, operator_key)) is None:
+        raise Refusal(Code.BAD_SETUP, "Its key is not sealed for you.", hint=seal_again(name))
+    return seal.open(name, settings, seal_key)
+
+
+def _is_in_the_clear(settings: RemoteAccount, home: Path) -> bool:
+    with suppress(Refusal):
+        return all(settings.clear_secret(name, home) for name in settings.secret_names)
+    return False
+
+
+def _seal(name: str, settings: RemoteAccount, home: Path, *, is_checked: bool) -> list[Finding]:
+    rest = "" if is_checked else " `signoff doctor --unlock` also checks it at the venue."
+    findings = [_ok("seal", f"Its key is sealed in {seal_file(home, name)}.{rest}")]
+    if _is_in_the_clear(settings, home):
+        where = ", ".join(map(str, settings.secret_files(home).values())) or "its environment variable"
+        fix = f"Delete it. If it is a new key, first run `signoff account seal {name}`."
+        findings.append(_warning("clear copy", f"An agent can still read the key in {where}.", fix))
+    if dict(settings).get("command"):
+        detail = "Its command gets the key in its environment, which other programs of this OS user can read."
+        findings.append(_warning("command", detail, "Use base_url, or give the server its own OS user."))
+    return findings
 
 
 async def _checkup(connection: Connection) -> list[Finding]:

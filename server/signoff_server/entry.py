@@ -9,14 +9,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
 from signoff_server.config import DEFAULT_CONFIG, load_config
 from signoff_server.desk import backups
 from signoff_server.desk.auditing import is_founded, stored_entries, verify_stored
 from signoff_server.desk.custody import claim, database_of, sole_owner
+from signoff_server.desk.keys import stored_operator_keys
 from signoff_server.desk.opening import found_desk
 from signoff_server.doctor import Examination, examine
 from signoff_server.listening import Address
 from signoff_server.logs import start_logging
+from signoff_server.onboarding import sealing
 from signoff_server.onboarding.interview import Interview, NewAccount, Person
 from signoff_server.store.engines import Database
 from signoff_server.store.failures import StoreFailure, Trouble
@@ -104,15 +108,33 @@ def restore(home: Home, path: Path) -> Path | None:
 
 
 def add_account(
-    home: Home, name: str | None, venue: str | None, given: Mapping[str, str], person: Person | None
+    home: Home,
+    name: str | None,
+    venue: str | None,
+    given: Mapping[str, str],
+    person: Person | None,
+    *,
+    seals: bool = False,
 ) -> NewAccount:
     if not home.config_file.exists():
         raise Refusal(Code.BAD_SETUP, f"{home.path} is not set up.", hint="Run `signoff init` first.")
-    return Interview(home, load_config(home.config_file), person).add_account(name, venue, given)
+    interview = Interview(home, load_config(home.config_file), person)
+    return interview.add_account(name, venue, given, _operator_keys(home) if seals else {})
 
 
-def examine_home(home: Home) -> Examination:
-    return examine(home, time.time_ns)
+def seal_account(home: Home, name: str) -> sealing.Sealed:
+    operator_keys = _operator_keys(home)
+    return sealing.seal_account(home, load_config(home.config_file), name, operator_keys)
+
+
+def examine_home(home: Home, operator_key: Ed25519PrivateKey | None = None) -> Examination:
+    """With `operator_key`, sealed accounts are checked at their venues too."""
+    return examine(home, time.time_ns, operator_key)
+
+
+def _operator_keys(home: Home) -> dict[str, str]:
+    with _store_of(home) as database:
+        return stored_operator_keys(database)
 
 
 def _database_of(home: Home) -> Database:

@@ -36,11 +36,23 @@ def rename(old: Path, new: Path) -> None:
 
 def write_private(path: Path, text: str) -> None:
     """Replace a file whole or not at all, readable by its owner alone."""
+    _replace(path, text.encode(), None)
+
+
+def rewrite(path: Path, content: bytes) -> None:
+    """Replace a file whole or not at all. Its mode, its owner and a symbolic link to it stay."""
+    _replace(path.resolve(), content, path.stat())
+
+
+def _replace(path: Path, content: bytes, like: os.stat_result | None) -> None:
     descriptor, name = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(text.encode())
+            if like:
+                os.fchown(descriptor, like.st_uid, like.st_gid)
+                os.fchmod(descriptor, like.st_mode & 0o777)
+            file.write(content)
             file.flush()
             sync(descriptor)
         rename(draft, path)

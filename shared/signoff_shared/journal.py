@@ -22,6 +22,7 @@ EventKind = Literal[
     "halt", "resume", "limits.changed", "limit.near",
     "agent.added", "agent.changed", "agent.rotated", "agent.revoked",
     "operator.added", "operator.revoked", "operator.recovered",
+    "account.added", "account.locked", "account.unlocked",
     "venue.down", "venue.up", "store.up", "paper.rehearsed",
 ]  # fmt: skip
 

@@ -47,9 +47,19 @@ async def test_the_questions_lead_to_a_read_only_account_with_an_expiry(command,
         "key_id": "k1",
         "private_key_file": str(tmp_path / "my key.pem"),
         "order_expiry_s": 3600,
+        "initial_daily_loss_usd": 250,
         "trading": False,
     }
     assert "read-only until" in ran.words and "Kalshi cancels each 1 h" in ran.words
+
+
+@pytest.mark.parametrize(
+    ("answer", "written"), [("$1,000", 1000), ("12.50", "12.5"), ("None", "none"), ("0", 0)]
+)
+async def test_a_live_account_is_asked_for_its_daily_loss_cap(command, home, answer, written):
+    await command("account add", "kalshi", "", "live", "k1", "my key.pem", "", "yes", answer)
+
+    assert table(home, "kalshi")["initial_daily_loss_usd"] == written
 
 
 async def test_paper_on_real_prices_is_asked_for_no_key(command, home):

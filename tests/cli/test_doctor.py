@@ -42,6 +42,8 @@ async def test_it_finds_each_fault_of_the_home_and_the_server(signoff, rig, monk
         assert await troubles(signoff, 1) == usual | failed
 
     await signoff("account add second --venue paper")
+    assert await troubles(signoff) == usual
+    rig.home.config_file.write_text(rig.home.config_file.read_text().partition("[accounts.second]")[0])
     assert await troubles(signoff) == usual | {("server", "accounts"): "warning"}
 
     elsewhere = {"SIGNOFF_HOME": rig.home.path / "none", "SIGNOFF_OPERATOR_FILE": rig.home.operator_file}

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 
 from signoff_server.config import DEFAULT_CONFIG, load_config
@@ -20,9 +22,50 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(load):
     assert load(DEFAULT_CONFIG.replace("\n", "\r\n").encode("utf-8-sig")) == load(DEFAULT_CONFIG)
 
 
+KALSHI = '[accounts.k]\nvenue = " Kalshi"\nenvironment = "LIVE"\n'
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ('trading = "false"', False),
+        ('trading = "No"', False),
+        ('trading = "True"', True),
+        ("trading = 1", True),
+        ('subaccount = "3"', 3),
+        ('order_expiry_s = "3,600"', 3600),
+        ('order_expiry_s = "8h"', 28_800),
+        ("order_expiry_s = 90.0", 90),
+        ('order_expiry_s = "none"', None),
+        ('read_tokens_per_s = " 1,000 "', 1000),
+        ('initial_daily_loss_usd = "$1,000.50"', Decimal("1000.5")),
+        ('private_key_file = "k.pem "', "k.pem"),
+        ('base_url = ""', None),
+    ],
+)
+def test_a_value_is_read_as_it_was_meant(load, line, value):
+    account = load(KALSHI + line).accounts["k"]
+    assert (account.venue, account.environment, getattr(account, line.split()[0])) == (
+        "kalshi",
+        "live",
+        value,
+    )
+
+
+def test_one_address_or_a_command_needs_no_list(load):
+    sphinx = '[accounts.s]\nvenue = "sphinx"\nenvironment = "demo"\ncommand = "mcp --as \'my desk\'"\n'
+    config = load(f'approval_window_s = "10 min"\n[alerts]\nurls = "json://localhost"\n{sphinx}')
+    assert [url.get_secret_value() for url in config.alerts.urls] == ["json://localhost"]
+    assert (config.approval_window_s, config.accounts["s"].command) == (600, ["mcp", "--as", "my desk"])
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
+        (KALSHI + 'initial_daily_loss_usd = "1,5"', "accounts.k.initial_daily_loss_usd: write a number"),
+        (KALSHI + 'trading = "maybe"', "accounts.k.trading: answer yes or no"),
+        (KALSHI + "subaccount = 1.5", "accounts.k.subaccount: Input should be a valid integer"),
+        (KALSHI + "key_id = 0x12", "accounts.k.key_id: put it in quotes"),
         (DEFAULT_CONFIG.encode("utf-16"), "it is not UTF-8"),
         ("[accounts.paper\n", "not valid TOML"),
         ("", "accounts is missing"),

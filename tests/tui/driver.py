@@ -129,12 +129,12 @@ class Console:
 
 
 @asynccontextmanager
-async def open_console(rig, size=SMALL, identity=None, settings=None, **more):
+async def open_console(rig, size=SMALL, identity=None, settings=None, first_sees="● connected", **more):
     identity, clock, settings_file = identity or rig.identity, ManualClock(0), rig.home.path / "console.toml"
     if settings is not None:
         settings_file.write_text(settings)
     app = ConsoleApp(rig.client(identity.token), identity, settings_file, clock, **more)
     async with app.run_test(size=size) as pilot:
         console = Console(app, pilot, clock)
-        await console.sees("● connected")
+        await console.sees(first_sees)
         yield console

@@ -2,21 +2,22 @@
 
 import re
 import sys
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
 from signoff_console.cli.arguments import AsJson
+from signoff_console.cli.keys import NO_PASSPHRASE, hand_to_server, say_sealed, why_not_to_seal
 from signoff_console.cli.output import GOOD, WARNING, print_json, say, table, verbatim
 from signoff_console.cli.prompts import ask
 from signoff_console.cli.seat import seated
+from signoff_shared.api.keys import is_locked
 from signoff_shared.api.views import AccountView
 from signoff_shared.clock import span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
-from signoff_shared.money import usd
+from signoff_shared.money import plain, usd
 from signoff_shared.text import clip
 
 app = typer.Typer(help="The accounts that config.toml declares.", no_args_is_help=True)
@@ -26,9 +27,9 @@ class _AtTheKeyboard:
     def __init__(self) -> None:
         self.can_try_again = sys.stdin.isatty()
 
-    def ask(self, question: str, usual: str) -> str:
+    def ask(self, question: str, usual: str, *, is_optional: bool) -> str:
         if not self.can_try_again:
-            return ask(question)
+            return sys.stdin.readline() if is_optional else ask(question)
         say(question, aside=True)
         return ask(f"  [{usual}] >" if usual else "  >")
 
@@ -48,9 +49,13 @@ def add(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A key of its table, never a secret. Asks nothing."),
     ] = None,
+    no_seal: Annotated[
+        bool,
+        typer.Option("--no-seal", help="Read the key from its file, so the server can start unattended."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add an account to config.toml, by questions or by --set. It calls no venue."""
+    """Add an account to config.toml, by questions or by --set, and seal a copy of its key."""
     from signoff_server import entry
 
     if context.args:
@@ -58,20 +63,59 @@ def add(
         raise Refusal(Code.INVALID_ARGUMENT, "There are more arguments than this takes.", hint=hint)
     home = Home.find()
     asks = not settings and (venue is None or sys.stdin.isatty())
-    added = entry.add_account(home, name, venue, _pairs(settings or []), _AtTheKeyboard() if asks else None)
+    person, unsealed_because = _AtTheKeyboard() if asks else None, why_not_to_seal(home)
+    added = entry.add_account(
+        home, name, venue, _pairs(settings or []), person, seals=not (no_seal or unsealed_because)
+    )
+    news = hand_to_server(added.name, added.sealed.seal_key if added.sealed else None)
+    cap_usd = added.max_daily_loss_usd
     if as_json:
-        print_json(asdict(added))
-        return
-    say(f"Added to {home.config_file}:", GOOD)
-    verbatim(f"\n{added.table}\n")
-    if added.protection:
-        say(f"Resting orders, if Signoff stops: {added.protection}")
-    if not added.can_trade:
-        say("It is read-only until you set `trading = true` there.")
-    elif added.mode == "live":
-        say("It is LIVE: approved orders spend real money.", WARNING)
-    say("Next, `signoff doctor` checks it. If the server runs, restart it: `signoff shutdown`, `signoff`.")
-    say(f"Then `signoff agent add NAME --account {added.name}` connects an agent to it.")
+        shown = ("name", "venue", "mode", "can_trade", "protection", "table")
+        print_json(
+            {field: getattr(added, field) for field in shown}
+            | {
+                "sealed": bool(added.sealed),
+                "max_daily_loss_usd": None if cap_usd is None else plain(cap_usd),
+            }
+        )
+    else:
+        say(f"Added to {home.config_file}:", GOOD)
+        verbatim(f"\n{added.table}\n")
+        if added.protection:
+            say(f"Resting orders, if Signoff stops: {added.protection}")
+        if not added.can_trade:
+            say("It is read-only until you set `trading = true` there, and restart the server.")
+        elif added.mode == "live":
+            say("It is LIVE: approved orders spend real money.", WARNING)
+        if cap_usd is not None:
+            change = f"`signoff limits set --account {added.name} --max-daily-loss USD`"
+            say(f"After a loss of {usd(cap_usd)} in a day, agents may only close. {change} changes that.")
+        say(news)
+        say(f"Next: `signoff doctor`, and `signoff agent add NAME --account {added.name}`.")
+    if added.sealed:
+        say_sealed(added.sealed.file, added.sealed.operators, added.sealed.clear_files, [], aside=as_json)
+    elif added.has_key and not no_seal:
+        why = unsealed_because or "it is in an environment variable"
+        say(
+            f"Its key is NOT sealed, since {why}. Any program that runs as this user can read it. "
+            f"`signoff account seal {added.name}` seals it.",
+            WARNING,
+            aside=as_json,
+        )
+
+
+@app.command()
+def seal(name: Annotated[str, typer.Argument(metavar="NAME", help="The account's name.")]) -> None:
+    """Seal an account's key, from the file or variable that config.toml names. It also replaces a key."""
+    from signoff_server import entry
+
+    home = Home.find()
+    if why_not_to_seal(home) == NO_PASSPHRASE:
+        cause = f"Nothing was sealed, since {NO_PASSPHRASE}."
+        raise Refusal(Code.BAD_SETUP, cause, hint="Choose one with `signoff operator passphrase`.")
+    sealed = entry.seal_account(home, name)
+    say_sealed(sealed.file, sealed.operators, sealed.clear_files, sealed.clear_variables)
+    say("A server that runs keeps the key that it has, until it is restarted.")
 
 
 def _pairs(typed: list[str]) -> dict[str, str]:
@@ -98,6 +142,13 @@ def list_accounts(as_json: AsJson = False) -> None:
         show_accounts(overview.accounts, overview.now_ns)
 
 
+def _state(account: AccountView) -> str:
+    state = account.state.replace("_", "-") if account.can_trade else "read-only"
+    if is_locked(account):
+        return "LOCKED" if state == "trading" else f"LOCKED, {state}"
+    return state
+
+
 def show_accounts(accounts: list[AccountView], now_ns: int) -> None:
     table(
         ["account", "venue", "mode", "state", ">cash", ">equity", ">P&L today"],
@@ -106,7 +157,7 @@ def show_accounts(accounts: list[AccountView], now_ns: int) -> None:
                 account.name,
                 account.venue + (" (simulated)" if account.simulated else ""),
                 account.mode.upper(),
-                account.state.replace("_", "-") if account.can_trade else "read-only",
+                _state(account),
                 usd(account.cash_usd),
                 usd(account.equity_usd),
                 usd(account.day_pnl_usd, signed=True),

@@ -115,6 +115,12 @@ def _listed(typed: list[str] | None) -> list[str]:
     return re.findall(r"[^,\s]+", " ".join(typed or []))
 
 
+def _account_names(typed: list[str] | None) -> list[str]:
+    if typed and not _listed(typed):
+        raise typer.BadParameter("name an account.", param_hint="--account")
+    return list(dict.fromkeys(_listed(typed)))
+
+
 def _market_id(seat: Seat, accounts: list[str], typed: str) -> int:
     """On whichever one of the accounts has it."""
     ids, refusals = set(), []
@@ -174,8 +180,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add an agent, and print its client's configuration."""
-    if (accounts := _listed(account)) == [] and account:
-        raise typer.BadParameter("name an account.", param_hint="--account")
+    accounts = _account_names(account)
     with seated() as seat:
         outcome = seat.act(
             AddAgent(
@@ -205,6 +210,12 @@ def list_agents(as_json: AsJson = False) -> None:
 def set_policy(
     context: typer.Context,
     name: AgentName,
+    account: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Move it there. Its requests and orders on the old one are stopped."
+        ),
+    ] = None,
     approval: Approval = None,
     max_order: MaxOrder = None,
     max_daily: MaxDaily = None,
@@ -220,18 +231,20 @@ def set_policy(
     require_deadman: RequireDeadman = None,
     reason: Reason = "",
 ) -> None:
-    """Change what an agent may do. Only loosening needs the passphrase."""
+    """Change what an agent may do, or its account. Tightening needs no passphrase."""
+    moved_to = _account_names(account)
     with seated() as seat:
         agent = next((agent for agent in seat.overview().agents if agent.name == name), None)
-        changes = _policy_changes(context, seat, [agent.account, *agent.more_accounts] if agent else [])
+        accounts = moved_to or ([agent.account, *agent.more_accounts] if agent else [])
+        changes = _policy_changes(context, seat, accounts)
         if auto_under == NO_LIMIT:
             changes.setdefault("auto_daily_usd", None)
-        if not changes:
+        if not changes and not moved_to:
             raise typer.BadParameter("name something to change, such as --max-order 50.")
-        outcome = seat.act(SetAgent(name=name, changes=changes, reason=reason))
-    say(outcome.message)
+        outcome = seat.act(SetAgent(name=name, changes=changes, accounts=moved_to, reason=reason))
     if outcome.agent:
         facts(policy_facts(outcome.agent.policy))
+    show_stopped(outcome)
 
 
 @app.command()

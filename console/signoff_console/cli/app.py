@@ -16,6 +16,7 @@ from signoff_console.cli import (
     deciding,
     demo,
     doctor,
+    keys,
     limits,
     operators,
     paper,
@@ -29,6 +30,7 @@ from signoff_console.cli.output import BAD, EXIT_REFUSED, print_json, say
 from signoff_shared import VERSION
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
+from signoff_shared.memory import close_memory
 
 
 class Commands(TyperGroup):
@@ -90,7 +92,7 @@ def signoff(
 
 
 for command in (
-    *(demo.demo, setup.init, running.serve, running.console, running.mcp, running.shutdown),
+    *(demo.demo, setup.init, running.serve, running.console, keys.unlock, running.mcp, running.shutdown),
     *(
         status.status,
         doctor.doctor,
@@ -114,6 +116,7 @@ app.add_typer(paper.app, name="paper")
 
 
 def run() -> None:
+    close_memory()  # the server holds venue keys, and most commands may hold the operator's
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # agent text must not crash an ASCII terminal
     app(prog_name="signoff")

@@ -2,14 +2,16 @@
 
 import os
 from collections import Counter
+from typing import Annotated
 
 import typer
 
 from signoff_console.cli.arguments import AsJson
 from signoff_console.cli.output import BAD, EXIT_REFUSED, GOOD, STRONG, WARNING, print_json, say
-from signoff_console.cli.seat import connected
+from signoff_console.cli.seat import connected, unlock
 from signoff_console.identity import Identity
 from signoff_shared import VERSION
+from signoff_shared.api.keys import is_locked
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
@@ -20,7 +22,12 @@ _STYLES = {"ok": "", "warning": WARNING, "failed": BAD}
 _RESTART = "Restart the server: `signoff shutdown`, then `signoff`."
 
 
-def doctor(as_json: AsJson = False) -> None:
+def doctor(
+    opens_seals: Annotated[
+        bool, typer.Option("--unlock", help="Ask for the passphrase, to check sealed keys at their venues.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     """Check the home, the server and each account. It only reads."""
     home, is_named = Home.find(), bool(os.environ.get("SIGNOFF_URL", "").strip())
     accounts: dict[str, list[Finding]] = {}
@@ -30,7 +37,8 @@ def doctor(as_json: AsJson = False) -> None:
     else:
         from signoff_server import entry
 
-        examination = entry.examine_home(home)
+        key = Identity.load(home.operator_file).key if opens_seals else None
+        examination = entry.examine_home(home, unlock(key) if key else None)
         local, accounts = examination.home, examination.accounts
     operator, token = _operator(home)
     server = _server(home, token, set(accounts), is_named=is_named)
@@ -79,7 +87,7 @@ def _server(home: Home, token: str | None, declared: set[str], *, is_named: bool
             if version != VERSION:
                 return [_failed("version", f"{detail} This command is {VERSION}.", _RESTART)]
             findings.append(Finding(check="running", verdict="ok", detail=detail))
-            running = {each.name for each in server.wait(server.api.overview()).accounts} if token else None
+            accounts = server.wait(server.api.overview()).accounts if token else []
     except Refusal as refusal:
         if refusal.code is Code.STORE_UNAVAILABLE:
             return [*findings, _failed("store", refusal.cause, refusal.hint)]
@@ -89,7 +97,10 @@ def _server(home: Home, token: str | None, declared: set[str], *, is_named: bool
         if is_named:
             return [_failed("running", refusal.cause, f"Check SIGNOFF_URL. {start}")]
         return [_warning("running", refusal.cause, start)]
-    if declared and running and running != declared:
+    if locked := [account.name for account in accounts if is_locked(account)]:
+        detail = f"No order is sent or canceled on {', '.join(locked)}."
+        findings.append(_warning("locked", detail, "Run `signoff unlock`."))
+    if declared and (running := {account.name for account in accounts}) and running != declared:
         detail = f"config.toml and the running server differ in: {', '.join(sorted(running ^ declared))}."
         findings.append(_warning("accounts", detail, _RESTART))
     return findings

@@ -12,8 +12,9 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from signoff_console.cli.arguments import AsJson, NoPassphrase, Reason
 from signoff_console.cli.output import STRONG, WARNING, moment, print_json, say, table, verbatim
 from signoff_console.cli.prompts import ask, new_passphrase
-from signoff_console.cli.seat import act, connected, no_key_yet, seated, unlock
+from signoff_console.cli.seat import Connection, act, connected, no_key_yet, seated, unlock
 from signoff_console.identity import Identity, SealedKey
+from signoff_console.unlocking import share_seals
 from signoff_shared.api.actions import AddOperator, Recover, RevokeOperator
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -82,10 +83,13 @@ def add(
     )
     with seated() as seat:
         check_writable(out)
-        outcome = seat.act(action)
-    assert outcome.token
-    Identity(name=name, token=outcome.token, key=None).save(out)
-    say(outcome.message, STRONG)
+        key = unlock(seat.sealed_key())
+        outcome = seat.wait(seat.api.act(action, key))
+        assert outcome.token
+        Identity(name=name, token=outcome.token, key=None).save(out)
+        say(outcome.message, STRONG)
+        if action.recovery_key:
+            _share(seat, key, key, [action.recovery_key])
     if watch_only:
         say(f"Give {out} to {name}, who runs:")
     else:
@@ -142,6 +146,8 @@ def passphrase(no_passphrase: NoPassphrase = False) -> None:
     sealed = SealedKey.seal(key, None if no_passphrase else new_passphrase())
     identity.model_copy(update={"key": sealed}).save(path)
     say(f"The key of {identity.name} has {'no passphrase now' if no_passphrase else 'its new passphrase'}.")
+    if no_passphrase:
+        say("Whatever can read your operator file can now approve, and open sealed venue keys.", WARNING)
     say(
         "An older copy of the file still opens as it did. `signoff operator recover` replaces the key itself."
     )
@@ -175,6 +181,17 @@ def recover(
     say(outcome.message, STRONG)
     show_recovery_code(code)  # first, so that it is not lost if the file cannot be saved
     Identity(name=name, token=outcome.token, key=sealed).save(home.operator_file)
+    with connected(home, outcome.token) as server:
+        _share(server, old_key, key, [action.public_key, action.recovery_key])
+
+
+def _share(server: Connection, opener: Ed25519PrivateKey, signer: Ed25519PrivateKey, keys: list[str]) -> None:
+    try:
+        problems = server.wait(share_seals(server.api, opener, signer, keys))
+    except Refusal as refusal:
+        problems = [f"{refusal.cause} If an account is sealed, seal it again: `signoff account seal NAME`."]
+    for problem in problems:
+        say(problem, WARNING, lead="! ")
 
 
 def _name_to_recover(path: Path, named: str | None) -> str:

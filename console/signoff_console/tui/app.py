@@ -69,7 +69,7 @@ class ConsoleApp(App[None]):
         self._attention = Attention()
         self._bookmark_file = settings_file.with_name("console-seen.json")
         self._bookmark = Bookmark.load(self._bookmark_file)
-        self._has_connected = self._is_redraw_due = self._follows_halt = False
+        self._has_connected = self._has_seen_accounts = self._is_redraw_due = self._follows_halt = False
         self._enter_ns: int | None = None
 
     def get_default_screen(self) -> MainScreen:
@@ -146,6 +146,11 @@ class ConsoleApp(App[None]):
         if feed.session and not self._has_connected:
             self._has_connected = True
             self.run_worker(self._catch_up(feed.session))
+        if feed.overview and not self._has_seen_accounts:
+            # Only now: after a later restart, the seals' keys wait for a key press.
+            self._has_seen_accounts = True
+            if self.station.locked_accounts and not self.station.keyring.is_watch_only:
+                self._open_unlocked(None)
         if feed.overview and not feed.overview.halts:
             self.station.unresolved = []
         if feed.is_live and self._attention.is_news(feed.waiting.values(), feed.now_ns):
@@ -188,7 +193,7 @@ class ConsoleApp(App[None]):
     def _open_unlocked(self, dialog: Screen[None] | None) -> object:
         if self.station.keyring.is_locked:
             return self.push_screen(UnlockDialog(self.station, then=dialog))
-        return dialog and self.push_screen(dialog)
+        return self.push_screen(dialog) if dialog else self.run_worker(self.station.unlock_accounts())
 
     def _ring(self) -> None:
         if self._settings.bell:

@@ -83,7 +83,7 @@ class MainScreen(Surface):
             for page in self._pages
             if page is not self.page
         ]
-        if station.keyring.is_locked:
+        if station.keyring.is_locked or (station.locked_accounts and not station.keyring.is_watch_only):
             offers.append(Offer("lock", partial(station.open_unlocked, None), "unlock"))
         elif station.keyring.has_passphrase:
             offers.append(Offer("lock", station.keyring.lock, "lock"))

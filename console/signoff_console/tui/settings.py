@@ -11,10 +11,11 @@ from signoff_console.tui.keys import Keymap
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.files import write_private
-from signoff_shared.model import Strict, View
+from signoff_shared.model import View
+from signoff_shared.typed import Typed
 
 
-class Settings(Strict):
+class Settings(Typed):
     theme: Literal["dark", "light"] = "dark"
     idle_lock_s: Annotated[int, Field(ge=10, le=86_400)] = 900
     bell: bool = True

@@ -10,7 +10,9 @@ from signoff_console.client import OperatorClient
 from signoff_console.tui.feed import Feed
 from signoff_console.tui.keyring import Keyring
 from signoff_console.tui.keys import Keymap
+from signoff_console.unlocking import unlock_accounts
 from signoff_shared.api.actions import AnyAction, Outcome
+from signoff_shared.api.keys import is_locked
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -68,6 +70,10 @@ class Station:
         offline = None if self.feed.is_live else "Not connected, so nothing can be approved or loosened."
         return self.stopping_obstacle or offline
 
+    @property
+    def locked_accounts(self) -> list[str]:
+        return [account.name for account in self.feed.accounts if is_locked(account)]
+
     def say(self, text: str, role: str = "text") -> None:
         self._notice = Notice(text, role, self.clock() + _NOTICE_NS)
         self._answer_read_ns = self.clock() + _READING_NS
@@ -102,6 +108,18 @@ class Station:
             return await self.client.act(action, self.keyring.key, seen)
         finally:
             self.feed.poke()
+
+    async def unlock_accounts(self) -> None:
+        if not (self.locked_accounts and (key := self.keyring.key)):
+            return
+        try:
+            outcome = await unlock_accounts(self.client, key)
+        except Refusal as refusal:
+            self.say(f"{refusal.cause} {refusal.hint}", "bad")
+        else:
+            is_whole = not (outcome.unresolved or outcome.orders_left)
+            self.say(" ".join([outcome.message, *outcome.unresolved]), "good" if is_whole else "warn")
+        self.feed.poke()
 
     async def _unlock(self) -> None:
         if self.keyring.is_locked:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from signoff_server.alerts.channels import Channel, variables_in_force
 from signoff_server.alerts.wording import (
     EXPIRING,
+    STILL_LOCKED,
     STORE_DOWN,
     TOPICS,
     Notice,
@@ -18,6 +19,7 @@ from signoff_server.alerts.wording import (
     merge,
 )
 from signoff_server.desk.desk import Desk
+from signoff_server.desk.enrolment import is_locked
 from signoff_server.desk.history import get_journal
 from signoff_server.desk.requests import waiting_requests
 from signoff_shared.clock import MINUTE_NS, SECOND_NS
@@ -31,7 +33,7 @@ LOOK_EVERY_S = 1
 QUIET_NS = 30 * SECOND_NS
 GRAVE_QUIET_NS = 3 * SECOND_NS  # a halt must not wait behind an ordinary message
 NEAR_EXPIRY_NS = 3 * MINUTE_NS  # or the last third of a shorter window
-_GRAVE = ("halt", STORE_DOWN, "deadman.fired", "request.unknown")
+_GRAVE = ("halt", STORE_DOWN, STILL_LOCKED, "deadman.fired", "request.unknown")
 _MOST_KEPT = 10_000
 _CLOSING_WAIT_S = 5
 
@@ -97,13 +99,18 @@ class Alerter:
             elif request.pending_id in parked:
                 notices.append(about_request("request.pending", request, now_ns))
 
-        # What the store cannot take makes no journal entry.
+        # These are told from how things stand, since a failing store makes no journal entry.
         unrecorded = []
         if problem := desk.store.problem:
             unrecorded = [
                 Notice(STORE_DOWN, problem),
                 *(Notice("halt", each.cause) for each in desk.latch.unsaved),
             ]
+        unrecorded += [
+            Notice(STILL_LOCKED, f"No order on {name} is sent or canceled until `signoff unlock`.")
+            for name, account in desk.accounts.items()
+            if is_locked(account)
+        ]
         notices += [notice for notice in unrecorded if notice not in self._said_unrecorded]
         self._seen_seq, self._said_expiring, self._said_unrecorded = head_seq, expiring, unrecorded
         return notices

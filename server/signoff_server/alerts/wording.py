@@ -9,10 +9,11 @@ from signoff_shared.journal import Entry
 from signoff_shared.money import usd
 
 # The topics, gravest first, by the kind of journal entry behind each.
-EXPIRING, STORE_DOWN = "request.expiring", "store.down"
+EXPIRING, STORE_DOWN, STILL_LOCKED = "request.expiring", "store.down", "account.still_locked"
 TOPICS = {
     "halt": "halt",
     STORE_DOWN: "store failing",
+    STILL_LOCKED: "account locked",
     "deadman.fired": "dead-man fired",
     "request.unknown": "outcome unknown",
     EXPIRING: "about to expire",

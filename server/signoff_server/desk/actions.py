@@ -4,7 +4,7 @@ from typing import assert_never
 
 from pydantic import ValidationError
 
-from signoff_server.desk import agents, by_hand, decide, halt, operators
+from signoff_server.desk import agents, by_hand, decide, halt, keys, operators
 from signoff_server.desk.cancel import cancel_for_operator
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.rehearsal import rehearse
@@ -123,6 +123,12 @@ async def _perform(desk: Desk, hand: Hand, action: AnyAction) -> Outcome:
             return await operators.add_operator(desk, hand, action)
         case actions.RevokeOperator():
             return await operators.revoke_operator(desk, hand, action)
+        case actions.LoadAccounts():
+            return await keys.load_accounts(desk)
+        case actions.Unlock():
+            return await keys.unlock(desk, hand, action)
+        case actions.ShareSeals():
+            return await keys.share_seals(desk, action)
         case actions.Shutdown():
             return await shut_down(desk, hand, action)
         case actions.MovePrice() | actions.ResolveEvent() | actions.SetFault() | actions.ResetPaper():

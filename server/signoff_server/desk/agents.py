@@ -4,8 +4,10 @@ from sqlalchemy import func
 from sqlmodel import col
 
 from signoff_server.desk.accounts import Account
+from signoff_server.desk.deadman import fire_if_due
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.dispatch import void_approved
+from signoff_server.desk.enrolment import add_new_accounts
 from signoff_server.desk.halt import clear_orders
 from signoff_server.desk.overview import agent_view
 from signoff_server.desk.roster import Hand
@@ -22,6 +24,7 @@ from signoff_shared.text import did_you_mean
 
 
 async def add_agent(desk: Desk, hand: Hand, action: AddAgent) -> Outcome:
+    await add_new_accounts(desk)
     if action.account is None and len(desk.accounts) > 1:
         hint = f"Name one with --account: {', '.join(desk.accounts)}."
         raise Refusal(Code.INVALID_ARGUMENT, "There are several accounts, and none was named.", hint=hint)
@@ -42,29 +45,55 @@ async def add_agent(desk: Desk, hand: Hand, action: AddAgent) -> Outcome:
             policy=action.policy.model_dump(mode="json"),
             created_at_ns=tx.now_ns,
         )
-        where = ", ".join(f"{account.name} ({account.mode.upper()})" for account in accounts)
-        summary = f"Added agent {agent.name} on {where}."
+        summary = f"Added agent {agent.name} on {_where(accounts)}."
         return _record(desk, tx, hand, tx.add(agent), "agent.added", summary, action.reason, token)
 
     return await desk.write_for(hand, write)
 
 
 async def set_agent(desk: Desk, hand: Hand, action: SetAgent) -> Outcome:
-    def write(tx: Tx) -> Outcome:
+    if action.accounts:
+        await add_new_accounts(desk)
+    accounts = [desk.account(name) for name in action.accounts]
+
+    def write(tx: Tx) -> tuple[Outcome, list[str]]:
         agent = _find(tx, action.name)
-        before = AgentPolicy.model_validate(agent.policy)
+        before, old_accounts = AgentPolicy.model_validate(agent.policy), agent.accounts
         after = checked_change(hand, before, action.changes)
-        if after == before:
+        is_moved = action.accounts not in ([], old_accounts)
+        if after == before and not is_moved:
             view = agent_view(desk, tx, agent)
-            return Outcome(message=f"The policy of {agent.name} is already so.", agent=view)
-        _check_allowlist(tx, agent.accounts, after)
-        agent.policy = after.model_dump(mode="json")
+            return Outcome(message=f"The policy of {agent.name} is already so.", agent=view), []
+        _check_allowlist(tx, action.accounts or old_accounts, after)
+        sentences = [_move(desk, tx, hand, agent, accounts)] if is_moved else []
+        if after != before:
+            agent.policy = after.model_dump(mode="json")
+            sentences.append(f"Policy of {agent.name}: {describe_change(before, after)}.")
         if loosens(after, before):
             void_approved(tx, TIGHTENED, col(RequestRow.agent) == agent.name)
-        summary = f"Policy of {agent.name}: {describe_change(before, after)}."
-        return _record(desk, tx, hand, agent, "agent.changed", summary, action.reason)
+        summary = " ".join(sentences)
+        outcome = _record(desk, tx, hand, agent, "agent.changed", summary, action.reason, is_moved=is_moved)
+        return outcome, [name for name in old_accounts if name not in agent.accounts]
 
-    return await desk.write_for(hand, write)
+    outcome, left = await desk.write_for(hand, write)
+    return await _with_orders_cleared(desk, outcome, action.name, left) if left else outcome
+
+
+def _move(desk: Desk, tx: Tx, hand: Hand, agent: AgentRow, accounts: list[Account]) -> str:
+    """It can no longer see or cancel its orders on an account that it leaves, so they are stopped."""
+    _check_accounts(agent.toolset, accounts)
+    hand.must_have_signed("Moving an agent to another account needs the operator's key.")
+    fire_if_due(desk, tx, agent.name)  # else one that is late would fire on the new account
+    names = [account.name for account in accounts]
+    left, agent.accounts = [name for name in agent.accounts if name not in names], names
+    summary = f"Moved agent {agent.name} to {_where(accounts)}."
+    if not left:
+        return summary
+    cause = f"Agent {agent.name} was moved to another account."
+    stopped = stop(desk, tx, lambda owner, on, _: owner == agent.name and on in left, hand.actor, cause)
+    return (
+        f"{summary} On {', '.join(left)}: {stopped}. Its positions there stay open, and it cannot close them."
+    )
 
 
 async def rotate_agent(desk: Desk, hand: Hand, action: RotateAgent) -> Outcome:
@@ -89,9 +118,17 @@ async def revoke_agent(desk: Desk, hand: Hand, action: RevokeAgent) -> Outcome:
         return _record(desk, tx, hand, agent, "agent.revoked", summary, action.reason), agent.accounts
 
     outcome, names = await desk.write_for(hand, write)
+    return await _with_orders_cleared(desk, outcome, action.name, names)
+
+
+async def _with_orders_cleared(desk: Desk, outcome: Outcome, agent: str, names: list[str]) -> Outcome:
     accounts = [desk.accounts[name] for name in names if name in desk.accounts]
-    orders_left, unresolved = await clear_orders(desk, accounts, Scope(agent=action.name))
+    orders_left, unresolved = await clear_orders(desk, accounts, Scope(agent=agent))
     return outcome.model_copy(update={"orders_left": orders_left, "unresolved": unresolved})
+
+
+def _where(accounts: list[Account]) -> str:
+    return ", ".join(f"{account.name} ({account.mode.upper()})" for account in accounts)
 
 
 def _new_token(desk: Desk) -> str:
@@ -125,7 +162,7 @@ def _check_allowlist(tx: Tx, accounts: list[str], policy: AgentPolicy) -> None:
         instrument = tx.find(InstrumentRow, instrument_id)
         if instrument is None or instrument.account not in accounts:
             cause = f"Account {' or '.join(accounts)} has no instrument {instrument_id}."
-            hint = "Use ids from the list_markets tool or, on paper, from `signoff paper markets`."
+            hint = "Give --allow with that account's markets, by symbol or id, or --allow all."
             raise Refusal(Code.NOT_FOUND, cause, hint=hint)
 
 
@@ -138,9 +175,13 @@ def _record(
     summary: str,
     reason: str,
     token: str | None = None,
+    *,
+    is_moved: bool = False,
 ) -> Outcome:
     desk.roster.follow(tx)
     data = {"policy": agent.policy, **hand.proof}
+    if is_moved:
+        data["accounts"] = [*agent.accounts]
     tx.record(
         kind, hand.actor, with_reason(summary, reason), agent=agent.name, account=agent.accounts[0], data=data
     )

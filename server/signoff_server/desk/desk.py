@@ -18,6 +18,7 @@ from signoff_shared.api.views import InstrumentView
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.home import Home
 from signoff_shared.text import clip
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ VENUE = "venue"
 @dataclass
 class Desk:
     server_id: str
+    home: Home
     config: Config
     store: Store
     clock: Clock
@@ -50,6 +52,9 @@ class Desk:
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     stopped_by: Hand | None = None
     try_alerts: Callable[[], Awaitable[str]] | None = None
+    start_tasks_of: Callable[[Account], None] = lambda account: None  # one that is added while it runs
+    changing_accounts: asyncio.Lock = field(default_factory=asyncio.Lock)
+    config_changed_at_ns: int = 0
 
     async def write_for(self, hand: Hand, work: Callable[[Tx], T]) -> T:
         """A transaction on an operator's word, which must still be good when it is recorded."""
@@ -65,6 +70,6 @@ class Desk:
             raise Refusal(
                 Code.NOT_FOUND,
                 f"The server has no account named {clip(name, 40)}.",
-                hint=f"It has {', '.join(self.accounts)}. One added to config.toml needs a restart.",
+                hint=f"It has {', '.join(self.accounts)}. `signoff doctor` checks those of config.toml.",
             )
         return self.accounts[name]

@@ -9,18 +9,16 @@ from typing import Any, TypeVar
 from sqlmodel import col
 
 from signoff_server.config import Config
-from signoff_server.core.records import MarketQuery
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.backups import halt_if_restored, migrate_with_backup
 from signoff_server.desk.custody import claim, halt_if_damaged
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.dispatch import void_approved, void_unsent
-from signoff_server.desk.fills import forget_ledger
+from signoff_server.desk.enrolment import enrol, open_account, warm
 from signoff_server.desk.latch import Latch, stored_halts
-from signoff_server.desk.markets import list_markets
 from signoff_server.desk.news import News
 from signoff_server.desk.operators import operator_token
-from signoff_server.desk.reconcile import abandon_sends, reconcile
+from signoff_server.desk.reconcile import abandon_sends
 from signoff_server.desk.requests import IS_PENDING
 from signoff_server.desk.roster import Roster, read_agents, read_operators
 from signoff_server.desk.shutdown import unguarded_orders
@@ -31,9 +29,8 @@ from signoff_server.store.database import Store
 from signoff_server.store.engines import Database
 from signoff_server.store.failures import StoreFailure, Trouble
 from signoff_server.store.schema import migrate
-from signoff_server.store.tables import AccountRow, OperatorRow, RequestRow, ServerRow
+from signoff_server.store.tables import OperatorRow, RequestRow, ServerRow
 from signoff_server.store.tx import Tx
-from signoff_server.venues.registry import connect
 from signoff_shared import VERSION
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
@@ -88,18 +85,21 @@ async def open_desk(home: Home, config: Config, database: Database, clock: Clock
         with _despite_damage(store):
             migrate_with_backup(home, database, clock())
         store.start_checking()
-        accounts = {}
+        accounts: dict[str, Account] = {}
+        stack.push_async_callback(lambda: _close_venues(accounts))
         for name, settings in config.accounts.items():
-            accounts[name] = Account(name, connect(name, settings, home.path, clock), clock)
-            stack.push_async_callback(accounts[name].venue.close)
+            accounts[name] = open_account(name, settings, home, clock)
         desk = await take_over(home, config, store, accounts, clock, _random_secret)
-        await asyncio.gather(
-            *(_warm(desk, each) for each in accounts.values() if each.capabilities.simulated)
-        )
+        await asyncio.gather(*(warm(desk, each) for each in accounts.values()))
         try:
             yield desk
         finally:
+            accounts = desk.accounts  # with those that were added meanwhile
             await or_none(store.write(lambda tx: _hand_over(desk, tx)))
+
+
+async def _close_venues(accounts: dict[str, Account]) -> None:
+    await asyncio.gather(*(account.venue.close() for account in accounts.values()))
 
 
 async def take_over(
@@ -127,6 +127,7 @@ async def take_over(
     head = await read(Tx.head) or Head(seq=0, hash=GENESIS_HASH)
     desk = Desk(
         server_id=server.server_id if server else "",
+        home=home,
         config=config,
         store=store,
         clock=clock,
@@ -165,33 +166,10 @@ def _tidy_up(desk: Desk, tx: Tx) -> None:
         impose(desk, tx, latched)
         tx.after_commit(lambda: desk.latch.saved(latched))
     for account in desk.accounts.values():
-        _register(desk, tx, account)
+        enrol(desk, tx, account, desk.config.accounts.get(account.name))
     for case in load_cases(tx, IS_PENDING, col(RequestRow.account).not_in(list(desk.accounts))):
         void_unsent(tx, case, "Its account is no longer in config.toml.")
     end_what_is_due(desk, tx)
-
-
-def _register(desk: Desk, tx: Tx, account: Account) -> None:
-    identity: dict[str, Any] = {
-        "venue": account.venue_name,
-        "mode": account.mode,
-        "fingerprint": account.fingerprint,
-    }
-    row = tx.find(AccountRow, account.name)
-    if row is None:
-        tx.add(AccountRow(name=account.name, fills_seen_to_ns=tx.now_ns, **identity))
-    elif row.fingerprint != account.fingerprint:
-        if (row.venue, row.mode) != (account.venue_name, account.mode):
-            forget_ledger(tx, account.name)
-        row.sqlmodel_update(identity)
-        reason = "Its venue, environment, host or key has changed."
-        impose(desk, tx, own_halt(Scope(account=account.name), "halted", reason, tx.now_ns))
-
-
-async def _warm(desk: Desk, account: Account) -> None:
-    """A simulated venue answers at once, so its ids and figures can be there for the first caller."""
-    await or_none(list_markets(desk, account.name, MarketQuery()))
-    await or_none(reconcile(desk, account))
 
 
 def _hand_over(desk: Desk, tx: Tx) -> None:

@@ -6,6 +6,7 @@ from sqlmodel import col
 from signoff_server.core.lifecycle import RESERVING
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.dispatch import void_unsent
+from signoff_server.desk.keys import follow_operators
 from signoff_server.desk.roster import Hand, operator_view
 from signoff_server.desk.settings import with_reason
 from signoff_server.store.cases import load_cases
@@ -67,7 +68,9 @@ async def revoke_operator(desk: Desk, hand: Hand, action: RevokeOperator) -> Out
             desk, tx, hand, "operator.revoked", f"Revoked operator {operator.name}.", action.reason
         )
 
-    return Outcome(message=await desk.write_for(hand, write))
+    message = await desk.write_for(hand, write)
+    await follow_operators(desk, {})
+    return Outcome(message=message)
 
 
 async def recover(desk: Desk, hand: Hand, action: Recover, used_key: str) -> Outcome:

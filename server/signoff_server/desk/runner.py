@@ -11,6 +11,7 @@ from signoff_server.desk.cancel import cancel_due
 from signoff_server.desk.custody import keep_claim, watch_for_damage
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.dispatch import dispatch
+from signoff_server.desk.enrolment import watch_config
 from signoff_server.desk.markets import venue_with
 from signoff_server.desk.news import Bell
 from signoff_server.desk.reconcile import reconcile
@@ -40,13 +41,19 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
     start("store", partial(watch_for_damage, desk), Bell(), RETRY_S, Scope())
     if desk.store.database.can_be_lost:
         start("lock", partial(keep_claim, desk), Bell(), RETRY_S, Scope())
-    for name, account in desk.accounts.items():
-        scope, poll_s = Scope(account=name), account.capabilities.poll_every_s
+    start("config", partial(watch_config, desk), Bell(), RETRY_S, Scope())
+
+    def start_tasks_of(account: Account) -> None:
+        name, scope, poll_s = account.name, Scope(account=account.name), account.capabilities.poll_every_s
         start(f"dispatch {name}", partial(dispatch, desk, account), account.dispatch_bell, RETRY_S, scope)
         start(f"cancel {name}", partial(cancel_due, desk, account), account.cancel_bell, RETRY_S, scope)
         start(f"reconcile {name}", partial(reconcile, desk, account), account.reconcile_bell, poll_s, scope)
         if beat_s := account.capabilities.heartbeat_every_s:
             start(f"heartbeat {name}", partial(_beat, account), Bell(), beat_s, scope)
+
+    desk.start_tasks_of = start_tasks_of
+    for account in desk.accounts.values():
+        start_tasks_of(account)
     try:
         yield tasks
     finally:

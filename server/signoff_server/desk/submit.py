@@ -84,8 +84,11 @@ def _admit(
     objection: Refusal | None,
 ) -> Submitted:
     _check_submission(desk, agent, order, tx.now_ns)
-    if tx.get(AgentRow, agent).revoked:
+    if (row := tx.get(AgentRow, agent)).revoked:
         raise Refusal(Code.CREDENTIAL_INVALID)
+    if account.name not in row.accounts:
+        cause = f"This agent has just been moved from account {account.name}. Nothing was placed."
+        raise Refusal(Code.NOT_FOUND, cause, hint="List the markets again, since ids differ by account.")
     check_is_new(tx, agent, order)
     fire_if_due(desk, tx, agent)  # else a late sweep would void a request made after the deadline
     standing, review = standing_of(desk, tx, agent, account.name), Review(tx)

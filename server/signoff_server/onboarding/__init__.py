@@ -1,1 +1,1 @@
-"""What `signoff account add` does. It reads keys, calls no venue, and needs no server."""
+"""What `signoff account add` and `account seal` do. It reads keys, calls no venue, and needs no server."""

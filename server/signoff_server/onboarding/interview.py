@@ -5,22 +5,26 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
 from typing import Protocol, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
 from signoff_server.config import Config
-from signoff_server.onboarding.questions import EXPIRY, VENUES, Value, settings_of, yes_or_no
+from signoff_server.onboarding.questions import EXPIRY, LOSS_CAP, VENUES, Value, settings_of
+from signoff_server.onboarding.sealing import Sealed, write_seal
 from signoff_server.onboarding.tables import append_account
 from signoff_server.venues.paper import PaperSettings
 from signoff_server.venues.registry import AccountSettings, connect_remote
+from signoff_server.venues.remote.sealed import seal_file
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.home import Home
 from signoff_shared.orders import Mode
 from signoff_shared.policy import Name
 from signoff_shared.text import did_you_mean
+from signoff_shared.typed import yes_or_no
 
 T = TypeVar("T")
 
@@ -31,7 +35,8 @@ _NOTHING_CHANGED = "Correct it, and run the command again. config.toml is as it 
 class Person(Protocol):
     can_try_again: bool
 
-    def ask(self, question: str, usual: str) -> str: ...
+    def ask(self, question: str, usual: str, *, is_optional: bool) -> str:
+        """With `is_optional`, piped answers may have run out."""
 
     def tell(self, problem: str) -> None: ...
 
@@ -44,6 +49,9 @@ class NewAccount:
     can_trade: bool
     protection: str | None  # None: a simulated account
     table: str  # as it was written
+    max_daily_loss_usd: Decimal | None  # what a live account starts with
+    has_key: bool
+    sealed: Sealed | None
 
 
 class Interview:
@@ -53,7 +61,10 @@ class Interview:
         self._home, self._config, self._person = home, config, person
         self._earlier: dict[str, str] = {}  # the answer to each question, offered when it is asked again
 
-    def add_account(self, name: str | None, venue: str | None, given: Mapping[str, str]) -> NewAccount:
+    def add_account(
+        self, name: str | None, venue: str | None, given: Mapping[str, str], seal_for: Mapping[str, str]
+    ) -> NewAccount:
+        """A key in a file is sealed for the operators' keys in `seal_for`, if there are any."""
         venue = self._answer(f"Which venue: {', '.join(VENUES)}?", "", _venue, venue)
         name = self._answer("What should the account be called?", self._free_name(venue), self._name, name)
         _check_keys(venue, given)
@@ -64,8 +75,19 @@ class Interview:
             except ValueError as error:
                 self._object(f"{error} Enter keeps an earlier answer." if self._may_retry else str(error))
             else:
-                written = append_account(self._home.config_file, name, table)
-                return NewAccount(name, venue, mode, can_trade, protection, written)
+                break
+        settings, sealed = _SETTINGS.validate_python(table), None
+        has_key = not isinstance(settings, PaperSettings) and bool(settings.secret_names)
+        if has_key and seal_for and any(key.endswith("_file") for key in table):
+            sealed, table["sealed"] = write_seal(self._home, name, settings, seal_for), True
+        try:
+            written = append_account(self._home.config_file, name, table)
+        except (Refusal, OSError):
+            if sealed:
+                sealed.file.unlink()
+            raise
+        cap_usd = dict(settings)[LOSS_CAP] if mode == "live" else None
+        return NewAccount(name, venue, mode, can_trade, protection, written, cap_usd, has_key, sealed)
 
     @property
     def _may_retry(self) -> bool:
@@ -85,14 +107,28 @@ class Interview:
         if "trading" in settings and "trading" not in given and table.get("environment") != "paper":
             money = "real money" if table.get("environment") == "live" else "this account"
             table["trading"] = self._answer(f"May agents trade with {money} already?", "no", yes_or_no, None)
+        if table.get("environment") == "live" and LOSS_CAP not in given:
+            cap = settings[LOSS_CAP]
+            table |= self._answer(
+                cap.question, cap.usual, partial(cap.read, home=home), None, is_optional=True
+            )
         return dict(sorted(table.items(), key=lambda item: item[0] == "trading"))
 
-    def _answer(self, question: str, usual: str, read: Callable[[str], T], typed: str | None) -> T:
+    def _answer(
+        self,
+        question: str,
+        usual: str,
+        read: Callable[[str], T],
+        typed: str | None,
+        *,
+        is_optional: bool = False,
+    ) -> T:
         usual = self._earlier.get(question, usual)
         while True:
             answer = typed
             if answer is None:
-                answer = (self._person.ask(question, usual).strip() if self._person else "") or usual
+                said = self._person.ask(question, usual, is_optional=is_optional) if self._person else ""
+                answer = said.strip() or usual
             try:
                 value = read(answer)
             except ValueError as error:
@@ -139,6 +175,9 @@ class Interview:
             name: str = TypeAdapter(Name).validate_python(typed.strip())
         except ValidationError:
             raise ValueError("A name is up to 32 letters, digits, dots, dashes and underscores.") from None
+        if seal_file(self._home.path, name).exists() and not self._is_taken(name):
+            path = seal_file(self._home.path, name)
+            raise ValueError(f"{path} holds an earlier account's key. Delete it, or choose another name.")
         if self._is_taken(name):
             raise ValueError(f"config.toml already has an account called {name}. Choose another name.")
         return name

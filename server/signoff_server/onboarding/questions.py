@@ -1,18 +1,18 @@
 """A venue's settings as questions, and what people type as values. No answer is quoted: it may be a key."""
 
 import os
-import re
-import shlex
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
 from signoff_server.venues.registry import AccountSettings
 from signoff_shared.errors import explain_invalid
-from signoff_shared.money import parse_amount, plain
+from signoff_shared.money import plain
+from signoff_shared.typed import NO, YES, as_meant
 
 Value = str | int | bool | list[str]
 
@@ -21,18 +21,7 @@ VENUES: dict[str, type[BaseModel]] = {
     for model in get_args(get_args(AccountSettings)[0])
 }
 EXPIRY, USUAL_EXPIRY = "order_expiry_s", "1h"
-
-_YES, _NO = ("y", "yes", "true", "on"), ("n", "no", "false", "off", "none")
-_UNITS_S = {
-    spelling: length_s
-    for length_s, spellings in [
-        (1, "s sec second"),
-        (60, "m min minute"),
-        (3600, "h hr hour"),
-        (86400, "d day"),
-    ]
-    for spelling in spellings.split()
-}
+LOSS_CAP = "initial_daily_loss_usd"
 
 
 @dataclass(frozen=True)
@@ -70,7 +59,7 @@ class Setting:
         default = self.field.default
         if isinstance(default, bool):
             return "yes" if default else "no"
-        return default if isinstance(default, str) else ""
+        return str(default) if isinstance(default, str | Decimal) else ""
 
     @property
     def question(self) -> str:
@@ -89,8 +78,10 @@ class Setting:
                 raise ValueError("it holds a line break or another control character")
             if not typed and self.field.is_required():
                 raise ValueError("it is needed")
-            if not typed or (typed.lower() in _NO and self.field.default is None):
+            if not typed or (typed.lower() in NO and typed != "0" and self.field.default is None):
                 return {}
+            if name == LOSS_CAP and typed.lower() in NO and typed != "0":
+                return {name: "none"}
             if name.endswith("_env") or (name.endswith("_file") and typed.startswith("$")):
                 return {f"{name.rpartition('_')[0]}_env": _variable(typed)}
             value = _file(typed, home) if name.endswith("_file") else self._value(typed)
@@ -102,42 +93,19 @@ class Setting:
         return {name: value}
 
     def _value(self, typed: str) -> Value:
-        kind = self.schema.get("type")
-        if kind == "array":
-            return shlex.split(typed)
-        typed = _unquoted(typed)
-        if self.choices:
-            return typed.lower()
-        if kind == "boolean":
-            return yes_or_no(typed)
-        if self.name == EXPIRY:
-            return _seconds(USUAL_EXPIRY if typed.lower() in _YES else typed)
-        if kind in ("integer", "number"):
-            try:
-                number = parse_amount(typed)
-            except ValueError:
-                raise ValueError("write a number, like 250 or 1,000") from None
-            return int(number) if number == int(number) else plain(number)
-        return typed
+        if self.name == EXPIRY and typed.lower() in YES and not typed.isdigit():
+            typed = USUAL_EXPIRY
+        is_list = self.schema.get("type") == "array"
+        value = as_meant(self.name, self.field.annotation, typed if is_list else _unquoted(typed))
+        if isinstance(value, Decimal):
+            return int(value) if value == int(value) else plain(value)
+        return "none" if value is None else cast(Value, value)
 
 
 def settings_of(venue: str) -> dict[str, Setting]:
     """The environment first, since it decides what else is asked."""
     fields = sorted(VENUES[venue].model_fields.items(), key=lambda item: item[0] != "environment")
-    return {name: Setting(name, field) for name, field in fields if name != "venue"}
-
-
-def yes_or_no(typed: str) -> bool:
-    if typed.strip().lower() not in (*_YES, *_NO):
-        raise ValueError("answer yes or no")
-    return typed.strip().lower() in _YES
-
-
-def _seconds(typed: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,9})\s*([a-z]+?)?s?", typed.lower())
-    if not match or (match[2] or "s") not in _UNITS_S or typed.lower().endswith("ms"):
-        raise ValueError("write it like 3600, 90m, 8h or 2d")
-    return int(match[1]) * _UNITS_S[match[2] or "s"]
+    return {name: Setting(name, field) for name, field in fields if name not in ("venue", "sealed")}
 
 
 def _variable(typed: str) -> str:

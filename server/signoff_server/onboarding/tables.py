@@ -1,15 +1,17 @@
-"""Add an account's table to the end of config.toml. Every byte that was there stays."""
+"""Add an account's table, or a line of one, to config.toml. Every byte that was there stays."""
 
 import json
+import re
 import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from signoff_server.onboarding.questions import Value
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.files import sync
+from signoff_shared.files import rewrite, sync
 
 
 def append_account(path: Path, name: str, table: Mapping[str, Value]) -> str:
@@ -38,9 +40,36 @@ def append_account(path: Path, name: str, table: Mapping[str, Value]) -> str:
     return "\n".join(lines)
 
 
+def mark_sealed(path: Path, name: str) -> None:
+    """Put `sealed = true` under the account's heading. Each place is tried by reading the result."""
+    before = path.read_bytes()
+    wanted = _parsed(before)
+    wanted["accounts"][name]["sealed"] = True
+    newline = b"\r\n" if b"\r\n" in before else b"\n"
+    for line in re.finditer(rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*(?:(\[.*\n)|sealed[ \t]*=.*\n?)", before):
+        after = (
+            before[: line.end() if line[1] else line.start()]
+            + b"sealed = true"
+            + newline
+            + before[line.end() :]
+        )
+        with suppress(ValueError):
+            if _parsed(after) == wanted:
+                return rewrite(path, after)
+    raise Refusal(
+        Code.BAD_SETUP,
+        f"The key is sealed, but a line cannot be added to {path} as it is now written.",
+        hint=f"Set sealed = true for account {name} yourself.",
+    )
+
+
+def _parsed(content: bytes) -> dict[str, Any]:
+    return tomllib.loads(content.decode("utf-8-sig"))
+
+
 def _adds_only(before: bytes, added: bytes, name: str, table: Mapping[str, Value]) -> bool:
     """It does not where `accounts` is an inline table, or the file was changed during the questions."""
     with suppress(ValueError):
-        old, new = (tomllib.loads(each.decode("utf-8-sig")) for each in (before, before + added))
+        old, new = _parsed(before), _parsed(before + added)
         return new == old | {"accounts": old.get("accounts", {}) | {name: table}}
     return False

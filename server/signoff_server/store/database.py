@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
@@ -38,6 +38,7 @@ class Store:
         self._writer, self._readers = threads(1), threads(_READERS)
         self._scanner = threads(_SCANNERS)
         self._first_check: Future[None] | None = None
+        self._reads: set[asyncio.Future[Any]] = set()
 
     @property
     def failure(self) -> StoreFailure | None:
@@ -74,7 +75,15 @@ class Store:
 
     async def read(self, work: Callable[[Tx], T]) -> T:
         """Run `work` on one consistent view. It never waits for a writer."""
-        return await asyncio.get_running_loop().run_in_executor(self._readers, self.read_now, work)
+        reading = asyncio.get_running_loop().run_in_executor(self._readers, self.read_now, work)
+        self._reads.add(reading)
+        reading.add_done_callback(self._reads.discard)
+        return await reading
+
+    async def earlier_reads(self) -> None:
+        """Returns once each `read` that began before now, and so may lack the last write, has ended."""
+        if self._reads:
+            await asyncio.wait(self._reads)
 
     async def scan(self, work: Callable[[Tx], T]) -> T:
         """A `read` that may go through all of history, and so must not take the threads that a halt needs."""

@@ -3,24 +3,34 @@
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from signoff_server.venues.kalshi.settings import KalshiSettings
+from signoff_server.venues.locked import LockedVenue
 from signoff_server.venues.nord.settings import NordSettings
 from signoff_server.venues.paper import PaperSettings, PaperVenue
 from signoff_server.venues.parlayx.settings import ParlayXSettings
 from signoff_server.venues.polymarket.settings import PolymarketSettings
-from signoff_server.venues.protocol import Connection
+from signoff_server.venues.protocol import Connection, Venue
 from signoff_server.venues.shadow import ShadowVenue
 from signoff_server.venues.sphinx.settings import SphinxSettings
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 
+
+def _with_plain_venue(table: Any) -> Any:
+    """The venue picks the model, so it is tidied before any model can do that."""
+    is_named = isinstance(table, dict) and isinstance(table.get("venue"), str)
+    return table | {"venue": table["venue"].strip().lower()} if is_named else table
+
+
 RemoteAccount = KalshiSettings | PolymarketSettings | NordSettings | ParlayXSettings | SphinxSettings
-AccountSettings = Annotated[PaperSettings | RemoteAccount, Field(discriminator="venue")]
+AccountSettings = Annotated[
+    PaperSettings | RemoteAccount, Field(discriminator="venue"), BeforeValidator(_with_plain_venue)
+]
 
 
 def connect(name: str, settings: AccountSettings, home: Path, clock: Clock) -> Connection:
@@ -28,6 +38,9 @@ def connect(name: str, settings: AccountSettings, home: Path, clock: Clock) -> C
     if isinstance(settings, PaperSettings):
         venue = PaperVenue(home / f"paper-{name}.db", settings, clock)
         return Connection(venue, "paper", "paper", True, "paper", exchanges=("kalshi", "polymarket"))
+    if settings.needs_unlock:
+        dummy = connect_remote(name, settings.with_dummy_secrets(), home, clock)
+        return replace(dummy, venue=cast(Venue, LockedVenue(dummy.venue)), fingerprint="")  # known at unlock
     real = connect_remote(name, settings, home, clock)
     if not (isinstance(settings, KalshiSettings | PolymarketSettings) and settings.environment == "paper"):
         return real

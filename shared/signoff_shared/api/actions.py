@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, JsonValue, StringConstraints
 
+from signoff_shared.api.keys import Hex, SealView
 from signoff_shared.api.ticket import Figures, Ticket
 from signoff_shared.api.views import AgentView, OrderView, RequestView
 from signoff_shared.journal import Head
@@ -105,6 +106,7 @@ class SetAgent(BaseAction):
     do: Literal["set_agent"] = "set_agent"
     name: Name
     changes: dict[str, JsonValue]  # fields of `AgentPolicy`
+    accounts: Annotated[list[Name], Field(max_length=4)] = []  # to move it to; that always needs the key
 
 
 class RotateAgent(BaseAction):
@@ -143,6 +145,24 @@ class Recover(BaseAction):
     do: Literal["recover"] = "recover"
     public_key: PublicKey
     recovery_key: PublicKey
+
+
+class LoadAccounts(BaseAction):
+    """Start the accounts that config.toml has gained, and list the seals."""
+
+    needs_key = "never"
+    do: Literal["load_accounts"] = "load_accounts"
+
+
+class Unlock(BaseAction):
+    needs_key = "never"  # but only an operator's key can get at a seal's
+    do: Literal["unlock"] = "unlock"
+    seal_keys: dict[Name, Hex] = Field(repr=False)  # by account
+
+
+class ShareSeals(BaseAction):
+    do: Literal["share_seals"] = "share_seals"
+    copies: dict[Name, dict[PublicKey, Hex]]  # by account, and the key that opens each
 
 
 class Shutdown(BaseAction):
@@ -188,6 +208,7 @@ AnyAction = Annotated[
     Approve | Reject | Cancel | WriteOff | Payout | Settle | Halt | Resume
     | AddAgent | SetAgent | RotateAgent | RevokeAgent | SetLimits
     | AddOperator | RevokeOperator | Recover | Shutdown | TryAlerts
+    | LoadAccounts | Unlock | ShareSeals
     | MovePrice | ResolveEvent | SetFault | ResetPaper,
     Field(discriminator="do"),
 ]  # fmt: skip
@@ -214,5 +235,6 @@ class Outcome(View):
     request: RequestView | None = None  # after an approval: once the venue has answered, or 5 s have passed
     agent: AgentView | None = None
     token: str | None = None  # shown this once
+    seals: list[SealView] = []
     orders_left: list[OrderView] = []  # after a halt or a cancel: not yet confirmed canceled
     unresolved: list[str] = []  # after a halt: what could not be checked or recorded

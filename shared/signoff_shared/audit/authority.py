@@ -71,6 +71,11 @@ class Authority:
                     action if isinstance(action, actions.SetAgent) and action.name == entry.agent else None
                 )
                 self.policies[entry.agent] = _after(self.policies[entry.agent], data["policy"], asked)
+                if "accounts" in data:
+                    is_signed = asked and data["accounts"] == asked.accounts
+                    require(is_signed, "It moves an agent, and has no signature for that move.")
+                if asked and asked.accounts:
+                    self.accounts[asked.name] = {*asked.accounts}
             case "agent.revoked", _:
                 del self.policies[entry.agent]
             case "limits.changed", _:

@@ -131,11 +131,12 @@ class _SettingsDialog(FormDialog):
         settings: Sequence[Setting],
         current: BaseModel,
         before: Sequence[Question] = (),
+        after: Sequence[Question] = (),
     ) -> None:
         self._settings, self._model, self._values = settings, type(current), current.model_dump(mode="json")
         questions = [setting.question(self._values[setting.name]) for setting in settings]
         reason = Question("reason", "Reason", TextField(placeholder="optional"), "It goes in the journal.")
-        super().__init__(station, caption, [*before, *questions, reason])
+        super().__init__(station, caption, [*before, *questions, *after, reason])
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         return [BLANK]
@@ -151,7 +152,7 @@ class AddAgentDialog(_SettingsDialog):
     verb = "add"
 
     def __init__(self, station: Station, accounts: Sequence[AccountView]) -> None:
-        self._accounts = {f"{account.name} ({account.mode.upper()})": account.name for account in accounts}
+        self._accounts = {_account_label(account.name, account.mode): account.name for account in accounts}
         first = [
             Question("name", "Name", TextField(), "Letters, digits, dots, dashes and underscores."),
             Question("account", "Account", Choice(list(self._accounts))),
@@ -170,14 +171,26 @@ class AddAgentDialog(_SettingsDialog):
 
 class EditAgentDialog(_SettingsDialog):
     def __init__(self, station: Station, agent: AgentView) -> None:
-        self._agent = agent.name
-        super().__init__(station, f"Limits of agent {agent.name}", AGENT_SETTINGS, agent.policy)
+        self._agent, self._moves = agent.name, dict[str, list[str]]()
+        if not agent.more_accounts:  # several are named with `signoff agent set`
+            self._moves[_account_label(agent.account, agent.mode)] = []
+            for account in station.feed.accounts:
+                self._moves.setdefault(_account_label(account.name, account.mode), [account.name])
+        warning = "A move stops its requests and orders on the old account. Its positions stay there."
+        after = [Question("account", "Account", Choice(list(self._moves)), warning)] * (len(self._moves) > 1)
+        super().__init__(station, f"Limits of agent {agent.name}", AGENT_SETTINGS, agent.policy, after=after)
 
     def submit(self, answers: dict[str, str]) -> None:
-        if changes := self.changes(answers):
-            self.send(SetAgent(name=self._agent, changes=changes, reason=answers["reason"]), "Saving…")
+        changes, accounts = self.changes(answers), self._moves.get(answers.get("account", ""), [])
+        if changes or accounts:
+            action = SetAgent(name=self._agent, changes=changes, accounts=accounts, reason=answers["reason"])
+            self.send(action, "Saving…")
         else:
             self.finish("Nothing changed.", "muted")
+
+
+def _account_label(name: str, mode: str | None) -> str:
+    return f"{name} ({(mode or 'gone').upper()})"
 
 
 class EditLimitsDialog(_SettingsDialog):

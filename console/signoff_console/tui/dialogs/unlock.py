@@ -22,6 +22,10 @@ class UnlockDialog(FormDialog):
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         advice = f"Saying yes needs {self.station.operator}'s key. Rejecting, canceling and halting do not."
+        if locked := self.station.locked_accounts:
+            advice = (
+                f"Your passphrase unlocks {', '.join(locked)}. Until then no order there is sent or canceled."
+            )
         return paragraph(advice, width)
 
     def submit(self, answers: dict[str, str]) -> None:
@@ -33,6 +37,7 @@ class UnlockDialog(FormDialog):
 
     async def _unlock(self, passphrase: str) -> None:
         await self.station.keyring.unlock(passphrase)
+        self.app.run_worker(self.station.unlock_accounts())
         is_still_wanted = self.is_active
         self.close()
         if self._then and is_still_wanted:

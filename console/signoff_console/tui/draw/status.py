@@ -85,6 +85,12 @@ def _alerts(station: Station) -> Iterator[tuple[str, str, str]]:
         yield "VERSION", "warn", f"{versions}, so a ticket may leave something out. Restart the older one."
     if overview is None:
         return
+    if locked := station.locked_accounts:
+        yield (
+            "LOCKED",
+            "bad",
+            f"{key('lock')} unlocks {', '.join(locked)}. Until then no order there is sent or canceled.",
+        )
     if stuck := [order for order in overview.orders if order.cancel_reason]:
         why = next((f" {order.cancel_problem}" for order in stuck if order.cancel_problem), "")
         numbers = ", ".join(str(order.order_id) for order in stuck[:5]) + "…" * (len(stuck) > 5)
@@ -120,7 +126,7 @@ def _alerts(station: Station) -> Iterator[tuple[str, str, str]]:
     ]:
         clears = "This clears when the agent arms its dead-man again, or holds nothing."
         yield "DEAD-MAN FIRED", "warn", f"{'; '.join(exposed)}. {clears}"
-    if down := [account for account in overview.accounts if account.problem]:
+    if down := [account for account in overview.accounts if account.problem and account.name not in locked]:
         causes = [
             f"{each.name}, last read {words.ago(each.as_of_ns, feed.now_ns)}: {each.problem}" for each in down
         ]

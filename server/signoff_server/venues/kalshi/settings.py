@@ -3,6 +3,8 @@
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from pydantic import Field, StrictBool, StrictInt, StringConstraints, model_validator
 
 from signoff_server.venues.remote.settings import RemoteSettings
@@ -34,6 +36,13 @@ class KalshiSettings(RemoteSettings):
     write_tokens_per_s: StrictInt = Field(
         100, ge=20, description="How many write tokens a second may Signoff use? The Basic tier has 100."
     )
+
+    def _dummy_secret(self) -> str:
+        return (
+            Ed25519PrivateKey.generate()
+            .private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
+            .decode()
+        )
 
     @model_validator(mode="after")
     def _demo_is_not_live(self) -> Self:

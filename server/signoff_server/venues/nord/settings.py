@@ -3,6 +3,7 @@
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import Field, model_validator
 
 from signoff_server.venues.remote.settings import RemoteSettings
@@ -37,6 +38,10 @@ class NordSettings(RemoteSettings):
     @property
     def has_session_key(self) -> bool:
         return (self.session_key_file, self.session_key_env) != (None, None)
+
+    def _dummy_secret(self) -> str:
+        key = Ed25519PrivateKey.generate()
+        return str(list(key.private_bytes_raw() + key.public_key().public_bytes_raw()))
 
     @model_validator(mode="after")
     def _has_one_way_to_sign(self) -> Self:

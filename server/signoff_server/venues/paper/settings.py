@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from signoff_shared.model import Strict
+from signoff_shared.typed import Typed
 
 _Cash = Annotated[Decimal, Field(ge=0, le=10**9, decimal_places=2)]
 
 
-class PaperSettings(Strict):
+class PaperSettings(Typed):
     venue: Literal["paper"]
     seed: int = 7
     moves: bool = True  # false freezes prices and the house's quotes

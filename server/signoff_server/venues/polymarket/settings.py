@@ -46,6 +46,10 @@ class PolymarketSettings(RemoteSettings):
         None, description="The address that checks regions, if not the usual one"
     )
 
+    def with_dummy_secrets(self) -> Self:
+        dummy = super().with_dummy_secrets()
+        return dummy.model_copy(update={"wallet": None}) if self.wallet_type == "key" else dummy
+
     @model_validator(mode="after")
     def _names_its_wallet(self) -> Self:
         if self.environment == "live" and self.wallet is None and self.wallet_type != "key":

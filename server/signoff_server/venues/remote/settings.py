@@ -1,16 +1,20 @@
 """What the accounts of every venue on the network have in config.toml, and where their keys come from."""
 
 import os
+import secrets
+from collections.abc import Mapping
+from decimal import Decimal
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, StrictBool
+from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, StrictBool
 
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.journal import sha256
-from signoff_shared.model import Strict
+from signoff_shared.policy import Amount
+from signoff_shared.typed import Typed
 
 
 def _checked_url(url: str) -> str:
@@ -28,13 +32,52 @@ def _path_of(file: str, home: Path) -> Path:
     return home / os.path.expanduser(file)  # noqa: PTH111 (`Path.expanduser` raises on an unknown user)
 
 
-class RemoteSettings(Strict):
+class RemoteSettings(Typed):
     """Each venue adds `venue`, `environment` and its keys: `NAME_file` and `NAME_env` for each secret."""
 
     base_url: BaseUrl | None = None  # None: the venue's own host for the environment
     trading: StrictBool = False
+    sealed: StrictBool = False  # the secrets come from the account's sealed file, at unlock
+    initial_daily_loss_usd: Amount | None = Field(
+        Decimal(250), description="After what loss in a day, in dollars, may agents only close positions?"
+    )  # a live account's cap until `signoff limits set` changes it
+    _unsealed: dict[str, str] = PrivateAttr(default_factory=dict)
+
+    @property
+    def secret_names(self) -> list[str]:
+        """The secrets that it uses. A rehearsal on paper uses none, even if it names one."""
+        named = {key.rpartition("_")[0] for key, value in self if key.endswith(("_file", "_env")) and value}
+        return [] if dict(self)["environment"] == "paper" else sorted(named)
+
+    @property
+    def needs_unlock(self) -> bool:
+        return self.sealed and bool(self.secret_names) and not self._unsealed
+
+    def destination(self) -> dict[str, JsonValue]:
+        """The settings that decide who gets to see its secrets. A seal opens only for the same ones."""
+        return {key: value for key, value in self if value and key.endswith(("venue", "environment", "_url"))}
+
+    def with_secrets(self, unsealed: Mapping[str, str]) -> Self:
+        copy = self.model_copy()
+        copy._unsealed = dict(unsealed)
+        return copy
+
+    def with_dummy_secrets(self) -> Self:
+        """Worthless ones of the right form, with which an adapter can be built and asked what it offers."""
+        return self.with_secrets(dict.fromkeys(self.secret_names, self._dummy_secret()))
+
+    def _dummy_secret(self) -> str:
+        return secrets.token_hex(32)
 
     def secret(self, name: str, home: Path) -> str:
+        if not self.sealed:
+            return self.clear_secret(name, home)
+        if name not in self._unsealed:
+            hint = f"Set {name}_file, and run `signoff account seal NAME`."
+            raise Refusal(Code.BAD_SETUP, f"sealed is true, and the seal holds no {name}.", hint=hint)
+        return self._unsealed[name]
+
+    def clear_secret(self, name: str, home: Path) -> str:
         file, variable = getattr(self, f"{name}_file"), getattr(self, f"{name}_env")
         hint = f"Set one of {name}_file (a path, from the home) and {name}_env (a variable's name)."
         if (file is None) == (variable is None):

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictBool, StrictInt, StringConstraints, model_validator
+from pydantic import Field, JsonValue, StrictBool, StrictInt, StringConstraints, model_validator
 
 from signoff_server.venues.remote.settings import BaseUrl, RemoteSettings
 
@@ -39,6 +39,11 @@ class SphinxSettings(RemoteSettings):
     @property
     def has_credential(self) -> bool:
         return (self.credential_file, self.credential_env) != (None, None)
+
+    def destination(self) -> dict[str, JsonValue]:
+        return super().destination() | self.model_dump(
+            include={"command", "credential_passed_as"}, exclude_none=True
+        )
 
     @model_validator(mode="after")
     def _has_one_way_in(self) -> Self:

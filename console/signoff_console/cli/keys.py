@@ -1,0 +1,75 @@
+"""`signoff unlock`, and what the other commands say and do about sealed keys."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from signoff_console.cli.arguments import AsJson
+from signoff_console.cli.output import GOOD, WARNING, say
+from signoff_console.cli.seat import seated
+from signoff_console.cli.seat import unlock as open_key
+from signoff_console.cli.stopping import show_stopped
+from signoff_console.identity import Identity
+from signoff_console.unlocking import unlock_accounts
+from signoff_shared.api.actions import LoadAccounts, Unlock
+from signoff_shared.api.keys import is_locked
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
+from signoff_shared.home import Home
+
+NO_PASSPHRASE = "your operator key has no passphrase to seal it under"
+
+
+def unlock(as_json: AsJson = False) -> None:
+    """Give the server the sealed venue keys, which it forgets when it stops."""
+    with seated() as seat:
+        outcome = seat.wait(seat.api.act(LoadAccounts()))
+        if any(seal.is_locked for seal in outcome.seals):
+            outcome = seat.wait(unlock_accounts(seat.api, open_key(seat.sealed_key())))
+        else:
+            outcome = outcome.model_copy(update={"message": "No account is locked."})
+        if locked := [account.name for account in seat.overview().accounts if is_locked(account)]:
+            cause = f"Still locked: {', '.join(locked)}."
+            raise Refusal(Code.BAD_SETUP, cause, hint=" ".join(outcome.unresolved) or "Run this again.")
+    show_stopped(outcome, as_json)
+
+
+def why_not_to_seal(home: Home) -> str | None:
+    """A server's own OS user has no operator file, and nobody to unlock it when it starts."""
+    if not os.access(home.operator_file, os.F_OK):
+        return "this OS user has no operator file, as suits a server that starts unattended"
+    key = Identity.load(home.operator_file).key
+    return NO_PASSPHRASE if key and not key.has_passphrase else None
+
+
+def hand_to_server(account: str, seal_key: str | None) -> str:
+    """Have a running server start a new account, unlocked. Returns a sentence on how that went."""
+    later = "The server takes it up by itself, now or when it starts."
+    home = Home.find()
+    if not home.url_file.exists():  # then one that answers is another home's
+        return later
+    try:
+        with seated() as seat:
+            loaded = seat.wait(seat.api.act(LoadAccounts()))
+            if account not in (each.name for each in seat.overview().accounts):
+                return " ".join(loaded.unresolved) or later
+            unlocked = seat.wait(seat.api.act(Unlock(seal_keys={account: seal_key} if seal_key else {})))
+    except Refusal:
+        return later
+    return " ".join(["The running server has it.", *unlocked.unresolved])
+
+
+def say_sealed(
+    file: Path, operators: list[str], files: Sequence[Path], variables: Sequence[str], *, aside: bool = False
+) -> None:
+    say(f"Sealed a copy of its key in {file}, for {', '.join(operators)}.", GOOD, aside=aside)
+    say("After each start of the server, `signoff` or `signoff unlock` opens it.", aside=aside)
+    steps = [f"delete {shlex.quote(str(path))}" for path in files]
+    steps += [f"remove ${name} from wherever it is set" for name in variables]
+    say(
+        f"Now {' and '.join(steps)}: an agent can read the key there. Signoff never gives a key back, "
+        "so first copy a wallet's key off this machine.",
+        WARNING,
+        aside=aside,
+    )

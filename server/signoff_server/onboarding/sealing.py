@@ -1,0 +1,62 @@
+"""Seal the key of an account that config.toml declares."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from signoff_server.config import Config
+from signoff_server.onboarding.tables import mark_sealed
+from signoff_server.venues.registry import AccountSettings, connect_remote
+from signoff_server.venues.remote.sealed import Seal, seal_file
+from signoff_server.venues.remote.settings import RemoteSettings
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
+from signoff_shared.home import Home
+from signoff_shared.text import clip, did_you_mean
+
+
+@dataclass(frozen=True)
+class Sealed:
+    file: Path
+    operators: list[str]  # who can open it
+    clear_files: list[Path]  # what still holds the key in the clear
+    clear_variables: list[str]
+    seal_key: str = field(repr=False)
+
+
+def seal_account(home: Home, config: Config, name: str, operator_keys: Mapping[str, str]) -> Sealed:
+    if name not in config.accounts:
+        cause = f"config.toml has no account named {clip(name, 40)}.{did_you_mean(name, config.accounts)}"
+        raise Refusal(Code.NOT_FOUND, cause, hint=f"It has {', '.join(config.accounts)}.")
+    settings = config.accounts[name]
+    sealed = write_seal(home, name, settings, operator_keys)
+    if not dict(settings)["sealed"]:
+        mark_sealed(home.config_file, name)
+    return sealed
+
+
+def write_seal(home: Home, name: str, settings: AccountSettings, operator_keys: Mapping[str, str]) -> Sealed:
+    """The seal is opened and its key loaded before it is saved, since the original is about to be deleted."""
+    if isinstance(settings, RemoteSettings) and settings.secret_names:
+        settings = settings.model_copy(update={"sealed": True})
+    else:
+        raise Refusal(Code.INVALID_ARGUMENT, f"Account {name} uses no key.", hint="There is nothing to seal.")
+    try:
+        seal, seal_key = Seal.make(settings, home.path, operator_keys)
+    except Refusal as refusal:
+        if not seal_file(home.path, name).exists():
+            raise
+        cause = f"Account {name} has a sealed key already, which stays. For a new one: {refusal.cause}"
+        raise Refusal(refusal.code, cause, hint="Put the new key where config.toml says.") from None
+    connection = connect_remote(name, seal.open(name, settings, seal_key), home.path, time.time_ns)
+    asyncio.run(connection.venue.close())
+    seal.save(home.path, name)
+    return Sealed(
+        file=seal_file(home.path, name),
+        operators=sorted(set(operator_keys.values())),
+        clear_files=list(settings.secret_files(home.path).values()),
+        clear_variables=[value for key, value in settings if key.endswith("_env") and value],
+        seal_key=seal_key,
+    )
