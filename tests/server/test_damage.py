@@ -15,23 +15,9 @@ from signoff_server.store.engines import SqliteFile
 from signoff_shared.api.actions import Halt, Shutdown
 from signoff_shared.codes import Code
 from tests.support.rig import eventually, refused
-from tests.support.stores import needs_sqlite
+from tests.support.stores import PAGE, needs_sqlite, roots, zero_page
 
 pytestmark = needs_sqlite
-
-PAGE = 4096
-
-
-def roots(path):
-    with closing(sqlite3.connect(path)) as store:
-        store.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        return dict(store.execute("SELECT name, rootpage FROM sqlite_master WHERE rootpage > 0"))
-
-
-def zero_page(path, number):
-    with path.open("r+b") as file:
-        file.seek((number - 1) * PAGE)
-        file.write(bytes(PAGE))
 
 
 def doctors_word(rig):

@@ -1,6 +1,8 @@
 """A store for a test. With SIGNOFF_TEST_POSTGRES set to a server's address, it is a new database there."""
 
 import os
+import sqlite3
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +15,7 @@ from signoff_server.store.engines import SqliteFile
 from signoff_server.store.schema import migrate
 
 POSTGRES = os.environ.get("SIGNOFF_TEST_POSTGRES")
+PAGE = 4096
 
 needs_postgres = pytest.mark.skipif(not POSTGRES, reason="SIGNOFF_TEST_POSTGRES is not set")
 needs_sqlite = pytest.mark.skipif(bool(POSTGRES), reason="it is about the SQLite file")
@@ -37,6 +40,18 @@ def run_as_admin(statement, *parameters):
 
     with psycopg.connect(POSTGRES, autocommit=True) as connection:
         return connection.execute(statement, parameters).rowcount
+
+
+def roots(path):
+    with closing(sqlite3.connect(path)) as store:
+        store.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        return dict(store.execute("SELECT name, rootpage FROM sqlite_master WHERE rootpage > 0"))
+
+
+def zero_page(path, number):
+    with path.open("r+b") as file:
+        file.seek((number - 1) * PAGE)
+        file.write(bytes(PAGE))
 
 
 @cache

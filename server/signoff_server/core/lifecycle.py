@@ -13,6 +13,9 @@ STEPS: dict[State, set[State]] = {
 }
 # Only where an operator settled an unknown outcome by hand: the venue's evidence overrules the guess.
 CORRECTIONS: dict[State, set[State]] = {State.ACCEPTED: {State.REFUSED}, State.REFUSED: {State.ACCEPTED}}
+# Only where the store may have been rolled back: an order that it never sent may have been sent all the same.
+_NOT_SENT = (State.PENDING, State.APPROVED, State.REJECTED, State.EXPIRED, State.WITHDRAWN, State.VOIDED)
+ROLLBACK_STEPS = {state: {State.UNKNOWN} for state in _NOT_SENT} | {State.UNKNOWN: {State.VOIDED}}
 
 UNSENT = (State.PENDING, State.APPROVED)
 IN_DOUBT = (State.SENDING, State.UNKNOWN)
@@ -30,8 +33,9 @@ class IllegalStep(RuntimeError):
     """A broken invariant. It is raised, not asserted, because `python -O` drops assertions."""
 
 
-def check_step(before: State, after: State, *, was_guessed: bool = False) -> None:
-    if after not in (CORRECTIONS if was_guessed else STEPS).get(before, ()):
+def check_step(before: State, after: State, *, was_guessed: bool = False, rolled_back: bool = False) -> None:
+    steps = ROLLBACK_STEPS if rolled_back else CORRECTIONS if was_guessed else STEPS
+    if after not in steps.get(before, ()):
         raise IllegalStep(f"a request cannot go from {before} to {after}")
 
 

@@ -79,18 +79,20 @@ class Case:
         actor: str,
         summary: str,
         data: dict[str, JsonValue] | None = None,
+        *,
+        rolled_back: bool = False,
     ) -> None:
         """A compare-and-set: the rows were read in this transaction, which holds the only write lock."""
         for leg in legs:
-            check_step(leg.state, to, was_guessed=leg.was_guessed)
+            check_step(leg.state, to, was_guessed=leg.was_guessed, rolled_back=rolled_back)
             if State.ACCEPTED in (leg.state, to):
                 self._count_against_day(tx, leg, 1 if to is State.ACCEPTED else -1)
             leg.state, leg.changed_at_ns = to, tx.now_ns
         self.request.state = request_state([leg.state for leg in self.legs])
-        if self.request.state not in RESERVING:
-            self.request.ended_at_ns = tx.now_ns
+        self.request.ended_at_ns = None if self.request.state in RESERVING else tx.now_ns
         moved: list[JsonValue] = [index for index, leg in enumerate(self.legs) if any(leg is m for m in legs)]
-        self.record(tx, _EVENTS[to], actor, summary, {"legs": moved, **(data or {})})
+        data = {"legs": moved, **(data or {})} | ({"rolled_back": True} if rolled_back else {})
+        self.record(tx, _EVENTS[to], actor, summary, data)
 
     def end(self, tx: Tx, to: State, actor: str, summary: str, reason: str | None) -> None:
         """End what has not been sent."""

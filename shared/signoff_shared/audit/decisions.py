@@ -42,6 +42,8 @@ class Decisions:
             lapsed = f"operator:{action.name}" if isinstance(action, RevokeOperator) else entry.actor
             for request in self._open.values():
                 request.endorsed.pop(lapsed, None)
+        elif entry.data.get("rolled_back"):
+            self._count_as_sent(entry)
         elif entry.kind in _ENDS:
             self._end(entry)
         elif entry.kind in ("request.accepted", "request.refused", "request.unknown"):
@@ -65,6 +67,11 @@ class Decisions:
             approved.pop(index, None)
         if not approved:
             del self._open[entry.request_id]
+
+    def _count_as_sent(self, entry: Entry) -> None:
+        """The store was rolled back, and may have lost a decision and a send. It cannot be sent again."""
+        require(entry.request_id in self._seen, f"Request {entry.request_id} was never made.")
+        self._sent_legs |= {(entry.request_id, leg) for leg in _LEGS.validate_python(entry.data["legs"])}
 
     def _decide(self, entry: Entry, action: AnyAction | None) -> None:
         is_waiting = entry.request_id in self._open and self._open[entry.request_id].approved is None

@@ -73,6 +73,14 @@ class Orders:
         row = await self._api.find(PastOrder, f"/order/{int(order_ref)}", urgent=urgent)
         return _recorded(row) if row and row.trader_id == self._api.account_id else None
 
+    async def unfilled(self, since_ns: int) -> list[VenueOrder]:
+        found: list[VenueOrder] = []
+        async for page in self._api.pages(Paged[PastOrder], f"/account/{self._api.account_id}/orders"):
+            if not (recent := [order for order in map(_recorded, page) if order.created_at_ns >= since_ns]):
+                break
+            found += [order for order in recent if order.status == "canceled" and not order.filled_count]
+        return found
+
     async def made_by(self, logged: Logged) -> VenueOrder | None:
         """The order that one of the account's actions placed. `None` until the reads show it."""
         if not is_plain_order(logged):

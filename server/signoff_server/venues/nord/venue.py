@@ -86,6 +86,9 @@ class Nord:
     async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None:
         return await self._orders.get(order_ref)
 
+    async def unfilled_orders(self, since_ns: int) -> list[VenueOrder]:
+        return await self._orders.unfilled(since_ns)
+
     async def fills(self, since_ns: int) -> list[records.Fill]:
         return await self._fills.since(since_ns)
 

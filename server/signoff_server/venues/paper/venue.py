@@ -132,6 +132,16 @@ class PaperVenue:
             order = world.file.order(order_ref)
             return world.report(order) if order and not sends.is_withheld(world, order.seq) else None
 
+    async def unfilled_orders(self, since_ns: int) -> list[VenueOrder]:
+        with self._call() as world:
+            sent = [
+                each for each in world.file.received.since(since_ns) if not sends.is_withheld(world, each.seq)
+            ]
+            orders = [world.file.order(each.order_ref) for each in sent if each.order_ref]
+            return [
+                world.report(it) for it in orders if it and it.status == "canceled" and not it.filled_count
+            ]
+
     async def would_refuse(self, market: Market, terms: Terms) -> Refused | None:
         with self._call() as world:
             return admission.refusal(world, market.ref, terms)

@@ -67,6 +67,10 @@ class History:
         """As `open_orders`, but with no call while every order that was seen has ended."""
         return await self.open_orders() if self._notebook.watched() else []
 
+    async def unfilled_orders(self, since_ns: int) -> list[VenueOrder]:
+        rows = [row async for row in self.rows(from_ns=since_ns) if row.status == "CANCELLED"]
+        return [order for row in rows if (order := await self.order_of(row)) and not order.filled_count]
+
     async def order_of(self, row: Row) -> VenueOrder | None:
         """`None` for somebody else's market order in flight, whose size and price ParlayX does not show."""
         with suppress(Refusal):  # a full disk must not keep a cancel from being confirmed

@@ -57,6 +57,7 @@ class ParlayX:
             holdings.settlements,
         )
         self.open_orders, self.fills = history.open_orders, history.fills
+        self.unfilled_orders = history.unfilled_orders
         self.prepare, self.send, self.find = sender.prepare, sender.send, sender.find
 
     async def book(self, market_ref: str) -> Book:
