@@ -10,6 +10,7 @@ from signoff_server.venues.nord.settings import NordSettings
 from tests.venues.contract import Harness
 from tests.venues.nord.engine import ACCOUNT, ASK, BTC, HOUSE, IOC
 from tests.venues.nord.standin import StandIn
+from tests.venues.nord.wallet import SOL
 from tests.venues.support import Loopback
 
 WALLET = Ed25519PrivateKey.from_private_bytes(bytes([8]) * 32)
@@ -69,3 +70,9 @@ class NordHarness(Harness):
     async def fill_resting(self, order):
         left = order.count - order.filled_count
         self.engine.trade_as(HOUSE, BTC, ASK, int(order.limit_price * 10), int(left * 10**5), IOC)
+
+    async def move_cash(self):
+        self.nord.wallet.fund(BTC, -0.75)
+        self.nord.wallet.transfer(100)
+        self.nord.wallet.transfer(-30)
+        self.nord.wallet.transfer(5, SOL)

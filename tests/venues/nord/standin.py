@@ -22,6 +22,7 @@ from tests.venues.nord.engine import (
     decode,
     take_varint,
 )
+from tests.venues.nord.wallet import FEE_RATES, Wallet
 from tests.venues.support import DroppedReply
 
 # Each one's symbol, price and size decimals, mode and regime.
@@ -69,6 +70,7 @@ class StandIn:
         )  # the spec; N1's MCP server has the opposite
         self.missing_actions, self.overrides, self.answers = set(), {}, []
         self.index_price, self.sampled_at_ns = 100.0, self.clock()
+        self.wallet, self.rewrites = Wallet(self), {}  # by route: from its body to another
         self._lagging = None
         reads = {
             "/timestamp": lambda _: self.engine.now_s,
@@ -80,6 +82,7 @@ class StandIn:
             "/account/{id:int}": self._account,
             "/account/{id:int}/pubkey": lambda _, id: base58(self.engine.wallet) if id == ACCOUNT else None,
             "/account/{id:int}/orders": self._history_page,
+            "/account/{id:int}/history/{kind}": self._payments,
             "/order/{id:int}": lambda _, id: next(
                 (self._past(o) for o in self.history.orders if o.id == id), None
             ),
@@ -115,6 +118,7 @@ class StandIn:
             if isinstance(body, Response):
                 return body
             self.answers.append((path, body))
+            body = self.rewrites.get(path, lambda same: same)(deepcopy(body))
             return JSONResponse(body, 404 if body is None else 200)
 
         return endpoint
@@ -158,7 +162,7 @@ class StandIn:
         return book
 
     def _fee(self, _, id, role, account):
-        return {"taker": -0.00035, "maker": -0.0001}[role] if account == ACCOUNT else None
+        return -FEE_RATES[role] if account == ACCOUNT else None
 
     def _user(self, _, pubkey):
         sessions = {
@@ -169,20 +173,21 @@ class StandIn:
         return user if pubkey == base58(self.engine.wallet) else None
 
     def _account(self, _, id):
-        resting, held, prices = self.engine.resting(account=id), Counter(), {}
-        for trade in self.engine.trades:
-            for order in (each for each in (trade.taker, trade.maker) if each.account == id):
-                held[order.market] += trade.size if order.side == BID else -trade.size
-                prices[order.market] = price_of(order.market, trade.maker.price)
-        gains = {"updatedFundingRateIndex": 0.1, "fundingPaymentPnl": -0.01, "sizePricePnl": 0.25}
+        resting, held = self.engine.resting(account=id), self.wallet.caught_up().held
         positions = [
             {"marketId": market, "openOrders": 0, "actionId": 1, "perp": None}
             for market in sorted({*held, *(order.market for order in resting)})
         ]
         for row in (row for row in positions if row["marketId"] in held):
-            market = row["marketId"]
-            size = size_of(market, abs(held[market]))
-            row["perp"] = {"baseSize": size, "isLong": held[market] > 0, "price": prices[market], **gains}
+            position = held[row["marketId"]]
+            row["perp"] = {
+                **{"baseSize": abs(position.size), "isLong": position.size > 0, "price": position.price},
+                **{
+                    "updatedFundingRateIndex": 0.1,
+                    "fundingPaymentPnl": position.funding,
+                    "sizePricePnl": 0.25,
+                },
+            }
         orders = [
             {
                 "orderId": str(order.id),
@@ -196,8 +201,8 @@ class StandIn:
             for order in resting
         ]
         balances = [
-            {"tokenId": 0, "token": "USDC", "amount": 1234.56789},
-            {"tokenId": 1, "token": "SOL", "amount": 2},
+            {"tokenId": 0, "token": "USDC", "amount": self.wallet.usdc},
+            {"tokenId": 1, "token": "SOL", "amount": self.wallet.sol},
         ]
         margins = {
             "omf": 1200,
@@ -239,6 +244,25 @@ class StandIn:
         return _page(
             query, [self._past(order) for order in self.history.orders if order.account == id], "orderId"
         )
+
+    def _payments(self, query, id, kind):
+        since = datetime.fromisoformat(query["since"])
+        rows = [row | {"time": iso(at_ns)} for at_ns, row in self.wallet.history[kind]]
+        return _page(query, [row for row in rows if datetime.fromisoformat(row["time"]) >= since], "actionId")
+
+    def trades_of_account(self):
+        """Each one's market, signed size, price and role."""
+        return [
+            (
+                order.market,
+                size_of(order.market, trade.size if order.side == BID else -trade.size),
+                price_of(order.market, trade.maker.price),
+                role,
+            )
+            for trade in self.engine.trades
+            for role, order in (("taker", trade.taker), ("maker", trade.maker))
+            if order.account == ACCOUNT
+        ]
 
     def _trades(self, query):
         rows = [

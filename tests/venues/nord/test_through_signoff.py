@@ -44,6 +44,7 @@ async def test_an_order_is_approved_filled_and_read_under_nord_s_own_market_ids(
         assert (sent.get(2, 0), sent[6], sent[7], sent[34]) == (BTC, 502_510, 199, ACCOUNT)
 
         harness.clock.advance(1)
+        harness.nord.wallet.fund(BTC, -0.01)
         [position] = (await agent.data("nord_list_positions", marketId="0"))["items"]
         assert pick(position["perp"], "baseSize", "isLong", "fundingPaymentPnl") == ("0.00199", True, "-0.01")
         account = await agent.data("nord_get_account")

@@ -13,6 +13,7 @@ from signoff_server.venues.nord.rows import AccountRow, Paged
 from signoff_server.venues.protocol import Refused, Unknown
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_server.venues.remote.wire import Wire, body_of
+from signoff_shared.clock import utc
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 
@@ -21,6 +22,10 @@ T = TypeVar("T")
 PAGE_SIZE = 50
 
 _adapter = cache(TypeAdapter[Any])
+
+
+def rfc3339(at_ns: int) -> str:
+    return f"{utc(max(at_ns, 0)):%Y-%m-%dT%H:%M:%SZ}"
 
 
 class Api:
@@ -79,6 +84,11 @@ class Api:
             yield page.items
             if (start := page.next_start_inclusive) is None:
                 return
+
+    async def rows(self, shape: type[Paged[T]], path: str, **query: object) -> AsyncIterator[T]:
+        async for page in self.pages(shape, path, **query):
+            for row in page:
+                yield row
 
     def frame(self, timestamp_s: int, **kind: dict[str, Any]) -> bytes:
         """The nonce keeps two like actions in one second from counting as a duplicate."""

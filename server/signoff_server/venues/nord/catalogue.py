@@ -22,6 +22,7 @@ class Catalogue:
     def __init__(self, api: Api, clock: Clock) -> None:
         self._api, self._clock = api, clock
         self._rows: dict[str, MarketRow] = {}
+        self._usdc_id: int | None = None
         self._fees: tuple[Fees, int] | None = None
 
     async def markets(self, query: MarketQuery) -> Page[Market]:
@@ -30,7 +31,7 @@ class Catalogue:
             raise Refusal(Code.INVALID_ARGUMENT, "The cursor is not one that this venue gave.", hint=hint)
         after_id, words = int(query.cursor or -1), (query.text or "").casefold().split()
         rows = sorted((await self._read_rows()).values(), key=lambda row: row.market_id)
-        listed = [_market(row, await self.fees(row)) for row in rows if row.market_id > after_id]
+        listed = [_market(row, await self.fees()) for row in rows if row.market_id > after_id]
         found = [
             market
             for market in listed
@@ -43,8 +44,9 @@ class Catalogue:
     async def market(self, ref: str) -> Market:
         await self._read_rows()
         row = self._known(ref)
-        market = _market(row, await self.fees(row))
-        return replace(market, state="paused") if (await self._live(row)).frozen else market
+        market = _market(row, await self.fees())
+        live = await self._api.find(Live, f"/market/{row.market_id}/live")
+        return replace(market, state="paused") if live is None or live.frozen else market
 
     async def book(self, ref: str) -> Book:
         row, asked_at_ns = await self.row(ref), self._clock()
@@ -55,7 +57,7 @@ class Catalogue:
         )
         bids, asks = (
             tuple(Level(price, size) for price, size in levels if size > 0)
-            for levels in (sorted(book.bids, reverse=True), sorted(book.asks))
+            for levels in (sorted(book.bids or [], reverse=True), sorted(book.asks or []))
         )
         return Book(bids, asks, asked_at_ns, index_price=live.index_price)
 
@@ -65,13 +67,25 @@ class Catalogue:
             await self._read_rows()
         return self._known(ref)
 
-    async def fees(self, row: MarketRow) -> Fees:
+    async def is_listed(self, ref: str) -> bool:
+        return ref in self._rows or ref in await self._read_rows()
+
+    async def usdc_id(self) -> int:
+        if self._usdc_id is None:
+            await self._read_rows()
+        if self._usdc_id is None:
+            raise Refusal(Code.VENUE_UNAVAILABLE, "Nord does not list USDC among its tokens.")
+        return self._usdc_id
+
+    async def fees(self) -> Fees:
         """Nord's tiers are by account, so one market's rates serve for all.
 
-        Its spec has a charge negative and its users' code has it positive. Either is taken as a charge.
+        Its spec has a charge negative and its users' code has it positive. Either is a charge, since a
+        tier's rates have no sign and so hold no rebate.
         """
         if self._fees is None or abs(self._clock() - self._fees[1]) > FEES_KEPT_NS:
-            path = f"/market/{row.market_id}/fees/{{}}/{self._api.account_id}"
+            ref = next(iter(self._rows or await self._read_rows()), "0")
+            path = f"/market/{ref}/fees/{{}}/{self._api.account_id}"
             taker, maker = [
                 await self._api.of_account(Amount, path.format(role)) for role in ("taker", "maker")
             ]
@@ -79,7 +93,9 @@ class Catalogue:
         return self._fees[0]
 
     async def _read_rows(self) -> dict[str, MarketRow]:
-        self._rows = {str(row.market_id): row for row in (await self._api.get(Info, "/info")).markets}
+        info = await self._api.get(Info, "/info")
+        self._rows = {str(row.market_id): row for row in info.markets}
+        self._usdc_id = next((token.token_id for token in info.tokens or () if token.symbol == "USDC"), None)
         return self._rows
 
     def _known(self, ref: str) -> MarketRow:

@@ -1,13 +1,17 @@
 """The account's trades, each tied to its order. A trade names the maker's order, but not the taker's."""
 
+from contextlib import suppress
+from dataclasses import replace
 from decimal import Decimal
 
 from signoff_server.core.records import Fill
 from signoff_server.venues.nord.catalogue import Catalogue
 from signoff_server.venues.nord.log import ActionLog
 from signoff_server.venues.nord.orders import Orders, action_ref, is_plain_order
+from signoff_server.venues.nord.payments import Payments
 from signoff_server.venues.nord.rows import TradeRow
 from signoff_shared.clock import SECOND_NS, Clock, ns_of
+from signoff_shared.errors import Refusal
 from signoff_shared.money import MICRO
 
 # Under the minute for which the desk reads fills again, so one that is held back is not lost.
@@ -16,9 +20,12 @@ _MOST_REMEMBERED = 10_000
 
 
 class Fills:
-    def __init__(self, orders: Orders, catalogue: Catalogue, log: ActionLog, clock: Clock) -> None:
+    def __init__(
+        self, orders: Orders, catalogue: Catalogue, log: ActionLog, payments: Payments, clock: Clock
+    ) -> None:
         self._orders, self._catalogue, self._log, self._clock = orders, catalogue, log, clock
         self._order_refs: dict[int, str] = {}  # by action; it only saves reads
+        self._payments, self._liquidations = payments, set[int]()
 
     def remember(self, action_id: int, order_ref: str) -> None:
         self._order_refs[action_id] = order_ref
@@ -32,7 +39,10 @@ class Fills:
                 if ns_of(trade.time) < since_ns:
                     continue
                 if order_ref := str(trade.order_id) if role == "maker" else await self._taker_ref(trade):
-                    found[ns_of(trade.time), trade.trade_id, role] = await self._fill(trade, role, order_ref)
+                    fill = await self._fill(trade, role, order_ref)
+                    if role == "taker" and trade.action_id in self._liquidations:
+                        fill = replace(fill, order_ref=None, tag="liquidation")
+                    found[fill.at_ns, trade.trade_id, role] = fill
         return [fill for _, fill in sorted(found.items())]
 
     async def _taker_ref(self, trade: TradeRow) -> str | None:
@@ -49,6 +59,10 @@ class Fills:
             order = await self._orders.made_by(logged) if logged and may_be_ours else None
             if order is None and may_be_ours and self._clock() - ns_of(trade.time) < HELD_BACK_NS:
                 return None
+            if not (logged and is_plain_order(logged)):
+                with suppress(Refusal):  # it is booked the same either way, and only lacks its tag
+                    rows = await self._payments.liquidations(ns_of(trade.time) - SECOND_NS)
+                    self._liquidations |= {row.action_id for row in rows}
             self.remember(action_id, order.ref if order else action_ref(action_id))
         return self._order_refs[action_id]
 
@@ -71,5 +85,5 @@ class Fills:
         """The trade's own figure if it has one, and else the account's rate on its value."""
         if (stated_usd := trade.maker_fee if is_maker else trade.taker_fee) is not None:
             return abs(stated_usd)
-        fees = await self._catalogue.fees(await self._catalogue.row(str(trade.market_id)))
+        fees = await self._catalogue.fees()
         return (fees.maker_rate if is_maker else fees.taker_rate) * trade.base_size * trade.price

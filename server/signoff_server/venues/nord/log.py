@@ -6,6 +6,7 @@ from typing import Any, Literal
 from signoff_server.venues.nord import messages
 from signoff_server.venues.nord.api import Api
 from signoff_server.venues.nord.rows import LogRow
+from signoff_server.venues.remote.lenient import Rows
 from signoff_shared.clock import ns_of
 
 WINDOW = 49  # new actions in one read, which is of 50 if `from` counts
@@ -58,7 +59,7 @@ class ActionLog:
         span: dict[str, Any] = {"from": max(after_id, 0), "to": to_id}
         return {
             row.action_id: Logged(row.action_id, ns_of(row.physical_time), messages.read_action(row.payload))
-            for row in await self._api.get(list[LogRow], "/action", **span)
+            for row in await self._api.get(Rows[LogRow], "/action", **span)
         }
 
 

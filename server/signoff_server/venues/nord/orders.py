@@ -9,13 +9,16 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
+from pydantic import RootModel
+
 from signoff_server.core.records import VenueOrder
 from signoff_server.venues.nord import messages
-from signoff_server.venues.nord.api import Api
+from signoff_server.venues.nord.api import Api, rfc3339
 from signoff_server.venues.nord.catalogue import Catalogue
 from signoff_server.venues.nord.log import ActionLog, Logged
 from signoff_server.venues.nord.rows import BookSide, MarketRow, OpenOrder, Paged, PastOrder, TradeRow
-from signoff_shared.clock import MINUTE_NS, Clock, ns_of, utc
+from signoff_server.venues.remote.lenient import OrNone
+from signoff_shared.clock import MINUTE_NS, Clock, ns_of
 from signoff_shared.money import ZERO
 from signoff_shared.orders import Action, OrderStatus, TimeInForce
 
@@ -69,8 +72,9 @@ class Orders:
         return order if order and order.ref == order_ref else None
 
     async def past(self, order_ref: str, *, urgent: bool = False) -> VenueOrder | None:
-        """From history, which lags."""
-        row = await self._api.find(PastOrder, f"/order/{int(order_ref)}", urgent=urgent)
+        """From history, which lags. A record that cannot be read says nothing."""
+        found = await self._api.find(RootModel[OrNone[PastOrder]], f"/order/{int(order_ref)}", urgent=urgent)
+        row = found.root if found else None
         return _recorded(row) if row and row.trader_id == self._api.account_id else None
 
     async def unfilled(self, since_ns: int) -> list[VenueOrder]:
@@ -83,9 +87,9 @@ class Orders:
 
     async def made_by(self, logged: Logged) -> VenueOrder | None:
         """The order that one of the account's actions placed. `None` until the reads show it."""
-        if not is_plain_order(logged):
+        place = logged.action.place_order if is_plain_order(logged) else None
+        if place is None or not await self._catalogue.is_listed(str(place.market_id)):
             return None
-        place = logged.action.place_order
         market = await self._catalogue.row(str(place.market_id))
         order = as_sent(place, market, logged.action_id, logged.at_ns, await self._taken_by(logged))
         if order.tif != "gtc" or order.status == "filled":
@@ -99,16 +103,14 @@ class Orders:
         filled_count = max(found.filled_count, order.filled_count)
         return replace(found, count=order.count, filled_count=filled_count, created_at_ns=logged.at_ns)
 
-    async def trades(self, role: str, since_ns: int, until_ns: int | None = None) -> AsyncIterator[TradeRow]:
+    def trades(self, role: str, since_ns: int, until_ns: int | None = None) -> AsyncIterator[TradeRow]:
         """`role` is "taker" or "maker"."""
         query = {
             f"{role}Id": self._api.account_id,
-            "since": _rfc3339(max(since_ns, 0)),
-            "until": None if until_ns is None else _rfc3339(until_ns),
+            "since": rfc3339(since_ns),
+            "until": None if until_ns is None else rfc3339(until_ns),
         }
-        async for page in self._api.pages(Paged[TradeRow], "/trades", **query):
-            for trade in page:
-                yield trade
+        return self._api.rows(Paged[TradeRow], "/trades", **query)
 
     async def _taken_by(self, logged: Logged) -> Decimal:
         around = self.trades("taker", logged.at_ns - MINUTE_NS, logged.at_ns + MINUTE_NS)
@@ -132,10 +134,6 @@ class Orders:
 def is_plain_order(logged: Logged) -> bool:
     """With a size and a price, as Signoff's are. An outside one may be sized in dollars, or batched."""
     return bool(logged.action and logged.action.place_order.size and logged.action.place_order.price)
-
-
-def _rfc3339(at_ns: int) -> str:
-    return f"{utc(at_ns):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _identity(client_order_id: int | None) -> str | None:

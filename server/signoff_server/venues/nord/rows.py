@@ -3,8 +3,19 @@
 from decimal import Context, Decimal
 from typing import Annotated, Generic, Literal, TypeVar
 
-from pydantic import AfterValidator, AwareDatetime, Base64Bytes, BaseModel, ConfigDict, Field
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    AliasPath,
+    AwareDatetime,
+    Base64Bytes,
+    BaseModel,
+    ConfigDict,
+    Field,
+)
 from pydantic.alias_generators import to_camel
+
+from signoff_server.venues.remote.lenient import OrNone, Rows
 
 T = TypeVar("T")
 
@@ -19,7 +30,7 @@ class Row(BaseModel):
 
 
 class Paged(Row, Generic[T]):
-    items: list[T]
+    items: Rows[T]
     next_start_inclusive: int | str | None = None
 
 
@@ -34,8 +45,14 @@ class MarketRow(Row):
     regime: str | None = None
 
 
+class Token(Row):
+    token_id: int
+    symbol: str
+
+
 class Info(Row):
-    markets: list[MarketRow]
+    markets: Rows[MarketRow]
+    tokens: OrNone[Rows[Token]] = None
 
 
 class RfqRow(Row):
@@ -48,12 +65,12 @@ class RfqRow(Row):
 class Live(Row):
     index_price: Amount | None = None
     frozen: bool | None = None
-    rfq: RfqRow | None = None
+    rfq: OrNone[RfqRow] = None
 
 
 class Orderbook(Row):
-    bids: list[tuple[Amount, Amount]]
-    asks: list[tuple[Amount, Amount]]
+    bids: list[tuple[Amount, Amount]] | None
+    asks: list[tuple[Amount, Amount]] | None
 
 
 class SessionRow(Row):
@@ -80,9 +97,9 @@ class OpenOrder(Row):
 class Perp(Row):
     base_size: Amount
     is_long: bool
-    price: Amount
-    size_price_pnl: Amount | None = None
-    funding_payment_pnl: Amount | None = None
+    price: OrNone[Amount] = None
+    size_price_pnl: OrNone[Amount] = None
+    funding_payment_pnl: OrNone[Amount] = None  # not yet in the balance
 
 
 class PositionRow(Row):
@@ -98,20 +115,20 @@ class TokenRow(Row):
 class Margins(Row):
     """In dollars, though most are named for the fractions that they give when divided by `pon`."""
 
-    omf: Amount | None = None
-    mf: Amount | None = None
-    imf: Amount
-    cmf: Amount | None = None
-    mmf: Amount | None = None
-    pon: Amount | None = None
-    pn: Amount | None = None
-    bankruptcy: bool | None = None
+    omf: OrNone[Amount] = None
+    mf: OrNone[Amount] = None
+    imf: OrNone[Amount] = None
+    cmf: OrNone[Amount] = None
+    mmf: OrNone[Amount] = None
+    pon: OrNone[Amount] = None
+    pn: OrNone[Amount] = None
+    bankruptcy: OrNone[bool] = None
 
 
 class AccountRow(Row):
-    orders: list[OpenOrder]
-    positions: list[PositionRow]
-    balances: list[TokenRow]
+    orders: Rows[OpenOrder]
+    positions: Rows[PositionRow]
+    balances: Rows[TokenRow]
     margins: Margins
 
 
@@ -141,6 +158,29 @@ class TradeRow(Row):
     time: AwareDatetime
     taker_fee: Amount | None = None
     maker_fee: Amount | None = None
+
+
+class FundingRow(Row):
+    time: AwareDatetime
+    funding_pnl: Amount  # negative: the account paid
+    market_id: int = Field(validation_alias=AliasChoices("marketId", AliasPath("market", "market_id")))
+
+
+class TransferRow(Row):
+    """A deposit or a withdrawal. A withdrawal's fee comes out of its amount."""
+
+    time: AwareDatetime
+    action_id: int
+    token_id: int
+    amount: Amount
+
+
+class LiquidationRow(Row):
+    time: AwareDatetime
+    action_id: int
+    liquidatee_id: int
+    fee: Amount
+    market_id: int | None = None
 
 
 class LogRow(Row):

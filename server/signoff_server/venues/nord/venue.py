@@ -10,14 +10,17 @@ from signoff_server.venues.nord.checkup import checkup
 from signoff_server.venues.nord.fills import Fills
 from signoff_server.venues.nord.log import ActionLog
 from signoff_server.venues.nord.orders import Orders
+from signoff_server.venues.nord.payments import Payments
 from signoff_server.venues.nord.rows import AccountRow, Perp
 from signoff_server.venues.nord.sessions import Keys, Sessions
 from signoff_server.venues.nord.trading import Trading
 from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown
+from signoff_server.venues.remote.lenient import OddPositions
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
-from signoff_shared.money import ZERO
+from signoff_shared.money import MICRO, ZERO
 from signoff_shared.orders import Terms
 
 STALLED_AFTER_S = 60
@@ -35,7 +38,8 @@ class Nord:
         self._api, self._clock, log = api, clock, ActionLog(api)
         self._sessions, self._catalogue = Sessions(api, keys), Catalogue(api, clock)
         self._orders = Orders(api, self._catalogue, log, clock)
-        self._fills = Fills(self._orders, self._catalogue, log, clock)
+        self._payments, self._odd_positions = Payments(api, self._catalogue, clock), OddPositions("Nord")
+        self._fills = Fills(self._orders, self._catalogue, log, self._payments, clock)
         self._trading = Trading(api, self._sessions, self._catalogue, log, self._orders, self._fills, clock)
 
     async def markets(self, query: records.MarketQuery) -> Page[Market]:
@@ -52,19 +56,34 @@ class Nord:
         failing = [f"Its engine's clock is {behind_s} s behind this machine's."] * (
             behind_s > STALLED_AFTER_S
         )
+        failing += self._odd_positions.problems
         return records.VenueStatus(failing, engine_seq=await self._api.last_action_id())
 
     async def balances(self) -> list[records.Balance]:
-        """USDC alone: other collateral has no dollar value here. The initial margin counts as held."""
+        """USDC, with the funding that Nord has yet to settle into it. The initial margin counts as held."""
         account = await self._api.account()
-        cash_usd = sum((row.amount for row in account.balances if row.token == "USDC"), ZERO)
-        held_usd = min(account.margins.imf, max(cash_usd, ZERO))
-        return [records.Balance("margin", cash_usd - held_usd, held_usd)]
+        cash = [row.amount for row in account.balances if row.token == "USDC"]
+        if account.balances.odd and not cash:
+            raise Refusal(
+                Code.VENUE_UNAVAILABLE, f"Nord's balance cannot be read: {account.balances.odd[0].cause}"
+            )
+        funding = [perp.funding_payment_pnl or ZERO for perp in _held(account).values()]
+        cash_usd = sum(cash + funding, ZERO).quantize(MICRO)
+        held_usd = min(account.margins.imf or ZERO, max(cash_usd, ZERO))
+        has_others = bool(account.balances.odd) or any(
+            row.amount for row in account.balances if row.token != "USDC"
+        )
+        return [records.Balance("margin", cash_usd - held_usd, held_usd, has_unpriced_assets=has_others)]
+
+    async def payments(self, since_ns: int) -> list[records.Payment]:
+        return await self._payments.since(since_ns)
 
     async def positions(self) -> list[records.Position]:
+        account = await self._api.account()
+        self._odd_positions.note(list(account.positions.odd))
         return [
             records.Position(ref, "yes", abs(perp.base_size) * (1 if perp.is_long else -1), perp.price)
-            for ref, perp in _held(await self._api.account()).items()
+            for ref, perp in _held(account).items()
         ]
 
     async def statement(self) -> records.Statement:
@@ -98,12 +117,14 @@ class Nord:
 
     async def would_refuse(self, market: Market, terms: Terms) -> Refused | None:
         """Margin is left to Nord."""
-        if refused := await admission.objection(self._catalogue, self._orders, market, terms):
+        refused = self._odd_positions.objection(market.kind, terms)
+        if refused := refused or await admission.objection(self._catalogue, self._orders, market, terms):
             return refused
         problem = (await self.session()).problem
         return Refused(Code.VENUE_REFUSED, problem) if problem else None
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
+        self._odd_positions.check(market.kind, terms)
         return await self._trading.prepare(market, terms, unique_id)
 
     async def send(self, prepared: Prepared) -> Accepted | Refused | Unknown:
