@@ -1,6 +1,5 @@
 """config.toml: what it may hold, and what is said when it is wrong."""
 
-import tomllib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,7 @@ from signoff_server.venues.registry import AccountSettings
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.policy import Name, Toolset
-from signoff_shared.typed import Typed
+from signoff_shared.typed import Typed, read_toml
 
 DEFAULT_CONFIG = """\
 # A running server takes up new accounts from this file. Any other change needs a restart.
@@ -57,6 +56,14 @@ class Config(Typed):
     alerts: Alerts = Alerts()
     accounts: Annotated[dict[Name, AccountSettings], Field(min_length=1)]
 
+    @model_validator(mode="before")
+    @classmethod
+    def _keyless_account_in_any_case(cls, file: Any) -> Any:
+        with suppress(AttributeError, KeyError, TypeError):  # the fields' own checks name what is wrong
+            names, keyless = {name.lower(): name for name in file["accounts"]}, file["keyless"]
+            return file | {"keyless": keyless | {"account": names[keyless["account"].strip().lower()]}}
+        return file
+
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
         if self.keyless.account not in (None, *self.accounts):
@@ -71,15 +78,13 @@ _TOP_KEYS = ("database_url", "approval_window_s")
 
 def load_config(path: Path) -> Config:
     try:
-        return Config.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return Config.model_validate(read_toml(path))
     except OSError as error:
         cause = f"{error.strerror}."
-    except UnicodeError:
-        cause = "it is not UTF-8. Save it as UTF-8."
-    except tomllib.TOMLDecodeError as error:
-        cause = f"it is not valid TOML: {error}."
     except ValidationError as error:
         cause = explain_invalid([_in_the_file(each) for each in error.errors()], Config)
+    except ValueError as error:
+        cause = str(error)
     raise Refusal(Code.BAD_SETUP, f"{path}: {cause}", hint="Correct the file, and start Signoff again.")
 
 

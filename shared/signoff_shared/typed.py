@@ -2,7 +2,9 @@
 
 import re
 import shlex
+import tomllib
 from decimal import Decimal
+from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -23,6 +25,30 @@ _UNITS_S = {
     ]
     for spelling in spellings.split()
 }
+
+# What a line that TOML refuses may hold, and the cure. The line is not quoted, since it may hold a key.
+_SLIPS = {
+    r"^\s*```": "Remove the ``` lines",
+    r"[\u00a0\u200b\u202f\u3000]": "It has an unusual space. Type the line again",
+    r"[\u2018\u2019\u201c\u201d]": 'Use straight quotes, like "this"',
+    r'".*\\': "Put a value that has a backslash in 'single quotes'",
+    r"=\s*(True|False|TRUE|FALSE)\b": "Write true or false in lower case",
+    r"""=\s*(?!(true|false|[\d_.]+)\s*(#|$))[^\s"'\[{]""": 'Put the value in "quotes"',
+    r"^\s*\w+\s*:": "Write key = value",
+}
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """It raises `OSError`, or a `ValueError` whose words name the mistake."""
+    try:
+        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
+    except UnicodeError:
+        raise ValueError("it is not UTF-8. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        number = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(number[1]) - 1 if number else -1]
+        cure = next((f" {cure}." for slip, cure in _SLIPS.items() if re.search(slip, line)), "")
+        raise ValueError(f"it is not valid TOML: {error}.{cure}") from None
 
 
 class Typed(Strict):
@@ -49,7 +75,7 @@ def as_meant(name: str, annotation: Any, value: Any) -> Any:
     kinds = _kinds(annotation)
     if isinstance(value, str):
         text = value.strip()
-        if type(None) in kinds and text.lower() in ("", "none"):
+        if type(None) in kinds and kinds & {int, Decimal} and text.lower() == "none":
             return None
         if Literal in kinds:
             return text.lower()

@@ -199,6 +199,12 @@ async def test_the_seal_follows_a_new_passphrase_a_recovery_and_a_second_operato
     assert len(copies) == 2 and unwrap(copies, rig.key) is None
 
 
+async def test_a_file_that_another_account_needs_is_not_to_be_deleted_yet(kalshi, signoff, passphrase):
+    await signoff(f"{kalshi.add} --no-seal")
+    assert "Seal that one too" in (await signoff(f"{kalshi.add} second")).words
+    assert f"Now delete {kalshi.key_file}" in (await signoff("account seal kalshi", COLUMNS=300)).words
+
+
 async def test_with_no_passphrase_nothing_is_sealed_and_it_says_so(rig, kalshi, signoff):
     assert "NOT sealed, since your operator key has no passphrase" in (await signoff(kalshi.add)).words
     assert "operator passphrase" in (await signoff("account seal kalshi", status=1)).words
@@ -291,7 +297,6 @@ async def test_every_venue_is_the_same_account_sealed_and_offers_the_same_locked
     await rig.stop()
     home = rig.home.path
     abilities = [kind for name, kind in vars(protocol).items() if name.startswith("Has")]
-    abilities.remove(protocol.HasOutcomeTokens)
     for venue, (sets, secret) in KEYED.items():
         (home / "key").write_text(secret)
         await signoff(f"account add --venue {venue} " + " ".join(f"--set {x}" for x in shlex.split(sets)))

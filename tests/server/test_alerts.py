@@ -86,6 +86,16 @@ async def test_an_operator_hears_of_each_thing_that_needs_them(rig, inbox):
     assert not [x for x in ("everyone", "click", "http", SECRET, digest, slow.token) if x in heard]
 
 
+async def test_a_server_that_comes_up_locked_says_so(rig, inbox):
+    with rig.home.config_file.open("a") as config:
+        config.write('[accounts.k]\nvenue = "kalshi"\nenvironment = "demo"\nkey_id = "k1"\n')
+        config.write(
+            f'base_url = "http://127.0.0.1:{inbox.server_port}"\nprivate_key_file = "gone.pem"\nsealed = true\n'
+        )
+    await rig.restart()
+    await inbox.hears("Account locked: No order on k is sent or canceled until `signoff unlock`.")
+
+
 async def test_a_flood_is_one_message(rig, inbox):
     agent = await rig.add_agent(max_open_orders=50)
     await agent.place(1)

@@ -40,7 +40,6 @@ KALSHI = '[accounts.k]\nvenue = " Kalshi"\nenvironment = "LIVE"\n'
         ('read_tokens_per_s = " 1,000 "', 1000),
         ('initial_daily_loss_usd = "$1,000.50"', Decimal("1000.5")),
         ('private_key_file = "k.pem "', "k.pem"),
-        ('base_url = ""', None),
     ],
 )
 def test_a_value_is_read_as_it_was_meant(load, line, value):
@@ -50,6 +49,10 @@ def test_a_value_is_read_as_it_was_meant(load, line, value):
         "live",
         value,
     )
+
+
+def test_the_keyless_account_may_be_named_in_another_case(load):
+    assert load('[keyless]\naccount = "K"\n' + PAPER + KALSHI).keyless.account == "k"
 
 
 def test_one_address_or_a_command_needs_no_list(load):
@@ -63,6 +66,16 @@ def test_one_address_or_a_command_needs_no_list(load):
     ("content", "cause"),
     [
         (KALSHI + 'initial_daily_loss_usd = "1,5"', "accounts.k.initial_daily_loss_usd: write a number"),
+        (KALSHI + 'initial_daily_loss_usd = ""', "write a number"),
+        (KALSHI + 'base_url = ""', "base_url: write it as https"),
+        (KALSHI + "trading = True", "line 4, column 11). Write true or false in lower case"),
+        (KALSHI + "trading =\u00a0true", "unusual space"),
+        (KALSHI + "key_id = \u201ck1\u201d", "straight quotes"),
+        (KALSHI + "key_id = k1", 'Put the value in "quotes"'),
+        (KALSHI + "initial_daily_loss_usd = 1,000", 'Put the value in "quotes"'),
+        (KALSHI + 'private_key_file = "C:\\keys"', "single quotes"),
+        (KALSHI + "trading: true", "key = value"),
+        ("```toml\n" + KALSHI, "Remove the ``` lines"),
         (KALSHI + 'trading = "maybe"', "accounts.k.trading: answer yes or no"),
         (KALSHI + "subaccount = 1.5", "accounts.k.subaccount: Input should be a valid integer"),
         (KALSHI + "key_id = 0x12", "accounts.k.key_id: put it in quotes"),

@@ -67,9 +67,9 @@ def say_sealed(
     say("After each start of the server, `signoff` or `signoff unlock` opens it.", aside=aside)
     steps = [f"delete {shlex.quote(str(path))}" for path in files]
     steps += [f"remove ${name} from wherever it is set" for name in variables]
-    say(
+    advice = (
         f"Now {' and '.join(steps)}: an agent can read the key there. Signoff never gives a key back, "
-        "so first copy a wallet's key off this machine.",
-        WARNING,
-        aside=aside,
+        "so first copy a wallet's key off this machine."
     )
+    shared = "Another account still reads the same key in the clear. Seal that one too."
+    say(advice if steps else shared, WARNING, aside=aside)

@@ -1,6 +1,5 @@
 """console.toml, which the operator writes, and the small file beside it, which the console writes."""
 
-import tomllib
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -12,7 +11,7 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.files import write_private
 from signoff_shared.model import View
-from signoff_shared.typed import Typed
+from signoff_shared.typed import Typed, read_toml
 
 
 class Settings(Typed):
@@ -29,13 +28,15 @@ class Settings(Typed):
     @classmethod
     def load(cls, path: Path) -> "Settings":
         try:
-            return cls.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+            return cls.model_validate(read_toml(path))
         except FileNotFoundError:
             return cls()
         except ValidationError as error:
             cause = explain_invalid(error.errors(), cls).replace("..", ".").replace("?.", "?")
-        except (OSError, UnicodeError, tomllib.TOMLDecodeError) as error:
-            cause = f"{error}."
+        except OSError as error:
+            cause = f"{error.strerror}."
+        except ValueError as error:
+            cause = str(error)
         hint = "Correct it, or delete the file to use the defaults."
         raise Refusal(Code.BAD_SETUP, f"{path}: {cause}", hint=hint)
 

@@ -79,7 +79,7 @@ class Interview:
         settings, sealed = _SETTINGS.validate_python(table), None
         has_key = not isinstance(settings, PaperSettings) and bool(settings.secret_names)
         if has_key and seal_for and any(key.endswith("_file") for key in table):
-            sealed, table["sealed"] = write_seal(self._home, name, settings, seal_for), True
+            sealed, table["sealed"] = write_seal(self._home, self._config, name, settings, seal_for), True
         try:
             written = append_account(self._home.config_file, name, table)
         except (Refusal, OSError):

@@ -99,7 +99,7 @@ class Setting:
         value = as_meant(self.name, self.field.annotation, typed if is_list else _unquoted(typed))
         if isinstance(value, Decimal):
             return int(value) if value == int(value) else plain(value)
-        return "none" if value is None else cast(Value, value)
+        return cast(Value, value)
 
 
 def settings_of(venue: str) -> dict[str, Setting]:

@@ -21,7 +21,7 @@ from signoff_shared.text import clip, did_you_mean
 class Sealed:
     file: Path
     operators: list[str]  # who can open it
-    clear_files: list[Path]  # what still holds the key in the clear
+    clear_files: list[Path]  # these hold the key in the clear, and no other account needs them
     clear_variables: list[str]
     seal_key: str = field(repr=False)
 
@@ -31,13 +31,15 @@ def seal_account(home: Home, config: Config, name: str, operator_keys: Mapping[s
         cause = f"config.toml has no account named {clip(name, 40)}.{did_you_mean(name, config.accounts)}"
         raise Refusal(Code.NOT_FOUND, cause, hint=f"It has {', '.join(config.accounts)}.")
     settings = config.accounts[name]
-    sealed = write_seal(home, name, settings, operator_keys)
+    sealed = write_seal(home, config, name, settings, operator_keys)
     if not dict(settings)["sealed"]:
         mark_sealed(home.config_file, name)
     return sealed
 
 
-def write_seal(home: Home, name: str, settings: AccountSettings, operator_keys: Mapping[str, str]) -> Sealed:
+def write_seal(
+    home: Home, config: Config, name: str, settings: AccountSettings, operator_keys: Mapping[str, str]
+) -> Sealed:
     """The seal is opened and its key loaded before it is saved, since the original is about to be deleted."""
     if isinstance(settings, RemoteSettings) and settings.secret_names:
         settings = settings.model_copy(update={"sealed": True})
@@ -53,10 +55,23 @@ def write_seal(home: Home, name: str, settings: AccountSettings, operator_keys: 
     connection = connect_remote(name, seal.open(name, settings, seal_key), home.path, time.time_ns)
     asyncio.run(connection.venue.close())
     seal.save(home.path, name)
+    others = [each for other, each in config.accounts.items() if other != name]
+    needed = {
+        source
+        for each in others
+        if isinstance(each, RemoteSettings) and each.secret_names and not each.sealed
+        for source in (*map(Path.resolve, each.secret_files(home.path).values()), *_variables(each))
+    }
     return Sealed(
         file=seal_file(home.path, name),
         operators=sorted(set(operator_keys.values())),
-        clear_files=list(settings.secret_files(home.path).values()),
-        clear_variables=[value for key, value in settings if key.endswith("_env") and value],
+        clear_files=[
+            path for path in settings.secret_files(home.path).values() if path.resolve() not in needed
+        ],
+        clear_variables=[variable for variable in _variables(settings) if variable not in needed],
         seal_key=seal_key,
     )
+
+
+def _variables(settings: RemoteSettings) -> list[str]:
+    return [value for key, value in settings if key.endswith("_env") and value]

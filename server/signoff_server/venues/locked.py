@@ -1,8 +1,9 @@
 """The venue of an account whose key is still sealed."""
 
+from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from signoff_server.venues.protocol import Venue
+from signoff_server.venues.protocol import HasOutcomeTokens, Venue
 from signoff_shared.api.keys import LOCKED
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -12,11 +13,19 @@ class LockedVenue:
     """It refuses every call. It has the abilities of `adapter`, so an agent's tools stay the same."""
 
     def __init__(self, adapter: Venue) -> None:
-        for name in dir(adapter):
-            if not name.startswith("_") and callable(getattr(adapter, name)):
-                setattr(self, name, _refuse)
+        for name in (name for name in dir(adapter) if not name.startswith("_")):
+            member = getattr(adapter, name)
+            if callable(member) or isinstance(member, int):  # a number may be part of an ability
+                setattr(self, name, _refuse if callable(member) else member)
         self.capabilities, self.close = adapter.capabilities, adapter.close
-        vars(self).pop("pin_outcomes", None)  # the real adapter is told at unlock
+        self._aliases: dict[str, Mapping[str, str]] = {}
+        if isinstance(adapter, HasOutcomeTokens):
+            self.pin_outcomes = self._aliases.update
+
+    def hand_over(self, adapter: Venue) -> None:
+        """Tell the real adapter what this one was told."""
+        if self._aliases and isinstance(adapter, HasOutcomeTokens):
+            adapter.pin_outcomes(self._aliases)
 
 
 async def _refuse(*arguments: Any, **named: Any) -> NoReturn:
