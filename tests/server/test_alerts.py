@@ -88,10 +88,8 @@ async def test_an_operator_hears_of_each_thing_that_needs_them(rig, inbox):
 
 async def test_a_server_that_comes_up_locked_says_so(rig, inbox):
     with rig.home.config_file.open("a") as config:
-        config.write('[accounts.k]\nvenue = "kalshi"\nenvironment = "demo"\nkey_id = "k1"\n')
-        config.write(
-            f'base_url = "http://127.0.0.1:{inbox.server_port}"\nprivate_key_file = "gone.pem"\nsealed = true\n'
-        )
+        config.write('[accounts.k]\nvenue = "kalshi"\nenvironment = "demo"\nkey_id = "k1"\nsealed = true\n')
+        config.write(f'base_url = "http://127.0.0.1:{inbox.server_port}"\nprivate_key_file = "gone.pem"\n')
     await rig.restart()
     await inbox.hears("Account locked: No order on k is sent or canceled until `signoff unlock`.")
 
