@@ -4,10 +4,13 @@ import asyncio
 import os
 import sys
 
-from benchmarks import console, load, memory, order_path, reactions, scale
+from benchmarks import big_halt, console, load, memory, order_path, reactions, scale
 
 BENCHMARKS = {
-    **{each.__name__.partition(".")[2]: each.run for each in (order_path, reactions, load, scale, memory)},
+    **{
+        each.__name__.partition(".")[2]: each.run
+        for each in (order_path, reactions, load, big_halt, scale, memory)
+    },
     "console": lambda: asyncio.to_thread(console.main),
 }
 

@@ -1,7 +1,7 @@
 """The operator API, typed. Every failure is a `Refusal`."""
 
 import secrets
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from typing import Any, Self, TypeVar
@@ -13,6 +13,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from signoff_console.greeting import GreetingTransport
 from signoff_console.sse import read_events
 from signoff_shared.api.actions import AnyAction, Outcome, Recover, Statement
+from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.api.views import (
     Health,
@@ -116,14 +117,18 @@ class OperatorClient:
         return await self._get(list[ReportRow], "/api/v1/report", since_ns=since_ns, until_ns=until_ns)
 
     async def act(
-        self, action: AnyAction, key: Ed25519PrivateKey | None = None, seen: Head | None = None
+        self,
+        action: AnyAction,
+        key: Ed25519PrivateKey | None = None,
+        seen: Head | None = None,
+        on_progress: Callable[[str], None] | None = None,
     ) -> Outcome:
         """Do something, once. Without `key`, an action that needs it is refused with `signature_required`.
 
         The signature carries `seen`, or else the journal's head as it was last read.
         """
         if key is None or action.needs_key == "never":
-            return await self._post("/api/v1/actions", action)
+            return await self._follow(await self._post("/api/v1/actions?in_steps=true", action), on_progress)
         session = await self.session()
         statement = _statement(session, session.operator.name, seen or self._head or session.head, action)
         return await self._post("/api/v1/signed-actions", sign(statement, key))
@@ -148,16 +153,26 @@ class OperatorClient:
                         yield Pulse.model_validate_json(data)
         raise Refusal(Code.SERVER_UNREACHABLE, f"The server at {self.url} closed the connection.")
 
+    async def _follow(self, step: Step, on_progress: Callable[[str], None] | None) -> Outcome:
+        while step.goes_on_as:
+            if on_progress:
+                on_progress(step.message)
+            try:
+                step = await self._get(Step, f"/api/v1/actions/{step.goes_on_as}")
+            except Refusal as refusal:
+                return Outcome(message=step.message, unresolved=[f"How it ended is unknown. {refusal.cause}"])
+        return step
+
     async def _get(self, shape: type[T], path: str, **query: Any) -> T:
         with self._reaching(may_have_acted=False):
             response = await self._http.get(path, params={k: v for k, v in query.items() if v is not None})
         return self._read(shape, response)
 
-    async def _post(self, path: str, body: BaseModel) -> Outcome:
+    async def _post(self, path: str, body: BaseModel) -> Step:
         with self._reaching(may_have_acted=True):
             response = await self._http.post(path, json=body.model_dump(mode="json"))
         try:
-            return self._read(Outcome, response)
+            return self._read(Step, response)
         except Refusal as refusal:
             # A gateway, say, may have passed the action on.
             if refusal.code is Code.SERVER_UNREACHABLE and not 300 <= response.status_code < 500:

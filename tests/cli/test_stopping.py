@@ -101,3 +101,15 @@ async def test_a_gateway_that_garbles_the_reply_may_have_passed_the_action_on(si
     async with Relay(rig) as gateway:
         gateway.change_reply = lambda chunk: chunk if b"signoff-greeting" in chunk else garbled
         assert said in (await signoff("halt", status=1, SIGNOFF_URL=gateway.url)).words
+
+
+async def test_many_orders_that_are_left_are_summed_up(signoff, rig):
+    maker = await rig.add_agent("maker", approval="auto")
+    for count in range(1, 9):
+        await maker.place(count, "0.50")
+    await rig.set_fault("down")
+
+    halted = await signoff("halt", status=3)
+
+    assert halted.words.count("BUY") == 5 and "And 3 more on paper." in halted.words
+    assert len((await signoff("halt --json", status=3)).json["orders_left"]) == 8

@@ -1,7 +1,11 @@
 import asyncio
 
+import pytest
+
 from signoff_server.desk.cancel import cancel_all, cancel_order
 from signoff_server.desk.deadman import get_deadman, set_deadman
+from signoff_server.desk.submit import Submission, submit
+from signoff_server.desk.timers import sweep
 from signoff_server.venues.protocol import Unknown
 from signoff_shared.api.actions import Settle, Shutdown
 from signoff_shared.codes import Code
@@ -165,3 +169,70 @@ async def test_an_order_settled_as_placed_is_guarded_like_one_that_rests(rig):
         await set_deadman(rig.desk, agent.caller, 0)
     with refused(Code.ORDERS_RESTING):
         await rig.operator.act(Shutdown())
+
+
+@pytest.mark.parametrize("queued_ttl_s", [None, 5, 0])
+@pytest.mark.parametrize("is_staged", [True, False])
+async def test_an_order_sent_while_the_server_slept_is_not_placed_after_the_firing(
+    rig, is_staged, queued_ttl_s
+):
+    agent = await rig.add_agent(approval="auto")
+    await arm(agent, 5)
+    order = await agent.staged(*RESTS) if is_staged else Submission(await agent.intent(*RESTS), None)
+
+    rig.clock.advance(8)
+    if queued_ttl_s is not None:
+        await arm(agent, queued_ttl_s)
+    with refused(Code.CONFIRM_TOKEN_INVALID if is_staged else Code.DEADMAN_REQUIRED):
+        await agent.submit(order)
+
+    assert (await get_deadman(rig.desk, agent.caller)).fired_count == 1
+    assert rig.received() == []
+    assert (await agent.place(*RESTS)).state == "accepted"  # staged since, so the agent lives
+
+
+async def stay_awake(rig, seconds):
+    for _ in range(seconds * 2):
+        rig.clock.advance(0.5)
+        await sweep(rig.desk)
+
+
+async def test_an_unstaged_order_is_taken_once_it_cannot_date_from_the_sleep(rig):
+    agent = await rig.add_agent(approval="auto")
+    order = Submission(await agent.intent(*RESTS), None)
+    await arm(agent, 5)
+    rig.clock.advance(8)
+    await stay_awake(rig, 3)
+
+    with refused(Code.DEADMAN_REQUIRED):  # another machine may be sending it again
+        await agent.submit(order)
+    await arm(agent, 5)
+    assert (await agent.submit(order)).state == "accepted"
+
+
+async def test_after_a_firing_on_time_only_a_call_that_came_before_it_is_refused(rig):
+    agent = await rig.add_agent(approval="auto")
+    order = Submission(await agent.intent(*RESTS), None)
+    await stay_awake(rig, 2)
+    await arm(agent, 1)
+    came_before = agent.caller
+    await stay_awake(rig, 1)
+
+    with refused(Code.DEADMAN_REQUIRED):
+        await submit(rig.desk, came_before, order)
+    assert (await agent.submit(order)).state == "accepted"
+
+
+async def test_a_call_that_waited_for_a_restart_is_not_placed_after_the_firing(rig):
+    agent = await rig.add_agent(approval="auto")
+    order = Submission(await agent.intent(*RESTS), None)
+    await arm(agent, 5)
+    await rig.stop()
+    rig.clock.advance(8)
+    await rig.start()
+    with refused(Code.DEADMAN_REQUIRED):
+        await agent.submit(order)
+
+    rig.clock.advance(1)
+    await rig.restart()
+    assert (await agent.submit(order)).state == "accepted"

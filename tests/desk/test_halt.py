@@ -4,6 +4,7 @@ from dataclasses import replace
 from decimal import Decimal
 from unittest.mock import patch
 
+from signoff_server.desk.cancel import cancel_all
 from signoff_server.desk.halt import halt
 from signoff_server.desk.history import get_journal
 from signoff_server.desk.roster import Hand
@@ -346,7 +347,7 @@ async def test_a_resume_does_not_lift_a_halt_that_its_signer_has_not_seen(rig):
     assert (await rig.act(Resume())).message == "Resumed all trading."
 
 
-async def test_an_unknown_order_hides_only_an_outside_order_that_may_be_it(rig):
+async def test_an_order_that_may_be_a_lost_one_is_not_shown_but_is_cancelled_with_outside_orders(rig):
     send, open_orders = rig.venue.send, rig.venue.open_orders
     rig.venue.send = lambda prepared: asyncio.sleep(0, Unknown("No reply."))
     await (await rig.add_agent(approval="auto")).place(5, "0.30")
@@ -358,21 +359,26 @@ async def test_an_unknown_order_hides_only_an_outside_order_that_may_be_it(rig):
     await trade_outside(rig, 5, "0.30")
     await trade_outside(rig, 90, "0.40")
 
+    await rig.tick()
+    assert [order.count for order in (await rig.operator.overview()).orders] == [90]
+
     outcome = await rig.operator.act(Halt(outside_too=True))
 
-    assert await resting(rig) == [Decimal("0.30")]
+    assert await resting(rig) == []
     assert "1 order in flight" in outcome.unresolved[0]
 
 
-async def test_a_cancel_that_could_be_neither_stored_nor_made_is_tried_again(rig):
+async def test_a_cancel_that_could_be_neither_stored_nor_made_is_tried_again_after_a_restart(rig):
     order = (await (await rig.add_agent(approval="auto")).place(*RESTS)).legs[0].order
     await rig.set_fault("down")
     with full_disk():
         assert "keeps trying" in (await rig.operator.act(Cancel(order_ids=[order.order_id]))).message
 
+    await rig.restart()
     await rig.set_fault("none")
 
     await eventually(lambda: none_resting(rig))
+    assert (await rig.operator.overview()).state == "trading"
 
 
 async def test_a_cancel_during_an_amendment_stops_the_replacement_too(rig):
@@ -388,3 +394,23 @@ async def test_a_cancel_during_an_amendment_stops_the_replacement_too(rig):
 
     assert ((await canceling).message, (await amending).state) == ("1 order canceled.", "voided")
     assert len(rig.received()) == 1
+
+
+async def test_an_unrecorded_cancel_of_all_reaches_an_order_in_doubt_after_a_restart(rig):
+    agent = await rig.add_agent(approval="auto")
+    await rig.set_fault("drop_replies")
+    request = await agent.place(*RESTS)
+    with full_disk():
+        assert (await cancel_all(rig.desk, agent.caller)).in_flight == 1
+    await rig.restart()
+
+    await rig.set_fault("none")
+    await rig.tick()
+
+    assert (await rig.read(request)).outcome == "10 canceled"
+
+
+async def test_an_id_that_names_no_order_does_not_keep_the_others_resting(rig):
+    await (await rig.add_agent(approval="auto")).place(*RESTS)
+    outcome = await rig.operator.act(Cancel(order_ids=[99, 1]))
+    assert (outcome.message, outcome.unresolved) == ("1 order canceled.", ["There is no order 99."])

@@ -60,10 +60,10 @@ def running():
     return {int(pid): int(parent) for pid, parent, state in rows if not state.startswith("Z")}
 
 
-async def signoff(*arguments, env, input=""):
+async def signoff(*arguments, env, input="", timeout_s=PATIENCE_S):
     command = [signoff_path(), *map(str, arguments)]
     return await asyncio.to_thread(
-        subprocess.run, command, env=env, input=input, capture_output=True, text=True, timeout=PATIENCE_S
+        subprocess.run, command, env=env, input=input, capture_output=True, text=True, timeout=timeout_s
     )
 
 
@@ -154,8 +154,8 @@ class Server:
             self._program.__exit__()
             self._program = None
 
-    async def signoff(self, *arguments):
-        return await signoff(*arguments, env=self.env)
+    async def signoff(self, *arguments, **options):
+        return await signoff(*arguments, env=self.env, **options)
 
     async def pending(self):
         return json.loads((await self.signoff("pending", "--json")).stdout)["pending"]

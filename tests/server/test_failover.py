@@ -8,8 +8,10 @@ import pytest
 from signoff_server.config import load_config
 from signoff_server.desk import opening
 from signoff_server.desk.custody import database_of
+from signoff_server.desk.deadman import set_deadman
 from signoff_server.entry import verify_store
 from signoff_server.store import postgres
+from signoff_shared.api.actions import Halt
 from signoff_shared.codes import Code
 from signoff_shared.home import Home
 from tests.support.faults import Hold
@@ -103,3 +105,31 @@ async def test_a_password_is_in_no_message(rig):
     with refused(Code.STORE_UNAVAILABLE) as caught:
         verify_store(rig.home, None)
     assert "does not exist" in caught.value.cause and "hunter2" not in caught.value.cause
+
+
+async def test_while_the_database_is_out_of_reach_a_halt_and_a_dead_man_still_cancel(rig):
+    live, dead = [await rig.add_agent(name, approval="auto") for name in ("live", "dead")]
+    await set_deadman(rig.desk, dead.caller, 5000)
+    await live.place(10, "0.50")
+    await dead.place(10, "0.40")
+    name = rig.desk.store.database.writer.url.database
+
+    async def prices():
+        rig.desk.accounts["paper"].cancel_bell.ring()
+        return [str(order.limit_price.normalize()) for order in await rig.venue.open_orders()]
+
+    async def only_the_live_one_rests():
+        return await prices() == ["0.5"]
+
+    run_as_admin(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+    run_as_admin("SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = %s", name)
+    rig.clock.advance(5)
+    await eventually(only_the_live_one_rests)
+    outcome = await rig.operator.act(Halt())
+
+    assert await prices() == [] and "2 resting orders canceled" in outcome.message
+    assert "NOT bind a standby" in " ".join(outcome.unresolved)
+    run_as_admin(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    await asyncio.wait_for(rig.desk.stopping.wait(), 10)
+    await rig.restart()
+    assert (await rig.operator.overview()).state == "halted"

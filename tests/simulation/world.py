@@ -55,7 +55,8 @@ def simulator():
             with database.writer.begin() as connection:
                 for table in reversed(SQLModel.metadata.sorted_tables):
                     connection.execute(table.delete())
-            (Path(folder) / "latch.set").unlink(missing_ok=True)
+            for name in ("latch.set", "resting.jsonl"):
+                (Path(folder) / name).unlink(missing_ok=True)
             world = World(Home(Path(folder)), database, seed, crash_at)
             with world.watching(), asyncio.Runner(loop_factory=SimulatedLoop) as runner:
                 runner.run(world.run(steps))

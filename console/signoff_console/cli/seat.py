@@ -11,6 +11,7 @@ import httpx
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from signoff_console.cli.output import WARNING, say
+from signoff_console.cli.progress import progress_line
 from signoff_console.cli.prompts import ask
 from signoff_console.client import OperatorClient
 from signoff_console.identity import Identity, SealedKey
@@ -47,7 +48,8 @@ class Seat(Connection):
         """The passphrase is asked for only if the action turns out to need the key."""
         if action.needs_key != "always":
             try:
-                return self.wait(self.api.act(action))
+                with progress_line() as show:
+                    return self.wait(self.api.act(action, on_progress=show))
             except Refusal as refusal:
                 if refusal.code is not Code.SIGNATURE_REQUIRED:
                     raise

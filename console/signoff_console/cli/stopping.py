@@ -1,5 +1,6 @@
 """The commands that stop things, and the one that starts them again: cancel, halt and resume."""
 
+from collections import Counter
 from typing import Annotated
 
 import typer
@@ -11,6 +12,8 @@ from signoff_console.cli.ticket import describe_order
 from signoff_shared.api.actions import Cancel, Halt, Outcome, Resume, WriteOff
 from signoff_shared.policy import HaltLevel, Scope
 from signoff_shared.text import clip
+
+_MOST_LISTED = 5
 
 OneAgent = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="Only this agent.")]
 OneAccount = Annotated[str | None, typer.Option("--account", metavar="NAME", help="Only this account.")]
@@ -33,6 +36,7 @@ def cancel(
 
 
 def halt(
+    words: Annotated[list[str] | None, typer.Argument(hidden=True)] = None,
     agent: OneAgent = None,
     account: OneAccount = None,
     reduce_only: Annotated[
@@ -47,6 +51,7 @@ def halt(
     """Stop sending, void what waits and cancel what rests. It needs no passphrase."""
     scope = Scope(agent=agent, account=account)
     level: HaltLevel = "reduce_only" if reduce_only else "halted"
+    reason = " ".join([reason, *(words or [])])  # one that was typed with no quotes
     outcome = act(Halt(scope=scope, level=level, outside_too=outside_too, reason=reason))
     show_stopped(outcome, as_json, f"Positions stay open. It holds until `{resume_command(scope)}`.")
 
@@ -74,10 +79,15 @@ def show_stopped(outcome: Outcome, as_json: bool = False, afterword: str = "") -
             say(clip(problem, 300), WARNING, lead="! ")
         if outcome.orders_left:
             say("These may still fill. Watch `signoff status`.", WARNING, lead="! ")
-        for order in outcome.orders_left:
+        for order in outcome.orders_left[:_MOST_LISTED]:
             say(f"Order {order.order_id}: {describe_order(order)}", lead="  ", hang="    ")
             if order.cancel_problem:
                 say(clip(order.cancel_problem, 200), QUIET, lead="    ")
+        unlisted = Counter(
+            (order.account, order.cancel_problem) for order in outcome.orders_left[_MOST_LISTED:]
+        )
+        for (account, why), count in unlisted.most_common(_MOST_LISTED):
+            say(f"And {count:,} more on {account}. {clip(why or '', 200)}", lead="  ", hang="    ")
         if afterword:
             say(afterword)
     if outcome.orders_left or outcome.unresolved:

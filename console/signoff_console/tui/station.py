@@ -95,12 +95,14 @@ class Station:
             self.decided_here.discard(pending_id)
             raise
 
-    async def act(self, action: AnyAction, seen: Head | None = None) -> Outcome:
+    async def act(
+        self, action: AnyAction, seen: Head | None = None, on_progress: Callable[[str], None] | None = None
+    ) -> Outcome:
         """Asks for the passphrase only if the server wants a signature that the console cannot give yet."""
         try:
             if action.needs_key != "always" or self.keyring.key:
                 try:
-                    return await self.client.act(action, self.keyring.key, seen)
+                    return await self.client.act(action, self.keyring.key, seen, on_progress)
                 except Refusal as refusal:
                     if refusal.code is not Code.SIGNATURE_REQUIRED:
                         raise

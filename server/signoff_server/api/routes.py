@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from signoff_server.api.guard import problem_response
+from signoff_server.api.long_actions import LongActions
 from signoff_server.api.metrics import exposition
 from signoff_server.desk import actions, history
 from signoff_server.desk.callers import authenticate_operator
@@ -26,6 +27,7 @@ from signoff_server.desk.ticket import get_ticket
 from signoff_shared import VERSION
 from signoff_shared.api import views
 from signoff_shared.api.actions import AnyAction, Outcome, Signed
+from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
@@ -89,8 +91,16 @@ async def metrics(desk: TheDesk) -> Response:
 
 
 @with_token.post("/actions")
-async def act(desk: TheDesk, operator: Operator, request: Request) -> Outcome:
-    return await actions.act(desk, operator, await _parse(_ACTION, request))
+async def act(desk: TheDesk, operator: Operator, request: Request, in_steps: bool = False) -> Step:
+    work = actions.act(desk, operator, await _parse(_ACTION, request))
+    long_actions: LongActions = request.state.long_actions
+    return await long_actions.begin(work) if in_steps else Step(**dict(await work))
+
+
+@with_token.get("/actions/{action_id}")
+async def follow_action(request: Request, action_id: str) -> Step:
+    long_actions: LongActions = request.state.long_actions
+    return await long_actions.follow(action_id)
 
 
 @with_token.post("/signed-actions")
@@ -170,8 +180,11 @@ async def events(desk: TheDesk, operator: Operator, after: Number = 0) -> Respon
 
 
 def operator_api(desk: Desk) -> ASGIApp:
+    long_actions = LongActions()
+
     async def with_desk(scope: Scope, receive: Receive, send: Send) -> None:
-        Request(scope).state.desk = desk
+        state = Request(scope).state
+        state.desk, state.long_actions = desk, long_actions
         await _api()(scope, receive, send)
 
     return with_desk

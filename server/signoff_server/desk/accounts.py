@@ -9,10 +9,11 @@ from decimal import Decimal
 from typing import Any, Generic, TypeVar
 
 from signoff_server.core.market import Book, Market
-from signoff_server.core.records import Position
+from signoff_server.core.records import Position, VenueOrder
+from signoff_server.desk.cancel_queue import CancelQueue
 from signoff_server.desk.news import Bell
-from signoff_server.venues.protocol import Connection
-from signoff_shared.api.views import OrderView
+from signoff_server.venues.protocol import CancelAnswer, Connection, HasBatchCancel
+from signoff_server.venues.remote.throttle import NoTurn, time_limit
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -83,7 +84,9 @@ class Account:
         self.gaps: dict[tuple[int, Side], Gap] = {}  # by instrument and side
         self.recorded_at_ns: int | None = None  # when its equity was last stored
         self.loss_noted_on = ""  # the day on which its loss was last said to be near the cap
-        self.cancels_under_way: dict[int, asyncio.Task[OrderView]] = {}
+        self.cancels = CancelQueue(
+            self._cancel, self.venue.most_in_batch if isinstance(self.venue, HasBatchCancel) else 1
+        )
         self.reconciling = asyncio.Lock()
         self.dispatch_bell, self.cancel_bell, self.reconcile_bell = Bell(), Bell(), Bell()
 
@@ -98,13 +101,19 @@ class Account:
             self._abilities[ability] = isinstance(self.venue, ability)
         return self._abilities[ability]
 
-    async def ask(self, call: Awaitable[T]) -> T:
-        """One call to the venue. However it fails, the caller gets a `Refusal`."""
+    async def ask(self, call: Awaitable[T], *, waits_its_turn: bool = False) -> T:
+        """One call to the venue. However it fails, the caller gets a `Refusal`.
+
+        If it `waits_its_turn`, no wait for the rate limit counts against its time.
+        """
         try:
-            async with asyncio.timeout(READ_TIMEOUT_S):
+            async with time_limit(READ_TIMEOUT_S, from_each_turn=waits_its_turn):
                 return await call
         except Refusal:
             raise
+        except NoTurn:
+            cause = f"The venue's rate limit left no room for the call in {READ_TIMEOUT_S} s."
+            raise Refusal(Code.VENUE_UNAVAILABLE, cause) from None
         except TimeoutError:
             raise Refusal(
                 Code.VENUE_UNAVAILABLE, f"The venue did not answer in {READ_TIMEOUT_S} s."
@@ -154,6 +163,16 @@ class Account:
 
     def last_positions(self) -> Reading[list[Position]] | None:
         return self._kept.get("positions")
+
+    async def _cancel(self, orders: list[VenueOrder]) -> list[CancelAnswer]:
+        venue = self.venue
+        try:
+            if len(orders) > 1 and isinstance(venue, HasBatchCancel):
+                return await self.ask(venue.cancel_batch(orders), waits_its_turn=True)
+            [order] = orders
+            return [await self.ask(venue.cancel(order.ref, order.market_ref), waits_its_turn=True)]
+        except Refusal as refusal:
+            return [refusal] * len(orders)
 
 
 async def or_none(read: Awaitable[T]) -> T | None:

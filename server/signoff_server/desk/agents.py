@@ -4,11 +4,11 @@ from sqlalchemy import func
 from sqlmodel import col
 
 from signoff_server.desk.accounts import Account
+from signoff_server.desk.clearing import clear_orders
 from signoff_server.desk.deadman import fire_if_due
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.dispatch import void_approved
 from signoff_server.desk.enrolment import add_new_accounts
-from signoff_server.desk.halt import clear_orders
 from signoff_server.desk.overview import agent_view
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.settings import TIGHTENED, checked_change, describe_change, with_reason
@@ -123,8 +123,8 @@ async def revoke_agent(desk: Desk, hand: Hand, action: RevokeAgent) -> Outcome:
 
 async def _with_orders_cleared(desk: Desk, outcome: Outcome, agent: str, names: list[str]) -> Outcome:
     accounts = [desk.accounts[name] for name in names if name in desk.accounts]
-    orders_left, unresolved = await clear_orders(desk, accounts, Scope(agent=agent))
-    return outcome.model_copy(update={"orders_left": orders_left, "unresolved": unresolved})
+    cleared = await clear_orders(desk, accounts, Scope(agent=agent), outcome.message)
+    return outcome.model_copy(update={"orders_left": cleared.orders_left, "unresolved": cleared.unresolved})
 
 
 def _where(accounts: list[Account]) -> str:

@@ -23,8 +23,9 @@ def authenticate_agent(desk: Desk, token: str | None) -> Caller:
     caller = desk.roster.agents.get(sha256(token))
     if caller is None:
         raise Refusal(Code.CREDENTIAL_INVALID)
-    desk.last_seen_ns[caller.agent] = desk.clock()
-    return caller
+    desk.last_seen_ns[caller.agent] = now_ns = desk.clock()
+    desk.stalls.note_awake(now_ns)
+    return replace(caller, arrived_at_ns=now_ns)
 
 
 def authenticate_operator(desk: Desk, token: str | None) -> OperatorView:

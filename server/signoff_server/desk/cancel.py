@@ -3,31 +3,33 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
-from decimal import Decimal
 
 from sqlmodel import col
 
-from signoff_server.core.records import VenueOrder
-from signoff_server.desk.accounts import Account, or_none
-from signoff_server.desk.deadman import accounts_wholly_reached, due_agents
+from signoff_server.desk.accounts import READ_TIMEOUT_S, Account, or_none
+from signoff_server.desk.cancel_queue import Attempt, all_done
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.evidence import leg_behind, record_order, stored_order
+from signoff_server.desk.due_cancels import attempt_at, queue_cancels, queue_due
 from signoff_server.desk.instruments import ref_of
-from signoff_server.desk.latch import stops
 from signoff_server.desk.markets import get_market
 from signoff_server.desk.orders import find_order, may_touch, order_to_change
+from signoff_server.desk.progress import Progress, current_progress
 from signoff_server.desk.reconcile import catch_up
 from signoff_server.desk.roster import Caller, Hand
 from signoff_server.desk.stop import legs_that_may_land, resting_orders, want_canceled
 from signoff_server.desk.views import order_view
-from signoff_server.store.tables import CancelRow, OrderRow, RequestRow
+from signoff_server.store.resting import Owner, orders_by_id
+from signoff_server.store.tables import CancelRow, LegRow, OrderRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Cancel, Outcome
 from signoff_shared.api.views import OrderView
-from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.text import counted
+from signoff_shared.money import ZERO
+from signoff_shared.text import clip, counted
+
+AGENT_WAIT_S = 30  # well within an MCP client's minute; the cancels go on after it
+_QUIET_S = READ_TIMEOUT_S + 2
 
 
 @dataclass(frozen=True)
@@ -73,64 +75,51 @@ async def cancel_all(desk: Desk, caller: Caller, instrument_id: int | None = Non
     def reaches(owner: str | None, instrument: int) -> bool:
         return (owner == agent or caller.policy.account_wide) and instrument_id in (None, instrument)
 
-    def mark_in_flight(tx: Tx) -> int:
-        legs = [
-            leg
+    def in_flight(tx: Tx) -> list[tuple[LegRow, str]]:
+        return [
+            (leg, request.agent)
             for leg in legs_that_may_land(tx)
             for request in [tx.get(RequestRow, leg.request_id)]
             if request.account == account.name and reaches(request.agent, leg.instrument_id)
         ]
-        for leg in legs:
-            leg.cancel_reason = leg.cancel_reason or reason
-        return len(legs)
 
-    in_flight = await or_none(desk.store.write(mark_in_flight))
+    def mark(tx: Tx) -> list[tuple[LegRow, str]]:
+        for leg, _ in (legs := in_flight(tx)):
+            leg.cancel_reason = leg.cancel_reason or reason
+        return legs
+
+    if (legs := await or_none(desk.store.write(mark))) is None:
+        legs = await desk.store.read(in_flight)
+        sent = {leg.identity: Owner(owner, leg.is_exit) for leg, owner in legs if leg.identity}
+        desk.latch.watchlist.note_cancels(account.name, sent)
     resting = await desk.store.read(lambda tx: resting_orders(tx, account.name))
     orders = [
         order for order in resting if reaches(order.agent, order.instrument_id) and may_touch(account, order)
     ]
-    return Sweep(await cancel_now(desk, orders, f"agent:{agent}", reason), in_flight or 0, desk.news.head.seq)
+    return Sweep(await cancel_now(desk, orders, f"agent:{agent}", reason), len(legs), desk.news.head.seq)
 
 
 async def cancel_for_operator(desk: Desk, hand: Hand, action: Cancel) -> Outcome:
+    """An id that names no order does not keep the others resting."""
+    order_ids = list(dict.fromkeys(action.order_ids))
     orders = await desk.store.read(
-        lambda tx: [find_order(tx, id_) for id_ in dict.fromkeys(action.order_ids)]
+        lambda tx: orders_by_id(tx, order_ids) or {0: find_order(tx, order_ids[0])}
     )
-    after = await cancel_now(desk, orders, hand.actor, action.reason or f"{hand.name} canceled it.")
+    reason = action.reason or f"{hand.name} canceled it."
+    after = await cancel_now(desk, list(orders.values()), hand.actor, reason, progress=current_progress())
     left = [order for order in after if order.status == "open"]
     filled = sum(order.status == "filled" for order in after)
     message = f"{counted(len(after) - len(left) - filled, 'order')} canceled."
-    message += f" {filled} had already filled." if filled else ""
-    message += f" {len(left)} not confirmed; Signoff keeps trying." if left else ""
-    return Outcome(message=message, orders_left=left)
+    message += f" {filled:,} had already filled." if filled else ""
+    message += f" {len(left):,} not confirmed; Signoff keeps trying." if left else ""
+    unknown = ", ".join(str(order_id) for order_id in order_ids if order_id not in orders)
+    unresolved = [f"There is no order {clip(unknown, 200)}."] if unknown else []
+    return Outcome(message=message, orders_left=left, unresolved=unresolved)
 
 
-async def cancel_due(desk: Desk, account: Account) -> list[OrderView]:
-    """Try each order that is marked or under a halt. Returns those that the venue has not confirmed."""
-
-    due = await desk.store.read(lambda tx: orders_to_cancel(desk, tx, account.name))
-    after = await asyncio.gather(*(_try_cancel(desk, order) for order in due))
-    if desk.store.problem and desk.latch.halts:
-        await _cancel_unrecorded(desk, account)
-    return [order for order in after if order.status == "open"]
-
-
-def orders_to_cancel(desk: Desk, tx: Tx, account: str | None = None) -> list[OrderRow]:
-    """A cancel, a halt or a dead-man counts even if the store could not record it."""
-    silent = {agent.name: agent for agent in due_agents(tx)} if desk.store.problem else {}
-    wholly = {name for agent in silent.values() for name in accounts_wholly_reached(desk, agent)}
-    return [
-        row
-        for row in resting_orders(tx, account)
-        if row.cancel_reason
-        or row.id in desk.unmarked_cancels
-        or row.agent in silent
-        or row.account in wholly
-        or (row.good_till_s and row.good_till_s * SECOND_NS <= tx.now_ns)
-        or stops(
-            desk.latch.halts, row.agent, row.account, is_exit=row.is_exit, placed_at_ns=row.created_at_ns
-        )
-    ]
+async def cancel_due(desk: Desk, account: Account) -> None:
+    """Try each order that is marked or under a halt, and wait for the answers."""
+    await all_done((await queue_due(desk, account, again=True)).attempts)
 
 
 async def _bind_id(desk: Desk, agent: str, client_order_id: str, order_id: int) -> None:
@@ -152,99 +141,74 @@ async def _bind_id(desk: Desk, agent: str, client_order_id: str, order_id: int) 
 
 
 async def cancel_now(
-    desk: Desk, orders: list[OrderRow], actor: str, reason: str, *, is_making_way: bool = False
+    desk: Desk,
+    orders: list[OrderRow],
+    actor: str,
+    reason: str,
+    *,
+    is_making_way: bool = False,
+    progress: Progress | None = None,
 ) -> list[OrderView]:
-    """Unless it is making way for that, it also stops an order's replacement that is under way."""
+    """The orders as the venue then has them. Only a caller that shows `progress` waits however long it takes.
+
+    Unless it is making way for that, it also stops an order's replacement that is under way.
+    """
+    order_ids = [order.id for order in orders]
 
     def mark(tx: Tx) -> bool:
-        for order in orders:
-            if (row := tx.get(OrderRow, order.id)).status == "open":
+        rows = orders_by_id(tx, order_ids)
+        for row in rows.values():
+            if row.status == "open":
                 want_canceled(desk, tx, row, actor, reason, is_being_tried=True)
+                if row.account not in desk.accounts:
+                    row.cancel_problem = f"Account {row.account} is no longer in config.toml."
         for leg in [] if is_making_way else legs_that_may_land(tx):
-            if any(order.id == leg.replaces_order_id for order in orders):
+            if leg.replaces_order_id in rows:
                 leg.cancel_reason = leg.cancel_reason or reason
         return True
 
     # The mark is queued first, so that it is journalled first, but a stuck store does not hold the cancel up.
     marking = asyncio.ensure_future(or_none(desk.store.write(mark)))
-    after = await asyncio.gather(*(_try_cancel(desk, order) for order in orders))
+    by_account = {
+        account: resting
+        for name, account in desk.accounts.items()
+        if (resting := [order for order in orders if order.account == name and order.status == "open"])
+    }
+    tried = await asyncio.gather(*(_try_all(desk, *each, progress) for each in by_account.items()))
+    attempts = {order_id: attempt for each in tried for order_id, attempt in each.items()}
     if not await marking:
-        desk.unmarked_cancels |= {order.order_id for order in after if order.status == "open"}
-    return after
+        for account, resting in by_account.items():
+            left = {o.ref: Owner(o.agent, o.is_exit) for o in resting if not attempts[o.id].has_ended}
+            desk.latch.watchlist.note_cancels(account.name, left)
+    return await desk.store.read(lambda tx: as_they_stand(tx, order_ids, attempts))
 
 
-async def _try_cancel(desk: Desk, order: OrderRow) -> OrderView:
-    """A halt, its timer and an agent may all want the same order gone. They share one try."""
-    account = desk.accounts.get(order.account)
-    under_way = account.cancels_under_way if account else {}
-    if order.id not in under_way:
-        under_way[order.id] = asyncio.create_task(_cancel_once(desk, order))
-        under_way[order.id].add_done_callback(lambda _: under_way.pop(order.id))
-    return await asyncio.shield(under_way[order.id])
+def as_they_stand(tx: Tx, order_ids: list[int], attempts: dict[int, Attempt]) -> list[OrderView]:
+    """With the venue's answers, whether or not those could be stored."""
+    rows, views = orders_by_id(tx, order_ids), []
+    for order_id in order_ids:
+        view, attempt = order_view(tx, rows[order_id]), attempts.get(order_id)
+        if attempt and attempt.seen and attempt.has_ended:
+            ended = {"status": attempt.seen.status, "filled_count": attempt.seen.filled_count}
+            view = view.model_copy(update=ended | {"resting_count": ZERO})
+        elif attempt and view.status == "open":
+            view = view.model_copy(update={"cancel_problem": attempt.problem})
+        views.append(view)
+    return views
 
 
-async def _cancel_once(desk: Desk, order: OrderRow) -> OrderView:
-    """The order as the venue then has it, whether or not that could be stored."""
-    seen, problem = None, None
-    if order.status == "open":
-        try:
-            account = desk.account(order.account)
-            market_ref = await ref_of(desk, account, order.instrument_id)
-            seen = await account.ask(account.venue.cancel(order.ref, market_ref))
-            if seen is None or seen.status == "open":
-                problem = "The venue still shows it as open." if seen else "The venue cannot find it."
-        except Refusal as refusal:
-            problem = refusal.cause
-            if refusal.code is Code.ORDER_NOT_OPEN:
-                seen = _as_ended(order, market_ref)
-
-    def record(tx: Tx) -> None:
-        if seen:
-            record_order(desk, tx, order.account, order.instrument_id, seen)
-        if (row := tx.get(OrderRow, order.id)).status == "open":
-            row.cancel_problem = problem
-
-    if seen or problem != order.cancel_problem:
-        with suppress(Refusal):
-            await desk.store.write(record)
-    view = await desk.store.read(lambda tx: order_view(tx, tx.get(OrderRow, order.id)))
-    if seen and seen.status != "open":
-        ended = {"status": seen.status, "filled_count": seen.filled_count, "resting_count": Decimal(0)}
-        return view.model_copy(update=ended)
-    return view.model_copy(update={"cancel_problem": problem}) if view.status == "open" else view
-
-
-def _as_ended(order: OrderRow, market_ref: str) -> VenueOrder:
-    """For an order that the venue has forgotten. Its fills are booked from the venue's list of fills."""
-    return VenueOrder(
-        ref=order.ref,
-        identity=None,
-        market_ref=market_ref,
-        side=order.side,
-        action=order.action,
-        limit_price=order.limit_price,
-        tif=order.tif,
-        count=order.count,
-        filled_count=order.filled_count,
-        status="filled" if order.filled_count >= order.count else "canceled",
-        created_at_ns=order.created_at_ns,
-    )
-
-
-async def _cancel_unrecorded(desk: Desk, account: Account) -> None:
-    """With a full disk an order can land that the store has no row for. A halt must still reach it."""
-    at_venue = await account.ask(account.venue.open_orders())
-
-    def stopped(tx: Tx) -> list[VenueOrder]:
-        found = []
-        for seen in at_venue:
-            if stored_order(tx, account.name, seen.ref) is None:
-                leg = leg_behind(tx, account.name, seen)
-                agent = tx.get(RequestRow, leg.request_id).agent if leg else None
-                is_exit, at_ns = bool(leg and leg.is_exit), seen.created_at_ns
-                if stops(desk.latch.halts, agent, account.name, is_exit=is_exit, placed_at_ns=at_ns):
-                    found.append(seen)
-        return found
-
-    for seen in await desk.store.read(stopped):
-        await account.ask(account.venue.cancel(seen.ref, seen.market_ref))
+async def _try_all(
+    desk: Desk, account: Account, orders: list[OrderRow], progress: Progress | None
+) -> dict[int, Attempt]:
+    wanted = [attempt_at(order, await ref_of(desk, account, order.instrument_id)) for order in orders]
+    attempts = queue_cancels(desk, account, wanted)
+    waiting = asyncio.ensure_future(all_done(attempts))
+    if progress:
+        progress.count(account.name, attempts)
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None if progress else AGENT_WAIT_S):
+                await account.cancels.outlast(waiting, _QUIET_S)
+    finally:
+        waiting.cancel()
+    return {order.id: attempt for order, attempt in zip(orders, attempts, strict=True)}

@@ -9,11 +9,13 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 
 from signoff_server.config import Config
+from signoff_server.desk.accounts import or_none
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.stop import own_halt
 from signoff_server.store.engines import Database, SqliteFile, postgres_url
 from signoff_server.store.failures import explained
 from signoff_server.store.soundness import check_pages, check_roots
+from signoff_server.store.tx import Tx
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
@@ -74,13 +76,19 @@ async def stand_by(database: Database) -> None:
 
 
 async def keep_claim(desk: Desk) -> None:
-    """The database takes a silent holder for dead. One that has lost the store stops acting on it."""
+    """The database takes a silent holder for dead. One that has lost the store can send nothing more.
+
+    It steps down once the database answers again. Until then a halt may have no other server.
+    """
+    store = desk.store
     try:
-        await desk.store.write(lambda tx: tx.head())
-    finally:
-        if desk.store.database.is_lost:
-            log.error("this server has lost its lock on %s, and steps down", desk.store.database.name)
+        await store.write(lambda tx: tx.head())
+    except Refusal:
+        answer = await or_none(store.read(Tx.head)) if store.database.is_lost else None
+        if answer:
+            log.error("this server has lost its lock on %s, and steps down", store.database.name)
             desk.stopping.set()
+        raise
 
 
 async def watch_for_damage(desk: Desk) -> None:

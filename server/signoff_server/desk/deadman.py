@@ -1,9 +1,12 @@
 """Each agent's own timer. If it is not refreshed in time, that agent's orders are stopped, once."""
 
+from collections.abc import Sequence
+
 from sqlmodel import col
 
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.roster import Caller
+from signoff_server.desk.stalls import UNREAD_FOR_NS
 from signoff_server.desk.stop import legs_that_may_land, resting_orders, stop
 from signoff_server.desk.views import deadman_view
 from signoff_server.store.tables import AgentRow, RequestRow
@@ -38,7 +41,7 @@ async def set_deadman(desk: Desk, caller: Caller, ttl_ms: int) -> DeadmanView:
         if was_armed and not ttl_ms:
             _check_may_disarm(tx, agent)
         agent.deadman_ttl_ms = ttl_ms
-        agent.deadman_due_ns = tx.now_ns + ttl_ms * MILLISECOND_NS if ttl_ms else None
+        _set_due(desk, tx, agent, tx.now_ns + ttl_ms * MILLISECOND_NS if ttl_ms else None)
         if ttl_ms:
             agent.deadman_tripped = False
             tx.after_commit(desk.timer_bell.ring)
@@ -61,22 +64,21 @@ async def set_deadman(desk: Desk, caller: Caller, ttl_ms: int) -> DeadmanView:
     return await desk.store.write(write)
 
 
-def due_agents(tx: Tx) -> list[AgentRow]:
-    return tx.all(AgentRow, col(AgentRow.deadman_due_ns) <= tx.now_ns)
+def silent_agents(desk: Desk) -> dict[str, int]:
+    """Those whose timer has run out and is not yet fired, and when it ran out. It needs no store."""
+    now_ns = desk.clock()
+    return {name: due_ns for name, due_ns in desk.deadman_due_ns.items() if due_ns and due_ns <= now_ns}
 
 
-def accounts_wholly_reached(desk: Desk, agent: AgentRow) -> set[str]:
-    is_wide = AgentPolicy.model_validate(agent.policy).account_wide
-    return {
-        name for name, each in desk.accounts.items() if is_wide and name in agent.accounts and each.can_trade
-    }
+def accounts_wholly_reached(desk: Desk, policy: AgentPolicy, accounts: Sequence[str]) -> set[str]:
+    reached = accounts if policy.account_wide else []
+    return {name for name, each in desk.accounts.items() if name in reached and each.can_trade}
 
 
 def fire_due(desk: Desk, tx: Tx) -> None:
     for agent in tx.all(AgentRow, col(AgentRow.deadman_due_ns).is_not(None)):
         latest_ns = tx.now_ns + agent.deadman_ttl_ms * MILLISECOND_NS
-        if (agent.deadman_due_ns or 0) > latest_ns:  # the clock was set back
-            agent.deadman_due_ns = latest_ns
+        _set_due(desk, tx, agent, min(agent.deadman_due_ns or 0, latest_ns))  # the clock may be set back
         fire_if_due(desk, tx, agent.name)
 
 
@@ -84,8 +86,9 @@ def fire_if_due(desk: Desk, tx: Tx, name: str) -> AgentRow:
     agent = tx.get(AgentRow, name)
     if not _is_due(agent, tx.now_ns):
         return agent
-    wholly = accounts_wholly_reached(desk, agent)
-    agent.deadman_due_ns, agent.deadman_tripped = None, True
+    wholly = accounts_wholly_reached(desk, AgentPolicy.model_validate(agent.policy), agent.accounts)
+    _set_due(desk, tx, agent, None)
+    agent.deadman_tripped = True
     agent.deadman_fired_count += 1
     agent.deadman_fired_at_ns = tx.now_ns
     stopped = stop(
@@ -98,6 +101,32 @@ def fire_if_due(desk: Desk, tx: Tx, name: str) -> AgentRow:
     summary = f"The dead-man of {name} fired: {stopped}. Its positions stay open."
     tx.record("deadman.fired", SIGNOFF, summary, agent=name, account=agent.accounts[0])
     return agent
+
+
+def check_sent_since_firing(
+    desk: Desk, agent: AgentRow, call: Caller, staged_at_ns: int | None, now_ns: int
+) -> None:
+    """An order that the agent may have asked for before its switch fired is one that the firing stops.
+
+    A staged order shows when that was. Any other may have waited, unread, while the server stood still.
+    """
+    sent_ns = staged_at_ns or desk.stalls.earliest_sending_ns(
+        call.arrived_at_ns, is_guarded=not agent.deadman_tripped
+    )
+    if not sent_ns < (agent.deadman_fired_at_ns or 0) <= now_ns:
+        return
+    if staged_at_ns:
+        cause = "This order was staged before the agent's dead-man switch fired."
+        hint = "Nothing was placed with it. Arm the switch, and stage the order again if you still want it."
+        raise Refusal(Code.CONFIRM_TOKEN_INVALID, cause, hint=hint, reason="expired")
+    cause = "This order may have been sent before the agent's dead-man switch fired."
+    hint = f"Nothing was placed. Arm the switch, wait {span(UNREAD_FOR_NS)}, and ask again if you want it."
+    raise Refusal(Code.DEADMAN_REQUIRED, cause, hint=hint)
+
+
+def _set_due(desk: Desk, tx: Tx, agent: AgentRow, due_ns: int | None) -> None:
+    agent.deadman_due_ns = due_ns
+    tx.after_commit(lambda: desk.deadman_due_ns.update({agent.name: due_ns}))
 
 
 def _is_due(agent: AgentRow, now_ns: int) -> bool:

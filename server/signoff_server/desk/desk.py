@@ -11,6 +11,7 @@ from signoff_server.desk.accounts import Account
 from signoff_server.desk.latch import Latch
 from signoff_server.desk.news import Bell, News
 from signoff_server.desk.roster import Hand, Roster
+from signoff_server.desk.stalls import Stalls
 from signoff_server.desk.tokens import ConfirmTokens
 from signoff_server.store.database import Store
 from signoff_server.store.tx import Tx
@@ -45,7 +46,8 @@ class Desk:
     instrument_refs: dict[tuple[str, int], str] = field(default_factory=dict)
     instrument_views: dict[int, InstrumentView] = field(default_factory=dict)
     instrument_names: dict[int, Names] = field(default_factory=dict)
-    unmarked_cancels: set[int] = field(default_factory=set)  # the orders of cancels that the store refused
+    deadman_due_ns: dict[str, int | None] = field(default_factory=dict)  # as stored, for when the store fails
+    stalls: Stalls = field(init=False)
     last_seen_ns: dict[str, int] = field(default_factory=dict)
     swept_at_ns: int = 0
     timer_bell: Bell = field(default_factory=Bell)
@@ -55,6 +57,9 @@ class Desk:
     start_tasks_of: Callable[[Account], None] = lambda account: None  # one that is added while it runs
     changing_accounts: asyncio.Lock = field(default_factory=asyncio.Lock)
     config_changed_at_ns: int = 0
+
+    def __post_init__(self) -> None:
+        self.stalls = Stalls(self.clock())
 
     async def write_for(self, hand: Hand, work: Callable[[Tx], T]) -> T:
         """A transaction on an operator's word, which must still be good when it is recorded."""

@@ -10,13 +10,14 @@ from sqlmodel import col
 
 from signoff_server.desk.accounts import Account, Clearance
 from signoff_server.desk.amend import make_way
-from signoff_server.desk.deadman import fire_if_due
+from signoff_server.desk.deadman import fire_if_due, silent_agents
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.evidence import record_answer
 from signoff_server.desk.latch import stops, stored_halts
 from signoff_server.desk.requests import find_case
 from signoff_server.desk.views import describe
 from signoff_server.store.cases import Case, load_cases
+from signoff_server.store.resting import Owner
 from signoff_server.store.tables import LegRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
@@ -96,6 +97,8 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
     if obstacle := _obstacle(desk, clearance, leg):
         answer: Accepted | Refused | Unknown = Refused(Code.NEVER_SENT, obstacle)
     else:
+        owner = Owner(clearance.proposal.agent, leg.is_exit)
+        desk.latch.watchlist.note_send(account.name, prepared.identity, owner)
         answer = await _send_once(account, prepared)
     try:
         await desk.store.write(lambda tx: record_answer(desk, tx, tx.get(LegRow, leg.id), answer))
@@ -139,6 +142,8 @@ def _obstacle(desk: Desk, clearance: Clearance, leg: LegRow, tx: Tx | None = Non
     halts = desk.latch.unsaved + (stored_halts(tx) if tx else desk.latch.stored)
     if halt := stops(halts, clearance.proposal.agent, clearance.proposal.account, is_exit=leg.is_exit):
         return halt.cause
+    if tx is None and (agent := clearance.proposal.agent) in silent_agents(desk):
+        return f"The dead-man switch of {agent} ran out."
     if desk.stopping.is_set():
         return "The server was shutting down."
     if leg.sent_at_ns and desk.clock() - leg.sent_at_ns > COMMIT_LIFE_NS:

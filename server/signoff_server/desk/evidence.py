@@ -64,22 +64,28 @@ def record_order(
         order, leg = _new_order(tx, account, instrument_id, seen), leg or leg_behind(tx, account, seen)
         if leg is None:
             _record(tx, tx.add(order), "order.outside", f"was placed outside Signoff: {_describe(tx, order)}")
-    elif is_news(order, seen):
-        if order.is_written_off:
-            order.status, order.is_written_off, order.ended_at_ns = "open", False, None
-            _record(tx, order, "order.cancel_asked", "was written off, and the venue shows it again")
-        note_progress(tx, order, seen.filled_count)
-        if order.status == seen.status == "open" and seen.count < order.count:
-            order.count = max(seen.count, order.filled_count)
-            _record(tx, order, "order.decreased", f"was decreased: {order_outcome(order)}")
-        if order.status == "open" and seen.status != "open":
-            order.status, order.cancel_problem, order.ended_at_ns = seen.status, None, tx.now_ns
-            order.is_watched = order.booked_count < order.filled_count
-            kind: EventKind = "order.filled" if seen.status == "filled" else "order.canceled"
-            _record(tx, order, kind, f"ended: {order_outcome(order)}")
+    else:
+        update_order(tx, order, seen)
     if leg is not None and order.leg_id is None:
         _claim(desk, tx, order, leg)
     return order
+
+
+def update_order(tx: Tx, order: OrderRow, seen: VenueOrder) -> None:
+    if not is_news(order, seen):
+        return
+    if order.is_written_off:
+        order.status, order.is_written_off, order.ended_at_ns = "open", False, None
+        _record(tx, order, "order.cancel_asked", "was written off, and the venue shows it again")
+    note_progress(tx, order, seen.filled_count)
+    if order.status == seen.status == "open" and seen.count < order.count:
+        order.count = max(seen.count, order.filled_count)
+        _record(tx, order, "order.decreased", f"was decreased: {order_outcome(order)}")
+    if order.status == "open" and seen.status != "open":
+        order.status, order.cancel_problem, order.ended_at_ns = seen.status, None, tx.now_ns
+        order.is_watched = order.booked_count < order.filled_count
+        kind: EventKind = "order.filled" if seen.status == "filled" else "order.canceled"
+        _record(tx, order, kind, f"ended: {order_outcome(order)}")
 
 
 def _new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> OrderRow:

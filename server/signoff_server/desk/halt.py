@@ -1,37 +1,32 @@
-"""Halt and resume. A halt binds before anything is written, and its cancels only read the store."""
+"""Halt and resume. A halt binds before anything is written, and its cancels need no store."""
 
 import asyncio
-from contextlib import suppress
 
 from sqlmodel import col
 
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.backups import reconcile_if_restored
-from signoff_server.desk.cancel import cancel_due, orders_to_cancel
+from signoff_server.desk.clearing import clear_orders
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.latch import stored_halts
-from signoff_server.desk.reconcile import catch_up
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.stop import Stopped, impose
 from signoff_server.desk.valuing import latch_if_loss_spent
-from signoff_server.desk.views import order_view
-from signoff_server.store.tables import EntryRow, HaltRow, OrderRow, ServerRow
+from signoff_server.store.resting import orders_by_id
+from signoff_server.store.tables import EntryRow, HaltRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Halt, Outcome, Resume
-from signoff_shared.api.views import HaltView, OrderView
+from signoff_shared.api.views import HaltView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.policy import Scope
 from signoff_shared.text import counted, did_you_mean
 
-CHECK_WAIT_S = 6  # after this the operator is answered, and the cancels go on in the background
-_CHECK_ROUNDS = 3
-
 
 async def halt(desk: Desk, hand: Hand, action: Halt) -> Outcome:
-    accounts = _accounts_in(desk, action.scope)
+    scope, accounts = action.scope, _accounts_in(desk, action.scope)
     latched = HaltView(
-        scope=action.scope,
+        scope=scope,
         level=action.level,
         outside_too=action.outside_too,
         by=hand.actor,
@@ -39,34 +34,37 @@ async def halt(desk: Desk, hand: Hand, action: Halt) -> Outcome:
         since_ns=desk.clock(),
     )
     is_marked = desk.latch.set(latched)
-    clearing = asyncio.create_task(clear_orders(desk, accounts, action.scope))
-    # In this task, and so ahead of the timers: only whoever saves it learns what it stopped.
-    stopped = await or_none(save_halt(desk, latched))
-    store_problem = desk.store.problem
-    orders_left, unresolved = await clearing
-    what = "Halted" if action.level == "halted" else "Reduce-only"
-    message = f"{what}: {action.scope.label}."
-    if (
-        action.level != "halted"
-        and desk.latch.state(action.scope.agent, action.scope.account or "") == "halted"
-    ):
+    message = f"{'Halted' if action.level == 'halted' else 'Reduce-only'}: {scope.label}."
+    if action.level != "halted" and desk.latch.state(scope.agent, scope.account or "") == "halted":
         message += " It stays halted, which is stricter, until you resume."
+    clearing = asyncio.create_task(clear_orders(desk, accounts, scope, message))
+    stopped, unresolved = None, []
+    try:
+        # In this task, and so ahead of the timers: only whoever saves it learns what it stopped.
+        stopped = await save_halt(desk, latched)
+    except Refusal as refusal:
+        after_restart = "a restart comes up halted" if is_marked else "it would NOT survive a restart"
+        unresolved.append(f"{refusal.cause} The halt binds all the same, and {after_restart}.")
+        if desk.store.database.is_lost:
+            unresolved.append("It does NOT bind a standby. If one has taken over, halt that one too.")
+    cleared = await clearing
+    unresolved += cleared.unresolved
     if stopped:
         message += f" {counted(stopped.voided, 'request')} voided."
         if stopped.in_flight:
             unresolved.append(f"{counted(stopped.in_flight, 'order')} in flight: canceled on arrival.")
-    else:
-        after_restart = "a restart comes up halted" if is_marked else "it would NOT survive a restart"
-        unresolved.insert(0, f"{store_problem} The halt binds all the same, and {after_restart}.")
-    order_ids = stopped.order_ids if stopped else []
-    if filled := await or_none(desk.store.read(lambda tx: _count_filled(tx, order_ids))) or 0:
+    ended = await _ended(desk, accounts, scope, stopped)
+    if filled := ended.count("filled"):
         message += f" {counted(filled, 'order')} had already filled."
-    if orders_left:
-        message += f" {counted(len(orders_left), 'order')} not yet canceled; Signoff keeps trying."
-    elif not unresolved:
-        canceled = counted(len(order_ids) - filled, "resting order")
-        message += f" {canceled} canceled, and the venue shows none left that it covers."
-    return Outcome(message=message, orders_left=orders_left, unresolved=unresolved)
+    canceled = f" {counted(ended.count('canceled'), 'resting order')} canceled"
+    if cleared.left_count:
+        message += f"{canceled}." if "canceled" in ended else ""
+        message += f" {counted(cleared.left_count, 'order')} not yet canceled; Signoff keeps trying."
+    elif not cleared.unresolved and not (stopped and stopped.in_flight):
+        message += f"{canceled}, and the venue shows none left that it covers."
+    elif "canceled" in ended:
+        message += f"{canceled}."
+    return Outcome(message=message, orders_left=cleared.orders_left, unresolved=unresolved)
 
 
 async def save_halt(desk: Desk, latched: HaltView) -> Stopped | None:
@@ -81,41 +79,6 @@ async def save_halt(desk: Desk, latched: HaltView) -> Stopped | None:
 
     async with desk.latch.saving:
         return await desk.store.write(write)
-
-
-async def clear_orders(
-    desk: Desk, accounts: list[Account], scope: Scope
-) -> tuple[list[OrderView], list[str]]:
-    """Cancel what is due and check it at the venues. Returns the orders left, and what went unchecked."""
-    unchecked = {account.name: f"it did not answer in {CHECK_WAIT_S} s." for account in accounts}
-    still_open: dict[str, list[OrderView]] = {}
-
-    async def clear(account: Account) -> None:
-        try:
-            still_open[account.name] = await cancel_due(desk, account)
-            for _ in range(_CHECK_ROUNDS):
-                await catch_up(desk, account, fresh=True)
-                if not await desk.store.read(lambda tx: orders_to_cancel(desk, tx, account.name)):
-                    still_open[account.name] = []
-                    break
-                still_open[account.name] = await cancel_due(desk, account)
-            del unchecked[account.name]
-        except Refusal as refusal:
-            unchecked[account.name] = refusal.cause
-
-    with suppress(TimeoutError):
-        async with asyncio.timeout(CHECK_WAIT_S):
-            await asyncio.gather(*map(clear, accounts))
-
-    def never_answered(tx: Tx) -> list[OrderView]:
-        return [order_view(tx, row) for row in orders_to_cancel(desk, tx) if row.account not in still_open]
-
-    left = [order for orders in still_open.values() for order in orders]
-    left += await or_none(desk.store.read(never_answered)) or []
-    return (
-        [order for order in left if scope.covers(order.agent, order.account)],
-        [f"Account {name} could not be checked: {why}" for name, why in unchecked.items()],
-    )
 
 
 async def resume(desk: Desk, hand: Hand, action: Resume) -> Outcome:
@@ -155,8 +118,20 @@ def _check_all_seen(tx: Tx, hand: Hand, scope: Scope) -> None:
         raise Refusal(Code.REVIEW_AGAIN, cause, hint="Read it, and resume again if you still mean to.")
 
 
-def _count_filled(tx: Tx, order_ids: list[int]) -> int:
-    return sum(tx.get(OrderRow, order_id).status == "filled" for order_id in order_ids)
+async def _ended(desk: Desk, accounts: list[Account], scope: Scope, stopped: Stopped | None) -> list[str]:
+    """The status of each order that it covers. With no record of the halt, of those that ended unrecorded."""
+    unrecorded = [
+        each
+        for account in accounts
+        for each in account.cancels.unrecorded.values()
+        if scope.covers(each.agent, account.name)
+    ]
+    statuses: list[str] = [each.seen.status for each in unrecorded if each.seen]
+    if stopped:
+        order_ids = sorted({*stopped.order_ids} - {each.order_id for each in unrecorded})
+        rows = await or_none(desk.store.read(lambda tx: orders_by_id(tx, order_ids))) or {}
+        statuses += [row.status for row in rows.values()]
+    return statuses
 
 
 def _accounts_in(desk: Desk, scope: Scope) -> list[Account]:
@@ -166,6 +141,8 @@ def _accounts_in(desk: Desk, scope: Scope) -> list[Account]:
     if scope.agent is None:
         return list(desk.accounts.values())
     agents = {caller.agent: caller for caller in desk.roster.agents.values()}
+    if scope.agent not in agents and desk.store.damage:  # it may have taken the list of agents
+        return list(desk.accounts.values())
     if scope.agent not in agents:
         raise Refusal(
             Code.NOT_FOUND,

@@ -6,9 +6,9 @@ from time import time_ns
 from sqlmodel import col
 
 from signoff_server.desk.accounts import Account, or_none
+from signoff_server.desk.clearing import clear_orders
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.enrolment import HAS_CHANGED, add_new_accounts, enrol, is_locked
-from signoff_server.desk.halt import clear_orders
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.stop import own_halt
 from signoff_server.store.database import Store
@@ -61,12 +61,12 @@ async def unlock(desk: Desk, hand: Hand, action: Unlock) -> Outcome:
                     problems.append(f"{refusal.cause} {refusal.hint}")
     if not opened:
         return Outcome(message="No account was unlocked.", unresolved=problems)
-    orders_left, unchecked = await clear_orders(desk, opened, Scope())
     names = [account.name for account in opened]
     message = f"Unlocked {', '.join(names)}."
-    if orders_left := [order for order in orders_left if order.account in names]:
+    cleared = await clear_orders(desk, opened, Scope(), message)
+    if orders_left := [order for order in cleared.orders_left if order.account in names]:
         message += f" {counted(len(orders_left), 'order')} not yet canceled; Signoff keeps trying."
-    return Outcome(message=message, orders_left=orders_left, unresolved=problems + unchecked)
+    return Outcome(message=message, orders_left=orders_left, unresolved=problems + cleared.unresolved)
 
 
 async def _open(desk: Desk, hand: Hand, account: Account, seal_key: str) -> None:

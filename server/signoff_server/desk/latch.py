@@ -2,14 +2,15 @@
 
 import asyncio
 import logging
-import os
 from pathlib import Path
 
 from sqlalchemy import select
 
+from signoff_server.desk.watchlist import Watchlist
 from signoff_server.store.tables import HaltRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import HaltView
+from signoff_shared.files import rename, sync_folder
 from signoff_shared.policy import Scope, TradingState
 
 log = logging.getLogger(__name__)
@@ -52,6 +53,7 @@ class Latch:
         self.stored = stored
         self.unsaved: list[HaltView] = []
         self.saving = asyncio.Lock()
+        self.watchlist = Watchlist(home / "resting.jsonl")
         self._clear_file, self._set_file = home / "latch.off", home / "latch.set"
         self.was_set_at_start = self._set_file.exists()
         if not self.was_set_at_start:
@@ -83,14 +85,10 @@ class Latch:
     def _rename(self, old: Path, new: Path) -> bool:
         try:
             if old.exists():
-                old.replace(new)
+                rename(old, new)
             else:
                 new.touch()
-            folder = os.open(new.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+                sync_folder(new.parent)
         except OSError as error:
             log.error("cannot write %s: %s", new, error.strerror)
         return new.exists()

@@ -24,6 +24,7 @@ class Caller:
     toolset: str
     policy: AgentPolicy
     accounts: tuple[str, ...] = ()  # all that it has; `account` is the one that a call is about
+    arrived_at_ns: int = 0  # when the server took the call, which may then have waited
 
     @property
     def agent(self) -> str:

@@ -20,6 +20,7 @@ from signoff_shared.policy import HaltLevel, Scope
 from signoff_shared.text import clip, counted
 
 _MOST_REASON_CHARS = 2_000  # the journal has each reason whole
+_MOST_CANCEL_REASON_CHARS = 200  # thousands of orders may each repeat it
 _RESTING = select(OrderRow).where(col(OrderRow.is_watched), col(OrderRow.status) == "open")
 _MAY_LAND = select(LegRow).where(or_(is_among(col(LegRow.state), *IN_FLIGHT), IS_SAID_TO_REST))
 
@@ -125,7 +126,7 @@ def want_canceled(
 ) -> None:
     """From here on Signoff tries until the venue confirms, across restarts."""
     if order.cancel_reason is None:
-        order.cancel_reason = reason
+        order.cancel_reason = reason = clip(reason, _MOST_CANCEL_REASON_CHARS)
         tx.record(
             "order.cancel_asked",
             actor,

@@ -4,7 +4,7 @@ from signoff_server.core.limits import NEAR_LIMIT, Assessment, Candidate, admiss
 from signoff_server.core.rules import Route, heeds_warnings, route
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.amend import order_to_replace
-from signoff_server.desk.deadman import fire_if_due
+from signoff_server.desk.deadman import check_sent_since_firing, fire_if_due
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.dispatch import clear_to_send
 from signoff_server.desk.repeats import Submission, Submitted, check_is_new, replay
@@ -48,7 +48,7 @@ async def submit(desk: Desk, caller: Caller, order: Submission) -> Submitted:
     else:
         submitted = await desk.store.write(
             lambda tx: (
-                replay(tx, agent, order) or _admit(desk, tx, agent, account, order, sightings, objection)
+                replay(tx, agent, order) or _admit(desk, tx, caller, account, order, sightings, objection)
             )
         )
     if is_answered(submitted.request):
@@ -77,12 +77,13 @@ def _check_submission(desk: Desk, agent: str, order: Submission, now_ns: int) ->
 def _admit(
     desk: Desk,
     tx: Tx,
-    agent: str,
+    caller: Caller,
     account: Account,
     order: Submission,
     sightings: dict[int, Sighting],
     objection: Refusal | None,
 ) -> Submitted:
+    agent = caller.agent
     _check_submission(desk, agent, order, tx.now_ns)
     if (row := tx.get(AgentRow, agent)).revoked:
         raise Refusal(Code.CREDENTIAL_INVALID)
@@ -90,7 +91,10 @@ def _admit(
         cause = f"This agent has just been moved from account {account.name}. Nothing was placed."
         raise Refusal(Code.NOT_FOUND, cause, hint="List the markets again, since ids differ by account.")
     check_is_new(tx, agent, order)
-    fire_if_due(desk, tx, agent)  # else a late sweep would void a request made after the deadline
+    timed = fire_if_due(desk, tx, agent)  # else a late sweep would void a request made after the deadline
+    check_sent_since_firing(
+        desk, timed, caller, desk.tokens.issued_at_ns(agent, order.confirm_token), tx.now_ns
+    )
     standing, review = standing_of(desk, tx, agent, account.name), Review(tx)
     candidates = review.candidates(agent, order.intents, sightings)
     assessment = assess(standing, candidates, may_park=True)

@@ -27,6 +27,7 @@ _DEADLINES = select(
 
 async def sweep(desk: Desk) -> float:
     """Returns how many seconds may pass before the next sweep."""
+    desk.stalls.note_awake(desk.clock())
     for latched in desk.latch.unsaved:
         await save_halt(desk, latched)
     if desk.store.problem:

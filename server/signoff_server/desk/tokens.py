@@ -52,5 +52,9 @@ class ConfirmTokens:
                 fields=list(changed),
             )
 
+    def issued_at_ns(self, agent: str, token: str | None) -> int | None:
+        staged = self._by_agent[agent].get(token or "")
+        return staged.expires_at_ns - TOKEN_LIFE_NS if staged else None
+
     def forget(self, agent: str, token: str) -> None:
         self._by_agent[agent].pop(token, None)

@@ -36,6 +36,7 @@ from signoff_server.core.records import (
 from signoff_server.core.sports import Competition, Fixture, Question, Sport
 from signoff_shared.api.actions import PaperFault
 from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
 from signoff_shared.orders import Mode, Side, Terms
 
@@ -178,6 +179,18 @@ class HasOutcomeTokens(Protocol):
 
         It is called once, before any read.
         """
+
+
+# What `Venue.cancel` would return or raise.
+CancelAnswer = VenueOrder | Refusal | None
+
+
+@runtime_checkable
+class HasBatchCancel(Protocol):
+    most_in_batch: int
+
+    async def cancel_batch(self, orders: list[VenueOrder]) -> list[CancelAnswer]:
+        """Cancel by id, and answer for each as surely as `cancel` does. `orders` are as last seen."""
 
 
 @runtime_checkable

@@ -310,6 +310,18 @@ class Routes:
             "ts_ms": order.at_ns // 1_000_000,
         }
 
+    @route("DELETE", "/portfolio/events/orders/batched")
+    def cancel_batch(self, query, body):
+        def entry(asked):
+            try:
+                return self.cancel(asked, None, asked["order_id"])
+            except Rejection as rejection:
+                return {"order_id": asked["order_id"], "reduced_by": "0.00", **rejection.body}
+
+        if len(body["orders"]) > 20:
+            raise Rejection(400, "bad_request", "orders")
+        return {"orders": [entry(asked) for asked in body["orders"]]}
+
     @route("DELETE", "/portfolio/events/orders/{order_id}")
     def cancel(self, query, body, order_id):
         order = self._resting(order_id, query.get("market_ticker"), query)

@@ -31,6 +31,7 @@ from tests.venues.support import DroppedReply, Loopback
 PREFIX = "/trade-api/v2"
 PLACE = "POST /portfolio/events/orders"
 CANCEL = "DELETE /portfolio/events/orders/{order_id}"
+CANCEL_BATCH = "DELETE /portfolio/events/orders/batched"
 DECREASE = "POST /portfolio/events/orders/{order_id}/decrease"
 BALANCE = "GET /portfolio/balance"
 UNTHROTTLED = {"read_tokens_per_s": 10**9, "write_tokens_per_s": 10**9}
@@ -140,7 +141,7 @@ class StandIn:
                 raise Rejection(404, "not_found")
             if call.is_signed or call.route.partition(" ")[2].startswith(_PRIVATE):
                 self._authenticate(request, raw_path)
-            if not self._has_tokens(call.route):
+            if not self._has_tokens(call.route, call.body):
                 call.status = 429
                 return too_many_requests()
             call.reply = handler(self.routes, call.query, call.body, *parts)
@@ -169,14 +170,15 @@ class StandIn:
         if request.method != "GET" and not {"write", "write::trade"} & set(self.routes.scopes):
             raise Rejection(403, "permission_denied")
 
-    def _has_tokens(self, route):
+    def _has_tokens(self, route, body):
         if route == BALANCE:
             last_ns, self._balance_read_ns = self._balance_read_ns, self.exchange.clock()
             return not self.limits_balance or self._balance_read_ns - last_ns >= SECOND_NS
         if self.tokens_per_s is None:
             return True
         kind, now_s = "read" if route.startswith("GET") else "write", time.monotonic()
-        rate, cost = self.tokens_per_s[kind], _COSTS.get(route, 10)
+        rate = self.tokens_per_s[kind]
+        cost = _COSTS[CANCEL] * len(body["orders"]) if route == CANCEL_BATCH else _COSTS.get(route, 10)
         tokens, at_s = self._buckets.get(kind, (rate, now_s))
         tokens = min(rate, tokens + (now_s - at_s) * rate)
         self._buckets[kind] = (tokens - cost if tokens >= cost else tokens, now_s)

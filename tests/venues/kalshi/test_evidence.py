@@ -75,6 +75,7 @@ async def test_every_request_and_the_stand_ins_every_reply_fit_the_openapi_file(
     await venue.decrease(order.ref, FED, D(1))
     await asyncio.gather(venue.open_orders(), venue.queue_positions([FED, BTC]), venue.positions())
     await venue.cancel(order.ref, FED)
+    await venue.cancel_batch([order, await harness.place(harness.resting())])
     harness.exchange.settle(FED, 1)
     await asyncio.gather(
         venue.find(sell), venue.fills(1), venue.settlements(1), venue.checkup(), venue.book(BTC)

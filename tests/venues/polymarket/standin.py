@@ -67,6 +67,7 @@ class StandIn(PublicRoutes):
         self._private = {
             "POST /order": self._place,
             "DELETE /order": self._cancel,
+            "DELETE /orders": self._cancel_many,
             "GET /data/order/{name}": self._order,
             "GET /data/orders": self._orders,
             "GET /data/trades": self._trades,
@@ -178,13 +179,19 @@ class StandIn(PublicRoutes):
         return reply(answer | {"status": "matched", "makingAmount": making, "takingAmount": taking})
 
     def _cancel(self, body):
-        order_id = body["orderID"]
-        order = self.world.ledger.orders.get(order_id, {"status": None})
-        if order["status"] == "LIVE":
-            order["status"] = "CANCELED"
-            return reply({"canceled": [order_id], "not_canceled": {}})
-        why = "order is delayed" if order["status"] == "DELAYED" else "Order not found or already canceled"
-        return reply({"canceled": [], "not_canceled": {order_id: why}})
+        return self._cancel_many([body["orderID"]])
+
+    def _cancel_many(self, body):
+        canceled, left = [], {}
+        for order_id in body:
+            order = self.world.ledger.orders.get(order_id, {"status": None})
+            if order["status"] == "LIVE":
+                order["status"] = "CANCELED"
+                canceled.append(order_id)
+            else:
+                is_delayed = order["status"] == "DELAYED"
+                left[order_id] = "order is delayed" if is_delayed else "Order not found or already canceled"
+        return reply({"canceled": canceled, "not_canceled": left})
 
     def _order(self, query, order_id):
         order = self.world.shown.orders.get(order_id)

@@ -158,6 +158,26 @@ async def test_a_confirmed_cancel_outweighs_lagging_reads(harness):
     assert await harness.venue.open_orders() == []
 
 
+async def test_a_batch_of_cancels_tells_each_orders_fills_and_looks_up_only_what_it_left(harness):
+    orders = [await harness.place(harness.resting()) for _ in range(4)]
+    harness.world.hit(orders[1].ref, 4)
+    harness.world.hit(orders[2].ref)
+    harness.standin.calls.clear()
+
+    answers = await harness.venue.cancel_batch(orders)
+
+    ended = [(each.status, each.filled_count) for each in answers]
+    assert ended == [("canceled", 0), ("canceled", 4), ("filled", 10), ("canceled", 0)]
+    assert harness.standin.bodies("DELETE /orders") == [[order.ref for order in orders]]
+    assert len(harness.standin.bodies("GET /data/order/{name}")) == 1
+
+
+async def test_a_batch_that_is_refused_goes_one_by_one(harness):
+    orders = [await harness.place(harness.resting()) for _ in range(2)]
+    harness.standin.answer_next("DELETE /orders", html(404))
+    assert [each.status for each in await harness.venue.cancel_batch(orders)] == ["canceled"] * 2
+
+
 async def test_a_cancel_that_fails_is_not_reported_as_done(harness):
     order = await harness.place(harness.resting())
     for response in (html(502), html(200), error(429, "slow down"), DroppedReply()):

@@ -94,10 +94,14 @@ class Dialog(Surface, ModalScreen[None]):
 
     def send(self, action: AnyAction, progress: str) -> None:
         async def work() -> None:
-            outcome = await self.station.act(action)
+            outcome = await self.station.act(action, on_progress=self.step_aside)
             self.finish(outcome.message, "warn" if outcome.orders_left or outcome.unresolved else "good")
 
         self.perform(work, progress)
+
+    def step_aside(self, progress: str) -> None:
+        """Many cancels take a while, in which the operator needs the screen."""
+        self.finish(progress, "warn")
 
     def finish(self, report: str, role: str) -> None:
         self.close()

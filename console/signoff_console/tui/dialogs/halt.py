@@ -61,7 +61,7 @@ class HaltDialog(FormDialog):
         self.perform(partial(self._halt, halt), "Halting, and checking with the venues…")
 
     async def _halt(self, halt: Halt) -> None:
-        outcome = await self.station.act(halt)
+        outcome = await self.station.act(halt, on_progress=self.step_aside)
         self.station.unresolved = outcome.unresolved
         self.finish(outcome.message, "bad" if outcome.orders_left or outcome.unresolved else "warn")
 

@@ -61,14 +61,18 @@ class Orders:
         if not isinstance(answer, httpx.Response) or not answer.is_success:
             return await self._after_failure(ref, answer)
         canceled_count = self._api.parse(replies.Canceled, answer).reduced_by
+        return await self.after_cancel(ref, canceled_count, self._last_seen.get(ref))
 
+    async def after_cancel(
+        self, ref: str, canceled_count: Decimal, last_seen: VenueOrder | None
+    ) -> VenueOrder | None:
         def as_canceled(order: VenueOrder | None) -> VenueOrder | None:
             """If the cancel took all that was then resting, nothing has filled since that read."""
             if order and order.status == "open" and order.count - order.filled_count == canceled_count:
                 return replace(order, status="canceled")
             return None
 
-        if known := as_canceled(self._last_seen.get(ref)):
+        if known := as_canceled(last_seen):
             return known
         order = await self.read(ref, urgent=True)
         return as_canceled(order) or order

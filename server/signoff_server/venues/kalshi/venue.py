@@ -7,6 +7,7 @@ from signoff_server.core.market import Book, Market, Quote
 from signoff_server.core.records import Page, VenueOrder
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api
+from signoff_server.venues.kalshi.batches import Batches
 from signoff_server.venues.kalshi.cash import Cash
 from signoff_server.venues.kalshi.catalogue import Catalogue
 from signoff_server.venues.kalshi.checkup import checkup, troubles
@@ -50,6 +51,8 @@ class KalshiVenue:
         self._cash, self._payments = Cash(api, clock), Payments(api, clock)
         self._portfolio = Portfolio(api, self._catalogue, self._cash, clock)
         self._orders = Orders(api, clock)
+        batches = Batches(api, self._orders, settings)
+        self.cancel_batch, self.most_in_batch = batches.cancel, batches.most_in_batch
         self._placing = Placing(api, self._orders, settings, clock)
 
     async def markets(self, query: records.MarketQuery) -> Page[Market]:

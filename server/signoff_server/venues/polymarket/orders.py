@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from decimal import Decimal
 
 import httpx
 from pydantic import RootModel
@@ -38,7 +39,7 @@ class Orders:
     def __init__(self, session: Session, catalogue: Catalogue, clock: Clock, expiry_s: int | None) -> None:
         self._session, self._catalogue, self._clock, self._expiry_s = session, catalogue, clock, expiry_s
         # The venue limits the two apart, so a cancel never waits behind an order.
-        self._placing, self._canceling = Throttle(35, 50), Throttle(70, 100)
+        self._placing, self.canceling = Throttle(35, 50), Throttle(70, 100)
         # What the venue last said of each order that it took, for when it stops showing one.
         self._remembered: dict[str, VenueOrder] = {}
         self._gone_since_ns: dict[str, int] = {}  # when a cancel first found an order off the book
@@ -99,10 +100,14 @@ class Orders:
             return self._remember(_ended(order))
         return order
 
+    def note_ended(self, known: VenueOrder, filled_count: Decimal = ZERO) -> VenueOrder:
+        """The venue has confirmed its cancel, which outweighs any read that lags."""
+        return self._remember(with_fills(known, max(known.filled_count, filled_count), has_ended=True))
+
     async def _ask_to_cancel(self, ref: str) -> CancelReply:
         await self._session.log_in_once()
-        await self._canceling.take(urgent=True)
-        sent = await self._session.write("DELETE", "/order", {"orderID": ref}, self._canceling)
+        await self.canceling.take(urgent=True)
+        sent = await self._session.write("DELETE", "/order", {"orderID": ref}, self.canceling)
         return self._session.clob.parse(CancelReply, answered(sent))
 
     async def _without_rest(

@@ -7,6 +7,7 @@ from signoff_server.core.market import Market
 from signoff_server.core.records import Balance, Fill, Payment, Position, Settlement, VenueOrder, VenueStatus
 from signoff_server.venues.polymarket.account_checkup import check_account
 from signoff_server.venues.polymarket.activity import WalletActivity
+from signoff_server.venues.polymarket.batches import MOST_IN_BATCH, Batches
 from signoff_server.venues.polymarket.drafting import check_terms
 from signoff_server.venues.polymarket.fills import read_fills
 from signoff_server.venues.polymarket.heartbeat import BEAT_EVERY_S, Heartbeat
@@ -35,6 +36,8 @@ class Polymarket(PublicReads):
         self._session = Session(hosts.clob.url, signer, clock)
         self._heartbeat = Heartbeat(self._session, clock)
         self._orders = Orders(self._session, self._catalogue, clock, settings.order_expiry_s)
+        self.cancel_batch = Batches(self._session, self._catalogue, self._orders).cancel
+        self.most_in_batch = MOST_IN_BATCH
         self._holdings = Holdings(hosts, self._session, self._catalogue, clock)
         self._activity = WalletActivity(hosts, self._catalogue, signer.wallet)
         # A heartbeat arms a cancel of all of the key's orders, which a read-only account must not do.

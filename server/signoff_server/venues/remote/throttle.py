@@ -2,7 +2,53 @@
 
 import asyncio
 import heapq
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, nullcontext
+from contextvars import ContextVar
 from itertools import count
+
+
+class NoTurn(TimeoutError):
+    """Time ran out while the call still waited for the rate limit."""
+
+
+class _Limit:
+    def __init__(self, timeout: asyncio.Timeout, restarts_s: float | None) -> None:
+        self.waits, self.is_over, self.was_cut_waiting = 0, False, False
+        self._timeout, self._restarts_s = timeout, restarts_s
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        self._count(1)
+        try:
+            yield
+        finally:
+            self.was_cut_waiting |= self._timeout.expired()
+            self._count(-1)
+
+    def _count(self, step: int) -> None:
+        self.waits += step
+        if self._restarts_s and not self.is_over and not self._timeout.expired():
+            now = asyncio.get_running_loop().time()
+            self._timeout.reschedule(None if self.waits else now + self._restarts_s)
+
+
+_LIMIT: ContextVar[_Limit | None] = ContextVar("limit", default=None)
+
+
+@asynccontextmanager
+async def time_limit(seconds: float, *, from_each_turn: bool = False) -> AsyncIterator[None]:
+    """Like `asyncio.timeout`. With `from_each_turn`, it runs only from when a throttle lets a request go."""
+    limit = _Limit(timeout := asyncio.timeout(seconds), seconds if from_each_turn else None)
+    token = _LIMIT.set(limit)
+    try:
+        async with timeout:
+            yield
+    except TimeoutError as error:
+        raise NoTurn if limit.was_cut_waiting else error from None
+    finally:
+        limit.is_over = True  # a shared read that the call began can outlive it
+        _LIMIT.reset(token)
 
 
 class Throttle:
@@ -20,7 +66,8 @@ class Throttle:
         turn = asyncio.get_running_loop().create_future()
         heapq.heappush(self._queue, (not urgent, next(self._arrivals), min(cost, self._burst), turn))
         self._serve()
-        await turn
+        with limit.waiting() if (limit := _LIMIT.get()) else nullcontext():
+            await turn
 
     def back_off(self, seconds: float) -> None:
         """The venue said that the limit is spent, perhaps by another program on the same key."""

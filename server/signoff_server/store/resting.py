@@ -1,0 +1,104 @@
+"""What is, or may be, at a venue. Plain records, since a halt reads thousands of them each second."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeVar
+
+from sqlalchemy import bindparam, or_, select
+from sqlmodel import col
+
+from signoff_server.core.lifecycle import IN_DOUBT
+from signoff_server.store.columns import is_among
+from signoff_server.store.tables import InstrumentRow, LegRow, OrderRow, RequestRow
+from signoff_server.store.tallies import IS_SAID_TO_REST
+from signoff_server.store.tx import Tx
+from signoff_shared.orders import Action, Side, TimeInForce
+
+K = TypeVar("K")
+
+_KEYS_A_QUERY = 500
+
+
+class Resting(NamedTuple):
+    identity: str | None
+    market_ref: str
+    id: int
+    ref: str
+    agent: str | None
+    side: Side
+    action: Action
+    limit_price: Decimal
+    tif: TimeInForce
+    count: Decimal  # type: ignore[assignment]
+    filled_count: Decimal
+    is_exit: bool
+    good_till_s: int | None
+    cancel_reason: str | None
+    cancel_problem: str | None
+    created_at_ns: int
+
+
+class Owner(NamedTuple):
+    """What decides whether a halt, a dead-man or a cancel reaches an order."""
+
+    agent: str | None  # None: it was placed outside Signoff
+    is_exit: bool = False
+    is_to_cancel: bool = False
+
+
+_RESTING = (
+    select(
+        col(LegRow.identity),
+        col(InstrumentRow.ref).label("market_ref"),
+        *(getattr(OrderRow, name) for name in Resting._fields[2:]),
+    )
+    .join_from(OrderRow, InstrumentRow)
+    .outerjoin(LegRow, col(LegRow.id) == col(OrderRow.leg_id))
+    .where(col(OrderRow.is_watched), col(OrderRow.status) == "open")
+    .where(col(OrderRow.account) == bindparam("account"))
+)
+_SENT = (
+    select(col(LegRow.identity), col(RequestRow.agent), col(LegRow.is_exit), col(LegRow.cancel_reason))
+    .join_from(LegRow, RequestRow)
+    .where(col(RequestRow.account) == bindparam("account"))
+)
+_IN_DOUBT = _SENT.where(or_(is_among(col(LegRow.state), *IN_DOUBT), IS_SAID_TO_REST))
+_PLACED = select(
+    col(OrderRow.ref), col(OrderRow.agent), col(OrderRow.is_exit), col(OrderRow.cancel_reason)
+).where(col(OrderRow.account) == bindparam("account"))
+
+
+def resting_at(tx: Tx, account: str) -> list[Resting]:
+    """Oldest first."""
+    return sorted(map(Resting._make, tx.values(_RESTING, account=account)), key=lambda order: order.id)
+
+
+def sends_in_doubt(tx: Tx, account: str) -> dict[str, Owner]:
+    """By identity: those whose order may be at the venue, and has no row."""
+    return _owners(tx.values(_IN_DOUBT, account=account, now_ns=tx.now_ns))
+
+
+def owners_by_identity(tx: Tx, account: str, identities: list[str]) -> dict[str, Owner]:
+    """It does not read the table of orders, and so outlasts damage to that."""
+    queries = (_SENT.where(col(LegRow.identity).in_(some)) for some in _slices(identities))
+    return _owners(row for query in queries for row in tx.session.execute(query, {"account": account}))
+
+
+def owners_by_ref(tx: Tx, account: str, refs: list[str]) -> dict[str, Owner]:
+    """It reads only the table of orders."""
+    queries = (_PLACED.where(col(OrderRow.ref).in_(some)) for some in _slices(refs))
+    return _owners(row for query in queries for row in tx.session.execute(query, {"account": account}))
+
+
+def orders_by_id(tx: Tx, order_ids: list[int]) -> dict[int, OrderRow]:
+    return {
+        row.id: row for some in _slices(order_ids) for row in tx.all(OrderRow, col(OrderRow.id).in_(some))
+    }
+
+
+def _owners(rows: Iterable[Any]) -> dict[str, Owner]:
+    return {key: Owner(agent, is_exit, reason is not None) for key, agent, is_exit, reason in rows}
+
+
+def _slices(keys: list[K]) -> list[list[K]]:
+    return [keys[start : start + _KEYS_A_QUERY] for start in range(0, len(keys), _KEYS_A_QUERY)]
