@@ -12,7 +12,7 @@ from signoff_server.config import Config
 from signoff_server.desk.accounts import or_none
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.stop import own_halt
-from signoff_server.store.engines import Database, SqliteFile, postgres_url
+from signoff_server.store.engines import Database, SqliteFile, postgres_url, set_stale_log_aside
 from signoff_server.store.failures import explained
 from signoff_server.store.soundness import check_pages, check_roots
 from signoff_server.store.tx import Tx
@@ -32,6 +32,7 @@ _LOCK_WAIT_S = 1.5  # a server that was just told to stop may not have let go ye
 
 def database_of(home: Home, config: Config) -> Database:
     if config.database_url is None:
+        set_stale_log_aside(home.store_file)
         return SqliteFile(home.store_file)
     try:
         from signoff_server.store.postgres import Postgres

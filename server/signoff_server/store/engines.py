@@ -2,16 +2,18 @@
 
 import re
 import sqlite3
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
+from sqlalchemy import URL, Engine, TextClause, create_engine, event, make_url, text
 
 from signoff_server.store.prebuilt import run_prebuilt
 
 _BUSY_TIMEOUT_S = 2
 _BEGIN_WRITING, _BEGIN_READING = text("BEGIN IMMEDIATE"), text("BEGIN")
+_DURABLE = ["synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"]
+_NO_LOG = b"\x01\x01"  # at offset 18 of a file that has never had a write-ahead log
 _SEVERAL_HOSTS = re.compile(r"(?P<start>[^/]+//(?:.*@)?)(?P<hosts>[^/?@]*,[^/?@]*)(?P<end>[/?][^@]*|)")
 _HOST = re.compile(r"\[?(?P<name>[^][]+?)\]?(?::(?P<port>[0-9]+))?")
 
@@ -48,8 +50,15 @@ class Database:
 class SqliteFile(Database):
     """The lock on the home that holds it keeps a second server out."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(str(path), _engine(path, writes=True), _engine(path, writes=False))
+    def __init__(
+        self, path: Path, *, name: str | None = None, has_log: bool = True, is_frozen: bool = False
+    ) -> None:
+        """A backup is written with no write-ahead log. A frozen file can be read on a read-only disk."""
+        url = URL.create("sqlite", database=str(path))
+        frozen = url.set(database=path.absolute().as_uri(), query={"immutable": "1", "uri": "true"})
+        writer = _engine(url, ["journal_mode=WAL"] * has_log + _DURABLE, _BEGIN_WRITING)
+        reader = _engine(frozen if is_frozen else url, ["query_only=ON"], _BEGIN_READING)
+        super().__init__(name or str(path), writer, reader)
         self.path = path
 
     def exists(self) -> bool:
@@ -69,22 +78,24 @@ def postgres_url(typed: str) -> URL:
     return url.update_query_dict({"host": ",".join(names), "port": ",".join(ports)})
 
 
-def _engine(path: Path, *, writes: bool) -> Engine:
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": _BUSY_TIMEOUT_S},
-        hide_parameters=True,
-    )
+def set_stale_log_aside(path: Path) -> None:
+    """A backup that was copied over a store finds that store's log, and SQLite would mix the two.
+
+    Call it before this process opens the store: closing any handle on a file drops the locks on it.
+    """
+    with suppress(OSError), path.open("rb") as file:
+        if file.read(20)[18:] == _NO_LOG:
+            Path(f"{path}-wal").replace(f"{path}-wal.stale")
+
+
+def _engine(url: URL, pragmas: list[str], begin: TextClause) -> Engine:
+    engine = create_engine(url, connect_args={"timeout": _BUSY_TIMEOUT_S}, hide_parameters=True)
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         connection.isolation_level = None  # the driver's own BEGIN comes after the reads that it should cover
-        pragmas = ["journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"]
-        for pragma in pragmas if writes else ["query_only=ON"]:
+        for pragma in pragmas:
             connection.execute(f"PRAGMA {pragma}")
 
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        run_prebuilt(connection, _BEGIN_WRITING if writes else _BEGIN_READING, {})
-
+    event.listen(engine, "begin", lambda connection: run_prebuilt(connection, begin, {}))
     return engine
