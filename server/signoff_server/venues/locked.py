@@ -1,6 +1,5 @@
 """The venue of an account whose key is still sealed."""
 
-from collections.abc import Mapping
 from typing import Any, NoReturn
 
 from signoff_server.venues.protocol import HasOutcomeTokens, Venue
@@ -18,14 +17,8 @@ class LockedVenue:
             if callable(member) or isinstance(member, int):  # a number may be part of an ability
                 setattr(self, name, _refuse if callable(member) else member)
         self.capabilities, self.close = adapter.capabilities, adapter.close
-        self._aliases: dict[str, Mapping[str, str]] = {}
         if isinstance(adapter, HasOutcomeTokens):
-            self.pin_outcomes = self._aliases.update
-
-    def hand_over(self, adapter: Venue) -> None:
-        """Tell the real adapter what this one was told."""
-        if self._aliases and isinstance(adapter, HasOutcomeTokens):
-            adapter.pin_outcomes(self._aliases)
+            self.pin_outcomes = adapter.pin_outcomes  # it calls no venue, and is done again at unlock
 
 
 async def _refuse(*arguments: Any, **named: Any) -> NoReturn:
