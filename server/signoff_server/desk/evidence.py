@@ -67,7 +67,7 @@ def record_order(
     else:
         update_order(tx, order, seen)
     if leg is not None and order.leg_id is None:
-        _claim(desk, tx, order, leg)
+        _claim(desk, tx, order, leg, can_rest=seen.tif == "gtc")
     return order
 
 
@@ -113,7 +113,7 @@ def _new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> Or
     )
 
 
-def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow) -> None:
+def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, can_rest: bool) -> None:
     """The order is this leg's. A venue may spell it otherwise (buy NO as sell YES); the leg's words stand."""
     case = case_of(tx, leg)
     order.leg_id, order.request_id, order.agent = leg.id, leg.request_id, case.request.agent
@@ -133,6 +133,8 @@ def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow) -> None:
     leg.was_guessed = False
     if leg.cancel_reason and order.status == "open":
         want_canceled(desk, tx, order, SIGNOFF, leg.cancel_reason)
+    elif can_rest and leg.tif != "gtc" and order.status == "open":
+        want_canceled(desk, tx, order, SIGNOFF, f"It is {leg.tif.upper()}, so none of it may rest.")
 
 
 def _describe(tx: Tx, order: OrderRow) -> str:

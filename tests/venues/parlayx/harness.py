@@ -40,7 +40,7 @@ class ParlayXHarness(Harness):
         self.name, self.home, self.clock, self.market_ref = name, home, ManualClock(), MARKETS[name]
         self.stand_in = StandIn(self.clock)
         self.exchange, self.served, self.venue = self.stand_in.exchanges[name], Loopback(self.stand_in), None
-        self.has_fok = name != "limitless"
+        self.has_fok = name not in ("limitless", "polymarket")  # for a buy
         self.crossing_tif = "fok" if name == "prophetx" else "ioc"
 
     def now_ns(self):

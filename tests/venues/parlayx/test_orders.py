@@ -41,10 +41,20 @@ async def test_an_order_goes_under_its_stored_key_and_within_what_was_approved(o
     prepared = await harness.prepare(harness.terms(Decimal("0.633"), tif="ioc", count=Decimal("7.77")))
     answer = await harness.venue.send(prepared)
     [call] = harness.stand_in.submitted()
-    market = {"tokenId": listings.OVER, "side": "BUY", "type": "MARKET", "timeInForce": {"type": "FAK"}}
-    assert (call.key, call.body) == (prepared.identity, market | {"amount": "4.91", "maxFillPrice": "0.633"})
-    # It is sized in dollars, so a better price buys more.
-    assert (answer.order.status, answer.order.filled_count) == ("filled", Decimal("7.856"))
+    expiry = {"type": "GTD", "expiresAt": iso(harness.clock() + 240 * 10**9).replace(".000", "")}
+    limit = {"tokenId": listings.OVER, "side": "BUY", "type": "LIMIT", "postOnly": False}
+    assert call.key == prepared.identity
+    assert call.body == limit | {"size": "7.77", "price": "0.633", "timeInForce": expiry}
+    assert (answer.order.status, answer.order.filled_count) == ("filled", Decimal("7.77"))
+    with refused(Code.NOT_SUPPORTED):
+        await harness.prepare(harness.terms(harness.crossing_price, tif="fok"))
+
+
+@pytest.mark.parametrize("exchange", ["polymarket", "kalshi", "limitless"])
+async def test_an_ioc_buy_at_a_better_price_gets_no_more_than_its_count(on, exchange):
+    harness = await on(exchange)
+    await harness.place(harness.terms(Decimal("0.90"), tif="ioc", count=Decimal(100)))
+    assert await harness.held() == {(harness.market_ref, "yes"): 100}
 
 
 @pytest.mark.parametrize(

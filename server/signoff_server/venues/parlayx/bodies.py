@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from signoff_server.core.market import Market
 from signoff_server.venues.parlayx.settings import MOST_EXPIRY_S, Exchange, ParlayXSettings
+from signoff_server.venues.remote.buying import held_to_count
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import CENT, MICRO, plain
@@ -20,7 +21,12 @@ Body = dict[str, Any]
 _LEAST_EXPIRY_S: dict[Exchange, int] = {"polymarket": 240, "kalshi": 120, "prophetx": 120}
 
 
+def as_sent(exchange: Exchange, terms: Terms, now_s: int) -> Terms:
+    return held_to_count(terms, now_s) if exchange == "polymarket" else terms
+
+
 def body_of(settings: ParlayXSettings, market: Market, terms: Terms, identity: str, now_s: int) -> Body:
+    terms = as_sent(settings.exchange, terms, now_s)
     if settings.exchange == "kalshi":
         return _kalshi(market, terms, identity) | _policy(settings, terms, now_s)
     if (token := market.aliases.get(f"{terms.side}_token")) is None:
@@ -91,8 +97,7 @@ def _polymarket(terms: Terms, token: str) -> Body:
     if terms.tif == "gtc":
         sized = {"size": plain(terms.count), "price": plain(terms.limit_price), "postOnly": terms.post_only}
         return body | {"type": "LIMIT", **sized}
-    amount = _cash_usd(terms) if terms.action == "buy" else terms.count
-    return body | {"type": "MARKET", "amount": plain(amount), **_bound(terms)}
+    return body | {"type": "MARKET", "amount": plain(terms.count), **_bound(terms)}
 
 
 def _prophetx(market: Market, terms: Terms, strike: str) -> Body:

@@ -3,18 +3,20 @@
 import asyncio
 import json
 from contextlib import suppress
+from typing import Any
 
 from parlayx import RequestError
 
 from signoff_server.core.market import Market
 from signoff_server.core.records import VenueOrder
 from signoff_server.venues.parlayx.api import Api, NoReply
-from signoff_server.venues.parlayx.bodies import body_of, request_of
+from signoff_server.venues.parlayx.bodies import as_sent, body_of, request_of
 from signoff_server.venues.parlayx.history import History
 from signoff_server.venues.parlayx.notebook import Notebook, Send
-from signoff_server.venues.parlayx.rows import Row, shape_of, token_of
+from signoff_server.venues.parlayx.rows import Row, row_of, shape_of, token_of
 from signoff_server.venues.parlayx.settings import ParlayXSettings
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
+from signoff_server.venues.remote.buying import try_briefly
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -48,13 +50,28 @@ class Sender:
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
         await self._api.throttle.take()
-        body = body_of(self._settings, market, terms, unique_id, self._clock() // SECOND_NS)
+        now_s = self._clock() // SECOND_NS
+        body = body_of(self._settings, market, terms, unique_id, now_s)
         request_of(self._settings.exchange, body)
-        payload = json.dumps({"body": body, "terms": terms.model_dump_json()})
-        return Prepared(unique_id, market.ref, payload, self._clock())
+        sent = as_sent(self._settings.exchange, terms, now_s)
+        payload = {"body": body, "terms": sent.model_dump_json(), "cancels_rest": sent.tif != terms.tif}
+        return Prepared(unique_id, market.ref, json.dumps(payload), self._clock())
 
     async def send(self, prepared: Prepared) -> Accepted | Refused | Unknown:
         payload = json.loads(prepared.payload)
+        answer = await self._submit(prepared, payload)
+        if payload["cancels_rest"] and isinstance(answer, Accepted) and answer.order.status == "open":
+            order = await try_briefly(self._cancel_rest(answer.order.ref))
+            return Accepted(order or answer.order, answer.fills)
+        return answer
+
+    async def _cancel_rest(self, order_ref: str) -> VenueOrder | None:
+        await self._api.throttle.take(urgent=True)
+        with self._api.refusing():
+            row = row_of(await self._api.exchange.cancel_order(order_ref))
+        return await self._history.order_of(row)
+
+    async def _submit(self, prepared: Prepared, payload: dict[str, Any]) -> Accepted | Refused | Unknown:
         try:
             known = self._notebook.orders_known()
             self._notebook.keep_send(
@@ -87,7 +104,7 @@ class Sender:
                     return answer
         if reply.status == "REJECTED":
             return Refused(Code.VENUE_REFUSED, "The exchange rejected the order.")
-        return Accepted(_as_sent(prepared, ref, Terms.model_validate_json(payload["terms"])))
+        return Accepted(_as_open(prepared, ref, Terms.model_validate_json(payload["terms"])))
 
     async def find(self, prepared: Prepared) -> Accepted | Refused | None:
         send = self._notebook.send(prepared.identity)
@@ -152,7 +169,7 @@ class Sender:
         return answer
 
 
-def _as_sent(prepared: Prepared, ref: str, terms: Terms) -> VenueOrder:
+def _as_open(prepared: Prepared, ref: str, terms: Terms) -> VenueOrder:
     """It counts as open, and so is watched and can be cancelled, until a read says more."""
     return VenueOrder(
         ref=ref,

@@ -30,7 +30,7 @@ def held_to_count(terms: Terms, now_s: int) -> Terms:
 
 async def try_briefly(cancel: Awaitable[VenueOrder | None]) -> VenueOrder | None:
     """A cancel that fails must not cost the order's answer. The desk tries again."""
-    with suppress(Refusal, TimeoutError):
+    with suppress(Refusal, TimeoutError, ValueError):
         async with asyncio.timeout(_CANCEL_WAITS_S):
             return await cancel
     return None
