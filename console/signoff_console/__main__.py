@@ -13,7 +13,11 @@ def main() -> None:
         sys.exit(bridge.main())
     else:
         from signoff_console.cli.app import run
+        from signoff_console.encoding import fit_commands
+        from signoff_shared.signals import unwind_on_signals
 
+        fit_commands()
+        unwind_on_signals()
         run()
 
 

@@ -1,7 +1,5 @@
 """The table of commands, and what is said when one is refused."""
 
-import io
-import sys
 from typing import Annotated, Any
 
 import typer
@@ -117,6 +115,4 @@ app.add_typer(paper.app, name="paper")
 
 def run() -> None:
     close_memory()  # the server holds venue keys, and most commands may hold the operator's
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # agent text must not crash an ASCII terminal
     app(prog_name="signoff")

@@ -1,6 +1,7 @@
 """Everything that a command prints. Whatever passes through here is text, never markup or an escape code."""
 
 import csv
+import io
 import json
 import os
 import shutil
@@ -86,6 +87,8 @@ def print_json(value: object, *, indent: int | None = 2) -> None:
 
 def print_csv(headers: Sequence[str], rows: Iterable[Sequence[Cell]]) -> None:
     """Amounts stay numbers, negative ones too. Text is quoted, and no spreadsheet takes it for a formula."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a dash that stood in for another could start a formula
+        sys.stdout.reconfigure(errors="backslashreplace")
     writer = csv.writer(sys.stdout, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n")
     writer.writerow(headers)
     writer.writerows([_inert(cell) for cell in row] for row in rows)

@@ -14,6 +14,8 @@ QUIT_KEYS = ("ctrl+c", "ctrl+q")  # not remappable, so that there is always a wa
 
 _NAMED_KEYS = {key.value for key in Keys if not key.value.startswith("<")} | {"space"}
 _SHOWN_AS = {"up": "↑", "down": "↓", "left": "←", "right": "→", "escape": "esc"}
+# What Shift+H gives in Cyrillic, Greek, Armenian, Arabic, Persian, Hindi, Thai, Korean and Japanese.
+_H_IN_OTHER_LAYOUTS = frozenset("\u0420\u0397\u0540\u0623\u0622\u092b\u0e47\u3157\uff28")
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,16 @@ class Keymap:
         self._refuse_clashes()
 
     def means(self, key: str, command: str) -> bool:
+        """Only the halt key is found by its place on the keyboard: a guess must never approve."""
+        if key in _H_IN_OTHER_LAYOUTS and not self._is_bound(key):
+            return command == "halt" and "H" in self._keys["halt"]
         return key in self._keys[command]
+
+    def is_from_another_layout(self, key: str) -> bool:
+        return not key.isascii() and not self._is_bound(key)
+
+    def _is_bound(self, key: str) -> bool:
+        return any(key in keys for keys in self._keys.values())
 
     def shown(self, command: str) -> str:
         return self.all_shown(command)[0]

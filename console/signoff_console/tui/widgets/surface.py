@@ -9,6 +9,7 @@ from signoff_console.tui.keys import Offer, key_name
 from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.bars import ButtonRow
 from signoff_console.tui.widgets.canvas import Canvas
+from signoff_shared.text import visible
 
 
 class Surface(Screen[None]):
@@ -40,7 +41,12 @@ class Surface(Screen[None]):
         for offer in self.offers():
             if self.station.keymap.means(key, offer.command):
                 return await self.take_offer(offer)
+        if self.station.keymap.is_from_another_layout(key) and not self.is_typing:
+            self.tell(f"Your keyboard layout sent {visible(key)}. Switch to a Latin layout.", "warn")
         return None
+
+    def tell(self, text: str, role: str) -> None:
+        self.station.say(text, role)
 
     async def take_command(self, command: str) -> None:
         for offer in self.offers():
