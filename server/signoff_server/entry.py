@@ -79,7 +79,7 @@ def serve(
             return server.desk.store.database.is_lost
 
     with _store_of(home):
-        start_logging()
+        start_logging(home.log_file)
     while asyncio.run(run()):
         pass
     log.info("Signoff has stopped")

@@ -24,7 +24,7 @@ class ServerProcess:
             self.process = subprocess.Popen(
                 [sys.executable, "-P", "-m", module, *arguments],
                 stdin=stdin,
-                stdout=log,
+                stdout=subprocess.DEVNULL,
                 stderr=log,
                 start_new_session=True,
             )
@@ -43,5 +43,7 @@ class ServerProcess:
         return self._home.url_file.stat().st_mtime_ns if self._home.url_file.exists() else None
 
     def _last_words(self) -> str:
-        written = self._home.log_file.read_bytes()[self._log_start :].decode(errors="replace")
+        log = self._home.log_file.read_bytes()
+        was_rotated = len(log) < self._log_start
+        written = log[0 if was_rotated else self._log_start :].decode(errors="replace")
         return " ".join(written.split())[-600:] or "Run `signoff serve` to see why."
