@@ -36,6 +36,15 @@ def unwrap(copies: Mapping[str, str], key: Ed25519PrivateKey) -> str | None:
         return None
 
 
+def wrap_token(token: str, public_key: str) -> str:
+    return wrap(token.encode().hex(), [public_key])[public_key]
+
+
+def unwrap_token(wrapped: str | None, key: Ed25519PrivateKey) -> str | None:
+    token = unwrap({public_hex(key): wrapped or ""}, key)
+    return token and bytes.fromhex(token).decode()
+
+
 def _for_encryption(public_key: str) -> X25519PublicKey:
     """RFC 7748, section 4.1: u = (1 + y) / (1 - y)."""
     y = int.from_bytes(bytes.fromhex(public_key), "little") % 2**255

@@ -7,6 +7,7 @@ from signoff_server.entry import verify_store
 from signoff_shared.api.actions import Halt, Recover, Reject, RevokeOperator
 from signoff_shared.audit import verify
 from signoff_shared.codes import Code
+from signoff_shared.sealing import unwrap_token
 from signoff_shared.signing import new_recovery_code, public_hex, recovery_key
 from tests.support.faults import Hold, edit_store
 from tests.support.rig import FROZEN_PAPER, Rig, refused
@@ -113,7 +114,7 @@ async def test_a_yes_given_with_a_key_that_was_since_replaced_no_longer_counts(r
     approval, key = await rig.approval(request), Ed25519PrivateKey.generate()
     action = Recover(public_key=public_hex(key), recovery_key=public_hex(recovery_key(new_recovery_code())))
     recovered = await rig.client(None).recover("ana", action, recovery_key(rig.recovery_code))
-    rig.operator, rig.key = rig.client(recovered.token), key
+    rig.operator, rig.key = rig.client(unwrap_token(recovered.token, key)), key
 
     assert ((await bo(approval)).request.approved_by, rig.received()) == (["bo"], [])
     assert (await rig.approve(request)).state == "accepted"

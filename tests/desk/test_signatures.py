@@ -14,6 +14,7 @@ from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.journal import Head
 from signoff_shared.policy import AgentPolicy, changed, loosens
+from signoff_shared.sealing import unwrap_token
 from signoff_shared.signing import new_recovery_code, public_hex, recovery_key, sign
 from tests.support.faults import edit_store
 from tests.support.rig import refused
@@ -145,7 +146,9 @@ async def test_recovery_replaces_key_token_and_code_and_the_history_still_verifi
         await rig.operator.overview()
     with refused(Code.SIGNATURE_INVALID):
         await rig.client(None).recover("ana", action, recovery_key(rig.recovery_code))
-    rig.operator = rig.client(outcome.token)
+    with refused(Code.CREDENTIAL_INVALID):  # which is all that a program that replayed the recovery has
+        await rig.client(outcome.token).overview()
+    rig.operator = rig.client(unwrap_token(outcome.token, key))
     with refused(Code.SIGNATURE_INVALID):
         await rig.act(actions.AddAgent(name="late"))
     rig.key = key

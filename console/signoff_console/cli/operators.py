@@ -20,6 +20,7 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.files import write_private
 from signoff_shared.home import Home
+from signoff_shared.sealing import unwrap_token
 from signoff_shared.signing import new_recovery_code, public_hex, recovery_key
 
 app = typer.Typer(help="Add operators, and look after your own key.", no_args_is_help=True)
@@ -177,11 +178,15 @@ def recover(
                 say("Run this again. If your code no longer works, the one below has replaced it.", WARNING)
                 show_recovery_code(code)
             raise
-    assert outcome.token
+    if (token := unwrap_token(outcome.token, key)) is None:
+        show_recovery_code(code)
+        cause = f"What answers at {server.api.url} is not your Signoff server, or is of another version."
+        hint = "Start your server, and run this again. If your code no longer works, use the one above."
+        raise Refusal(Code.SERVER_UNREACHABLE, cause, hint=hint)
     say(outcome.message, STRONG)
     show_recovery_code(code)  # first, so that it is not lost if the file cannot be saved
-    Identity(name=name, token=outcome.token, key=sealed).save(home.operator_file)
-    with connected(home, outcome.token) as server:
+    Identity(name=name, token=token, key=sealed).save(home.operator_file)
+    with connected(home, token) as server:
         _share(server, old_key, key, [action.public_key, action.recovery_key])
 
 

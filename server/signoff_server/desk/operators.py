@@ -18,6 +18,7 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.journal import EventKind, sha256
 from signoff_shared.orders import State
+from signoff_shared.sealing import wrap_token
 
 
 def operator_token(secret: str) -> str:
@@ -74,7 +75,11 @@ async def revoke_operator(desk: Desk, hand: Hand, action: RevokeOperator) -> Out
 
 
 async def recover(desk: Desk, hand: Hand, action: Recover, used_key: str) -> Outcome:
-    """`used_key` is the recovery key that signed, which is good once."""
+    """`used_key` is the recovery key that signed, which is good once.
+
+    A recovery has no token to greet with, and another program may replay it. So only the new key can read
+    the new token.
+    """
     token = operator_token(desk.new_secret())
 
     def write(tx: Tx) -> str:
@@ -88,7 +93,7 @@ async def recover(desk: Desk, hand: Hand, action: Recover, used_key: str) -> Out
         summary = f"Operator {hand.name} has a new key, token and recovery code. The old ones no longer work."
         return _record(desk, tx, hand, "operator.recovered", summary, action.reason)
 
-    return Outcome(message=await desk.store.write(write), token=token)
+    return Outcome(message=await desk.store.write(write), token=wrap_token(token, action.public_key))
 
 
 def _take_back_approvals(tx: Tx, name: str) -> None:
