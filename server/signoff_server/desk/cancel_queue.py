@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -17,6 +18,7 @@ log = logging.getLogger(__name__)
 
 # Enough to keep a rate limit busy, and so few that a cancel asked for now is soon at the front.
 CANCELS_AT_A_TIME, BATCHES_AT_A_TIME = 10, 3
+_MANY = 100
 
 
 @dataclass(eq=False)
@@ -80,6 +82,12 @@ class CancelQueue:
         while not work.done() and (left_s := max(began_at_s, self._confirmed_at_s) + quiet_s - now()) > 0:
             await asyncio.wait([work], timeout=left_s)
         return work.done()
+
+    async def give_way(self, most_s: float) -> None:
+        """Wait while many cancels do, for work that would take the processor and the rate limit from them."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(most_s):
+                await all_done(list(self._waiting.values())[_MANY:])
 
     async def close(self) -> None:
         """What still waits is marked, and so is tried again after the next start."""

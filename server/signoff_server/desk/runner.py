@@ -26,6 +26,7 @@ from signoff_shared.text import visible
 log = logging.getLogger(__name__)
 
 RETRY_S = 1.0
+RECONCILE_YIELDS_S = 15
 
 
 @asynccontextmanager
@@ -47,7 +48,7 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
         name, scope, poll_s = account.name, Scope(account=account.name), account.capabilities.poll_every_s
         start(f"dispatch {name}", partial(dispatch, desk, account), account.dispatch_bell, RETRY_S, scope)
         start(f"cancel {name}", partial(queue_due, desk, account), account.cancel_bell, RETRY_S, scope)
-        start(f"reconcile {name}", partial(reconcile, desk, account), account.reconcile_bell, poll_s, scope)
+        start(f"reconcile {name}", partial(_reconcile, desk, account), account.reconcile_bell, poll_s, scope)
         if beat_s := account.capabilities.heartbeat_every_s:
             start(f"heartbeat {name}", partial(_beat, account), Bell(), beat_s, scope)
 
@@ -66,6 +67,12 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
         await asyncio.gather(*tasks.values(), return_exceptions=True)
         for account in desk.accounts.values():
             await account.cancels.close()
+
+
+async def _reconcile(desk: Desk, account: Account) -> None:
+    """A pass lists every resting order, and looks up each that has gone since."""
+    await account.cancels.give_way(RECONCILE_YIELDS_S)
+    await reconcile(desk, account)
 
 
 async def _beat(account: Account) -> None:
