@@ -36,6 +36,8 @@ class Commands(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         wants_json = "--json" in ctx.args
+        if ctx.args[-1:] == ["--reason"]:  # as from an empty variable, which must not keep trading on
+            ctx.args.append("")
         try:
             return super().invoke(ctx)
         except typer.BadParameter as error:
