@@ -6,6 +6,7 @@ class TestKalshi(VenueContract):
 """
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from decimal import Decimal
 from uuid import uuid4
 
@@ -62,6 +63,9 @@ class Harness(ABC):
         """Somebody else trades against all of this resting buy."""
         pytest.skip("nobody else trades here")
 
+    async def move_cash(self):  # noqa: B027 (most venues report none)
+        """Whatever the venue reports as payments happens: deposits, withdrawals, funding."""
+
     def terms(self, price, action="buy", side="yes", **more):
         more = {"count": self.count} | more
         return Terms(instrument_id=1, side=side, action=action, limit_price=price, **more)
@@ -104,6 +108,41 @@ class Harness(ABC):
     async def cash_usd(self):
         return sum(balance.total_usd for balance in await self.venue.balances())
 
+    async def reconciled_usd(self):
+        """All cash, less what margined positions have cost. Only fills, payments and settlements move it."""
+        venue = self.venue
+        wallets = Counter()
+        for each in await venue.balances():
+            wallets[each.wallet] += each.total_usd + each.unredeemed_usd + (each.unconverted_usd or 0)
+        if isinstance(venue, protocol.HasMargin):
+            margin = await venue.margin()
+            wallets["margin"] = margin.equity_usd
+            held = [(each.market_ref, each.count * each.mark) for each in margin.positions]
+        else:
+            held = [
+                (each.market_ref, each.count * (each.average_price or 0)) for each in await venue.positions()
+            ]
+        for ref, cost in held:
+            market = await venue.market(ref)
+            wallets["margin"] -= cost * market.contract_size if market.margin else 0
+        return wallets.total()
+
+    async def explained_usd(self, since_ns):
+        """What the fills and payments say that cash has done, since the account held nothing."""
+        venue, moved_usd, net = self.venue, 0, Counter()
+        for fill in await venue.fills(0):
+            size = (await venue.market(fill.market_ref)).contract_size
+            signed = fill.count if fill.action == "buy" else -fill.count
+            moved_usd -= signed * size * fill.price + fill.fee_usd
+            net[fill.side] += signed
+        if venue.capabilities.nets_yes_against_no:
+            moved_usd += min(
+                net["yes"], net["no"]
+            )  # a pair is paid out at once, and a sale may be one's half
+        if isinstance(venue, protocol.HasPayments):
+            moved_usd += sum(payment.amount_usd for payment in await venue.payments(since_ns))
+        return moved_usd
+
     def needs(self, ability):
         if not isinstance(self.venue, ability):
             pytest.skip(f"the venue is not a {ability.__name__}")
@@ -119,6 +158,8 @@ def in_yes_terms(record, price):
 
 
 class VenueContract:
+    has_sells = True
+
     async def test_paging_lists_each_market_once(self, harness):
         whole = await harness.venue.markets(MarketQuery(limit=200))
         refs, cursor = [], None
@@ -236,13 +277,48 @@ class VenueContract:
         assert in_yes_terms(order, order.limit_price) == (True, harness.crossing_price)
         assert await harness.held() == {}
 
-    async def test_cash_falls_by_the_price_and_fee_of_an_event(self, harness):
-        await harness.needs_event()
-        before_usd = await harness.cash_usd()
+    async def test_cash_moves_by_just_what_fills_and_payments_say(self, harness):
+        before_usd, since_ns = await harness.reconciled_usd(), harness.now_ns()
+
+        async def moved_usd():
+            await harness.catch_up()
+            await harness.venue.open_orders()
+            explained_usd = await harness.explained_usd(since_ns)
+            assert abs(await harness.reconciled_usd() - before_usd - explained_usd) < Decimal("0.00001")
+            return explained_usd
+
+        await harness.place(harness.crossing(count=2 * harness.count))
+        assert (bought_usd := await moved_usd()) < 0
+        if harness.resting_price is not None:
+            order = await harness.place(harness.resting())
+            assert await moved_usd() == bought_usd
+            await harness.cancel(order)
+        await harness.move_cash()
+        await moved_usd()
+        if self.has_sells:
+            await harness.place(harness.terms(harness.selling_price, "sell", tif=harness.crossing_tif))
+            await moved_usd()
+        if (await harness.venue.market(harness.market_ref)).kind == "event":
+            price, count = 1 - harness.selling_price, 2 * harness.count
+            await harness.place(harness.terms(price, "buy", "no", count=count, tif=harness.crossing_tif))
+            await moved_usd()
+
+    async def test_payments_keep_their_refs_and_are_found_after_a_restart(self, harness):
+        harness.needs(protocol.HasPayments)
         await harness.place(harness.crossing())
-        fills = await harness.venue.fills(0)
-        paid_usd = sum(fill.count * on_side(fill.price, fill.side) + fill.fee_usd for fill in fills)
-        assert before_usd - await harness.cash_usd() == paid_usd > 0
+        await harness.move_cash()
+        await harness.catch_up()
+        payments = await harness.venue.payments(0)
+        assert len({payment.ref for payment in payments}) == len(payments)
+        await harness.restart()
+        assert await harness.venue.payments(0) == payments
+        assert await harness.venue.payments(harness.now_ns() + SECOND_NS) == []
+
+    async def test_a_quote_is_the_top_of_the_book(self, harness):
+        harness.needs(protocol.HasQuotes)
+        book = await harness.venue.book(harness.market_ref)
+        [(ref, quote)] = (await harness.venue.quotes([harness.market_ref, harness.missing_ref])).items()
+        assert (ref, quote.bid, quote.ask) == (harness.market_ref, book.bids[0].price, book.asks[0].price)
 
     async def test_fills_keep_their_refs_and_come_oldest_first(self, harness):
         for _ in range(2):

@@ -62,6 +62,11 @@ class Exchange:
         self.orders, self.cash, self.held = {}, Decimal(1000), defaultdict(Decimal)
         self.costs, self.marks, self.redeemable = {}, {}, set()
         self.fill_lag_ns = 0
+        self.share_fee_rate = Decimal(0)  # of a Limitless buy
+        self.winners, self.oddities = (
+            set(),
+            defaultdict(dict),
+        )  # the second by token, order or fill: changed fields
 
     def submit(self, body):
         policy = body.get("timeInForce", {})
@@ -110,11 +115,15 @@ class Exchange:
         price = price or order.price
         is_whole, shares = shares is None, order.left(price) if shares is None else Decimal(shares)
         fee = Decimal(0) if self.name == "prophetx" else Decimal("0.02")
+        withheld = 0
+        if self.name == "limitless" and order.is_buy:
+            withheld = shares * self.share_fee_rate
+            fee = withheld * price
         order.fills.append(
             {"id": str(uuid4()), "shares": shares, "price": price, "fee": fee, "at_ns": self.clock()}
         )
         order.status = "FILLED" if is_whole else "OPEN"
-        signed = shares if order.is_buy else -shares
+        signed = shares - withheld if order.is_buy else -shares
         # On Kalshi each short YES is a NO, for which a dollar is put up.
         shorts = [max(-held, 0) for held in (self.held[order.token], self.held[order.token] + signed)]
         self.cash -= signed * price + fee + shorts[1] - shorts[0]
@@ -127,7 +136,18 @@ class Exchange:
         elif order.status == "SUBMITTED" or self.name != "prophetx":
             raise Declined(409, "ORDER_NOT_CANCELLABLE")
 
+    def resolve(self, winner):
+        self.redeemable |= set(self.held)
+        self.winners.add(winner)
+
+    def redeem(self):
+        self.cash += sum(self.held[token] for token in self.winners)
+        self.held.clear()
+
     def view(self, order):
+        return self._view(order) | self.oddities[order.id]
+
+    def _view(self, order):
         has_ended, rests = order.status in ("FILLED", "CANCELLED", "REJECTED"), order.tif in ("GTC", "GTD")
         is_told = bool(order.fills) if self.name != "limitless" else has_ended
         filled = text(order.filled) if is_told else None
@@ -192,6 +212,7 @@ class Exchange:
                 "occurredAt": iso(fill["at_ns"]),
                 "clientOrderId": order.body.get("clientOrderId", order.id),
             }
+            | self.oddities[fill["id"]]
             for fill in order.fills
             if self.clock() >= fill["at_ns"] + self.fill_lag_ns
         ]
@@ -208,6 +229,7 @@ class Exchange:
                 "unrealizedPnlUsd": None,
                 "redeemable": token in self.redeemable,
             }
+            | self.oddities[token]
             for token, size in self.held.items()
             if size
         ]
@@ -217,9 +239,10 @@ class Exchange:
         held = (
             sum(order.left(order.price) * order.price for order in resting) if self.name != "limitless" else 0
         )
+        claimable = sum(self.held[token] for token in self.winners) if self.name == "polymarket" else 0
         return {
             "available": float(self.cash - held),
-            "total": float(self.cash),
+            "total": float(self.cash + claimable),
             "unconverted": 0,
-            "claimable": 0,
+            "claimable": float(claimable),
         }

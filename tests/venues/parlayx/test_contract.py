@@ -1,5 +1,7 @@
 """Each of the four exchanges keeps the venue contract."""
 
+from decimal import Decimal
+
 import pytest
 
 from signoff_server.venues.protocol import Accepted
@@ -31,11 +33,16 @@ class TestKalshi(WithoutBook):
 class TestLimitless(WithoutBook):
     exchange = "limitless"
 
+    async def test_cash_moves_by_just_what_fills_and_payments_say(self, harness):
+        harness.exchange.share_fee_rate = Decimal("0.03")
+        await super().test_cash_moves_by_just_what_fills_and_payments_say(harness)
+
 
 class TestProphetX(WithoutBook):
     """It has no sell and no IOC, and it acknowledges an order before it matches it."""
 
     exchange = "prophetx"
+    has_sells = False
 
     async def test_a_sell_closes_what_a_buy_opened(self, harness):
         await harness.place(harness.crossing())

@@ -172,7 +172,7 @@ async def test_a_partial_fill_that_limitless_does_not_tell_shows_once_the_positi
     [after] = await harness.venue.open_orders()
     assert (after.status, after.filled_count) == ("open", 4)
     [cash] = await harness.venue.balances()
-    assert (cash.available_usd, cash.held_usd) == (Decimal("994.98"), 3)
+    assert (cash.available_usd, cash.held_usd) == (995, 3)
 
 
 async def test_a_decrease_that_a_fill_has_overtaken_is_no_error(on):

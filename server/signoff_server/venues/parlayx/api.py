@@ -7,8 +7,9 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 import httpx
-from parlayx import AsyncParlayX, RequestError
+from parlayx import RequestError
 
+from signoff_server.venues.parlayx.client import Client
 from signoff_server.venues.parlayx.settings import ParlayXSettings
 from signoff_server.venues.protocol import Refused, Unknown
 from signoff_server.venues.remote.throttle import Throttle
@@ -67,7 +68,7 @@ class Api:
         self.throttle = self.shared.throttle
         self.wire = Wire("ParlayX", base_url, secrets=[seed])
         self.sdk, self.urgent_sdk = (
-            AsyncParlayX(
+            Client(
                 key_id=settings.key_id,
                 private_key_hex=seed,
                 base_url=base_url,

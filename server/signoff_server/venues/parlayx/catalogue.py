@@ -4,7 +4,7 @@ A strike or a Limitless token cannot be looked up alone. One that no read has sh
 """
 
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from decimal import Decimal
 from typing import Any, TypeVar
@@ -22,6 +22,7 @@ from signoff_server.venues.parlayx.listings import (
 )
 from signoff_server.venues.parlayx.notebook import Notebook
 from signoff_server.venues.parlayx.settings import ParlayXSettings
+from signoff_server.venues.remote.addresses import kalshi_ticker_in, path_at
 from signoff_shared.clock import MINUTE_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -31,6 +32,7 @@ T = TypeVar("T")
 _FRESH_NS, _SEARCHED_NS = MINUTE_NS, 10 * MINUTE_NS
 _READS_PER_SEARCH = 25  # they are kept, so the next search goes on from there
 _MOST_SEEN = 100_000
+_SITES = {"polymarket": "polymarket.com", "limitless": "limitless.exchange"}  # an address ends in the slug
 
 
 class Catalogue:
@@ -40,6 +42,13 @@ class Catalogue:
         self._kept: dict[tuple[object, ...], tuple[int, Any]] = {}
         self._reads = 0
         self._found_in, self._event_names = api.shared.found_in, api.shared.event_names
+        self._pinned: dict[str, tuple[str, ...]] = {}  # by token: its market's YES and NO, from the store
+
+    def pin_outcomes(self, aliases: Mapping[str, Mapping[str, str]]) -> None:
+        for each in aliases.values():
+            tokens = tuple(each[name] for name in ("yes_token", "no_token") if name in each)
+            if self._pinned.keys().isdisjoint(tokens):
+                self._pinned |= dict.fromkeys(tokens, tokens)
 
     async def sports(self) -> list[Sport]:
         reply = await self._read(_FRESH_NS, self._api.sdk.list_sports)
@@ -74,7 +83,13 @@ class Catalogue:
     async def markets(self, query: MarketQuery) -> Page[Market]:
         if query.cursor is not None and not re.fullmatch("at-[0-9]{1,9}", query.cursor):
             raise Refusal(Code.INVALID_ARGUMENT, "That cursor was not given by this list.")
-        start, words = int((query.cursor or "at-0")[3:]), (query.text or "").casefold().split()
+        asked = query.text or ""
+        if self._exchange in _SITES and (path := path_at(asked, _SITES[self._exchange])):
+            return await self._with_slug(path[-1], query)
+        start, words = (
+            int((query.cursor or "at-0")[3:]),
+            (kalshi_ticker_in(asked) or asked).casefold().split(),
+        )
         found: list[Market] = []
         passed = 0
         async with aclosing(self._everything()) as listings:
@@ -98,6 +113,11 @@ class Catalogue:
             hint = "The operator should restore the account's notebook, or rename the account."
             raise Refusal(Code.NOT_FOUND, cause, hint=hint)
         return market
+
+    async def _with_slug(self, slug: str, query: MarketQuery) -> Page[Market]:
+        listings = await self._listed(slug=slug) if query.kind in (None, "event") else []
+        wanted = [each for each in listings if each.is_tradable or not query.trading_only]
+        return Page([await self._market(self._settled(each, each.ref)) for each in wanted[: query.limit]])
 
     async def _market_with(self, token: str) -> Market:
         known = self._known(token)
@@ -129,10 +149,25 @@ class Catalogue:
         return self._known(token) or self._settled(await self._find(token) or Listing(tokens=(token,)), token)
 
     def _known(self, token: str) -> Listing | None:
-        return Listing.model_validate_json(json) if (json := self._notebook.listing(token)) else None
+        json = self._notebook.listing(token)
+        return self._as_pinned(Listing.model_validate_json(json), token) if json else None
+
+    def _as_pinned(self, listing: Listing, token: str) -> Listing:
+        """The store says which outcome is YES, also if the notebook was lost or the catalogue has changed."""
+        tokens = self._pinned.get(token, listing.tokens)
+        if tokens == listing.tokens:
+            return listing
+        if len(tokens) == 1:
+            return listing.alone(token)
+        step = 1 if tokens.index(token) == listing.tokens.index(token) else -1
+        names = listing.outcomes[::step] if listing.title else listing.outcomes
+        return listing.model_copy(
+            update={"tokens": tokens, "outcomes": names, "prices": listing.prices[::step]}
+        )
 
     def _settled(self, listing: Listing, token: str) -> Listing:
         """Once a token is a market's YES or NO it stays so, however the catalogue changes."""
+        listing = self._as_pinned(listing, token)
         if known := self._known(token):
             is_same = known.tokens == listing.tokens and known.title in (None, listing.title)
             return listing if is_same else known.model_copy(update={"is_tradable": listing.is_tradable})

@@ -4,6 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from decimal import Decimal
 
+from pydantic import ValidationError
+
 from signoff_server.core.records import Fill, VenueOrder
 from signoff_server.venues.parlayx.api import Api
 from signoff_server.venues.parlayx.catalogue import Catalogue
@@ -54,6 +56,8 @@ class History:
             with self._api.refusing():
                 exchange = self._api.urgent_exchange if urgent else self._api.exchange
                 return row_of(await exchange.get_order(order_ref))
+        except ValidationError:
+            return None  # which does not say that it has ended
         except Refusal as refusal:
             if refusal.code is not Code.NOT_FOUND:
                 raise

@@ -40,6 +40,8 @@ class Row:
     updated_at_ns: int
     client_id: str | None = None
     error: str | None = None
+    pays_in_shares: bool = False  # as a Limitless buy does its fee
+    matched_count: Decimal | None = None  # of such an order, before the fee
 
     @property
     def has_ended(self) -> bool:
@@ -76,7 +78,7 @@ def _amount(text: str | None) -> Decimal | None:
 def row_of(view: OrderView) -> Row:
     common: dict[str, Any] = {
         "ref": str(view.order_id),
-        "status": view.status.value,
+        "status": str(view.status),
         "post_only": bool(view.post_only),
         "price": _amount(view.price),
         "created_at_ns": nanoseconds(view.created_at),
@@ -101,6 +103,10 @@ def row_of(view: OrderView) -> Row:
     is_buy = view.side == "BUY"
     # Limitless says what has filled only once the order has ended.
     is_untold = isinstance(view, parlayx.LimitlessOrderView) and view.filled_shares is None
+    if isinstance(view, parlayx.LimitlessOrderView) and is_buy:
+        matched_count = _amount(view.filled_shares)
+        common |= {"pays_in_shares": True, "matched_count": matched_count}
+        is_untold = matched_count != 0
     return Row(
         **common,
         token=view.token_id,
@@ -123,13 +129,14 @@ class FillRow(BaseModel, frozen=True):
     fee_usd: Decimal
     is_maker: bool
     at_ns: int
+    withheld_count: Decimal = ZERO  # matched, and kept by the exchange as its fee; not in `count`
 
 
 def fill_of(view: Any, order: Row) -> FillRow:
     """ParlayX does not say who made the market. A fill that came after the order had rested is a maker's."""
     at_ns = nanoseconds(view.occurred_at)
     is_kalshi = isinstance(view, parlayx.KalshiFillView)
-    return FillRow(
+    fill = FillRow(
         ref=str(view.fill_id),
         order_ref=order.ref,
         token=order.token,
@@ -141,6 +148,14 @@ def fill_of(view: Any, order: Row) -> FillRow:
         or (order.tif == "gtc" and at_ns - order.created_at_ns > _MATCHED_AT_ONCE_NS),
         at_ns=at_ns,
     )
+    return _less_its_fee(fill) if order.pays_in_shares and min(fill.fee_usd, fill.price) > 0 else fill
+
+
+def _less_its_fee(buy: FillRow) -> FillRow:
+    """Limitless charges for all the shares and delivers fewer. What was paid for the rest is the fee."""
+    withheld_count = (buy.fee_usd / buy.price).quantize(MICRO)
+    net = {"count": buy.count - withheld_count, "fee_usd": withheld_count * buy.price}
+    return buy.model_copy(update=net | {"withheld_count": withheld_count})
 
 
 def explains(fills: list[FillRow], order: Row) -> bool:
@@ -149,4 +164,5 @@ def explains(fills: list[FillRow], order: Row) -> bool:
         return False
     if order.filled_usd is not None:
         return sum((fill.count * fill.price + CENT for fill in fills), ZERO) >= order.filled_usd
-    return sum((fill.count for fill in fills), ZERO) >= (order.filled_count or ZERO)
+    matched_count = sum((fill.count + fill.withheld_count for fill in fills), ZERO)
+    return matched_count >= (order.matched_count or order.filled_count or ZERO)

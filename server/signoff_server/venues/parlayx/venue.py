@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from parlayx import DecreaseKalshiOrderRequest, RequestError
+from pydantic import ValidationError
 
 from signoff_server.core.market import Book, Market
 from signoff_server.core.records import VenueOrder, VenueStatus
@@ -16,12 +17,12 @@ from signoff_server.venues.parlayx.notebook import Notebook
 from signoff_server.venues.parlayx.rows import row_of
 from signoff_server.venues.parlayx.sending import Sender
 from signoff_server.venues.parlayx.settings import ParlayXSettings
-from signoff_server.venues.protocol import Capabilities, Refused
+from signoff_server.venues.protocol import Capabilities, Prepared, Refused
 from signoff_shared.clock import SECOND_NS, Clock, span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
-from signoff_shared.money import plain
+from signoff_shared.money import CENT, ZERO, plain
 from signoff_shared.orders import Terms
 
 
@@ -31,13 +32,15 @@ class ParlayX:
         catalogue = Catalogue(settings, api, notebook, clock)
         history = self._history = History(settings.exchange, api, catalogue, notebook, clock)
         holdings = Holdings(settings.exchange, api, catalogue, history, clock)
-        sender = Sender(settings, api, history, notebook, clock)
+        self._odd_positions = holdings.odd_positions
+        sender = self._sender = Sender(settings, api, history, notebook, clock)
 
         self.capabilities = Capabilities(
             protection=_protection(settings),
             nets_yes_against_no=settings.exchange == "kalshi",
             read_lag_ns=10 * SECOND_NS,
             reads_keep_ns=SECOND_NS,
+            position_dust=CENT if settings.exchange == "limitless" else ZERO,  # its fee, turned into shares
             poll_every_s=5.0,
         )
         self.markets, self.market, self.market_by_alias = (
@@ -58,7 +61,7 @@ class ParlayX:
         )
         self.open_orders, self.fills = history.open_orders, history.fills
         self.unfilled_orders = history.unfilled_orders
-        self.prepare, self.send, self.find = sender.prepare, sender.send, sender.find
+        self.send, self.find, self.pin_outcomes = sender.send, sender.find, catalogue.pin_outcomes
 
     async def book(self, market_ref: str) -> Book:
         raise Refusal(
@@ -68,7 +71,7 @@ class ParlayX:
     async def status(self) -> VenueStatus:
         with self._api.refusing():
             await self._api.sdk.whoami()
-        return VenueStatus(failing=[])
+        return VenueStatus(failing=self._odd_positions.problems)
 
     async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None:
         row = await self._history.row(order_ref)
@@ -79,13 +82,19 @@ class ParlayX:
             body_of(self._settings, market, terms, "", self._clock() // SECOND_NS)
         except Refusal as refusal:
             return Refused(refusal.code, refusal.cause)
-        return None
+        return self._odd_positions.objection(market.kind, terms)
+
+    async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
+        self._odd_positions.check(market.kind, terms)
+        return await self._sender.prepare(market, terms, unique_id)
 
     async def cancel(self, order_ref: str, market_ref: str) -> VenueOrder | None:
         await self._api.throttle.take(urgent=True)
         with self._api.refusing():
             try:
                 row = row_of(await self._api.exchange.cancel_order(order_ref))
+            except ValidationError:
+                return None
             except RequestError as error:
                 if error.code not in ("ORDER_NOT_CANCELLABLE", "NOT_FOUND"):
                     raise
