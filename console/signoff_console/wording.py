@@ -3,8 +3,12 @@
 from decimal import ROUND_FLOOR
 
 from signoff_shared.api.ticket import LegTicket
+from signoff_shared.api.views import MarkSource, PositionView
+from signoff_shared.clock import span
 from signoff_shared.money import CENT, usd
 from signoff_shared.policy import AgentPolicy
+
+_MARK_SOURCES: dict[MarkSource, str] = {"book": "mid", "trade": "trade", "quote": "bid/ask", "venue": "venue"}
 
 
 def approval_word(policy: AgentPolicy) -> str:
@@ -22,3 +26,10 @@ def exit_words(leg: LegTicket) -> str:
         return "An exit: it only reduces the position"
     least = usd(leg.win_usd.quantize(CENT, ROUND_FLOOR))
     return f"An exit: if it all fills, it brings in at least {least} after fees"
+
+
+def mark_origin(position: PositionView, now_ns: int) -> str:
+    """Where a mark came from and how old it is, such as "trade 12 min"."""
+    if position.mark_source is None or position.marked_at_ns is None:
+        return "no price"
+    return f"{_MARK_SOURCES[position.mark_source]} {span(now_ns - position.marked_at_ns)}"

@@ -17,7 +17,7 @@ EventKind = Literal[
     "request.withdrawn", "request.voided",
     "order.outside", "order.cancel_asked", "order.decreased", "order.canceled", "order.filled",
     "order.written_off",
-    "fill", "settlement", "position.gap", "position.paid_out",
+    "fill", "settlement", "position.gap", "position.paid_out", "payment", "cash.gap", "cash.explained",
     "deadman.armed", "deadman.disarmed", "deadman.fired",
     "halt", "resume", "limits.changed", "limit.near",
     "agent.added", "agent.changed", "agent.rotated", "agent.revoked",

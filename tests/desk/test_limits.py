@@ -280,11 +280,11 @@ async def test_a_contract_that_has_lost_its_bids_still_spends_the_daily_loss_and
         return account.day_pnl_usd, account.state
 
     rig.venue.book = without_bids
-    assert await account_now() == (None, "trading")
+    assert await account_now() == (Decimal("-1.63"), "trading")
     await rig.move_price("0.03")
-    assert await account_now() == (None, "reduce_only")
+    assert await account_now() == (Decimal("-59.63"), "reduce_only")  # at its ask of 0.04
 
     rig.clock.advance(UNTIL_MIDNIGHT_S)
     await rig.tick()
     await rig.act(Resume(scope=Scope(account="paper")))
-    assert await account_now() == (None, "trading")
+    assert await account_now() == (0, "trading")

@@ -11,7 +11,7 @@ from signoff_shared.api.actions import Payout, ResolveEvent, Settle
 from signoff_shared.clock import DAY_NS
 from signoff_shared.codes import Code
 from tests.support.faults import trade_outside
-from tests.support.rig import PERP, START_NS, refused
+from tests.support.rig import EVENT, PERP, START_NS, refused
 
 
 async def holders(rig):
@@ -169,16 +169,41 @@ async def test_a_settlement_that_the_venue_does_not_report_is_booked_by_hand(rig
     with refused(Code.INVALID_ARGUMENT):
         await rig.act(payout)
     rig.venue.settlements = lambda since_ns: asyncio.sleep(0, [])
+    market = await rig.venue.market(EVENT)
+    rig.venue.market = lambda ref: asyncio.sleep(0, market)
     await rig.act(ResolveEvent(instrument_id=payout.instrument_id, outcome="yes"))
     rig.clock.advance(60)
-    assert await holders(rig) == {"scout": 10, None: -10}
+    assert await holders(rig) == {}
+    [account] = (await rig.operator.overview()).accounts
+    assert (account.day_pnl_range.text(), account.unexplained_cash_usd) == ("-$6.36 to $3.64", 10)
+    assert account.differences[1].startswith("10 YES of FED-CUT-1 left with no fill")
 
     await rig.act(payout)
 
     assert await holders(rig) == {}
-    assert (await rig.operator.overview()).accounts[0].day_pnl_usd == Decimal("3.637")
+    [account] = (await rig.operator.overview()).accounts
+    assert (account.day_pnl_usd, account.differences) == (Decimal("3.637"), [])
     with refused(Code.NOT_FOUND):
         await rig.act(payout)
+
+
+async def test_a_part_that_left_with_no_fill_is_given_its_price_by_hand(rig):
+    await (await rig.add_agent(approval="auto")).place(10)
+    await rig.tick()
+    rig.venue.fills = lambda since_ns: asyncio.sleep(0, [])
+    await trade_outside(rig, 4, "0.61", action="sell")
+    for _ in range(2):
+        await rig.tick()
+        rig.clock.advance(60)
+    assert await holders(rig) == {"scout": 6}
+
+    await rig.act(Payout(instrument_id=await rig.instrument_id(), price="0.61", reason="I sold them"))
+
+    [row] = await rig.operator.report(0, 2**62)
+    assert (row.realised_usd, (await rig.operator.overview()).accounts[0].position_breaks) == (
+        Decimal("-0.08"),
+        [],
+    )
 
 
 async def test_positions_that_lag_a_busy_agent_are_no_gap(rig):

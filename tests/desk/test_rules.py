@@ -35,13 +35,14 @@ async def test_slicing_a_large_order_gains_only_the_rules_own_budget(rig):
     assert {entry.actor for entry in await rig.journal("request.approved")} == {"rule:auto_under"}
 
 
-async def test_no_rule_passes_an_order_with_a_warning_but_auto_does(rig):
+async def test_only_auto_passes_an_order_with_an_advisory_warning(rig):
     ruled = await rig.add_agent("ruled", auto_under_usd=50, auto_daily_usd=500, auto_exits=True)
     await ruled.place(10)
     for price, action in (("0.80", "buy"), ("0.30", "sell")):
         assert "far_through_market" in (await ruled.stage(5, price, action=action)).route.why
         assert (await ruled.place(5, price, action=action)).state == "pending"
-    assert (await (await rig.add_agent("free", approval="auto")).place(5, "0.80")).decided_by == "rule:auto"
+    assert (await ruled.place(5, "0.30")).state == "pending"
+    assert (await (await rig.add_agent("free", approval="auto")).place(5, "0.30")).decided_by == "rule:auto"
 
 
 async def test_the_exit_rule_passes_only_what_reduces_the_agents_own_position(rig):

@@ -120,6 +120,7 @@ async def test_every_action_signed_or_not(rig, throw):
     needed |= {"changes": {"max_daily_usd": "5"}, "price": "0.5", "outcome": "no", "fault": "none"}
     needed |= {"public_key": "a" * 64, "recovery_key": "b" * 64, "scope": {"agent": "scout"}}
     needed |= {"seal_keys": {"paper": "c" * 64}, "copies": {"paper": {"a" * 64: "c" * 160}}}
+    needed |= {"account": "paper", "kind": "deposit", "amount_usd": "5"}
     kinds = [kind for kind in get_args(get_args(actions.AnyAction)[0]) if kind is not actions.Shutdown]
     needed = approval.model_dump(mode="json", exclude={"do"}) | needed
 

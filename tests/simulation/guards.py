@@ -30,7 +30,7 @@ GUARDS = {
         "while isinstance(answer := await _send_once(account, prepared), Unknown): pass",
     ),
     "a lost reply is unknown, not refused": (evidence.record_answer, "State.UNKNOWN", "State.REFUSED"),
-    "a fill counts once": (fills.book_fill, "if not is_booked(tx, account, fill.ref):", "if True:"),
+    "a fill counts once": (fills.book_fill, "books.fill_by_ref(tx, account, fill.ref) or ", ""),
     "waiting and unknown requests reserve": (tallies.tally, "reserved_usd=reserved_usd or", "reserved_usd="),
     "sent orders use the daily caps": (tallies.tally, "used_usd=used_usd or", "used_usd="),
     "positions are capped": (limits._check_position, "if is_closing(market, terms) or", "if True or"),

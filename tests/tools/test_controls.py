@@ -67,6 +67,8 @@ async def test_get_limits_shows_every_control_and_what_is_taken(rig, connect):
         "price_collar_bps": 250,
         "max_daily_loss_uusdc": 50 * USD,
         "day_pnl_uusdc": 0,
+        "day_pnl_low_uusdc": 0,
+        "day_pnl_high_uusdc": 0,
     }
     assert pick(limits, "credential_id", "open_orders", "waiting") == ("scout", 2, 1)
     assert (limits["write"]["remaining"], limits["deadman"]["armed"]) == (118, True)

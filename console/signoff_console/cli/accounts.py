@@ -2,22 +2,25 @@
 
 import re
 import sys
+from decimal import Decimal
 from typing import Annotated
 
 import typer
 
-from signoff_console.cli.arguments import AsJson
+from signoff_console.cli.arguments import AsJson, amount
 from signoff_console.cli.keys import NO_PASSPHRASE, hand_to_server, say_sealed, why_not_to_seal
 from signoff_console.cli.output import GOOD, WARNING, print_json, say, table, verbatim
 from signoff_console.cli.prompts import ask
 from signoff_console.cli.seat import seated
+from signoff_shared.api.actions import ExplainCash
 from signoff_shared.api.keys import is_locked
 from signoff_shared.api.views import AccountView
 from signoff_shared.clock import span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
-from signoff_shared.money import plain, usd
+from signoff_shared.money import ZERO, plain, usd
+from signoff_shared.orders import PaymentKind
 from signoff_shared.text import clip
 
 app = typer.Typer(help="The accounts that config.toml declares.", no_args_is_help=True)
@@ -131,6 +134,24 @@ def _pairs(typed: list[str]) -> dict[str, str]:
     return pairs
 
 
+@app.command("explain")
+def explain_cash(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The account.")],
+    kind: Annotated[PaymentKind, typer.Argument(case_sensitive=False, help="What the difference was.")],
+    amount_usd: Annotated[
+        Decimal | None,
+        typer.Option("--amount", parser=amount, metavar="USD", help="If only a part of it was."),
+    ] = None,
+    note: Annotated[str, typer.Option("--note", "--reason", metavar="TEXT", help="How you know.")] = "",
+) -> None:
+    """Say what an account's unexplained cash was. It changes the books, and moves no money."""
+    with seated() as seat:
+        if amount_usd is None:
+            gaps_usd = {account.name: account.unexplained_cash_usd for account in seat.overview().accounts}
+            amount_usd = abs(gaps_usd.get(name, ZERO))
+        say(seat.act(ExplainCash(account=name, kind=kind, amount_usd=amount_usd, reason=note)).message)
+
+
 @app.command("list")
 def list_accounts(as_json: AsJson = False) -> None:
     """List the accounts, with their balances."""
@@ -159,8 +180,8 @@ def show_accounts(accounts: list[AccountView], now_ns: int) -> None:
                 account.mode.upper(),
                 _state(account),
                 usd(account.cash_usd),
-                usd(account.equity_usd),
-                usd(account.day_pnl_usd, signed=True),
+                account.equity_range.text(),
+                account.day_pnl_range.text(signed=True),
             ]
             for account in accounts
         ),
@@ -171,3 +192,5 @@ def show_accounts(accounts: list[AccountView], now_ns: int) -> None:
                 "" if account.as_of_ns is None else f" Its figures are {span(now_ns - account.as_of_ns)} old."
             )
             say(f"{account.name}: {clip(account.problem, 200)}{age}", WARNING, lead="! ")
+        for note in (*account.differences, *account.unread):
+            say(f"{account.name}: {note}", WARNING, lead="! ")

@@ -28,7 +28,7 @@ def report(
     ] = "table",
     as_json: AsJson = False,
 ) -> None:
-    """Show fills, fees, settlements and realised P&L by agent."""
+    """Show fills, fees, funding, settlements and realised P&L by agent."""
     with seated() as seat:
         overview = seat.overview()
         today = utc(overview.now_ns).date()
@@ -64,7 +64,7 @@ def report(
             _show_account([row for row in rows if row.account == account])
         if rows:
             say()
-            say("Realised is before fees and includes what settled. Net is after fees.", QUIET)
+            say("Realised is before fees and includes what settled. Net is after fees and funding.", QUIET)
 
 
 def _show_account(rows: list[ReportRow]) -> None:
@@ -72,8 +72,19 @@ def _show_account(rows: list[ReportRow]) -> None:
     if len(rows) > 1:
         sums = {figure: sum(getattr(row, figure) for row in rows) for figure in _FIGURES}
         rows = [*rows, rows[0].model_copy(update=sums | {"agent": "(total)"})]
+    has_funding = any(row.funding_usd for row in rows)
     table(
-        ["agent", ">fills", ">volume", ">fees", ">settlements", ">settled", ">realised", ">net"],
+        [
+            "agent",
+            ">fills",
+            ">volume",
+            ">fees",
+            ">settlements",
+            ">settled",
+            ">realised",
+            *[">funding"] * has_funding,
+            ">net",
+        ],
         (
             [
                 row.agent or _OUTSIDE,
@@ -81,7 +92,9 @@ def _show_account(rows: list[ReportRow]) -> None:
                 usd(row.volume_usd),
                 usd(row.fees_usd),
                 f"{row.settlements:,}",
-                *(usd(each, signed=True) for each in (row.settled_usd, row.realised_usd, row.net_usd)),
+                *(usd(each, signed=True) for each in (row.settled_usd, row.realised_usd)),
+                *[usd(row.funding_usd, signed=True)] * has_funding,
+                usd(row.net_usd, signed=True),
             ]
             for row in rows
         ),

@@ -16,9 +16,10 @@ from signoff_console.cli.output import (
 from signoff_console.cli.seat import seated
 from signoff_console.cli.stopping import resume_command
 from signoff_console.cli.ticket import describe_order, describe_request, symbol
+from signoff_console.wording import mark_origin
 from signoff_shared.api.views import Overview, PositionView
 from signoff_shared.clock import minutes_seconds
-from signoff_shared.money import quantity, usd, usd_price
+from signoff_shared.money import quantity, usd_price
 from signoff_shared.orders import State
 from signoff_shared.text import clip
 
@@ -41,8 +42,8 @@ def status(as_json: AsJson = False) -> None:
     _show_orders(overview)
     if overview.positions:
         heading("Positions")
-        headers = ["market", "account", ">held", ">average", ">mark", ">unrealised"]
-        table(headers, map(_position, overview.positions))
+        headers = ["market", "account", ">held", ">average", ">mark", "from", ">unrealised"]
+        table(headers, (_position(position, overview.now_ns) for position in overview.positions))
 
 
 def _show_state(overview: Overview) -> None:
@@ -84,7 +85,7 @@ def _show_orders(overview: Overview) -> None:
             say(f"The cancel of order {order.order_id} is not confirmed. {problem}", WARNING, lead="! ")
 
 
-def _position(position: PositionView) -> list[str]:
+def _position(position: PositionView, now_ns: int) -> list[str]:
     side = f" {position.side.upper()}" if position.instrument.kind == "event" else ""
     return [
         symbol(position.instrument),
@@ -92,5 +93,6 @@ def _position(position: PositionView) -> list[str]:
         quantity(position.count) + side,
         usd_price(position.average_price),
         usd_price(position.mark),
-        usd(position.unrealised_usd, signed=True),
+        mark_origin(position, now_ns),
+        position.unrealised_range.text(signed=True),
     ]

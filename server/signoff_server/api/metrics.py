@@ -11,6 +11,7 @@ from signoff_shared.clock import SECOND_NS
 from signoff_shared.orders import State
 
 _LIMIT = ("scope", "name", "limit")
+_BOUND = ("account", "bound")
 # Each metric's meaning, and its labels.
 METRICS: dict[str, tuple[str, tuple[str, ...]]] = {
     "limit_used": ("How much of a limit is used or reserved", _LIMIT),
@@ -21,6 +22,10 @@ METRICS: dict[str, tuple[str, tuple[str, ...]]] = {
     "unconfirmed_cancels": ("Orders that are to be canceled and still rest", ("account",)),
     "venue_up": ("1 if the venue answered the last reconciliation", ("account", "venue", "mode")),
     "venue_data_age_seconds": ("The age of the account's figures", ("account",)),
+    "equity_usd": ("The account's equity; its ends differ while a position has no price", _BOUND),
+    "day_pnl_usd": ("The P&L of the account's agents today", _BOUND),
+    "unexplained_cash_usd": ("The venue's cash beyond what the books explain", ("account",)),
+    "position_breaks": ("Position changes that no fill explains", ("account",)),
     "halts": ("Halts in force", ("level",)),
     "deadman_tripped": ("1 if it fired and has not been armed since", ("agent",)),
     "store_up": ("1 if the store can be written", ()),
@@ -35,7 +40,7 @@ def exposition(overview: Overview) -> bytes:
         name: Gauge(name, meaning, labels, namespace="signoff", registry=registry)
         for name, (meaning, labels) in METRICS.items()
     }
-    for name, labels, value in (*_states(overview), *_limits(overview)):
+    for name, labels, value in (*_states(overview), *_limits(overview), *_books(overview)):
         (gauges[name].labels(*labels) if labels else gauges[name]).set(float(value))
     return generate_latest(registry)
 
@@ -59,6 +64,16 @@ def _states(overview: Overview) -> Iterator[Sample]:
     for agent in overview.agents:
         if not agent.revoked:
             yield "deadman_tripped", (agent.name,), agent.deadman.tripped
+
+
+def _books(overview: Overview) -> Iterator[Sample]:
+    for account in overview.accounts:
+        yield "unexplained_cash_usd", (account.name,), account.unexplained_cash_usd
+        yield "position_breaks", (account.name,), len(account.position_breaks)
+        for name, amount in (("equity_usd", account.equity_range), ("day_pnl_usd", account.day_pnl_range)):
+            for bound, end_usd in (("low", amount.low_usd), ("high", amount.high_usd)):
+                if end_usd is not None:
+                    yield name, (account.name, bound), end_usd
 
 
 def _limits(overview: Overview) -> Iterator[Sample]:

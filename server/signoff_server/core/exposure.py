@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from signoff_server.core.intent import Intent
 from signoff_server.core.market import Market
 from signoff_server.core.records import Position
-from signoff_shared.money import ONE, ZERO
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
+from signoff_shared.money import ONE, ZERO, plain, quantity
 from signoff_shared.orders import Action, Side, Terms
 
 
@@ -34,6 +37,20 @@ def is_closing(market: Market, order: Terms | Commitment) -> bool:
     return order.action == "sell" if market.kind == "event" else order.reduce_only
 
 
+def check_not_remainder(sale: Intent, market: Market, positions: list[Position]) -> None:
+    """Refuse to sell event contracts of which the account holds fewer than any order may be for."""
+    held = sum((p.count for p in positions if (p.market_ref, p.side) == (market.ref, sale.side)), ZERO)
+    if market.kind == "event" and 0 < held < market.min_count:
+        raise Refusal(
+            Code.INVALID_COUNT,
+            f"The account holds {quantity(held)} {sale.side.upper()}, and this market's minimum is "
+            f"{quantity(market.min_count)}. They stay until the market resolves, or until more are bought.",
+            hint="Leave them, or buy more and then sell all.",
+            min_count=plain(market.min_count),
+            held=plain(held),
+        )
+
+
 @dataclass(frozen=True)
 class Exposure:
     market: Market
@@ -46,12 +63,20 @@ class Exposure:
             return None
         return sum((position.count for position in self.positions if position.side == side), ZERO)
 
+    def in_ledger(self, side: Side) -> Decimal:
+        return sum((count for (_, held), count in self.holdings.items() if held == side), ZERO)
+
     def free_to_sell(self, terms: Terms) -> Decimal | None:
         """The account's event contracts that are not promised to another sell."""
         position = self.position(terms.side)
         if position is None:
             return None
-        return max(position - sum(other.open_count + other.unseen_count for other in self._like(terms)), ZERO)
+        sells = self._like(terms)
+        # The venue's count may or may not lack a recent sale. The ledger knows which it has booked.
+        after_unseen = position - sum(other.unseen_count for other in sells)
+        after_unbooked = self.in_ledger(terms.side) - sum(other.unbooked_count for other in sells)
+        held = max(after_unseen, min(position, after_unbooked))
+        return max(held - sum(other.open_count for other in sells), ZERO)
 
     def exit_count(self, agent: str, terms: Terms) -> Decimal:
         """How much of the order closes what this agent itself holds, less its other exits."""
@@ -71,7 +96,14 @@ class Exposure:
         if position is None:
             return None
         opening = [other for other in self._like(terms) if not is_closing(self.market, other)]
-        adding = [(other.open_count + other.unseen_count, other.limit_price) for other in opening]
+        is_caught_up = position == self.in_ledger(terms.side)  # so it shows every fill that is booked
+        adding = [
+            (
+                other.open_count + (other.unbooked_count if is_caught_up else other.unseen_count),
+                other.limit_price,
+            )
+            for other in opening
+        ]
         # A position on the other side makes no room: an exit, which no cap holds back, may close it first.
         count = max(position if terms.action == "buy" else -position, ZERO) + sum(n for n, _ in adding)
         if self.market.margin is not None:

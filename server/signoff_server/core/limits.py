@@ -6,6 +6,7 @@ from decimal import ROUND_CEILING, Decimal
 from signoff_server.core.exposure import Commitment, Exposure, is_closing
 from signoff_server.core.intent import stale_rfq
 from signoff_server.core.market import Book, Market
+from signoff_server.core.marks import Bounds, Pricing
 from signoff_server.core.valuation import count_reached, notional_usd, through
 from signoff_shared.api.ticket import LimitUse
 from signoff_shared.api.views import DeadmanView, HaltView, Usage
@@ -13,7 +14,7 @@ from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import MICRO, ZERO, plain, quantity, usd, usd_price
-from signoff_shared.orders import Mode, Terms
+from signoff_shared.orders import Mode, Terms, on_side
 from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits, TradingState
 
 QUOTE_STALE_NS = 30 * SECOND_NS
@@ -43,7 +44,8 @@ class Standing:
     waiting: int
     writes_this_minute: int
     writes_reset_at_ns: int
-    day_pnl_usd: Decimal | None
+    is_synced: bool  # the account's orders, fills and positions have been read since the server started
+    day_pnl: Bounds
 
     @property
     def state(self) -> TradingState:
@@ -57,6 +59,21 @@ class Candidate:
     terms: Terms
     book: Book | None
     exposure: Exposure
+    pricing: Pricing | None  # None: the venue did not answer
+
+    @property
+    def mark(self) -> Decimal | None:
+        """Of the order's side."""
+        mark = self.pricing.mark if self.pricing else None
+        return on_side(mark.price, self.terms.side) if mark else None
+
+    @property
+    def is_quoted(self) -> bool:
+        """An old mark is no quote. On a venue that has no book, its own mark stands in for one."""
+        if self.book is None:
+            pricing = self.pricing
+            return bool(pricing and pricing.mark and pricing.mark.at_ns == pricing.quoted_at_ns)
+        return bool(self.book.bids or self.book.asks) or self.book.venue_mark is not None
 
     @property
     def market(self) -> Market:
@@ -75,9 +92,8 @@ class Candidate:
         return replaced is not None and agent in owners
 
     def fresh_mark(self, now_ns: int) -> Decimal | None:
-        if self.book is None or now_ns - self.book.as_of_ns > QUOTE_STALE_NS:
-            return None
-        return self.book.mark(self.terms.side)
+        is_fresh = self.pricing and now_ns - self.pricing.quoted_at_ns <= QUOTE_STALE_NS
+        return self.mark if is_fresh and self.is_quoted else None
 
 
 @dataclass(frozen=True)
@@ -288,13 +304,15 @@ def is_loss_spent(day_pnl_usd: Decimal, cap_usd: Decimal) -> bool:
 
 
 def _check_daily_loss(standing: Standing, result: Assessment) -> None:
-    cap_usd, pnl_usd = standing.account_limits.max_daily_loss_usd, standing.day_pnl_usd
+    """With only a range for the day, the cap is decided if both of its ends say the same."""
+    cap_usd, pnl = standing.account_limits.max_daily_loss_usd, standing.day_pnl
     if cap_usd is None:
         return
-    if pnl_usd is None:
-        result.unchecked.append("daily loss")
-    elif is_loss_spent(pnl_usd, cap_usd):
-        cause = f"Today's loss is {usd(-pnl_usd)}, and the cap is {usd(cap_usd)}."
+    if is_loss_spent(pnl.high, cap_usd):
+        loss_usd, at_least = -pnl.high.quantize(MICRO), "at least " * (pnl.exact is None)
+        cause = f"Today's loss is {at_least}{usd(loss_usd)}, and the cap is {usd(cap_usd)}."
         result.breaches.append(
-            Refusal(Code.DAILY_LOSS_EXCEEDED, cause, cap_usd=plain(cap_usd), value_usd=plain(-pnl_usd))
+            Refusal(Code.DAILY_LOSS_EXCEEDED, cause, cap_usd=plain(cap_usd), value_usd=plain(loss_usd))
         )
+    elif is_loss_spent(pnl.low, cap_usd):
+        result.unchecked.append("daily loss")

@@ -11,6 +11,7 @@ from signoff_shared.orders import Action, MarketKind, Side, on_side
 
 MarketState = Literal["trading", "paused", "closed", "settled"]
 BPS = Decimal("0.0001")
+WIDE_SPREAD = Decimal("0.10")  # of $1, or of a higher price
 RFQ_SAMPLE_LIFE_NS, RFQ_INDEX_LIFE_NS = 30 * SECOND_NS, 10 * SECOND_NS
 
 
@@ -107,6 +108,7 @@ class Names:
     kind: MarketKind
     ref: str
     aliases: Mapping[str, str]
+    contract_size: Decimal
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,25 @@ class RfqSample:
 
 
 @dataclass(frozen=True)
+class Quote:
+    """The top of a book and the last trade, in YES prices. `None`: there is none."""
+
+    bid: Decimal | None
+    ask: Decimal | None
+    last_price: Decimal | None
+    as_of_ns: int
+    venue_mark: Decimal | None = None
+
+    @property
+    def mark(self) -> Decimal | None:
+        """The venue's own mark, else the middle of a tight book. The middle of a wide one is no price."""
+        if self.venue_mark is not None or self.bid is None or self.ask is None:
+            return self.venue_mark
+        middle = (self.bid + self.ask) / 2
+        return middle if self.ask - self.bid <= WIDE_SPREAD * max(abs(middle), ONE) else None
+
+
+@dataclass(frozen=True)
 class Book:
     """Best first, in YES prices: a NO bid at q is an ask at 1 − q."""
 
@@ -141,26 +162,17 @@ class Book:
     rfq: RfqSample | None = None
     last_price: Decimal | None = None  # of the last trade
 
+    def quote(self, market: Market | None = None) -> Quote:
+        """With the market's last trade, if the book has none."""
+        bid, ask = (levels[0].price if levels else None for levels in (self.bids, self.asks))
+        last_price = market.last_price if market and self.last_price is None else self.last_price
+        return Quote(bid, ask, last_price, self.as_of_ns, self.venue_mark)
+
     def mark(self, side: Side = "yes") -> Decimal | None:
-        """The venue's own mark, else the middle of a two-sided book."""
-        if self.venue_mark is not None:
-            return on_side(self.venue_mark, side)
-        if self.bids and self.asks:
-            return on_side((self.bids[0].price + self.asks[0].price) / 2, side)
-        return None
+        """What this book alone gives."""
+        return None if (mark := self.quote().mark) is None else on_side(mark, side)
 
     def facing(self, side: Side, action: Action) -> list[Level]:
         """What an order would trade against, best first, in the prices of its own side."""
         levels = self.asks if (action == "buy") == (side == "yes") else self.bids
         return [Level(on_side(level.price, side), level.count) for level in levels if level.count > ZERO]
-
-
-@dataclass(frozen=True)
-class Quote:
-    """The top of a book and the last trade, in YES prices. `None`: there is none."""
-
-    bid: Decimal | None
-    ask: Decimal | None
-    last_price: Decimal | None
-    as_of_ns: int
-    venue_mark: Decimal | None = None

@@ -18,7 +18,7 @@ class Route:
 
 
 def heeds_warnings(policy: AgentPolicy) -> bool:
-    """Whether warnings can change the route, and so are worth computing."""
+    """Whether advisory warnings can change the route, and so are worth computing."""
     return policy.approval == "require_human" and (policy.auto_exits or policy.auto_under_usd is not None)
 
 
@@ -27,8 +27,15 @@ def route(standing: Standing, assessment: Assessment, warnings: list[OrderWarnin
     if standing.desk_limits.approvals_needed(assessment.notional_usd) > 1:
         above = usd(standing.desk_limits.two_operators_above_usd)
         return Route(None, f"Orders above {above} need two operators.")
+    if not standing.is_synced:
+        return Route(None, "The account has not yet been read from its venue.")
     if assessment.unchecked:
         return Route(None, f"There is no data to check the {assessment.unchecked[0]} with.")
+    has_rule = policy.approval == "auto" or heeds_warnings(policy)
+    if has_rule and (
+        grave := [f"{warning.text} ({warning.name})." for warning in warnings if warning.is_grave]
+    ):
+        return Route(None, f"An order with a grave warning needs a human. {' '.join(grave)}")
     if policy.approval == "auto":
         return Route("auto", "This agent's orders are sent when they are within every limit.")
     if heeds_warnings(policy) and warnings:

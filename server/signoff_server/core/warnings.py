@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from signoff_server.core.exposure import is_closing
 from signoff_server.core.limits import QUOTE_STALE_NS, Candidate
+from signoff_server.core.market import WIDE_SPREAD
 from signoff_server.core.valuation import execution, notional_usd, through
 from signoff_shared.api.ticket import Figures
 from signoff_shared.api.views import OrderWarning
@@ -18,7 +19,6 @@ MOVED = Decimal("0.03")
 FAR_THROUGH = Decimal("0.05")
 FAR_FROM = Decimal("0.25")
 SLIPPAGE = Decimal("0.03")
-WIDE_SPREAD = Decimal("0.10")
 SHOWN_PRICE_TOLERANCE = Decimal("0.01")
 SHOWN_AMOUNT_TOLERANCE = Decimal("1.01")
 UNUSUAL_TIMES = 5
@@ -56,52 +56,95 @@ class Setting:
 
 
 def find_warnings(legs: list[tuple[Candidate, Setting]], unchecked: list[str]) -> list[OrderWarning]:
-    """One of each name, however many legs have it."""
-    found: dict[str, str] = {}
+    """One of each name, however many legs have it. The grave ones come first."""
+    found: dict[str, OrderWarning] = {}
     for candidate, setting in legs:
-        for look in (_price, _depth, _repeats, _holders, _circumstances):
+        for warning in _price(candidate, setting.agent, setting.now_ns):
+            if warning.name not in found or warning.is_grave > found[warning.name].is_grave:
+                found[warning.name] = warning
+        for look in (_move, _depth, _repeats, _holders, _circumstances):
             for name, text in look(candidate, setting):
-                found.setdefault(name, text)
+                found.setdefault(name, OrderWarning(name=name, text=text))
     if unchecked:
-        found["limit_unchecked"] = f"No data to check the {', '.join(sorted(set(unchecked)))}"
-    return [OrderWarning(name=name, text=text) for name, text in found.items()]
+        text = f"No data to check the {', '.join(sorted(set(unchecked)))}"
+        found["limit_unchecked"] = OrderWarning(name="limit_unchecked", text=text)
+    return sorted(found.values(), key=lambda warning: not warning.is_grave)
 
 
-def _price(candidate: Candidate, setting: Setting) -> Found:
-    terms, book = candidate.terms, candidate.book
-    mark = book.mark(terms.side) if book else None
-    if book is None or mark is None:
-        yield "no_quote", "There is no quote, so the price cannot be checked"
+def grave_warnings(agent: str, candidates: list[Candidate], now_ns: int) -> list[OrderWarning]:
+    """Those that park even an automatic order. They need no history."""
+    found = (warning for candidate in candidates for warning in _price(candidate, agent, now_ns))
+    return list({warning.name: warning for warning in found if warning.is_grave}.values())
+
+
+def _price(candidate: Candidate, agent: str, now_ns: int) -> Iterator[OrderWarning]:
+    terms, book, mark, pricing = candidate.terms, candidate.book, candidate.mark, candidate.pricing
+    is_entry = candidate.exposure.exit_count(agent, terms) < terms.count
+    if text := _certain_loss(candidate):
+        yield OrderWarning(name="certain_loss", text=text, is_grave=True)
+    facing = book.facing(terms.side, terms.action) if book else []
+    would_trade = bool(facing) and through(terms, facing[0].price) >= 0
+    if not candidate.is_quoted or (mark is None and would_trade):
+        text = "There is no quote, so the price cannot be checked"
+        yield OrderWarning(name="no_quote", text=text, is_grave=is_entry)
+    elif pricing and (age_ns := now_ns - pricing.quoted_at_ns) > QUOTE_STALE_NS:
+        yield OrderWarning(name="stale_quote", text=f"The quote is {span(age_ns)} old", is_grave=is_entry)
+    if (best := facing[0].price if facing else mark) is None:
         return
-    if (age_ns := setting.now_ns - book.as_of_ns) > QUOTE_STALE_NS:
-        yield "stale_quote", f"The quote is {span(age_ns)} old"
-    scale = candidate.market.risk_price(mark)
-    if (asked := setting.mark_when_asked) is not None and abs(mark - asked) > MOVED * scale:
+    mark = best if mark is None else mark
+    scale, limit = candidate.market.risk_price(mark), usd_price(terms.limit_price)
+    # In a wide book the best price is itself far from the mark, so that distance is allowed more.
+    for price, share in ((best, FAR_THROUGH), (mark, FAR_FROM)):
+        if through(terms, price) > share * scale:
+            text = f"Limit is {usd_price(through(terms, price))} through the market at {usd_price(price)}"
+            yield OrderWarning(name="far_through_market", text=text, is_grave=True)
+            return
+    if candidate.mark is not None and through(terms, mark) < 0:
+        has_wrong_units = _has_wrong_units(terms, mark)
+        if has_wrong_units or -through(terms, mark) > FAR_FROM * scale:
+            text = f"Limit {limit} is far from the market at {usd_price(mark)}: wrong units?"
+            yield OrderWarning(name="far_from_market", text=text, is_grave=has_wrong_units)
+
+
+def _has_wrong_units(terms: Terms, mark: Decimal) -> bool:
+    """62 pips meant as 62 cents must show on a cheap contract too, where the distance is small."""
+    low, high = sorted((terms.limit_price, mark))
+    return 0 < low * 10 <= high
+
+
+def _certain_loss(candidate: Candidate) -> str | None:
+    """On an event, where the fee takes all that the order could ever bring in."""
+    terms, market = candidate.terms, candidate.market
+    if market.kind != "event":
+        return None
+    fills = execution(market, terms, candidate.book).fills if candidate.book else []
+    price = fills[0].price if fills else terms.limit_price
+    most_usd = terms.count * (ONE - price if terms.action == "buy" else price)
+    fee_usd = market.fee_usd(terms.count, price, is_maker=not fills)
+    if fee_usd < most_usd:
+        return None
+    return f"A certain loss: it can bring in {usd(most_usd)} at most, and the fee is {usd(fee_usd)}"
+
+
+def _move(candidate: Candidate, setting: Setting) -> Found:
+    mark, asked = candidate.mark, setting.mark_when_asked
+    if (
+        mark is not None
+        and asked is not None
+        and abs(mark - asked) > MOVED * candidate.market.risk_price(mark)
+    ):
         way = "rose" if mark > asked else "fell"
         yield (
             "market_moved",
             f"Price {way} from {usd_price(asked)} to {usd_price(mark)} since the agent asked",
         )
-    facing = book.facing(terms.side, terms.action)
-    best = facing[0].price if facing else mark
-    if through(terms, best) > FAR_THROUGH * scale:
-        by = usd_price(through(terms, best))
-        yield "far_through_market", f"Limit is {by} through the market at {usd_price(best)}"
-    elif through(terms, mark) < 0 and (-through(terms, mark) > FAR_FROM * scale or _is_a_tenth(terms, mark)):
-        limit = usd_price(terms.limit_price)
-        yield "far_from_market", f"Limit {limit} is far from the market at {usd_price(mark)}: wrong units?"
-
-
-def _is_a_tenth(terms: Terms, mark: Decimal) -> bool:
-    """62 pips meant as 62 cents must show on a cheap contract too, where the distance is small."""
-    return 0 < terms.limit_price * 10 <= mark
 
 
 def _depth(candidate: Candidate, setting: Setting) -> Found:
     terms, book, market = candidate.terms, candidate.book, candidate.market
-    if book is None or book.mark() is None or market.is_rfq:
+    if book is None or not (book.bids or book.asks) or market.is_rfq:
         return
-    scale = market.risk_price(book.mark())
+    scale = market.risk_price(candidate.mark)
     fills = execution(market, terms, book).fills
     on_offer = sum(level.count for level in book.facing(terms.side, terms.action))
     if on_offer < terms.count:

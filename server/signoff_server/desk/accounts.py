@@ -10,14 +10,14 @@ from typing import Any, Generic, TypeVar
 
 from signoff_server.core.market import Book, Market
 from signoff_server.core.records import Position, VenueOrder
+from signoff_server.desk.books import Books, Snapshot
 from signoff_server.desk.cancel_queue import CancelQueue
 from signoff_server.desk.news import Bell
-from signoff_server.venues.protocol import CancelAnswer, Connection, HasBatchCancel
+from signoff_server.venues.protocol import CancelAnswer, Connection, HasBatchCancel, HasPositionLookup
 from signoff_server.venues.remote.throttle import NoTurn, time_limit
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.orders import Side
 from signoff_shared.proposal import Proposal
 
 T = TypeVar("T")
@@ -32,28 +32,6 @@ _MOST_KEPT_READS = 4000
 class Reading(Generic[T]):
     value: T
     asked_at_ns: int
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """What the last whole pass of reconciliation saw."""
-
-    as_of_ns: int
-    positions: list[Position]
-    marks: dict[str, Decimal | None]  # of YES, by the venue's id
-    cash_usd: Decimal
-    unredeemed_usd: Decimal
-    equity_usd: Decimal | None
-    day_pnl_usd: Decimal | None
-
-
-@dataclass(frozen=True)
-class Gap:
-    """A position on which the venue and the ledger disagree."""
-
-    counts: tuple[Decimal, Decimal]  # the venue's, and how far it is beyond the ledger's
-    since_ns: int
-    still_since_ns: int  # when either count last changed
 
 
 @dataclass(frozen=True)
@@ -77,13 +55,11 @@ class Account:
         self.exchanges = connection.exchanges
         self.capabilities = connection.venue.capabilities
 
+        self.books = Books()
         self.snapshot: Snapshot | None = None
         self.problem: str | None = None  # why the last pass of reconciliation failed
         self.cleared: deque[Clearance] = deque()
         self.sending_leg_id: int | None = None
-        self.gaps: dict[tuple[int, Side], Gap] = {}  # by instrument and side
-        self.recorded_at_ns: int | None = None  # when its equity was last stored
-        self.loss_noted_on = ""  # the day on which its loss was last said to be near the cap
         self.cancels = CancelQueue(
             self._cancel, self.venue.most_in_batch if isinstance(self.venue, HasBatchCancel) else 1
         )
@@ -153,7 +129,14 @@ class Account:
         return (await self.shared(("book", ref), lambda: self.venue.book(ref), fresh=fresh)).value
 
     async def positions(self, *, fresh: bool = False) -> Reading[list[Position]]:
-        return await self.shared("positions", self.venue.positions, fresh=fresh)
+        return await self.shared("positions", self._read_positions, fresh=fresh)
+
+    async def _read_positions(self) -> list[Position]:
+        positions = await self.venue.positions()
+        unlisted = sorted(self.books.held_refs.difference(position.market_ref for position in positions))
+        if unlisted and isinstance(self.venue, HasPositionLookup):
+            return [*positions, *await self.venue.positions_in(unlisted)]
+        return positions
 
     def last_market(self, ref: str) -> Market | None:
         return reading.value if (reading := self._kept.get(("market", ref))) else None
@@ -181,3 +164,11 @@ async def or_none(read: Awaitable[T]) -> T | None:
         return await read
     except Refusal:
         return None
+
+
+async def or_refusal(read: Awaitable[T]) -> T | Refusal:
+    """For a caller that goes on, and says why something is missing."""
+    try:
+        return await read
+    except Refusal as refusal:
+        return refusal

@@ -105,6 +105,8 @@ async def _perform(desk: Desk, hand: Hand, action: AnyAction) -> Outcome:
             return await by_hand.write_off(desk, hand, action)
         case actions.Payout():
             return await by_hand.book_payout(desk, hand, action)
+        case actions.ExplainCash():
+            return await by_hand.explain_cash(desk, hand, action)
         case actions.Halt():
             return await halt.halt(desk, hand, action)
         case actions.Resume():

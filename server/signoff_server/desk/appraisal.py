@@ -108,7 +108,7 @@ def _standing_obstacle(desk: Desk, tx: Tx, case: Case) -> Refusal | None:
 
 def _figures(candidate: Candidate, notional_usd: Decimal) -> Figures:
     terms, book, market = candidate.terms, candidate.book, candidate.market
-    mark = book.mark(terms.side) if book else None
+    mark = candidate.mark
     return Figures(
         notional_usd=notional_usd,
         loss_usd=stakes(market, terms, mark).loss_usd,

@@ -1,20 +1,24 @@
-"""End, on an operator's word, what no venue will: an order out of reach, or a position that was paid out."""
+"""End, on an operator's word, what no venue will: an order out of reach, or a difference in the books."""
 
-from signoff_server.core.records import Settlement
+from signoff_server.core.records import Payment, Settlement
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.fills import book_settlement, holdings_in
+from signoff_server.desk.fills import book_payment, book_settlement
 from signoff_server.desk.orders import find_order, require_open
 from signoff_server.desk.reconcile import catch_up
 from signoff_server.desk.roster import Hand
-from signoff_server.store.tables import InstrumentRow
+from signoff_server.store import books, ledger
+from signoff_server.store.tables import AccountRow, InstrumentRow
 from signoff_server.store.tx import Tx
-from signoff_shared.api.actions import Outcome, Payout, WriteOff
+from signoff_shared.api.actions import ExplainCash, Outcome, Payout, WriteOff
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import usd_price
+from signoff_shared.money import CENT, usd, usd_price
+from signoff_shared.orders import on_side
 from signoff_shared.text import counted
 
 _SEE_STATUS = "`signoff status --json` lists the positions, with their instrument ids."
+_CASH_IN = ("deposit", "rebate", "interest", "funding")
+_CASH_OUT = ("withdrawal", "fee", "interest", "funding")
 
 
 async def write_off(desk: Desk, hand: Hand, action: WriteOff) -> Outcome:
@@ -46,7 +50,7 @@ async def write_off(desk: Desk, hand: Hand, action: WriteOff) -> Outcome:
 
 
 async def book_payout(desk: Desk, hand: Hand, action: Payout) -> Outcome:
-    """Some venues report no settlement: the position only vanishes, and leaves the day's P&L unknown."""
+    """Give a price to contracts that left, or came, with no fill. Some venues report no settlement."""
     _check_has_reason(action.reason)
     instrument = await desk.store.read(lambda tx: tx.find(InstrumentRow, action.instrument_id))
     if instrument is None:
@@ -56,22 +60,64 @@ async def book_payout(desk: Desk, hand: Hand, action: Payout) -> Outcome:
             Code.INVALID_PRICE, "An event pays from 0 to 1 dollars.", hint="Give 1 for YES, or 0 for NO."
         )
     account = desk.account(instrument.account)
-    await catch_up(desk, account, fresh=True)
-    if any(held.market_ref == instrument.ref for held in (await account.positions(fresh=True)).value):
-        raise Refusal(
-            Code.INVALID_ARGUMENT, "The venue still shows that position.", hint="Wait until it has settled."
-        )
+    await catch_up(desk, account, fresh=True, needs="fills")
+    is_held = any(held.market_ref == instrument.ref for held in (await account.positions(fresh=True)).value)
     summary = f"{instrument.symbol} paid {usd_price(action.price)}, says {hand.name}: {action.reason}"
 
     def write(tx: Tx) -> None:
-        if not holdings_in(tx, instrument.id):
+        breaks = books.adjustments(tx, tx.get(AccountRow, account.name), "break", instrument.id)
+        if is_held and not breaks:
+            cause = "The venue still shows that position."
+            raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Wait until it has settled.")
+        if not breaks and not books.holdings_in(tx, instrument.id):
             raise Refusal(Code.NOT_FOUND, f"Nobody holds instrument {instrument.id}.", hint=_SEE_STATUS)
         tx.record("position.paid_out", hand.actor, summary, account=account.name, data=hand.proof)
-        book_settlement(tx, account.name, instrument.id, Settlement(instrument.ref, action.price, tx.now_ns))
+        if is_held:
+            for row in breaks:
+                row.tag, row.price = "priced_break", on_side(action.price, row.side)
+                ledger.post_fill(tx, row)
+        else:
+            book_settlement(
+                tx, account.name, instrument.id, Settlement(instrument.ref, action.price, tx.now_ns)
+            )
         tx.after_commit(account.reconcile_bell.ring)
 
     await desk.write_for(hand, write)
     return Outcome(message=summary)
+
+
+async def explain_cash(desk: Desk, hand: Hand, action: ExplainCash) -> Outcome:
+    """Book unexplained cash, or a part of it, as a payment that the venue does not report."""
+    account = desk.account(action.account)
+
+    def write(tx: Tx) -> str:
+        row = tx.get(AccountRow, account.name)
+        gap_usd = row.unexplained_cash_usd
+        if not gap_usd:
+            cause = f"Account {account.name} has no unexplained cash."
+            raise Refusal(
+                Code.NOT_FOUND, cause, hint="A difference shows in `signoff status` within a minute."
+            )
+        kinds = _CASH_IN if gap_usd > 0 else _CASH_OUT
+        if action.kind not in kinds or not 0 < action.amount_usd < abs(gap_usd) + CENT:
+            raise Refusal(
+                Code.INVALID_ARGUMENT,
+                f"{account.name} has {usd(abs(gap_usd))} {'more' if gap_usd > 0 else 'less'} than its "
+                f"books explain, which a {action.kind} of {usd(action.amount_usd)} cannot be part of.",
+                hint=f"Book up to that much as one of: {', '.join(kinds)}.",
+            )
+        is_all = abs(abs(gap_usd) - action.amount_usd) < CENT
+        amount_usd = gap_usd if is_all else action.amount_usd.copy_sign(gap_usd)
+        book_payment(
+            tx, account.name, None, Payment(f"operator:{tx.head().seq}", action.kind, amount_usd, tx.now_ns)
+        )
+        row.unexplained_cash_usd -= amount_usd
+        summary = f"{usd(amount_usd, signed=True)} on {account.name} was {action.kind}, says {hand.name}"
+        summary += f": {action.reason}" if action.reason else ""
+        tx.record("cash.explained", hand.actor, summary, account=account.name, data=hand.proof)
+        return summary
+
+    return Outcome(message=await desk.write_for(hand, write))
 
 
 def _check_has_reason(reason: str) -> None:

@@ -3,29 +3,24 @@
 from collections import defaultdict
 from dataclasses import replace
 from decimal import Decimal
+from typing import Literal
 
-from sqlmodel import col
-
-from signoff_server.core.ledger import Lot
-from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.core.records import Position
-from signoff_server.desk.accounts import Account, Gap
+from signoff_server.desk.accounts import Account
+from signoff_server.desk.books import Gap, Place
 from signoff_server.desk.desk import SIGNOFF, Desk
-from signoff_server.desk.fills import lot_of, set_lot
-from signoff_server.desk.stop import impose, own_halt, resting_orders, want_canceled
-from signoff_server.store.tables import AccountRow, HoldingRow, InstrumentRow, LegRow, OrderRow
+from signoff_server.desk.stop import impose, own_halt, want_canceled
+from signoff_server.store import books, ledger
+from signoff_server.store.tables import AccountRow, FillRow, InstrumentRow, OrderRow
 from signoff_server.store.tx import Tx
-from signoff_shared.clock import MINUTE_NS, SECOND_NS
+from signoff_shared.clock import MINUTE_NS
 from signoff_shared.money import ZERO, plain, quantity
 from signoff_shared.orders import Side
 from signoff_shared.policy import Scope
 
 # Positions and fills are read one after the other, so a short gap is ordinary.
 GAP_GRACE_NS = MINUTE_NS
-# While trades go on, one short gap can follow another without end. So both counts must also stand still.
-GAP_STILL_NS = 5 * SECOND_NS
 
-Place = tuple[int, Side]  # an instrument's id, and a side
 Counts = dict[Place, Decimal]
 
 
@@ -33,50 +28,52 @@ async def check_drift(
     desk: Desk, account: Account, positions: dict[Place, Position], read_after_ns: int
 ) -> None:
     at_venue = _counts(account, [(place, position.count) for place, position in positions.items()])
+    memory, shown_at_ns = account.books, read_after_ns - account.capabilities.read_lag_ns
 
-    def look(tx: Tx) -> tuple[bool, Counts, set[int], bool]:
-        has_baseline = tx.get(AccountRow, account.name).has_baseline
-        has_uncovered = bool(_uncovered(tx, account, at_venue))
-        return has_baseline, _gaps(tx, account, at_venue), _in_doubt(tx), has_uncovered
+    def look(tx: Tx) -> tuple[bool, Counts, set[int], set[int], bool]:
+        row, in_ledger = tx.get(AccountRow, account.name), _in_ledger(tx, account)
+        gaps = _gaps(account, at_venue, in_ledger)
+        return (
+            row.positions_opened_at_ns is not None,
+            gaps,
+            books.sends_in_doubt(tx, account.name) if gaps else set(),
+            {each.instrument_id for each in books.adjustments(tx, row, "break")} if gaps else set(),
+            bool(_uncovered(tx, account, at_venue, in_ledger)),
+        )
 
-    has_baseline, gaps, in_doubt, has_uncovered = await desk.store.read(look)
-    before, account.gaps = account.gaps, {}
+    is_open, gaps, in_doubt, broken, has_uncovered = await desk.store.read(look)
+    before, memory.gaps = memory.gaps, {}
     for place, gap in gaps.items():
         if place[0] not in in_doubt:
-            counts = (at_venue.get(place, ZERO), gap)
-            account.gaps[place] = _followed(before.get(place), counts, desk.clock())
+            memory.gaps[place] = Gap.followed(
+                before.get(place), (at_venue.get(place, ZERO), gap), desk.clock()
+            )
         elif place in before:  # a send may explain a new gap, but an older one keeps its age
-            account.gaps[place] = replace(before[place], still_since_ns=desk.clock())
-    shown_at_ns = read_after_ns - account.capabilities.read_lag_ns
-    lasting = {place: gaps[place] for place, gap in account.gaps.items() if _has_lasted(gap, shown_at_ns)}
+            memory.gaps[place] = replace(before[place], still_since_ns=desk.clock())
+    still = {place: gaps[place] for place, gap in memory.gaps.items() if gap.has_stood_still(shown_at_ns)}
+    lasting = {place for place in still if shown_at_ns - memory.gaps[place].since_ns >= GAP_GRACE_NS}
 
     def record(tx: Tx) -> None:
-        tx.get(AccountRow, account.name).has_baseline = True
-        in_doubt = _in_doubt(tx)
-        for place, gap in _gaps(tx, account, at_venue).items():
-            if place[0] in in_doubt:  # the send may explain it, and is reserved already
-                continue
-            has_lasted = lasting.get(place) == gap  # unless a fill has been booked meanwhile
-            if not has_baseline or has_lasted:
-                _adopt(tx, account, place, gap, positions.get(place))
-            if has_baseline and has_lasted:
-                _raise_alarm(desk, tx, account, place, gap)
-        for order in _uncovered(tx, account, at_venue):
+        row, in_doubt = tx.get(AccountRow, account.name), books.sends_in_doubt(tx, account.name)
+        unsettled = {*in_doubt, *books.cash_moved_since(tx, account.name, shown_at_ns)}
+        gaps = _gaps(account, at_venue, _in_ledger(tx, account))
+        for place, gap in gaps.items():
+            if not is_open and place[0] not in unsettled:
+                rest = _take_back(tx, row, "opening", place, gap)
+                _adopt(tx, account, "opening", place, rest, positions)
+            elif is_open and place[0] not in in_doubt and still.get(place) == gap:  # no fill came meanwhile
+                rest = _take_back(tx, row, "break", place, gap)
+                if rest and place in lasting:
+                    _adopt(tx, account, "break", place, rest, positions)
+                    _raise_alarm(desk, tx, account, place, rest)
+        if not is_open and not any(instrument_id in unsettled for instrument_id, _ in gaps):
+            row.positions_opened_at_ns = tx.now_ns
+        for order_id in _uncovered(tx, account, at_venue, _in_ledger(tx, account)):
             reason = "The contracts that it sells are gone, and here it would open the other side."
-            want_canceled(desk, tx, order, SIGNOFF, reason)
+            want_canceled(desk, tx, tx.get(OrderRow, order_id), SIGNOFF, reason)
 
-    if lasting or has_uncovered or not has_baseline:
+    if lasting or has_uncovered or not is_open or any(place[0] in broken for place in still):
         await desk.store.write(record)
-
-
-def _followed(before: Gap | None, counts: tuple[Decimal, Decimal], now_ns: int) -> Gap:
-    if before and before.counts == counts:
-        return before
-    return Gap(counts, before.since_ns if before else now_ns, still_since_ns=now_ns)
-
-
-def _has_lasted(gap: Gap, by_ns: int) -> bool:
-    return by_ns - gap.since_ns >= GAP_GRACE_NS and by_ns - gap.still_since_ns >= GAP_STILL_NS
 
 
 def _counts(account: Account, held: list[tuple[Place, Decimal]]) -> Counts:
@@ -90,30 +87,65 @@ def _counts(account: Account, held: list[tuple[Place, Decimal]]) -> Counts:
 
 
 def _in_ledger(tx: Tx, account: Account) -> Counts:
-    rows = tx.all(HoldingRow, col(HoldingRow.account) == account.name)
+    rows = books.holdings(tx, account.name)
     return _counts(account, [((row.instrument_id, row.side), row.count) for row in rows])
 
 
-def _in_doubt(tx: Tx) -> set[int]:
-    return {leg.instrument_id for leg in tx.all(LegRow, col(LegRow.state).in_(IN_DOUBT))}
-
-
-def _gaps(tx: Tx, account: Account, at_venue: Counts) -> Counts:
+def _gaps(account: Account, at_venue: Counts, in_ledger: Counts) -> Counts:
     """What the venue holds beyond the ledger."""
-    in_ledger = _in_ledger(tx, account)
-    gaps = {place: at_venue.get(place, ZERO) - in_ledger[place] for place in sorted({*at_venue, *in_ledger})}
+    places = sorted({*at_venue, *in_ledger})
+    gaps = {place: at_venue.get(place, ZERO) - in_ledger.get(place, ZERO) for place in places}
     return {place: gap for place, gap in gaps.items() if abs(gap) > account.capabilities.position_dust}
 
 
-def _adopt(tx: Tx, account: Account, place: Place, gap: Decimal, position: Position | None) -> None:
-    """Book the gap as held outside. Its cost is known only when it is the whole position."""
-    instrument_id, side = place
-    if gap < 0 and account.capabilities.nets_yes_against_no:
-        side, gap = "no", -gap
-    lot = lot_of(tx, instrument_id, side, None)
-    price = position.average_price if position and position.count == gap and not lot.count else None
-    adopted = Lot(lot.count + gap, None if price is None else gap * price)
-    set_lot(tx, account.name, instrument_id, side, None, adopted)
+def _take_back(tx: Tx, account: AccountRow, tag: str, place: Place, gap: Decimal) -> Decimal:
+    """Undo earlier adjustments that went the other way, since this gap explains them. Returns the rest."""
+    nets = tx.get(InstrumentRow, place[0]).nets_yes_against_no
+    for row in reversed(books.adjustments(tx, account, tag, place[0])):
+        sign = (1 if row.action == "buy" else -1) * (1 if row.side == place[1] else -1)
+        if (nets or row.side == place[1]) and sign * gap < 0:
+            undone = min(row.count, abs(gap))
+            row.count, row.is_void, gap = row.count - undone, undone == row.count, gap + sign * undone
+            ledger.post_fill(tx, row)
+    return gap
+
+
+def _adopt(
+    tx: Tx,
+    account: Account,
+    tag: Literal["opening", "break"],
+    place: Place,
+    gap: Decimal,
+    positions: dict[Place, Position],
+) -> None:
+    """Book the gap as outside's. What comes in costs what the venue says, or else its mark."""
+    if not gap:
+        return
+    instrument = tx.get(InstrumentRow, place[0])
+    side: Side = place[1]
+    if instrument.nets_yes_against_no:  # in the words of the side that is held, or was
+        held = books.holdings_in(tx, instrument.id)
+        is_no = (instrument.id, "no") in positions or any(each.side == "no" for each in held)
+        side, gap = ("no", -gap) if is_no else (side, gap)
+    position = positions.get((instrument.id, side))
+    price = account.books.bounds(instrument.ref, side, is_event=instrument.kind == "event").exact
+    if position and position.average_price is not None and (tag == "opening" or position.count == gap):
+        price = position.average_price
+    row = FillRow(
+        account=account.name,
+        generation=tx.get(AccountRow, account.name).generation,
+        ref=f"{tag}:{instrument.id}:{books.count_fills(tx, instrument.id)}",
+        order_id=None,
+        agent=None,
+        instrument_id=instrument.id,
+        side=side,
+        action="buy" if gap > 0 else "sell",
+        count=abs(gap),
+        price=price,
+        tag=tag,
+        at_ns=0 if tag == "opening" else max(tx.now_ns, books.last_trade_at_ns(tx, instrument.id)),
+    )
+    ledger.post_fill(tx, tx.add(row))
 
 
 def _raise_alarm(desk: Desk, tx: Tx, account: Account, place: Place, gap: Decimal) -> None:
@@ -123,7 +155,7 @@ def _raise_alarm(desk: Desk, tx: Tx, account: Account, place: Place, gap: Decima
         "position.gap",
         SIGNOFF,
         f"The venue holds {quantity(abs(gap))}{side} {'more' if gap > 0 else 'fewer'} of {instrument.symbol} "
-        "than its fills explain. The difference now counts as outside.",
+        "than its fills explain.",
         account=account.name,
         data={"instrument_id": instrument.id, "side": place[1], "count": plain(gap)},
     )
@@ -131,18 +163,17 @@ def _raise_alarm(desk: Desk, tx: Tx, account: Account, place: Place, gap: Decima
     impose(desk, tx, own_halt(Scope(account=account.name), "reduce_only", reason, tx.now_ns))
 
 
-def _uncovered(tx: Tx, account: Account, at_venue: Counts) -> list[OrderRow]:
+def _uncovered(tx: Tx, account: Account, at_venue: Counts, in_ledger: Counts) -> list[int]:
     """Resting sells with nothing left to close. Either count can lag a fill, so both must say so."""
     if not account.capabilities.nets_yes_against_no:
         return []
-    in_ledger, uncovered = _in_ledger(tx, account), []
+    uncovered = []
     promised: Counts = defaultdict(Decimal)
-    for order in resting_orders(tx, account.name):
-        if order.action == "sell" and order.agent and not order.cancel_reason:
-            sign = 1 if order.side == "yes" else -1
-            held = max(sign * each.get((order.instrument_id, "yes"), ZERO) for each in (at_venue, in_ledger))
-            if promised[order.instrument_id, order.side] + order.resting_count > held:
-                uncovered.append(order)
-            else:
-                promised[order.instrument_id, order.side] += order.resting_count
+    for order_id, instrument_id, side, resting_count in books.agents_resting_sells(tx, account.name):
+        sign = 1 if side == "yes" else -1
+        held = max(sign * each.get((instrument_id, "yes"), ZERO) for each in (at_venue, in_ledger))
+        if promised[instrument_id, side] + resting_count > held:
+            uncovered.append(order_id)
+        else:
+            promised[instrument_id, side] += resting_count
     return uncovered

@@ -7,11 +7,12 @@ from signoff_server.config import load_config
 from signoff_server.core.records import MarketQuery
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.desk import SIGNOFF, Desk
-from signoff_server.desk.fills import forget_ledger
+from signoff_server.desk.instruments import pin_outcomes
 from signoff_server.desk.markets import list_markets
 from signoff_server.desk.reconcile import reconcile
 from signoff_server.desk.standing import account_limits
 from signoff_server.desk.stop import impose, own_halt
+from signoff_server.store import ledger
 from signoff_server.store.tables import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.locked import LockedVenue
@@ -45,14 +46,16 @@ def enrol(desk: Desk, tx: Tx, account: Account, settings: AccountSettings | None
 
     A locked account has no fingerprint, so its key is compared when it is unlocked.
     """
+    pin_outcomes(tx, account)
     identity: dict[str, Any] = {"venue": account.venue_name, "mode": account.mode}
     row = tx.find(AccountRow, account.name)
     was_live = row is not None and row.mode == "live"
     if row is None:
-        row = tx.add(AccountRow(name=account.name, fills_seen_to_ns=tx.now_ns, fingerprint="", **identity))
+        row = tx.add(AccountRow(name=account.name, fingerprint="", **identity))
+        ledger.start_anew(tx, row)
     is_elsewhere = (row.venue, row.mode) != (account.venue_name, account.mode)
     if is_elsewhere:
-        forget_ledger(tx, account.name)
+        ledger.start_anew(tx, row)
         row.sqlmodel_update(identity | {"fingerprint": ""})
     if is_elsewhere or (account.fingerprint and row.fingerprint not in ("", account.fingerprint)):
         impose(desk, tx, own_halt(Scope(account=account.name), "halted", HAS_CHANGED, tx.now_ns))

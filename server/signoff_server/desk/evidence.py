@@ -1,14 +1,14 @@
 """Record what a venue says of an order. Its word may come late, twice or out of order."""
 
-from sqlalchemy import bindparam, select
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.core.records import VenueOrder
 from signoff_server.desk.desk import SIGNOFF, VENUE, Desk
-from signoff_server.desk.fills import book_fill, note_progress
+from signoff_server.desk.fills import book_fill, give_fills_to_agent, note_progress
 from signoff_server.desk.stop import want_canceled
 from signoff_server.desk.views import order_outcome
+from signoff_server.store.books import order_by_ref
 from signoff_server.store.cases import case_of
 from signoff_server.store.tables import InstrumentRow, LegRow, OrderRow, RequestRow
 from signoff_server.store.tx import Tx
@@ -16,10 +16,6 @@ from signoff_server.venues.protocol import Accepted, Refused, Unknown
 from signoff_shared.journal import EventKind
 from signoff_shared.money import quantity, usd_price
 from signoff_shared.orders import State
-
-_ORDER = select(OrderRow).where(
-    col(OrderRow.account) == bindparam("account"), col(OrderRow.ref) == bindparam("ref")
-)
 
 
 def record_answer(desk: Desk, tx: Tx, leg: LegRow, answer: Accepted | Refused | Unknown) -> None:
@@ -40,10 +36,6 @@ def record_answer(desk: Desk, tx: Tx, leg: LegRow, answer: Accepted | Refused | 
         leg.was_guessed = False
 
 
-def stored_order(tx: Tx, account: str, ref: str) -> OrderRow | None:
-    return next(iter(tx.load(_ORDER, account=account, ref=ref)), None)
-
-
 def leg_behind(tx: Tx, account: str, seen: VenueOrder) -> LegRow | None:
     leg = tx.first(LegRow, col(LegRow.identity) == seen.identity) if seen.identity else None
     return leg if leg and tx.get(RequestRow, leg.request_id).account == account else None
@@ -59,7 +51,7 @@ def is_news(order: OrderRow | None, seen: VenueOrder) -> bool:
 def record_order(
     desk: Desk, tx: Tx, account: str, instrument_id: int, seen: VenueOrder, leg: LegRow | None = None
 ) -> OrderRow:
-    order = stored_order(tx, account, seen.ref)
+    order = order_by_ref(tx, account, seen.ref)
     if order is None:
         order, leg = _new_order(tx, account, instrument_id, seen), leg or leg_behind(tx, account, seen)
         if leg is None:
@@ -122,6 +114,8 @@ def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, can_rest: bool) 
     order.reduce_only, order.is_exit = leg.reduce_only, leg.is_exit
     order.good_till_s = leg.good_till_s
     tx.add(order)
+    if order.booked_count:
+        give_fills_to_agent(tx, order)
     leg.refusal_code, leg.refusal, leg.answered_at_ns = None, None, tx.now_ns
     summary = f"placed as order {order.id}: {order_outcome(order)}"
     if leg.state is State.ACCEPTED:

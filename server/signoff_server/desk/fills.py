@@ -1,26 +1,18 @@
-"""The ledger: each fill and settlement is booked once, to whoever it belongs to."""
+"""Book each fill, settlement and payment once, and say in the journal whose it was."""
 
+from collections import defaultdict
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import delete
-from sqlmodel import col
-
-from signoff_server.core.ledger import Lot, share_out
-from signoff_server.core.records import Fill, Settlement
+from signoff_server.core.lots import Posting
+from signoff_server.core.records import Fill, Payment, Settlement
 from signoff_server.desk.desk import VENUE
-from signoff_server.store.tables import OUTSIDE, AccountRow, FillRow, HoldingRow, InstrumentRow, OrderRow
+from signoff_server.store import books, ledger
+from signoff_server.store.tables import AccountRow, FillRow, InstrumentRow, LegRow, OrderRow, PaymentRow
 from signoff_server.store.tx import Tx
+from signoff_shared.journal import EventKind
 from signoff_shared.money import MICRO, ZERO, plain, quantity, usd, usd_price
 from signoff_shared.orders import Side, on_side
-
-
-def is_booked(tx: Tx, account: str, ref: str) -> bool:
-    return tx.first(FillRow, col(FillRow.account) == account, col(FillRow.ref) == ref) is not None
-
-
-def holdings_in(tx: Tx, instrument_id: int) -> list[HoldingRow]:
-    return tx.all(HoldingRow, col(HoldingRow.instrument_id) == instrument_id, order_by=col(HoldingRow.agent))
 
 
 def note_progress(tx: Tx, order: OrderRow, filled_count: Decimal) -> None:
@@ -37,137 +29,179 @@ def last_ref(fill: Fill) -> str:
 
 
 def book_fill(tx: Tx, account: str, instrument_id: int, fill: Fill) -> None:
-    if not is_booked(tx, account, fill.ref):
-        _book_trade(tx, account, instrument_id, fill)
-    if fill.has_failed and not is_booked(tx, account, last_ref(fill)):
-        for row in tx.all(FillRow, col(FillRow.account) == account, col(FillRow.ref) == fill.ref):
-            opposite = {"action": "sell" if row.action == "buy" else "buy", "fee_usd": -row.fee_usd}
-            fields: dict[str, Any] = (
-                row.model_dump(exclude={"id"}) | opposite | {"ref": last_ref(fill), "tag": "reversal"}
-            )
-            _book(tx, FillRow(**fields), tx.get(OrderRow, row.order_id).request_id if row.order_id else None)
+    row = books.fill_by_ref(tx, account, fill.ref) or _book_trade(tx, account, instrument_id, fill)
+    if fill.has_failed and not row.is_void:
+        _reverse(tx, row, last_ref(fill))
 
 
-def _book_trade(tx: Tx, account: str, instrument_id: int, fill: Fill) -> None:
-    order = tx.first(OrderRow, col(OrderRow.account) == account, col(OrderRow.ref) == fill.order_ref)
+def give_fills_to_agent(tx: Tx, order: OrderRow) -> None:
+    """An order that was booked as outside has turned out to be an agent's."""
+    for row in books.fills_of_order(tx, order.id):
+        row.agent = order.agent
+    ledger.rebuild_instrument(tx, order.instrument_id)
+
+
+def book_settlement(tx: Tx, account: str, instrument_id: int, settlement: Settlement) -> None:
+    """It closes whatever is held, so booking it again does nothing."""
+    if not books.holdings_in(tx, instrument_id):  # if they left unexplained, this explains it
+        for row in books.adjustments(tx, tx.get(AccountRow, account), "break", instrument_id):
+            row.is_void = True
+            ledger.post_fill(tx, row)
+    if held := books.holdings_in(tx, instrument_id):
+        count = sum((holding.count for holding in held), ZERO)
+        row = FillRow(
+            account=account,
+            generation=tx.get(AccountRow, account).generation,
+            ref=f"settlement:{tx.head().seq}",
+            order_id=None,
+            agent=None,
+            instrument_id=instrument_id,
+            side="yes",
+            action="sell" if count > 0 else "buy",
+            count=abs(count),
+            price=settlement.price,
+            tag="settlement",
+            at_ns=max(settlement.at_ns, books.last_trade_at_ns(tx, instrument_id)),
+        )
+        _record(tx, row, ledger.post_fill(tx, tx.add(row)))
+
+
+def book_payment(tx: Tx, account_name: str, instrument_id: int | None, payment: Payment) -> PaymentRow:
+    account = tx.get(AccountRow, account_name)
+    if account.cash_opened_at_ns is not None and payment.at_ns < account.cash_opened_at_ns:
+        account.cash_opened_at_ns = None  # it may be in the cash that the account came with
+    row = PaymentRow(
+        account=account.name,
+        generation=account.generation,
+        ref=payment.ref,
+        kind=payment.kind,
+        instrument_id=instrument_id,
+        amount_usd=payment.amount_usd.quantize(MICRO),
+        at_ns=payment.at_ns,
+    )
+    ledger.post_payment(tx, tx.add(row))
+    return row
+
+
+def record_payment(tx: Tx, row: PaymentRow) -> None:
+    market = "" if row.instrument_id is None else f" on {tx.get(InstrumentRow, row.instrument_id).symbol}"
+    tx.record(
+        "payment",
+        VENUE,
+        f"{row.kind.capitalize()}{market}: {usd(row.amount_usd, signed=True)}",
+        account=row.account,
+        data={"kind": row.kind, "instrument_id": row.instrument_id, "amount_usd": plain(row.amount_usd)},
+    )
+
+
+def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> FillRow:
+    account = tx.get(AccountRow, account_name)
+    order = books.order_by_ref(tx, account_name, fill.order_ref) if fill.order_ref else None
     side, action, price = fill.side, fill.action, fill.price
     if order:
         order.booked_count += fill.count
         note_progress(tx, order, order.booked_count)
         side, action, price = order.side, order.action, on_side(on_side(price, side), order.side)
-    owners = {order.agent if order else None: fill.count}
-    if fill.tag != "normal":
-        owners = _forced_on(tx, instrument_id, fill) or owners
-    fees = share_out(fill.fee_usd, list(owners.values()))
-    for part, ((agent, count), fee_usd) in enumerate(zip(owners.items(), fees, strict=True)):
-        row = FillRow(
-            account=account,
-            ref=fill.ref,
-            part=part,
-            order_id=order.id if order else None,
-            agent=agent,
-            instrument_id=instrument_id,
-            side=side,
-            action=action,
-            count=count,
-            price=price,
-            fee_usd=fee_usd,
-            is_maker=fill.is_maker,
-            tag=fill.tag,
-            at_ns=fill.at_ns,
+    # A trade from before the account's opening was read may or may not be in it, so that is read again.
+    sent_at_ns = tx.get(LegRow, order.leg_id).sent_at_ns if order and order.leg_id else None
+    traded_at_ns = max(fill.at_ns, sent_at_ns or 0)
+    if traded_at_ns < (account.positions_opened_at_ns or 0):
+        account.positions_opened_at_ns = None
+    if traded_at_ns < (account.cash_opened_at_ns or 0):
+        account.cash_opened_at_ns = None
+    row = FillRow(
+        account=account_name,
+        generation=account.generation,
+        ref=fill.ref,
+        order_id=order.id if order else None,
+        agent=order.agent if order else None,
+        instrument_id=instrument_id,
+        side=side,
+        action=action,
+        count=fill.count,
+        price=price,
+        fee_usd=fill.fee_usd.quantize(MICRO),
+        is_maker=fill.is_maker,
+        tag=fill.tag,
+        at_ns=fill.at_ns,
+    )
+    _record(tx, row, ledger.post_fill(tx, tx.add(row)))
+    return row
+
+
+def _reverse(tx: Tx, trade: FillRow, ref: str) -> None:
+    """The opposite fill is only for agents, who may have read the first. Neither is in the books."""
+    trade.is_void = True
+    ledger.post_fill(tx, trade)
+    opposite = {"action": "sell" if trade.action == "buy" else "buy", "fee_usd": -trade.fee_usd}
+    fields: dict[str, Any] = trade.model_dump(exclude={"id"}) | opposite | {"ref": ref, "tag": "reversal"}
+    row = tx.add(FillRow(**fields))
+    what = _contracts(tx, row, row.side, row.count, row.price)
+    summary = f"{row.agent or 'outside'}: a trade of {what} failed after it matched, and is taken back"
+    _record_part(tx, "fill", row, row.agent, summary, count=row.count, fee_usd=row.fee_usd, realised_usd=ZERO)
+
+
+def _record(tx: Tx, row: FillRow, postings: list[Posting]) -> None:
+    """One entry for each owner whose lots it touched."""
+    parts: dict[tuple[str | None, Side], list[Posting]] = defaultdict(list)
+    for posting in postings:
+        parts[posting.lot.owner, posting.lot.side if row.tag == "settlement" else row.side].append(posting)
+    for (owner, side), part in parts.items():
+        count = sum((abs(each.lot.count) for each in part), ZERO)
+        fee_usd = sum((each.fee_usd for each in part), ZERO)
+        realised_usd = sum((each.realised_usd for each in part), ZERO)
+        who, gain = owner or "outside", usd(realised_usd, signed=True)
+        if row.tag == "settlement":
+            summary = f"{who}: {_contracts(tx, row, side, count, part[0].price)} settled, {gain}"
+        else:
+            verb, what = (
+                "bought" if row.action == "buy" else "sold",
+                _contracts(tx, row, side, count, row.price),
+            )
+            trade = f"{verb} {what}, fee {usd(fee_usd)}"
+            if row.tag != "normal":
+                summary = f"{who} {trade} ({row.tag})"
+            elif owner == row.agent:
+                summary = f"{who} {trade}"
+            else:
+                summary = f"{row.agent or 'outside'} {trade}, which closed {who}'s contracts: {gain}"
+        kind: EventKind = "settlement" if row.tag == "settlement" else "fill"
+        _record_part(
+            tx, kind, row, owner, summary, side, count=count, fee_usd=fee_usd, realised_usd=realised_usd
         )
-        _book(tx, row, order.request_id if order else None)
 
 
-def book_settlement(tx: Tx, account: str, instrument_id: int, settlement: Settlement) -> None:
-    """It closes whatever is held, so booking it again does nothing."""
-    for holding in holdings_in(tx, instrument_id):
-        row = FillRow(
-            account=account,
-            ref=f"settlement:{tx.head().seq}",
-            part=0,
-            order_id=None,
-            agent=holding.agent or None,
-            instrument_id=instrument_id,
-            side=holding.side,
-            action="sell" if holding.count > 0 else "buy",
-            count=abs(holding.count),
-            price=on_side(settlement.price, holding.side),
-            fee_usd=ZERO,
-            is_maker=False,
-            tag="settlement",
-            at_ns=settlement.at_ns,
-        )
-        _book(tx, row, None)
-
-
-def lot_of(tx: Tx, instrument_id: int, side: Side, agent: str | None) -> Lot:
-    holding = tx.find(HoldingRow, (instrument_id, side, agent or OUTSIDE))
-    return holding.lot if holding else Lot()
-
-
-def set_lot(tx: Tx, account: str, instrument_id: int, side: Side, agent: str | None, lot: Lot) -> None:
-    key: dict[str, Any] = {"instrument_id": instrument_id, "side": side, "agent": agent or OUTSIDE}
-    holding = tx.find(HoldingRow, tuple(key.values()))
-    if holding and lot.count:
-        holding.count, holding.cost = lot.count, lot.cost
-    elif holding:
-        tx.delete(holding)
-    elif lot.count:
-        tx.add(HoldingRow(**key, account=account, count=lot.count, cost=lot.cost))
-
-
-def _forced_on(tx: Tx, instrument_id: int, fill: Fill) -> dict[str | None, Decimal]:
-    """A liquidation closes the account's position, so its holders share it by size."""
-    closed = [row for row in holdings_in(tx, instrument_id) if (row.count > 0) == (fill.action == "sell")]
-    counts = share_out(fill.count, [abs(row.count) for row in closed]) if closed else []
-    return {row.agent or None: count for row, count in zip(closed, counts, strict=True) if count}
-
-
-def _book(tx: Tx, row: FillRow, request_id: int | None) -> None:
+def _contracts(tx: Tx, row: FillRow, side: Side, count: Decimal, price: Decimal | None) -> str:
     instrument = tx.get(InstrumentRow, row.instrument_id)
-    signed_count = row.count if row.action == "buy" else -row.count
-    lot, gain = lot_of(tx, row.instrument_id, row.side, row.agent).after(signed_count, row.price)
-    set_lot(tx, row.account, row.instrument_id, row.side, row.agent, lot)
-    row.realised_usd = (gain * instrument.contract_size).quantize(MICRO)
-    row.volume_usd = row.count * instrument.contract_size * abs(row.price)
-    if row.tag == "reversal":
-        row.volume_usd = -row.volume_usd
-    if row.agent:
-        tx.get(AccountRow, row.account).realised_usd += row.realised_usd - row.fee_usd
-    tx.add(row)
+    outcome = f" {side.upper()}" if instrument.kind == "event" else ""
+    return f"{quantity(count)}{outcome} of {instrument.symbol} at {usd_price(price)}"
 
-    who, side = row.agent or "outside", f" {row.side.upper()}" if instrument.kind == "event" else ""
-    what = f"{quantity(row.count)}{side} of {instrument.symbol} at {usd_price(row.price)}"
-    if row.tag == "settlement":
-        summary = f"{who}: {what} settled, {usd(row.realised_usd, signed=True)}"
-    elif row.tag == "reversal":
-        summary = f"{who}: a trade of {what} failed after it matched, and is taken back"
-    else:
-        forced = "" if row.tag == "normal" else f" ({row.tag})"
-        summary = (
-            f"{who} {'bought' if row.action == 'buy' else 'sold'} {what}, fee {usd(row.fee_usd)}{forced}"
-        )
+
+def _record_part(
+    tx: Tx,
+    kind: EventKind,
+    row: FillRow,
+    owner: str | None,
+    summary: str,
+    side: Side | None = None,
+    **amounts: Decimal,
+) -> None:
+    side = side or row.side
+    price = on_side(on_side(row.price or ZERO, row.side), side)
     tx.record(
-        "settlement" if row.tag == "settlement" else "fill",
+        kind,
         VENUE,
         summary,
-        request_id=request_id,
-        agent=row.agent,
+        request_id=tx.get(OrderRow, row.order_id).request_id if row.order_id else None,
+        agent=owner,
         account=row.account,
         data={
             "fill_id": row.id,
             "order_id": row.order_id,
             "instrument_id": row.instrument_id,
-            **{name: getattr(row, name) for name in ("side", "action", "tag")},
-            **{name: plain(getattr(row, name)) for name in ("count", "price", "fee_usd", "realised_usd")},
+            "side": side,
+            "action": row.action,
+            "tag": row.tag,
+            **{name: plain(amount) for name, amount in (amounts | {"price": price}).items()},
         },
     )
-
-
-def forget_ledger(tx: Tx, account: str) -> None:
-    """The account is no longer the one that these holdings were in. Its fills stay, for the report."""
-    tx.session.execute(delete(HoldingRow).where(col(HoldingRow.account) == account))
-    row = tx.get(AccountRow, account)
-    row.realised_usd = row.last_pnl_usd = row.opening_pnl_usd = ZERO
-    row.has_baseline, row.fills_seen_to_ns = False, tx.now_ns

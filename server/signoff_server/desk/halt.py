@@ -7,11 +7,11 @@ from sqlmodel import col
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.backups import reconcile_if_restored
 from signoff_server.desk.clearing import clear_orders
+from signoff_server.desk.daily_loss import latch_if_loss_spent
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.latch import stored_halts
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.stop import Stopped, impose
-from signoff_server.desk.valuing import latch_if_loss_spent
 from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tables import EntryRow, HaltRow, ServerRow
 from signoff_server.store.tx import Tx

@@ -4,18 +4,17 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from math import ceil
 
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlmodel import col
 
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.requests import find_case
 from signoff_server.desk.views import fill_view, request_view
-from signoff_server.store import journal
+from signoff_server.store import books, journal
 from signoff_server.store.tables import EquityRow, FillRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import JournalPage, Point, Pulse, ReportRow, Story
 from signoff_shared.journal import Entry
-from signoff_shared.money import ZERO
 
 PULSE_EVERY_S = 1
 _FOLLOW_PAGE = 200
@@ -101,41 +100,12 @@ async def get_equity(desk: Desk, account_name: str) -> list[Point]:
         for at_ns, value in rows[:: ceil(len(rows) / _MOST_EQUITY_POINTS) or 1]
     ]
     latest = account.snapshot
-    if latest and latest.equity_usd is not None and (not points or latest.as_of_ns > points[-1].at_ns):
-        points.append(Point(at_ns=latest.as_of_ns, value=latest.equity_usd))
+    equity_usd = latest.equity.exact if latest else None
+    if latest and equity_usd is not None and (not points or latest.as_of_ns > points[-1].at_ns):
+        points.append(Point(at_ns=latest.as_of_ns, value=equity_usd))
     return points
 
 
 async def get_report(desk: Desk, since_ns: int, until_ns: int) -> list[ReportRow]:
     """From `since_ns`, and up to but not including `until_ns`."""
-    is_settlement = col(FillRow.tag) == "settlement"
-    owner = (col(FillRow.account), col(FillRow.agent))
-    query = (
-        select(
-            *owner,
-            func.count().filter(~is_settlement) - 2 * func.count().filter(col(FillRow.tag) == "reversal"),
-            func.sum(col(FillRow.volume_usd)).filter(~is_settlement),
-            func.sum(col(FillRow.fee_usd)),
-            func.count().filter(is_settlement),
-            func.sum(col(FillRow.realised_usd)).filter(is_settlement),
-            func.sum(col(FillRow.realised_usd)),
-        )
-        .where(col(FillRow.at_ns) >= since_ns, col(FillRow.at_ns) < until_ns)
-        .group_by(*owner)
-        .order_by(col(FillRow.account), col(FillRow.agent).nulls_last())
-    )
-    rows = await desk.store.scan(lambda tx: tx.session.execute(query).all())
-    return [
-        ReportRow(
-            account=account,
-            agent=agent,
-            fills=fills,
-            volume_usd=volume_usd or ZERO,
-            fees_usd=fees_usd,
-            settlements=settlements,
-            settled_usd=settled_usd or ZERO,
-            realised_usd=realised_usd,
-            net_usd=realised_usd - fees_usd,
-        )
-        for account, agent, fills, volume_usd, fees_usd, settlements, settled_usd, realised_usd in rows
-    ]
+    return await desk.store.scan(lambda tx: books.report(tx, since_ns, until_ns))

@@ -3,20 +3,25 @@
 import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from sqlalchemy import or_
 from sqlmodel import col
 
 from signoff_server.core.market import Market, Names
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk.accounts import Account
+from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.views import as_instrument_view
+from signoff_server.store import ledger
 from signoff_server.store.tables import InstrumentRow
 from signoff_server.store.tx import Tx
+from signoff_server.venues.protocol import HasMargin, HasOutcomeTokens, HasStatement
 from signoff_shared.api.views import InstrumentView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.money import ONE, ZERO
 
 _READS_AT_A_TIME = 10  # more might wait on a rate limit past their time-out
 
@@ -28,31 +33,20 @@ class Listing:
 
 
 async def listings(desk: Desk, account: Account, markets: list[Market]) -> list[Listing]:
-    def add(tx: Tx) -> list[InstrumentRow]:
-        known = {row.ref: row for row in _stored(tx, account, [market.ref for market in new])}
-        for market in new:
-            if market.ref not in known:
-                row = InstrumentRow(
-                    account=account.name,
-                    ref=market.ref,
-                    symbol=market.symbol,
-                    title=market.title,
-                    kind=market.kind,
-                    contract_size=market.contract_size,
-                    tick=min(band.tick for band in market.prices),
-                    simulated=market.simulated,
-                    aliases=dict(market.aliases),
-                )
-                known[market.ref] = tx.add(row)
-        return list(known.values())
+    def is_new(market: Market) -> bool:
+        instrument_id = desk.instrument_ids.get((account.name, market.ref))
+        return instrument_id is None or not desk.instrument_views[instrument_id].tick  # a placeholder
 
-    if new := [market for market in markets if (account.name, market.ref) not in desk.instrument_ids]:
-        _remember(desk, await desk.store.write(add))
+    if new := {market.ref: _description(market) for market in markets if is_new(market)}:
+        _remember(desk, await desk.store.write(lambda tx: _add(tx, account, new)))
     return [Listing(desk.instrument_ids[account.name, market.ref], market) for market in markets]
 
 
 async def ids_of(desk: Desk, account: Account, refs: Iterable[str]) -> dict[str, int]:
-    """The venue is asked only about markets that Signoff has never seen."""
+    """For markets that the account's own records name. The venue is asked only about those never seen.
+
+    One that it cannot describe gets a placeholder, so that the rest of the account can still be read.
+    """
     wanted = list(dict.fromkeys(refs))
 
     def missing() -> list[str]:
@@ -62,8 +56,57 @@ async def ids_of(desk: Desk, account: Account, refs: Iterable[str]) -> dict[str,
         _remember(desk, await desk.store.read(lambda tx: _stored(tx, account, not_in_memory)))
         for start in range(0, len(unseen := missing()), _READS_AT_A_TIME):
             some = unseen[start : start + _READS_AT_A_TIME]
-            await listings(desk, account, await asyncio.gather(*map(account.market, some)))
+            markets = await asyncio.gather(*(or_none(account.market(ref)) for ref in some))
+            new = {
+                ref: _description(market) if market else _placeholder(account, ref)
+                for ref, market in zip(some, markets, strict=True)
+            }
+            _remember(desk, await desk.store.write(partial(_add, account=account, new=new)))
     return {ref: desk.instrument_ids[account.name, ref] for ref in wanted}
+
+
+def pin_outcomes(tx: Tx, account: Account) -> None:
+    """Tell the venue's adapter which outcome each stored instrument calls YES."""
+    if isinstance(account.venue, HasOutcomeTokens):
+        rows = tx.all(InstrumentRow, col(InstrumentRow.account) == account.name)
+        account.venue.pin_outcomes({row.ref: row.aliases for row in rows if not row.is_placeholder})
+
+
+def _description(market: Market) -> dict[str, Any]:
+    return {
+        "symbol": market.symbol,
+        "title": market.title,
+        "kind": market.kind,
+        "contract_size": market.contract_size,
+        "tick": min(band.tick for band in market.prices),
+        "simulated": market.simulated,
+        "aliases": dict(market.aliases),
+    }
+
+
+def _placeholder(account: Account, ref: str) -> dict[str, Any]:
+    """On a venue with margin it may be no event, and so is given no bounds on its value."""
+    return {
+        "symbol": ref,
+        "title": "A market that the venue does not describe",
+        "kind": "future" if account.offers(HasMargin) or account.offers(HasStatement) else "event",
+        "contract_size": ONE,
+        "tick": ZERO,
+        "simulated": account.capabilities.simulated,
+    }
+
+
+def _add(tx: Tx, account: Account, new: dict[str, dict[str, Any]]) -> list[InstrumentRow]:
+    known = {row.ref: row for row in _stored(tx, account, list(new))}
+    nets = account.capabilities.nets_yes_against_no
+    for ref, description in new.items():
+        if ref not in known:
+            row = InstrumentRow(account=account.name, ref=ref, nets_yes_against_no=nets, **description)
+            known[ref] = tx.add(row)
+        elif known[ref].is_placeholder and description["tick"]:
+            known[ref].sqlmodel_update(description)
+            ledger.rebuild_instrument(tx, known[ref].id)  # its contract size may be another
+    return list(known.values())
 
 
 async def ref_of(desk: Desk, account: Account, instrument_id: int) -> str:
@@ -133,4 +176,4 @@ def _remember(desk: Desk, rows: list[InstrumentRow]) -> None:
         desk.instrument_ids[row.account, row.ref] = row.id
         desk.instrument_refs[row.account, row.id] = row.ref
         desk.instrument_views[row.id] = as_instrument_view(row)
-        desk.instrument_names[row.id] = Names(row.id, row.kind, row.ref, row.aliases)
+        desk.instrument_names[row.id] = Names(row.id, row.kind, row.ref, row.aliases, row.contract_size)

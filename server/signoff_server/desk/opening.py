@@ -24,6 +24,8 @@ from signoff_server.desk.roster import Roster, read_agents, read_operators
 from signoff_server.desk.shutdown import unguarded_orders
 from signoff_server.desk.stop import impose, own_halt
 from signoff_server.desk.timers import end_what_is_due, save_last_seen
+from signoff_server.desk.valuing import recall_marks, save_marks
+from signoff_server.store import ledger
 from signoff_server.store.cases import load_cases
 from signoff_server.store.database import Store
 from signoff_server.store.engines import Database
@@ -157,6 +159,7 @@ def _despite_damage(store: Store) -> Iterator[None]:
 
 def _tidy_up(desk: Desk, tx: Tx) -> None:
     tx.record("server.started", SIGNOFF, f"Signoff {VERSION} started.", data={"version": VERSION})
+    ledger.rebuild_where_needed(tx)
     abandon_sends(desk, tx, "The server stopped while it was being sent.")
     halt_if_restored(desk, tx)  # first: in a backup, an approved request may have been sent since
     void_approved(tx, "The server stopped between its approval and its sending.")
@@ -167,6 +170,7 @@ def _tidy_up(desk: Desk, tx: Tx) -> None:
         tx.after_commit(lambda: desk.latch.saved(latched))
     for account in desk.accounts.values():
         enrol(desk, tx, account, desk.config.accounts.get(account.name))
+        recall_marks(tx, account)
     for case in load_cases(tx, IS_PENDING, col(RequestRow.account).not_in(list(desk.accounts))):
         void_unsent(tx, case, "Its account is no longer in config.toml.")
     end_what_is_due(desk, tx)
@@ -174,6 +178,8 @@ def _tidy_up(desk: Desk, tx: Tx) -> None:
 
 def _hand_over(desk: Desk, tx: Tx) -> None:
     save_last_seen(desk, tx)
+    for account in desk.accounts.values():
+        save_marks(tx, account)
     void_approved(tx, "The server was shutting down.")
     hand, count = desk.stopped_by, unguarded_orders(tx)
     summary = "Signoff stopped" + (f", leaving {counted(count, 'order')} unguarded." if count else ".")

@@ -1,28 +1,24 @@
 """All that is current, for operators. It asks no venue, so none can delay it."""
 
-from collections import defaultdict
-from decimal import Decimal
-
 from sqlmodel import col
 
-from signoff_server.core.ledger import Lot
 from signoff_server.core.lifecycle import IN_FLIGHT
+from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.accounts import Account
 from signoff_server.desk.desk import Desk
+from signoff_server.desk.positions import differences, position_breaks, position_views
 from signoff_server.desk.requests import IS_PENDING
 from signoff_server.desk.review import Review, last_sighting
 from signoff_server.desk.standing import account_limits, desk_limits
 from signoff_server.desk.stop import resting_orders
-from signoff_server.desk.valuing import mark_of
-from signoff_server.desk.views import deadman_view, instrument_view, order_view, request_view
+from signoff_server.desk.views import deadman_view, order_view, request_view
 from signoff_server.store.cases import Case, load_cases
-from signoff_server.store.tables import AgentRow, HoldingRow, InstrumentRow, RequestRow
+from signoff_server.store.tables import AccountRow, AgentRow, InstrumentRow, RequestRow
 from signoff_server.store.tallies import tally
 from signoff_server.store.tx import Tx
-from signoff_shared.api.views import AccountView, AgentView, Holder, OrderWarning, Overview, PositionView
-from signoff_shared.money import MICRO, ZERO
-from signoff_shared.orders import Side
+from signoff_shared.api.views import AccountView, AgentView, OrderWarning, Overview
 from signoff_shared.policy import AgentPolicy
+from signoff_shared.text import clip
 
 RECENT_REQUESTS = 20
 _NOT_READ_YET = OrderWarning(name="no_quote", text="There is no quote, so the price cannot be checked")
@@ -72,7 +68,7 @@ def _overview(desk: Desk, tx: Tx) -> Overview:
         in_flight=[request_view(tx, case) for case in in_flight],
         recent=[request_view(tx, case) for case in recent],
         orders=[order_view(tx, order) for order in resting_orders(tx)],
-        positions=[view for account in desk.accounts.values() for view in _positions(desk, tx, account)],
+        positions=[view for account in desk.accounts.values() for view in position_views(desk, tx, account)],
         agents=[agent_view(desk, tx, row) for row in tx.all(AgentRow, order_by=col(AgentRow.name))],
         accounts=[_account_view(desk, tx, account) for account in desk.accounts.values()],
         limits=desk_limits(desk, tx),
@@ -91,7 +87,9 @@ def _warnings(desk: Desk, tx: Tx, review: Review, case: Case) -> list[OrderWarni
 
 
 def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
-    snapshot = account.snapshot
+    snapshot, row = account.snapshot, tx.get(AccountRow, account.name)
+    breaks = position_breaks(tx, row)
+    equity, day_pnl = (snapshot.equity, snapshot.day_pnl) if snapshot else (UNBOUNDED, UNBOUNDED)
     return AccountView(
         name=account.name,
         venue=account.venue_name,
@@ -103,57 +101,20 @@ def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
         as_of_ns=snapshot.as_of_ns if snapshot else None,
         cash_usd=snapshot.cash_usd if snapshot else None,
         unredeemed_usd=snapshot.unredeemed_usd if snapshot else None,
-        equity_usd=snapshot.equity_usd if snapshot else None,
-        day_pnl_usd=snapshot.day_pnl_usd if snapshot else None,
+        equity_usd=equity.exact,
+        equity_range=equity.view(),
+        day_pnl_usd=day_pnl.exact,
+        day_pnl_range=day_pnl.view(),
+        unexplained_cash_usd=row.unexplained_cash_usd,
+        position_breaks=breaks,
+        differences=differences(row, breaks),
+        unread=[]
+        if account.problem
+        else [
+            f"{clip(what, 80)} could not be read: {clip(why, 200)}"
+            for what, why in dict(account.books.unread).items()
+        ],
         daily=tally(tx, account=account.name).account_daily,
         limits=account_limits(tx, account.name),
         protection=account.capabilities.protection,
     )
-
-
-def _positions(desk: Desk, tx: Tx, account: Account) -> list[PositionView]:
-    """The count is the venue's word, or the ledger's until the venue has answered once."""
-    snapshot = account.snapshot
-    holders: dict[tuple[int, Side], list[HoldingRow]] = defaultdict(list)
-    for row in tx.all(HoldingRow, col(HoldingRow.account) == account.name, order_by=col(HoldingRow.agent)):
-        holders[row.instrument_id, row.side].append(row)
-    at_venue = {
-        (desk.instrument_ids[account.name, position.market_ref], position.side): position
-        for position in (snapshot.positions if snapshot else [])
-    }
-    views = []
-    for instrument_id, side in sorted({*holders, *at_venue}):
-        instrument = tx.get(InstrumentRow, instrument_id)
-        rows, position = holders[instrument_id, side], at_venue.get((instrument_id, side))
-        mark = mark_of(snapshot.marks, instrument.ref, side) if snapshot else None
-        if position:
-            price = position.average_price
-            whole = Lot(position.count, None if price is None else position.count * price)
-        else:
-            whole = Lot(ZERO if snapshot else sum((row.count for row in rows), ZERO), None)
-        views.append(
-            PositionView(
-                account=account.name,
-                instrument=instrument_view(tx, instrument_id),
-                side=side,
-                count=whole.count,
-                average_price=whole.average_price,
-                mark=mark,
-                unrealised_usd=_unrealised_usd(whole, mark, instrument),
-                holders=[
-                    Holder(
-                        agent=row.agent or None,
-                        count=row.count,
-                        average_price=row.lot.average_price,
-                        unrealised_usd=_unrealised_usd(row.lot, mark, instrument),
-                    )
-                    for row in rows
-                ],
-            )
-        )
-    return views
-
-
-def _unrealised_usd(lot: Lot, mark: Decimal | None, instrument: InstrumentRow) -> Decimal | None:
-    gain = lot.unrealised(mark)
-    return None if gain is None else (gain * instrument.contract_size).quantize(MICRO)

@@ -1,5 +1,6 @@
 """An account's private reads. They cover the whole account, which agents and people may share."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 from sqlmodel import col
@@ -11,6 +12,7 @@ from signoff_server.core.records import (
     MarginState,
     Page,
     Position,
+    PositionMargin,
     Session,
     Statement,
 )
@@ -18,15 +20,20 @@ from signoff_server.desk.accounts import Account
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.instruments import ids_of, ref_of
 from signoff_server.desk.markets import venue_with
+from signoff_server.desk.marks import read_marks
 from signoff_server.desk.orders import find_order
+from signoff_server.desk.positions import position_views
 from signoff_server.desk.reconcile import catch_up
 from signoff_server.desk.roster import Caller
 from signoff_server.desk.views import fill_view, order_view
+from signoff_server.store.books import fills_of_order
 from signoff_server.store.tables import CancelRow, FillRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasFunding, HasMargin, HasQueuePositions, HasSession, HasStatement
-from signoff_shared.api.views import FillView, InstrumentView, OrderView
+from signoff_shared.api.views import FillView, OrderView, PositionView
 from signoff_shared.orders import OrderStatus
+
+_VENUES_FILLS = ("normal", "liquidation", "adl", "reversal")
 
 
 def _account(desk: Desk, caller: Caller) -> Account:
@@ -39,11 +46,15 @@ async def get_balances(desk: Desk, caller: Caller) -> list[Balance]:
     return (await account.shared("balances", account.venue.balances)).value
 
 
-async def get_positions(desk: Desk, caller: Caller) -> list[tuple[InstrumentView, Position]]:
+async def get_positions(desk: Desk, caller: Caller, *, with_marks: bool = False) -> list[PositionView]:
+    """Those that the venue shows. Without `with_marks`, a mark is as old as the last reconciliation."""
     account = _account(desk, caller)
     positions = (await account.positions()).value
     ids = await ids_of(desk, account, [position.market_ref for position in positions])
-    return [(desk.instrument_views[ids[held.market_ref]], held) for held in positions]
+    if with_marks:
+        await read_marks(desk, account, list(ids), positions)
+    views = await desk.store.read(lambda tx: position_views(desk, tx, account, positions))
+    return [view for view in views if view.count]
 
 
 async def get_open_orders(desk: Desk, caller: Caller, instrument_id: int | None = None) -> list[OrderView]:
@@ -91,7 +102,7 @@ async def get_order(desk: Desk, caller: Caller, order_id: int) -> tuple[OrderVie
         await catch_up(desk, account)
 
     def read(tx: Tx) -> tuple[OrderView, list[FillView]]:
-        fills = tx.all(FillRow, col(FillRow.order_id) == order_id, order_by=col(FillRow.id))
+        fills = fills_of_order(tx, order_id)
         return order_view(tx, tx.get(OrderRow, order_id)), [fill_view(tx, fill) for fill in fills]
 
     return await desk.store.read(read)
@@ -120,9 +131,9 @@ async def get_fills(
 ) -> list[FillView]:
     """Newest first, without settlements. Older pages are complete whether or not the venue answers."""
     account = _account(desk, caller)
-    where = [col(FillRow.account) == account.name, col(FillRow.tag) != "settlement"]
+    where = [col(FillRow.account) == account.name, col(FillRow.tag).in_(_VENUES_FILLS)]
     if before_id is None:
-        await catch_up(desk, account)
+        await catch_up(desk, account, needs="fills")
     else:
         where.append(col(FillRow.id) < before_id)
     return await desk.store.read(
@@ -134,8 +145,29 @@ async def get_fills(
 
 
 async def get_margin(desk: Desk, caller: Caller) -> MarginState:
+    """The venue's own figures, with each position at the ledger's cost."""
     account = _account(desk, caller)
-    return (await account.shared("margin", venue_with(account, HasMargin).margin)).value
+    margin = (await account.shared("margin", venue_with(account, HasMargin).margin)).value
+    held = [Position(each.market_ref, "yes", each.count, each.average_price) for each in margin.positions]
+    ids = await ids_of(desk, account, [position.market_ref for position in held])
+    views = await desk.store.read(lambda tx: position_views(desk, tx, account, held))
+    costs = {view.instrument.instrument_id: view.average_price for view in views}
+
+    def at_cost(position: PositionMargin) -> PositionMargin:
+        instrument_id = ids[position.market_ref]
+        if (price := costs[instrument_id]) is None or price == position.average_price:
+            return position
+        units = position.count * desk.instrument_names[instrument_id].contract_size
+        return replace(position, average_price=price, unrealised_usd=units * (position.mark - price))
+
+    return replace(margin, positions=[at_cost(position) for position in margin.positions])
+
+
+async def get_collateral_usd(desk: Desk, caller: Caller) -> Decimal:
+    """The margin wallet's cash, as the venue has it."""
+    account = _account(desk, caller)
+    margin = (await account.shared("margin", venue_with(account, HasMargin).margin)).value
+    return margin.equity_usd - sum(position.unrealised_usd for position in margin.positions)
 
 
 async def get_statement(desk: Desk, caller: Caller) -> Statement:

@@ -1,20 +1,23 @@
 """Ask the venue what happened, and record it. It never sends, and an empty look-up settles nothing."""
 
-from dataclasses import dataclass
+from collections.abc import Awaitable
+from typing import Literal, TypeVar
 
-from sqlalchemy import and_, or_, select
+from sqlalchemy import and_, or_
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import GUESS_WATCHED_NS, IN_DOUBT
 from signoff_server.core.records import Fill, Settlement, VenueOrder
-from signoff_server.desk.accounts import Account
+from signoff_server.desk.accounts import Account, or_refusal
+from signoff_server.desk.cash import sync_payments
 from signoff_server.desk.desk import SIGNOFF, Desk
-from signoff_server.desk.evidence import is_news, record_answer, record_order, stored_order
-from signoff_server.desk.fills import book_fill, book_settlement, holdings_in, last_ref
+from signoff_server.desk.evidence import is_news, record_answer, record_order
+from signoff_server.desk.fills import book_fill, book_settlement, last_ref
 from signoff_server.desk.instruments import ids_of
-from signoff_server.desk.stop import resting_orders
 from signoff_server.desk.valuing import value_account
-from signoff_server.store.tables import AccountRow, FillRow, InstrumentRow, LegRow, RequestRow
+from signoff_server.store import books
+from signoff_server.store.books import RestingOrder
+from signoff_server.store.tables import AccountRow, InstrumentRow, LegRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Prepared, Unknown
 from signoff_shared.clock import MINUTE_NS
@@ -23,34 +26,43 @@ from signoff_shared.errors import Refusal
 from signoff_shared.money import CENT
 from signoff_shared.orders import State, on_side
 
+T = TypeVar("T")
+Needed = Literal["orders", "fills"]
+
 FILL_OVERLAP_NS = MINUTE_NS  # a fill can show up after a later one has
+MOST_FAILED_LOOKUPS = 3  # of single orders in a pass; more means that the venue is down, not that one is odd
 
 
 async def reconcile(desk: Desk, account: Account) -> None:
-    """One whole pass. A venue that fails marks only its own account."""
+    """One whole pass. A venue that fails marks only its own account, and a list that fails only itself."""
+    memory = account.books
     try:
         async with account.reconciling:
             started_at_ns = desk.clock()
             await _resolve_unknowns(desk, account)
-            is_complete = await _sync(desk, account)
+            is_complete = await _sync(desk, account, needs=None)
+            await sync_payments(desk, account)
             await value_account(desk, account, started_at_ns, is_ledger_complete=is_complete)
+        problem = memory.unread.get("orders") or memory.unread.get("fills")
+        memory.is_synced |= problem is None
     except Refusal as refusal:
         if refusal.code is Code.STORE_UNAVAILABLE:
             raise
-        await _note_health(desk, account, refusal.cause)
-    else:
-        await _note_health(desk, account, None)
+        problem = refusal.cause
+    finally:
+        memory.first_pass.set()
+    await _note_health(desk, account, problem)
 
 
-async def catch_up(desk: Desk, account: Account, *, fresh: bool = False) -> None:
-    """Bring unknown outcomes, orders and fills up to date for a reader."""
+async def catch_up(desk: Desk, account: Account, *, fresh: bool = False, needs: Needed = "orders") -> None:
+    """Bring unknown outcomes, orders and fills up to date. It raises if what the reader `needs` is not."""
 
     async def sync() -> None:
         async with account.reconciling:
             await _resolve_unknowns(desk, account)
-            await _sync(desk, account)
+            await _sync(desk, account, needs=needs)
 
-    await account.shared("catch_up", sync, fresh=fresh)
+    await account.shared(("catch_up", needs), sync, fresh=fresh)
 
 
 def abandon_sends(desk: Desk, tx: Tx, why: str) -> None:
@@ -71,14 +83,19 @@ async def _resolve_unknowns(desk: Desk, account: Account) -> None:
     def read(tx: Tx) -> list[tuple[LegRow, str]]:
         return [(leg, tx.get(InstrumentRow, leg.instrument_id).ref) for leg in _legs_in_doubt(tx, account)]
 
+    failures = 0
     for leg, market_ref in await desk.store.read(read):
         if leg.state is State.SENDING:
             if leg.id != account.sending_leg_id:
                 await desk.store.write(lambda tx: abandon_sends(desk, tx, "Its answer could not be stored."))
         elif leg.identity and leg.payload is not None and leg.prepared_at_ns is not None:
-            await _look_up(
-                desk, account, leg.id, Prepared(leg.identity, market_ref, leg.payload, leg.prepared_at_ns)
-            )
+            prepared = Prepared(leg.identity, market_ref, leg.payload, leg.prepared_at_ns)
+            try:
+                await _look_up(desk, account, leg.id, prepared)
+            except Refusal as refusal:
+                failures += 1
+                if refusal.code is Code.STORE_UNAVAILABLE or failures == MOST_FAILED_LOOKUPS:
+                    raise
 
 
 async def _look_up(desk: Desk, account: Account, leg_id: int, prepared: Prepared) -> None:
@@ -86,46 +103,71 @@ async def _look_up(desk: Desk, account: Account, leg_id: int, prepared: Prepared
         await desk.store.write(lambda tx: record_answer(desk, tx, tx.get(LegRow, leg_id), answer))
 
 
-@dataclass(frozen=True)
-class _Known:
-    since_ns: int
-    resting: dict[str, str]  # each order's market, by the venue's ids
+async def _read_list(account: Account, name: str, call: Awaitable[list[T]], *, is_needed: bool) -> list[T]:
+    """One that cannot be read is named in `Books.unread`."""
+    try:
+        rows = await account.ask(call)
+    except Refusal as refusal:
+        account.books.unread[name] = refusal.cause
+        if is_needed:
+            raise
+        return []
+    account.books.unread.pop(name, None)
+    return rows
 
 
-async def _sync(desk: Desk, account: Account) -> bool:
-    """Returns whether every fill that the venue reported could be booked."""
-    venue, name = account.venue, account.name
+async def _read_ended(account: Account, market_refs: dict[str, str]) -> dict[str, VenueOrder]:
+    """Orders that are not among the open ones. One that cannot be read stays as it was."""
+    found, unread, failures = {}, account.books.unread, 0
+    unread.pop("an order", None)
+    for ref, market_ref in market_refs.items():
+        order = await or_refusal(account.ask(account.venue.order(ref, market_ref)))
+        if isinstance(order, Refusal):
+            unread["an order"] = order.cause
+            if (failures := failures + 1) == MOST_FAILED_LOOKUPS:
+                break
+        elif order:
+            found[ref] = order
+    return found
 
-    def read_known(tx: Tx) -> _Known:
-        overlap_ns = (
-            FILL_OVERLAP_NS + venue.capabilities.read_lag_ns + venue.capabilities.fills_final_after_ns
-        )
-        resting = {row.ref: tx.get(InstrumentRow, row.instrument_id).ref for row in resting_orders(tx, name)}
-        return _Known(tx.get(AccountRow, name).fills_seen_to_ns - overlap_ns, resting)
 
-    known = await desk.store.read(read_known)
-    seen = {order.ref: order for order in await account.ask(venue.open_orders())}
-    fills = await account.ask(venue.fills(known.since_ns))
-    settlements = await account.ask(venue.settlements(known.since_ns))
+async def _sync(desk: Desk, account: Account, *, needs: Needed | None) -> bool:
+    """Returns whether every fill and settlement could be read and booked."""
+    venue, name, unread = account.venue, account.name, account.books.unread
+    overlap_ns = FILL_OVERLAP_NS + venue.capabilities.read_lag_ns + venue.capabilities.fills_final_after_ns
+    since_ns, resting = await desk.store.read(
+        lambda tx: (tx.get(AccountRow, name).fills_seen_to_ns - overlap_ns, books.resting_by_ref(tx, name))
+    )
+    open_orders = await _read_list(account, "orders", venue.open_orders(), is_needed=needs == "orders")
+    is_silent = "orders" in unread  # so if the fills fail too, nothing more is tried
+    fills = await _read_list(account, "fills", venue.fills(since_ns), is_needed=needs == "fills" or is_silent)
+    settlements = await _read_list(account, "settlements", venue.settlements(since_ns), is_needed=False)
+    is_read = "fills" not in unread and "settlements" not in unread
 
-    def read_unbooked(tx: Tx) -> tuple[list[Fill], dict[str, str]]:
-        new = _unbooked(tx, name, fills, known.since_ns)
+    def read_unbooked(tx: Tx) -> tuple[list[Fill], dict[str, str], list[Settlement]]:
+        booked = books.fill_refs_since(tx, name, since_ns)
+        new = [fill for fill in fills if last_ref(fill) not in booked]
         refs = {fill.order_ref: fill.market_ref for fill in new if fill.order_ref}
-        return new, {ref: market for ref, market in refs.items() if stored_order(tx, name, ref) is None}
+        # A wallet may report thousands of markets that ended before Signoff knew it.
+        in_books = (
+            books.markets_to_settle(tx, name) | {fill.market_ref for fill in new} if settlements else ()
+        )
+        return (
+            new,
+            {ref: market for ref, market in refs.items() if books.order_by_ref(tx, name, ref) is None},
+            [settlement for settlement in settlements if settlement.market_ref in in_books],
+        )
 
-    new_fills, strangers = await desk.store.read(read_unbooked) if fills else ([], {})
-    for ref, market_ref in (known.resting | strangers).items():
-        if ref not in seen and (order := await account.ask(venue.order(ref, market_ref))):
-            seen[ref] = order
-    records: list[VenueOrder | Fill | Settlement] = [*seen.values(), *new_fills, *settlements]
+    new_fills, strangers, due = await desk.store.read(read_unbooked) if fills or settlements else ([], {}, [])
+    seen = {order.ref: order for order in open_orders}
+    unlisted = ({} if is_silent else {ref: order.market_ref for ref, order in resting.items()}) | strangers
+    seen |= await _read_ended(account, {ref: market for ref, market in unlisted.items() if ref not in seen})
+    maybe_changed = [order for order in seen.values() if not _is_as_stored(order, resting.get(order.ref))]
+    records: list[VenueOrder | Fill | Settlement] = [*maybe_changed, *new_fills, *due]
     ids = await ids_of(desk, account, [each.market_ref for each in records])
 
     def changed_orders(tx: Tx) -> list[VenueOrder]:
-        resting = {row.ref: row for row in resting_orders(tx, name)}
-        return [o for o in seen.values() if is_news(resting.get(o.ref) or stored_order(tx, name, o.ref), o)]
-
-    def has_news(tx: Tx) -> bool:
-        return bool(changed_orders(tx)) or any(holdings_in(tx, ids[each.market_ref]) for each in settlements)
+        return [order for order in maybe_changed if is_news(books.order_by_ref(tx, name, order.ref), order)]
 
     def record(tx: Tx) -> bool:
         in_doubt = [leg for leg in _legs_in_doubt(tx, account) if leg.state in IN_DOUBT]
@@ -133,7 +175,7 @@ async def _sync(desk: Desk, account: Account) -> bool:
         def sends_behind(order_ref: str | None, market_ref: str) -> list[LegRow]:
             """While a send is in doubt, a stranger in its market may be that send."""
             legs = [leg for leg in in_doubt if leg.instrument_id == ids[market_ref]]
-            return legs if legs and order_ref and not stored_order(tx, name, order_ref) else []
+            return legs if legs and order_ref and not books.order_by_ref(tx, name, order_ref) else []
 
         for order in changed_orders(tx):
             if order.identity or all(
@@ -141,26 +183,30 @@ async def _sync(desk: Desk, account: Account) -> bool:
             ):
                 record_order(desk, tx, name, ids[order.market_ref], order)
         held_back = [fill for fill in new_fills if sends_behind(fill.order_ref, fill.market_ref)]
-        for fill in new_fills:
+        for fill in sorted(new_fills, key=lambda fill: fill.at_ns):
             if fill not in held_back:
                 book_fill(tx, name, ids[fill.market_ref], fill)
-        for settlement in settlements:
+        for settlement in due:
             book_settlement(tx, name, ids[settlement.market_ref], settlement)
-        if not held_back:
+        if is_read and not held_back:
             row = tx.get(AccountRow, name)
             times_ns = [fill.at_ns for fill in fills] + [settlement.at_ns for settlement in settlements]
             row.fills_seen_to_ns = max([row.fills_seen_to_ns, *times_ns])
-        return not held_back
+        return is_read and not held_back
 
-    if new_fills or (bool(records) and await desk.store.read(has_news)):
+    if new_fills or due or (maybe_changed and await desk.store.read(changed_orders)):
         return await desk.store.write(record)
-    return True
+    return is_read
 
 
-def _unbooked(tx: Tx, account: str, fills: list[Fill], since_ns: int) -> list[Fill]:
-    recent = select(col(FillRow.ref)).where(col(FillRow.at_ns) >= since_ns, col(FillRow.account) == account)
-    booked = set(tx.session.scalars(recent))
-    return [fill for fill in fills if last_ref(fill) not in booked]
+def _is_as_stored(seen: VenueOrder, stored: RestingOrder | None) -> bool:
+    """It spares reading the row of each of thousands of orders that only rest."""
+    return bool(
+        stored
+        and seen.status == "open"
+        and seen.filled_count <= stored.filled_count
+        and seen.count >= stored.count
+    )
 
 
 def _differs(order: VenueOrder, leg: LegRow) -> bool:

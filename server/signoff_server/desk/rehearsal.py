@@ -1,19 +1,15 @@
 """What `signoff paper` does to a simulated account."""
 
-from sqlalchemy import delete
-from sqlmodel import col
-
 from signoff_server.desk.accounts import Account
 from signoff_server.desk.cancel import cancel_due
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.fills import forget_ledger
 from signoff_server.desk.instruments import ref_of
 from signoff_server.desk.markets import venue_with
 from signoff_server.desk.reconcile import reconcile
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.stop import stop
-from signoff_server.store.tables import EquityRow
-from signoff_server.store.tx import Tx
+from signoff_server.store import ledger
+from signoff_server.store.tables import AccountRow
 from signoff_server.venues.protocol import HasRehearsal
 from signoff_shared.api.actions import MovePrice, Outcome, PaperFault, ResetPaper, ResolveEvent, SetFault
 from signoff_shared.codes import Code
@@ -85,10 +81,7 @@ async def _reset(desk: Desk, hand: Hand, account: Account, venue: HasRehearsal) 
     await cancel_due(desk, account)
     await reconcile(desk, account)
 
-    def forget(tx: Tx) -> None:
-        forget_ledger(tx, account.name)
-        tx.session.execute(delete(EquityRow).where(col(EquityRow.account) == account.name))
-
     async with account.reconciling:
         await account.ask(venue.reset())
-        await desk.store.write(forget)
+        await desk.store.write(lambda tx: ledger.start_anew(tx, tx.get(AccountRow, account.name)))
+        account.snapshot = None

@@ -1,19 +1,22 @@
 """Gather what the rules need to judge an order: from the venue, then, in a transaction, from the store."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
 
-from signoff_server.core.exposure import Exposure
+from signoff_server.core.exposure import Exposure, check_not_remainder
 from signoff_server.core.intent import Intent, as_closing, fix_terms
 from signoff_server.core.limits import Candidate
 from signoff_server.core.market import Book, Market
+from signoff_server.core.marks import Pricing
 from signoff_server.core.records import Position
 from signoff_server.core.warnings import Setting, find_warnings
 from signoff_server.desk.accounts import Account, Reading, or_none
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.instruments import check_same_yes, ref_of
+from signoff_server.desk.marks import note_book
 from signoff_server.store import neighbours
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import OrderWarning
@@ -21,6 +24,8 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import ZERO
 from signoff_shared.orders import Terms
+
+FIRST_PASS_WAIT_S = 4  # some clients give up on a call after 5 s
 
 
 @dataclass(frozen=True)
@@ -30,12 +35,15 @@ class Sighting:
     market: Market
     book: Book | None
     positions: Reading[list[Position]] | None
+    pricing: Pricing | None
     read_lag_ns: int
     outage: Refusal | None = None  # the venue did not answer, so `market` may be old
 
     def terms_for(self, intent: Intent) -> Terms:
         if self.outage and intent.limit_price is None:  # else it would be told that the book is empty
             raise self.outage
+        if self.positions and intent.action == "sell":
+            check_not_remainder(intent, self.market, self.positions.value)
         return fix_terms(intent, self.market, self.book)
 
 
@@ -43,9 +51,12 @@ async def sight_all(
     desk: Desk, account: Account, instrument_ids: list[int], *, fresh: bool = False
 ) -> dict[int, Sighting]:
     """All at once, and with one read of the positions."""
+    if not account.books.first_pass.is_set():  # else an automatic order at start-up would wait for a human
+        with suppress(TimeoutError):
+            await asyncio.wait_for(account.books.first_pass.wait(), FIRST_PASS_WAIT_S)
     refs = {instrument_id: await ref_of(desk, account, instrument_id) for instrument_id in instrument_ids}
     positions = asyncio.ensure_future(or_none(account.positions(fresh=fresh)))
-    seen = await asyncio.gather(*(_sight(account, ref, positions, fresh) for ref in refs.values()))
+    seen = await asyncio.gather(*(_sight(desk, account, ref, positions, fresh) for ref in refs.values()))
     sightings = dict(zip(refs, seen, strict=True))
     for instrument_id, sighting in sightings.items():
         check_same_yes(desk, instrument_id, sighting.market)
@@ -53,7 +64,11 @@ async def sight_all(
 
 
 async def _sight(
-    account: Account, ref: str, read_positions: asyncio.Future[Reading[list[Position]] | None], fresh: bool
+    desk: Desk,
+    account: Account,
+    ref: str,
+    read_positions: asyncio.Future[Reading[list[Position]] | None],
+    fresh: bool,
 ) -> Sighting:
     outages: list[Refusal] = []
 
@@ -74,14 +89,17 @@ async def _sight(
     market, book, positions = await asyncio.gather(read_market(), read_book(), read_positions)
     if isinstance(market, Refusal):
         raise market
-    return Sighting(market, book, positions, account.capabilities.read_lag_ns, next(iter(outages), None))
+    held, outage = positions.value if positions else [], next(iter(outages), None)
+    pricing = None if outage and book is None else note_book(account, market, book, held, desk.clock())
+    return Sighting(market, book, positions, pricing, account.capabilities.read_lag_ns, outage)
 
 
 def last_sighting(account: Account, ref: str) -> Sighting | None:
     """Without asking the venue."""
-    market = account.last_market(ref)
-    lag_ns = account.capabilities.read_lag_ns
-    return Sighting(market, account.last_book(ref), account.last_positions(), lag_ns) if market else None
+    if (market := account.last_market(ref)) is None:
+        return None
+    book, pricing = account.last_book(ref), account.books.prices.get(ref)
+    return Sighting(market, book, account.last_positions(), pricing, account.capabilities.read_lag_ns)
 
 
 class Review:
@@ -111,7 +129,7 @@ class Review:
                 if request_id is None or other.request_id != request_id
             ],
         )
-        return Candidate(terms, sighting.book, exposure)
+        return Candidate(terms, sighting.book, exposure, sighting.pricing)
 
     def candidates(
         self, agent: str, intents: list[Intent], sightings: dict[int, Sighting]

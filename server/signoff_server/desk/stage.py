@@ -27,6 +27,7 @@ class Preview:
     terms: Terms  # a market order's bound is fixed anew when it is placed
     book: Book | None  # None: there is no quote, and so no `execution`
     execution: Execution | None
+    mark: Decimal | None  # of the order's side
     stakes: Stakes
     margin: MarginPreview | None  # None on an event, or when the venue did not answer
     notional_usd: Decimal
@@ -56,13 +57,15 @@ async def stage(desk: Desk, caller: Caller, intent: Intent) -> Preview:
     assessment, warnings, way, breach = await desk.store.glance(judge)
     would_reject = breach or await venue_objection(account, market, terms)
     margin = await preview_margin(account, market, terms, book)
+    mark = sighting.pricing.bounds.on_side(terms.side).exact if sighting.pricing else None
     token = f"ct_{desk.new_secret()}"
     return Preview(
         market=market,
         terms=terms,
         book=book,
         execution=execution(market, terms, book) if book else None,
-        stakes=stakes(market, terms, book.mark(terms.side) if book else None),
+        mark=mark,
+        stakes=stakes(market, terms, mark),
         margin=margin,
         notional_usd=assessment.notional_usd,
         is_exit=assessment.is_exit,

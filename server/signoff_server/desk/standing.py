@@ -4,6 +4,7 @@ from sqlalchemy import bindparam, func, select
 from sqlmodel import col
 
 from signoff_server.core.limits import Standing
+from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.latch import stored_halts, strictest
 from signoff_server.desk.roster import Caller
@@ -63,5 +64,6 @@ def standing_of(desk: Desk, tx: Tx, agent_name: str, account_name: str, *, leavi
         waiting=taken.waiting,
         writes_this_minute=writes,
         writes_reset_at_ns=(oldest_write_ns or tx.now_ns) + MINUTE_NS,
-        day_pnl_usd=snapshot.day_pnl_usd if snapshot and is_current else None,
+        is_synced=account.books.is_synced,
+        day_pnl=snapshot.day_pnl if snapshot and is_current else UNBOUNDED,
     )

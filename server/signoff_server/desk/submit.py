@@ -2,6 +2,7 @@
 
 from signoff_server.core.limits import NEAR_LIMIT, Assessment, Candidate, admission_breach, assess
 from signoff_server.core.rules import Route, heeds_warnings, route
+from signoff_server.core.warnings import grave_warnings
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.amend import order_to_replace
 from signoff_server.desk.deadman import check_sent_since_firing, fire_if_due
@@ -100,7 +101,11 @@ def _admit(
     assessment = assess(standing, candidates, may_park=True)
     if refusal := next(iter(assessment.breaches), objection):
         raise refusal
-    warnings = review.warnings(agent, candidates, []) if heeds_warnings(standing.policy) else []
+    warnings = (
+        review.warnings(agent, candidates, [])
+        if heeds_warnings(standing.policy)
+        else grave_warnings(agent, candidates, tx.now_ns)
+    )
     way = route(standing, assessment, warnings)
     if breach := admission_breach(standing, will_wait=way.rule is None):
         raise breach

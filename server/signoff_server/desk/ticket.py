@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
 
-from sqlalchemy import func, select
 from sqlmodel import col
 
 from signoff_server.core.limits import Candidate, LegValue
@@ -19,16 +18,16 @@ from signoff_server.desk.requests import NEWEST_FIRST, find_case
 from signoff_server.desk.review import Sighting
 from signoff_server.desk.stage import preview_margin, venue_objection
 from signoff_server.desk.views import request_view
+from signoff_server.store.books import agent_net_usd
 from signoff_server.store.cases import Case
 from signoff_server.store.neighbours import usual_notional_usd
-from signoff_server.store.tables import FillRow, LegRow, RequestRow
+from signoff_server.store.tables import LegRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasCandles
 from signoff_shared.api.ticket import AgentRecord, Depth, Figures, FillNow, LegTicket, MarginImpact, Ticket
 from signoff_shared.api.views import Point
 from signoff_shared.clock import SECOND_NS, day_start_ns
 from signoff_shared.errors import Refusal
-from signoff_shared.money import ZERO
 from signoff_shared.orders import Action, Side, State, on_side
 
 RECORD_OF_LAST = 20
@@ -90,7 +89,8 @@ async def _objection(account: Account, candidates: list[Candidate]) -> Refusal |
 def _or_last_book(account: Account, sighting: Sighting) -> Sighting:
     """An old quote, with its age, says more than none. The outage still blocks an approval."""
     if sighting.outage and sighting.book is None:
-        return replace(sighting, book=account.last_book(sighting.market.ref))
+        ref = sighting.market.ref
+        return replace(sighting, book=account.last_book(ref), pricing=account.books.prices.get(ref))
     return sighting
 
 
@@ -188,11 +188,6 @@ def _record_of(tx: Tx, request: RequestRow) -> AgentRecord:
         limit=RECORD_OF_LAST,
     )
     states = Counter(row.state for row in earlier)
-    gains_usd, fees_usd = tx.session.execute(
-        select(func.sum(col(FillRow.realised_usd)), func.sum(col(FillRow.fee_usd))).where(
-            col(FillRow.at_ns) >= day_start_ns(tx.now_ns), col(FillRow.agent) == request.agent
-        )
-    ).one()
     not_approved = (State.REJECTED, State.EXPIRED, State.WITHDRAWN, State.VOIDED)
     return AgentRecord(
         requests=len(earlier),
@@ -200,5 +195,5 @@ def _record_of(tx: Tx, request: RequestRow) -> AgentRecord:
         rejected=states[State.REJECTED],
         expired=states[State.EXPIRED],
         usual_notional_usd=usual_notional_usd(tx, request.agent),
-        realised_today_usd=(gains_usd or ZERO) - (fees_usd or ZERO),
+        realised_today_usd=agent_net_usd(tx, request.agent, day_start_ns(tx.now_ns)),
     )

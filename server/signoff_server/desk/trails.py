@@ -15,7 +15,8 @@ from signoff_server.core.lifecycle import IN_DOUBT, UNSENT
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.roster import Caller
 from signoff_server.desk.views import fill_view, leg_view, order_view
-from signoff_server.store.tables import FillRow, LegRow, OrderRow, RequestRow
+from signoff_server.store.books import fills_of_order
+from signoff_server.store.tables import LegRow, OrderRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import FillView, LegView, OrderView
 from signoff_shared.codes import Code
@@ -195,6 +196,4 @@ def _last_change_ns(order: OrderRow) -> int:
 
 
 def _fills(tx: Tx, order: OrderRow) -> dict[str, FillView]:
-    rows = tx.all(FillRow, col(FillRow.order_id) == order.id, order_by=col(FillRow.id))
-    failed = {row.ref.removesuffix(":failed") for row in rows if row.tag == "reversal"}
-    return {row.ref: fill_view(tx, row) for row in rows if row.ref.removesuffix(":failed") not in failed}
+    return {row.ref: fill_view(tx, row) for row in fills_of_order(tx, order.id) if not row.is_void}

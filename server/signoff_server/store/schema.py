@@ -9,7 +9,7 @@ from signoff_server.store.failures import explained
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 
-REVISION = "0001"  # the newest migration; knowing it here spares most starts the import of Alembic
+REVISION = "0002"  # the newest migration; knowing it here spares most starts the import of Alembic
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 

@@ -1,15 +1,14 @@
 """The tables. A change here needs a migration; a test compares the two."""
 
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import JsonValue
 from sqlalchemy import JSON, BigInteger, Index, String, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
-from signoff_server.core.ledger import Lot
 from signoff_server.store.columns import DecimalText, MicroDollars, RowNumber, StateText
-from signoff_shared.api.views import FillTag
+from signoff_shared.api.views import FillTag, MarkSource
 from signoff_shared.money import ZERO
 from signoff_shared.orders import (
     Action,
@@ -17,6 +16,7 @@ from signoff_shared.orders import (
     Mode,
     OrderStatus,
     OrderType,
+    PaymentKind,
     Side,
     State,
     Terms,
@@ -25,6 +25,9 @@ from signoff_shared.orders import (
 from signoff_shared.policy import HaltLevel
 
 OUTSIDE = ""  # stands for "no agent" in a primary key
+
+# Beside the venue's own fills: what an account came with, a position break, and a break given a price.
+LedgerTag = FillTag | Literal["opening", "break", "priced_break"]
 
 
 def _column(sql_type: Any, **options: Any) -> Any:
@@ -70,13 +73,21 @@ class AccountRow(SQLModel, table=True):
     mode: Mode = _column(String)
     fingerprint: str  # of its venue, environment, host and key
     limits: dict[str, JsonValue] = _column(JSON, default_factory=dict)
-    fills_seen_to_ns: int = _column(BigInteger)
-    has_baseline: bool = False  # the positions that it came with are in the ledger
-    # The agents' running P&L. Today's is measured from the last reading of an earlier day.
-    realised_usd: Decimal = _column(MicroDollars, default=ZERO)
-    last_pnl_usd: Decimal = _column(MicroDollars, default=ZERO)
-    opening_pnl_usd: Decimal = _column(MicroDollars, default=ZERO)
+    fills_seen_to_ns: int = _column(BigInteger, default=0)
+    books_start_at_ns: int = _column(BigInteger, default=0)  # earlier payments are in its opening cash
+    payments_seen_to_ns: int = _column(BigInteger, default=0)
+    generation: int = 0  # its books start anew when it is reset, or becomes another venue's account
+    needs_rebuild: bool = False  # its lots and postings are to be made again from its fills and payments
+    # When the positions, and the cash, that it came with were read. None: they are still to be.
+    positions_opened_at_ns: int | None = _column(BigInteger, default=None)
+    cash_opened_at_ns: int | None = _column(BigInteger, default=None)
+    cash_usd: Decimal = _column(MicroDollars, default=ZERO)  # what it came with, and every posting since
+    unexplained_cash_usd: Decimal = _column(MicroDollars, default=ZERO)
+    # The day's P&L is measured from the last valuation of an earlier day.
+    valued_at_ns: int = _column(BigInteger, default=0)
     pnl_day: str = ""
+    day_opened_at_ns: int = _column(BigInteger, default=0)
+    opening_unrealised_usd: Decimal = _column(MicroDollars, default=ZERO)  # of the agents' lots, then
 
 
 class AgentRow(SQLModel, table=True):
@@ -124,6 +135,12 @@ class InstrumentRow(SQLModel, table=True):
     tick: Decimal = _column(DecimalText)  # the finest, when first seen
     simulated: bool
     aliases: dict[str, str] = _column(JSON, default_factory=dict)
+    nets_yes_against_no: bool = False
+
+    @property
+    def is_placeholder(self) -> bool:
+        """The venue names it in the account's records, and has not described it."""
+        return not self.tick
 
 
 class RequestRow(SQLModel, table=True):
@@ -259,32 +276,99 @@ class CancelRow(SQLModel, table=True):
 
 
 class FillRow(SQLModel, table=True):
-    """A fill or a settlement. One that several holders share has a part for each."""
+    """Anything that changed a position. With the payments, these are what the books are built from."""
 
     __tablename__ = "fills"
-    __table_args__ = (UniqueConstraint("account", "ref", "part"), Index("fills_by_account", "account", "id"))
+    __table_args__ = (
+        UniqueConstraint("account", "ref"),
+        Index("fills_by_account", "account", "id"),
+        Index("fills_by_instrument", "instrument_id", "at_ns"),
+        Index("fills_by_tag", "tag", "account"),
+    )
 
     id: int = _row_id()
     account: str
+    generation: int
     ref: str
-    part: int
     order_id: int | None = _column(BigInteger, foreign_key="orders.id", index=True)
-    agent: str | None
+    agent: str | None  # who traded; the postings say whose lots it was
     instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
     side: Side = _column(String)
     action: Action = _column(String)
     count: Decimal = _column(DecimalText)
-    price: Decimal = _column(DecimalText)
-    volume_usd: Decimal = _column(MicroDollars)
-    fee_usd: Decimal = _column(MicroDollars)
-    realised_usd: Decimal = _column(MicroDollars)
-    is_maker: bool
-    tag: FillTag = _column(String)
+    price: Decimal | None = _column(DecimalText)  # only an opening or a break may have none
+    fee_usd: Decimal = _column(MicroDollars, default=ZERO)
+    realised_usd: Decimal = _column(MicroDollars, default=ZERO)  # the sum of its postings
+    is_maker: bool = False
+    tag: LedgerTag = _column(String)
+    is_void: bool = False  # the books are as if it had never been: a failed trade, and its reversal
     at_ns: int = _column(BigInteger, index=True)
 
 
+class PaymentRow(SQLModel, table=True):
+    __tablename__ = "payments"
+    __table_args__ = (
+        UniqueConstraint("account", "ref"),
+        Index("payments_by_instrument", "instrument_id", "at_ns"),
+    )
+
+    id: int = _row_id()
+    account: str
+    generation: int
+    ref: str
+    kind: PaymentKind = _column(String)
+    instrument_id: int | None = _column(BigInteger, foreign_key="instruments.id")
+    amount_usd: Decimal = _column(MicroDollars)
+    at_ns: int = _column(BigInteger)
+
+
+class PostingRow(SQLModel, table=True):
+    """One owner's part of a fill or a payment. A fill has one for each lot that it opened or closed."""
+
+    __tablename__ = "postings"
+    __table_args__ = (
+        Index("postings_by_instrument", "instrument_id", "at_ns"),
+        Index("postings_by_time", "at_ns"),
+    )
+
+    id: int = _row_id()
+    account: str
+    generation: int
+    at_ns: int = _column(BigInteger)
+    owner: str | None
+    instrument_id: int | None = _column(BigInteger, foreign_key="instruments.id")
+    fill_id: int | None = _column(BigInteger, foreign_key="fills.id", default=None)
+    payment_id: int | None = _column(BigInteger, foreign_key="payments.id", default=None)
+    volume_usd: Decimal = _column(MicroDollars, default=ZERO)
+    realised_usd: Decimal = _column(MicroDollars, default=ZERO)
+    fee_usd: Decimal = _column(MicroDollars, default=ZERO)
+    funding_usd: Decimal = _column(MicroDollars, default=ZERO)
+    cash_usd: Decimal = _column(MicroDollars, default=ZERO)
+    # What it closed, if anything, and at what price.
+    lot_fill_id: int | None = _column(BigInteger, default=None)
+    lot_opened_at_ns: int | None = _column(BigInteger, default=None)
+    lot_side: Side | None = _column(String, default=None)
+    lot_count: Decimal | None = _column(DecimalText, default=None)
+    lot_price: Decimal | None = _column(DecimalText, default=None)
+    price: Decimal | None = _column(DecimalText, default=None)
+
+
+class LotRow(SQLModel, table=True):
+    """What is still open of the contracts that one fill opened."""
+
+    __tablename__ = "lots"
+
+    fill_id: int = _column(BigInteger, primary_key=True, foreign_key="fills.id")
+    instrument_id: int = _column(BigInteger, foreign_key="instruments.id", index=True)
+    opened_at_ns: int = _column(BigInteger)
+    owner: str | None
+    side: Side = _column(String)
+    count: Decimal = _column(DecimalText)
+    price: Decimal | None = _column(DecimalText)
+
+
 class HoldingRow(SQLModel, table=True):
-    """Who holds what. A holding of nothing is deleted."""
+    """The sum of one owner's lots, so that no order has to read them. A holding of nothing is deleted."""
 
     __tablename__ = "holdings"
 
@@ -293,11 +377,22 @@ class HoldingRow(SQLModel, table=True):
     agent: str = Field(primary_key=True)  # or OUTSIDE
     account: str
     count: Decimal = _column(DecimalText)
-    cost: Decimal | None = _column(DecimalText)
+    cost: Decimal | None = _column(DecimalText)  # the sum of count × price; None: a lot has no known cost
 
-    @property
-    def lot(self) -> Lot:
-        return Lot(self.count, self.cost)
+
+class MarkRow(SQLModel, table=True):
+    """A held market's YES price at the last valuation, and when the day opened. An end may be infinite."""
+
+    __tablename__ = "marks"
+
+    instrument_id: int = _column(BigInteger, primary_key=True, foreign_key="instruments.id")
+    low: Decimal = _column(DecimalText)
+    high: Decimal = _column(DecimalText)
+    source: MarkSource | None = _column(String, default=None)  # None, as are the next two: it has no mark
+    marked_at_ns: int | None = _column(BigInteger, default=None)
+    last_price: Decimal | None = _column(DecimalText, default=None)
+    opening_low: Decimal | None = _column(DecimalText, default=None)
+    opening_high: Decimal | None = _column(DecimalText, default=None)
 
 
 class DayRow(SQLModel, table=True):

@@ -10,6 +10,7 @@ from signoff_shared.api.views import AgentView, OrderView, RequestView
 from signoff_shared.journal import Head
 from signoff_shared.model import Strict, View
 from signoff_shared.money import Exact
+from signoff_shared.orders import PaymentKind
 from signoff_shared.policy import AgentPolicy, Amount, HaltLevel, Name, RowId, Scope, Toolset
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
@@ -69,6 +70,15 @@ class Payout(BaseAction):
     do: Literal["payout"] = "payout"
     instrument_id: RowId
     price: Price
+
+
+class ExplainCash(BaseAction):
+    """Book unexplained cash as a payment that the venue does not report."""
+
+    do: Literal["explain_cash"] = "explain_cash"
+    account: Name
+    kind: PaymentKind
+    amount_usd: Amount
 
 
 class Settle(BaseAction):
@@ -205,7 +215,7 @@ class ResetPaper(PaperAction):
 
 
 AnyAction = Annotated[
-    Approve | Reject | Cancel | WriteOff | Payout | Settle | Halt | Resume
+    Approve | Reject | Cancel | WriteOff | Payout | ExplainCash | Settle | Halt | Resume
     | AddAgent | SetAgent | RotateAgent | RevokeAgent | SetLimits
     | AddOperator | RevokeOperator | Recover | Shutdown | TryAlerts
     | LoadAccounts | Unlock | ShareSeals

@@ -7,7 +7,7 @@ from typing import Literal
 
 from signoff_shared.journal import Entry, Head
 from signoff_shared.model import View
-from signoff_shared.money import Exact
+from signoff_shared.money import Exact, usd
 from signoff_shared.orders import (
     Action,
     MarketKind,
@@ -22,6 +22,24 @@ from signoff_shared.orders import (
 from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits, HaltLevel, Scope, TradingState
 
 FillTag = Literal["normal", "liquidation", "adl", "settlement", "reversal"]
+# The middle of a tight book, the last trade, the bid or ask that an older mark lay beyond, or the venue's.
+MarkSource = Literal["book", "trade", "quote", "venue"]
+
+
+class Range(View):
+    """An amount that is known only within bounds, because something has no price. `None`: no bound."""
+
+    low_usd: Exact | None
+    high_usd: Exact | None
+
+    def text(self, *, signed: bool = False) -> str:
+        """Such as "$997.55", "$990.00 to $1,000.00" or "at least $990.00"."""
+        low, high = (usd(end, signed=signed) for end in (self.low_usd, self.high_usd))
+        if low == high:
+            return low
+        if self.low_usd is None or self.high_usd is None:
+            return f"at most {high}" if self.low_usd is None else f"at least {low}"
+        return f"{low} to {high}"
 
 
 class Health(View):
@@ -66,6 +84,7 @@ class MarketView(InstrumentView):
 class OrderWarning(View):
     name: str  # stable; an approval acknowledges it by this
     text: str  # computed by the server, and free of agent and venue text
+    is_grave: bool = False  # no rule passes an order that has one
 
 
 class OrderView(View):
@@ -174,6 +193,15 @@ class AgentView(View):
     last_seen_ns: int | None
 
 
+class PositionBreak(View):
+    """Contracts that came into an account, or left it, with no fill to explain them."""
+
+    instrument: InstrumentView
+    side: Side
+    count: Exact  # negative: they left
+    since_ns: int
+
+
 class AccountView(View):
     name: str
     venue: str
@@ -185,8 +213,14 @@ class AccountView(View):
     as_of_ns: int | None
     cash_usd: Exact | None
     unredeemed_usd: Exact | None  # winnings that wait to be claimed at the venue
-    equity_usd: Exact | None
+    equity_usd: Exact | None  # None, as is the day's P&L, while only its range is known
+    equity_range: Range
     day_pnl_usd: Exact | None  # of the agents' trading
+    day_pnl_range: Range
+    unexplained_cash_usd: Exact  # what the venue holds beyond the ledger's cash; negative: short of it
+    position_breaks: list[PositionBreak]
+    differences: list[str]  # a sentence on each of those two, with what to do
+    unread: list[str]  # what the venue did not give, though the rest of the account was read
     daily: Usage
     limits: AccountLimits
     protection: str  # what guards resting orders if Signoff itself dies
@@ -197,6 +231,7 @@ class Holder(View):
     count: Exact
     average_price: Exact | None
     unrealised_usd: Exact | None
+    unrealised_range: Range
 
 
 class PositionView(View):
@@ -206,7 +241,10 @@ class PositionView(View):
     count: Exact  # negative: short, on a margined instrument
     average_price: Exact | None
     mark: Exact | None  # for `side`
+    mark_source: MarkSource | None
+    marked_at_ns: int | None
     unrealised_usd: Exact | None
+    unrealised_range: Range
     holders: list[Holder]
 
 
@@ -267,8 +305,9 @@ class ReportRow(View):
     agent: str | None  # None: outside
     fills: int
     volume_usd: Exact
-    fees_usd: Exact
+    fees_usd: Exact  # less rebates
     settlements: int
     settled_usd: Exact  # the part of `realised_usd` that came from settlements
     realised_usd: Exact  # before fees
-    net_usd: Exact
+    net_usd: Exact  # realised and funding, less fees
+    funding_usd: Exact  # with interest; negative: paid

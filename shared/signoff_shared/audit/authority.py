@@ -10,6 +10,7 @@ from signoff_shared.signing import is_signed_by
 _SIGNED_AS = {
     "request.endorsed": "approve",
     "resume": "resume",
+    "cash.explained": "explain_cash",
     "agent.added": "add_agent",
     "agent.rotated": "rotate_agent",
     "operator.added": "add_operator",

@@ -60,22 +60,43 @@ async def test_a_stake_is_moved_down_the_ladder_and_its_ticket_says_that_there_i
 async def test_a_position_that_vanishes_unexplained_stops_new_risk_until_an_operator_looks(live, punter):
     rig = await live(("kalshi",))
     agent, order = await punter(rig, approval="auto"), bid("0.625", ticker=listings.TICKER)
-    assert (await agent.ok("kalshi_submit_order", **order))["averagePrice"] == "0.625"
+    await agent.approve(await agent.ok("kalshi_submit_order", **order))
     await later(rig)
     rig.stand_in.exchanges["kalshi"].held.clear()  # as when its market settles
     for _ in range(2):
         await later(rig, 75)
     assert "differs from its fills" in await agent.error("FORBIDDEN", "kalshi_submit_order", **order)
+    assert len((await rig.operator.overview()).accounts[0].position_breaks) == 1
     await rig.act(Resume(scope=Scope(account="kalshi")))
     await later(rig, 75)
     assert (await rig.operator.overview()).accounts[0].day_pnl_usd is None
-    assert (await agent.ok("kalshi_submit_order", **order))["status"] == "FILLED"
+    assert (await agent.ok("kalshi_submit_order", **order))["status"] == "PENDING"
+
+
+async def test_the_venues_own_mark_stands_in_for_a_quote(live, punter):
+    rig = await live(("kalshi",))
+    agent = await punter(rig, approval="auto")
+
+    async def submit(price):
+        return await agent.ok("kalshi_submit_order", **bid(price, ticker=listings.TICKER))
+
+    first = await submit("0.625")
+    assert first["status"] == "PENDING"  # ParlayX gives a mark only with a position
+    await agent.approve(first)
+    rig.stand_in.exchanges["kalshi"].marks[listings.TICKER] = "0.62"
+    await later(rig)
+
+    assert [(await submit(price))["status"] for price in ("0.625", "0.93")] == ["FILLED", "PENDING"]
 
 
 async def test_a_batch_tells_refused_from_unknown_and_nothing_is_sent_twice(live, punter):
     rig = await live(("prophetx",))
     agent = await punter(rig, approval="auto")
-    stand_in = rig.stand_in
+    stand_in, exchange = rig.stand_in, rig.stand_in.exchanges["prophetx"]
+    await agent.approve(await agent.ok("prophetx_submit_order", **stake("0.625")))
+    await later(rig)
+    exchange.marks |= dict.fromkeys(exchange.held, "0.625")
+    await later(rig)
     stand_in.fail_next(error(400, "INSUFFICIENT_BALANCE", "No funds", body="x" * 9000), acts=False)
     stand_in.fail_next(DroppedReply(), acts=True)
     batch = {"orders": [stake("0.4"), stake("0.5"), stake("0.625", timeInForce="FOK")], "idempotencyKey": "b"}
@@ -87,7 +108,7 @@ async def test_a_batch_tells_refused_from_unknown_and_nothing_is_sent_twice(live
     ]
     assert "No funds" in refused["error"]["message"] and "xxx" not in str(answer)
     assert [each["price"] for each in answer["succeededOrders"]] == ["0.625000"]
-    assert [call.body["timeInForce"]["type"] for call in stand_in.submitted()] == ["GTC", "GTC", "FOK"]
+    assert [call.body["timeInForce"]["type"] for call in stand_in.submitted()[1:]] == ["GTC", "GTC", "FOK"]
 
     await rig.served.stop()
     await rig.restart()  # a retry needs neither ParlayX nor anything in memory
@@ -96,8 +117,8 @@ async def test_a_batch_tells_refused_from_unknown_and_nothing_is_sent_twice(live
     await later(rig)
     assert (await agent.order("prophetx", lost))["status"] == "OPEN"
     assert (await rig.act(Halt())).orders_left == []
-    assert await agent.statuses("prophetx") == ["FILLED", "CANCELLED", "REJECTED"]
-    assert len(stand_in.submitted()) == 3
+    assert await agent.statuses("prophetx") == ["FILLED", "CANCELLED", "REJECTED", "FILLED"]
+    assert len(stand_in.submitted()) == 4
 
 
 async def test_a_limitless_replacement_waits_and_is_not_sent_if_the_old_order_fills_first(live, punter):

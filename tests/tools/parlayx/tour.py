@@ -72,6 +72,11 @@ async def good_calls(rig):
     await submit("kalshi", "0.3", idempotencyKey="tour-waiting")
     await rig.act(SetAgent(name="parlayx-tourist", changes={"approval": "auto"}))
     filled = {name: await submit(name, "0.625") for name in EXCHANGES}
+    for request in (await rig.operator.overview()).waiting[1:]:  # there is no price until something is held
+        await rig.approve(request)
+    for exchange in rig.stand_in.exchanges.values():
+        exchange.marks |= dict.fromkeys(exchange.held, "0.625")
+    await later(rig)
     resting = {name: await submit(name, "0.5") for name in EXCHANGES}
     await submit("prophetx", "0.375")  # for the sweep: one that it has only acknowledged cannot be cancelled
     replaced = [await submit("limitless", "0.5") | {"replacement": doge("0.4")} for _ in range(2)]

@@ -259,7 +259,7 @@ async def test_a_venue_that_hangs_delays_no_other_account(kalshi, serve):
     await reconciling
 
 
-async def test_yes_and_no_that_the_venue_netted_are_settled_for_their_holders(kalshi, serve):
+async def test_one_agents_no_closes_anothers_yes_and_leaves_nothing_to_settle(kalshi, serve):
     rig = await serve()
     for name, side, price in (("bull", "yes", "0.63"), ("bear", "no", "0.39")):
         await (await rig.add_agent(name, approval="auto")).place(2, price, symbol=FED, side=side)
@@ -270,5 +270,5 @@ async def test_yes_and_no_that_the_venue_netted_are_settled_for_their_holders(ka
     for _ in range(2):
         await catch_up(rig, 120)
 
-    gains = {entry.agent: entry.data["realised_usd"] for entry in await rig.journal("settlement")}
-    assert (gains, await held(rig)) == ({"bull": "0.74", "bear": "-0.78"}, {})
+    gains = {entry.agent: entry.data["realised_usd"] for entry in await rig.journal("fill", "settlement")}
+    assert (gains, await held(rig)) == ({"bull": "-0.04"}, {})

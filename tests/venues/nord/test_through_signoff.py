@@ -58,6 +58,9 @@ async def test_an_order_is_approved_filled_and_read_under_nord_s_own_market_ids(
         overview = await rig.operator.overview()
         assert [holder.agent for holder in overview.positions[0].holders] == ["fjord"]
         assert (overview.accounts[0].problem, overview.accounts[0].equity_usd) == (None, None)
+        assert (
+            overview.accounts[0].equity_range.text().startswith("at least $1,234.5")
+        )  # its SOL has no price
 
 
 async def test_a_lost_receipt_is_settled_after_a_restart_and_a_halt_cancels(harness):

@@ -220,7 +220,7 @@ async def test_the_default_toolset_works_and_no_secret_shows_anywhere(rig, caplo
                 await scout.ok(tool.name, **dict.fromkeys(needs, which))
         assert len(reads) > 12
 
-        rig.standin.answer_next("GET /data/orders", error(401, f"no good: {CREDENTIALS}"), times=2)
+        rig.standin.answer_next("GET /data/orders", error(401, f"no good: {CREDENTIALS}"), times=9)
         assert "[secret]" in (await rig.later()).accounts[0].problem
         await scout.refused("venue_unavailable", "get_open_orders")
 
@@ -294,7 +294,7 @@ async def test_the_fill_of_an_outside_order_that_the_look_up_forgets_is_booked(r
     assert holders(await rig.later(60)) == {None: 8}
 
 
-async def test_an_order_buys_the_outcome_on_its_ticket_or_nothing_if_gamma_swaps_the_pair(rig):
+async def test_an_order_buys_the_outcome_on_its_ticket_even_if_gamma_swaps_the_pair(rig):
     market, agent = rig.world.markets[FED], await rig.add_agent()
     market.outcomes = ("Owls", "Foxes")
     first, second = await agent.place(20, "0.30"), await agent.place(20, "0.31")
@@ -303,7 +303,6 @@ async def test_an_order_buys_the_outcome_on_its_ticket_or_nothing_if_gamma_swaps
     await rig.approve(first)
 
     await rig.restart()
-    with refused(Code.NOT_FOUND):
-        await rig.approve(second)
+    await rig.approve(second)
 
-    assert [order["outcome"] for order in rig.world.ledger.orders.values()] == ["Owls"]
+    assert [order["outcome"] for order in rig.world.ledger.orders.values()] == ["Owls", "Owls"]

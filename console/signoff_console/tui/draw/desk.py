@@ -8,7 +8,7 @@ from signoff_console.tui.draw import words
 from signoff_console.tui.draw.charts import gauge, percent
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import BLANK, line
-from signoff_shared.api.views import AgentView, Overview, PositionView, RequestView, Usage
+from signoff_shared.api.views import AgentView, Overview, PositionView, Range, RequestView, Usage
 from signoff_shared.money import usd_price
 
 
@@ -19,6 +19,11 @@ def usage_gauge(usage: Usage, cap_usd: Decimal | None, width: int) -> Text:
 def usage_figures(usage: Usage, cap_usd: Decimal | None) -> Text:
     total = words.round_usd(usage.used_usd + usage.reserved_usd)
     return line(total, (", no cap" if cap_usd is None else f" of {words.round_usd(cap_usd)}", "muted"))
+
+
+def profit_range(amount: Range) -> Text:
+    is_exact = amount.low_usd == amount.high_usd
+    return words.profit(amount.low_usd) if is_exact else line((amount.text(signed=True), "warn"))
 
 
 def accounts_down(overview: Overview | None) -> set[str]:
@@ -61,7 +66,7 @@ def draw_positions(overview: Overview, width: int, height: int) -> list[Text]:
         Column("holding", lambda held: words.holding(held.instrument, held.side, held.count), right=True),
         Column("average", lambda held: usd_price(held.average_price), right=True, minor=2),
         Column("mark", lambda held: usd_price(held.mark), right=True, minor=1),
-        Column("P&L", lambda held: words.profit(held.unrealised_usd), right=True),
+        Column("P&L", lambda held: profit_range(held.unrealised_range), right=True),
         Column("account", lambda held: (held.account, "muted"), minor=3),
     ]
     shown, down = overview.positions[:height], accounts_down(overview)

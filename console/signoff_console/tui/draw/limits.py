@@ -9,9 +9,9 @@ from signoff_console.tui.draw import words
 from signoff_console.tui.draw.charts import gauge
 from signoff_console.tui.draw.lines import dotted, labelled, line
 from signoff_console.tui.draw.status import left_open
-from signoff_shared.api.views import AccountView, AgentView, Overview, Usage
+from signoff_shared.api.views import AccountView, AgentView, Overview, Range, Usage
 from signoff_shared.clock import MILLISECOND_NS, span
-from signoff_shared.money import ZERO, plain, quantity, usd
+from signoff_shared.money import ZERO, plain, quantity
 from signoff_shared.policy import AgentPolicy
 from signoff_shared.text import counted
 
@@ -65,10 +65,17 @@ def draw_agent(agent: AgentView, overview: Overview, now_ns: int, width: int) ->
 
 def draw_account(account: AccountView, width: int) -> list[Text]:
     limits = account.limits
-    loss_usd = None if account.day_pnl_usd is None else max(-account.day_pnl_usd, ZERO)
-    loss = line(usd(loss_usd), (f" · {_cap(limits.max_daily_loss_usd)}", "muted"))
-    if limits.max_daily_loss_usd is not None and loss_usd is not None:
-        loss = line(gauge(loss_usd, ZERO, limits.max_daily_loss_usd, _bar(width)), "  ", loss)
+    least_usd, most_usd = (
+        None if end_usd is None else max(-end_usd, ZERO)
+        for end_usd in (account.day_pnl_range.high_usd, account.day_pnl_range.low_usd)
+    )
+    loss = line(
+        Range(low_usd=least_usd, high_usd=most_usd).text(), (f" · {_cap(limits.max_daily_loss_usd)}", "muted")
+    )
+    if limits.max_daily_loss_usd is not None and least_usd is not None and most_usd is not None:
+        loss = line(
+            gauge(least_usd, most_usd - least_usd, limits.max_daily_loss_usd, _bar(width)), "  ", loss
+        )
     contracts = (
         ""
         if limits.max_position_contracts is None

@@ -131,3 +131,5 @@ def _alerts(station: Station) -> Iterator[tuple[str, str, str]]:
             f"{each.name}, last read {words.ago(each.as_of_ns, feed.now_ns)}: {each.problem}" for each in down
         ]
         yield "VENUE DOWN", "warn", "; ".join(causes)
+    if unexplained := [f"{each.name}: {text}" for each in overview.accounts for text in each.differences]:
+        yield "UNEXPLAINED", "warn", " ".join(unexplained)

@@ -16,6 +16,7 @@ from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.canvas import Panel
 from signoff_console.tui.widgets.loader import Loader
 from signoff_console.tui.widgets.table import Table
+from signoff_console.wording import mark_origin
 from signoff_shared.api.views import AccountView, Holder, JournalPage, Overview, PositionView
 from signoff_shared.journal import Entry
 from signoff_shared.money import usd, usd_price
@@ -66,7 +67,8 @@ class PositionsPage(Page):
             Column("holding", lambda stake: stake.holding, right=True),
             Column("average", lambda stake: usd_price(stake.part.average_price), right=True, minor=1),
             Column("mark", lambda stake: usd_price(stake.position.mark), right=True),
-            Column("P&L", lambda stake: words.profit(stake.part.unrealised_usd), right=True),
+            Column("from", lambda stake: (mark_origin(stake.position, feed.now_ns), "muted")),
+            Column("P&L", lambda stake: desk.profit_range(stake.part.unrealised_range), right=True),
         ]
         accounts: list[Column[AccountView]] = [
             Column("account", lambda account: account.name, shrinks_to=8),
@@ -75,8 +77,8 @@ class PositionsPage(Page):
             Column("figures", self._freshness, shrinks_to=10, grows=True),
             Column("cash", lambda account: usd(account.cash_usd), right=True, minor=1),
             Column("", _unredeemed),
-            Column("equity", lambda account: usd(account.equity_usd), right=True),
-            Column("agents today", lambda account: words.profit(account.day_pnl_usd), right=True),
+            Column("equity", lambda account: account.equity_range.text(), right=True),
+            Column("agents today", lambda account: desk.profit_range(account.day_pnl_range), right=True),
         ]
         self._stakes = Table(
             "Positions",
@@ -144,10 +146,12 @@ class PositionsPage(Page):
             return line(
                 (f"VENUE DOWN, {words.ago(account.as_of_ns, self.station.feed.now_ns)}", "warn.strong")
             )
+        if account.unread:
+            return line((f"in part: {account.unread[0]}", "warn"))
         return line(("current" if self.station.feed.is_live else "old", "muted"))
 
     async def _read_fills(self, rows: int) -> JournalPage:
-        return await self.station.client.journal(kinds=("fill", "settlement"), limit=max(rows, 1))
+        return await self.station.client.journal(kinds=("fill", "settlement", "payment"), limit=max(rows, 1))
 
     def _draw_fills(self, width: int, height: int) -> list[Text]:
         if (page := self._fills.value) is None:

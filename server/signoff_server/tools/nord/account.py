@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from signoff_server.core.records import Session
-from signoff_server.desk import portfolio
+from signoff_server.desk import markets, portfolio
 from signoff_server.desk.standing import get_standing
 from signoff_server.tools.nord.ids import instrument_of, is_perpetual, market_id_of
 from signoff_server.tools.nord.shapes import (
@@ -114,7 +114,7 @@ async def nord_get_account(call: Call, args: NordArguments) -> Answer[Account]:
     elif "margin" in abilities:
         margin = await portfolio.get_margin(desk, caller)
         account_ref, equity_usd = None, margin.equity_usd
-        amounts = {"USDC": equity_usd - sum(position.unrealised_usd for position in margin.positions)}
+        amounts = {"USDC": await portfolio.get_collateral_usd(desk, caller)}
         risk = {"imf": margin.initial_usd, "mmf": margin.maintenance_usd, "freeCollateral": margin.free_usd}
     else:
         raise Refusal(Code.NOT_SUPPORTED, f"The {call.about.venue} venue has no margin account.")
@@ -149,33 +149,24 @@ class PositionRow(NordResult):
 async def nord_list_positions(call: Call, args: PositionArguments) -> Answer[Page[PositionRow]]:
     """The whole account's positions, including what other agents and people opened."""
     only = None if args.market_id is None else await instrument_of(call, args.market_id)
-    positions = await portfolio.get_positions(call.desk, call.caller)
-    price_pnl_usd, funding_pnl_usd = await _gains(call)
+    positions = await portfolio.get_positions(call.desk, call.caller, with_marks=True)
+    has_statement = "statement" in call.about.abilities
+    statement = await portfolio.get_statement(call.desk, call.caller) if has_statement else None
     rows = [
         PositionRow(
-            market_id=await market_id_of(call, instrument.instrument_id),
-            symbol=instrument.symbol,
+            market_id=await market_id_of(call, held.instrument.instrument_id),
+            symbol=held.instrument.symbol,
             perp=Perp(
                 base_size=abs(held.count),
                 is_long=held.count > 0,
                 price=held.average_price,
-                size_price_pnl=price_pnl_usd.get(held.market_ref),
-                funding_payment_pnl=funding_pnl_usd.get(held.market_ref),
+                size_price_pnl=held.unrealised_usd,
+                funding_payment_pnl=statement.funding_pnl_usd.get(names.ref) if statement else None,
             ),
         )
-        for instrument, held in positions
-        if is_perpetual(instrument) and only in (None, instrument)
+        for held in positions
+        if is_perpetual(held.instrument) and only in (None, held.instrument)
+        for names in [await markets.get_names(call.desk, call.account, held.instrument.instrument_id)]
     ]
     items, cursor = args.of(rows, lambda row: row.market_id)
     return answer(call, Page(items=items, next_cursor=cursor))
-
-
-async def _gains(call: Call) -> tuple[dict[str, Decimal | None], dict[str, Decimal | None]]:
-    """From the price and from funding, by the venue's id of the market."""
-    if "statement" in call.about.abilities:
-        statement = await portfolio.get_statement(call.desk, call.caller)
-        return statement.price_pnl_usd, statement.funding_pnl_usd
-    if "margin" in call.about.abilities:
-        margin = await portfolio.get_margin(call.desk, call.caller)
-        return {position.market_ref: position.unrealised_usd for position in margin.positions}, {}
-    return {}, {}

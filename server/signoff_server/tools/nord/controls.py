@@ -69,7 +69,9 @@ class SharedLimits(NordResult):
     max_position_notional: Exact | None
     price_collar_pct: Exact | None = Field(description="how far through the mark a limit may be")
     max_daily_loss: Exact | None
-    day_pnl: Exact | None = Field(description="of the account's agents; null: unknown")
+    day_pnl: Exact | None = Field(description="of the account's agents; null: only its range is known")
+    day_pnl_low: Exact | None = Field(description="at the worst possible prices; null: no bound")
+    day_pnl_high: Exact | None
 
 
 class Limits(NordResult):
@@ -129,7 +131,9 @@ async def get_limits(call: Call, args: NordArguments) -> Answer[Limits]:
             max_position_notional=shared.max_position_usd,
             price_collar_pct=shared.collar_pct,
             max_daily_loss=shared.max_daily_loss_usd,
-            day_pnl=standing.day_pnl_usd,
+            day_pnl=standing.day_pnl.exact,
+            day_pnl_low=standing.day_pnl.view().low_usd,
+            day_pnl_high=standing.day_pnl.view().high_usd,
         ),
     )
     return answer(call, limits)

@@ -184,7 +184,7 @@ class Markets(Reply):
 
 def _question(call: Call, listing: Listing) -> catalogue.Question:
     market = listing.market
-    names = Names(listing.instrument_id, market.kind, market.ref, market.aliases)
+    names = Names(listing.instrument_id, market.kind, market.ref, market.aliases, market.contract_size)
     exchanges, is_open = call.desk.account(call.account).exchanges, market.state == "trading"
 
     def offers(side: Side) -> tuple[catalogue.Offer, ...]:

@@ -9,7 +9,6 @@ from typing import Annotated
 from pydantic import Field
 
 from signoff_server.core.market import Names
-from signoff_server.core.records import Position
 from signoff_server.desk import markets, portfolio
 from signoff_server.desk.accounts import or_none
 from signoff_server.desk.trails import Key
@@ -19,6 +18,7 @@ from signoff_server.tools.parlayx.exchanges import Exchange, Place
 from signoff_server.tools.parlayx.orders import WITH_ORDER, WITHOUT_ORDER, Order
 from signoff_server.tools.parlayx.shapes import PageToken, Sent, Status
 from signoff_server.tools.registry import Call
+from signoff_shared.api.views import PositionView
 from signoff_shared.money import CENT
 
 
@@ -70,9 +70,12 @@ async def read_page(
 @dataclass(frozen=True)
 class Holding:
     market: Names
-    position: Position
-    mark: Decimal | None  # of the position's side
+    position: PositionView
     is_settled: bool | None
+
+    @property
+    def mark(self) -> Decimal | None:
+        return self.position.mark
 
     @property
     def value_usd(self) -> Decimal | None:
@@ -80,8 +83,7 @@ class Holding:
 
     @property
     def gain_usd(self) -> Decimal | None:
-        cost, value_usd = self.position.average_price, self.value_usd
-        return None if cost is None or value_usd is None else value_usd - self.position.count * cost
+        return self.position.unrealised_usd
 
 
 def in_cents(*amounts_usd: Decimal | None) -> Decimal | None:
@@ -91,23 +93,17 @@ def in_cents(*amounts_usd: Decimal | None) -> Decimal | None:
 
 
 async def read_holdings(call: Call, place: Place | None) -> list[Holding]:
-    async def read(instrument_id: int, position: Position) -> Holding:
-        book, listing = await asyncio.gather(
-            or_none(markets.get_book(call.desk, call.account, instrument_id)),
-            or_none(markets.get_market(call.desk, call.account, instrument_id)),
-        )
-        return Holding(
-            await markets.get_names(call.desk, call.account, instrument_id),
-            position,
-            book.mark(position.side) if book else position.mark,
-            listing.market.state == "settled" if listing else None,
-        )
+    async def read(position: PositionView) -> Holding:
+        instrument_id = position.instrument.instrument_id
+        listing = await or_none(markets.get_market(call.desk, call.account, instrument_id))
+        names = await markets.get_names(call.desk, call.account, instrument_id)
+        return Holding(names, position, listing.market.state == "settled" if listing else None)
 
     return await asyncio.gather(
         *(
-            read(instrument.instrument_id, position)
-            for instrument, position in await portfolio.get_positions(call.desk, call.caller)
-            if instrument.kind == "event"
-            and (place is None or place.holds(instrument.instrument_id, position.side))
+            read(position)
+            for position in await portfolio.get_positions(call.desk, call.caller, with_marks=True)
+            if position.instrument.kind == "event"
+            and (place is None or place.holds(position.instrument.instrument_id, position.side))
         )
     )

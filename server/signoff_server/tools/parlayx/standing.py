@@ -84,7 +84,9 @@ class AccountLimits(Reply):
     max_position_usd: Exact | None
     collar_pct: Exact | None = Field(description="how far through the mark a limit may be, of $1")
     max_daily_loss_usd: Exact | None
-    day_pnl_usd: Exact | None
+    day_pnl_usd: Exact | None = Field(description="of the account's agents; null: only its range is known")
+    day_pnl_low_usd: Exact | None = Field(description="at the worst possible prices; null: no bound")
+    day_pnl_high_usd: Exact | None
 
     @classmethod
     def of(cls, standing: Standing) -> Self:
@@ -98,7 +100,9 @@ class AccountLimits(Reply):
             halt_reason=standing.halt.cause if standing.halt else None,
             daily=Budget.of(limits.max_daily_usd, standing.account_daily),
             live_daily=Budget.of(live_cap_usd, standing.live_daily),
-            day_pnl_usd=standing.day_pnl_usd,
+            day_pnl_usd=standing.day_pnl.exact,
+            day_pnl_low_usd=standing.day_pnl.view().low_usd,
+            day_pnl_high_usd=standing.day_pnl.view().high_usd,
         )
 
 

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from signoff_server.core.records import Position
 from signoff_server.desk import markets, portfolio
 from signoff_server.tools.arguments import Arguments, AsWhole, Cursor, Positive
 from signoff_server.tools.registry import Call, tool
@@ -13,7 +12,7 @@ from signoff_server.tools.results import IfAny, Number, Pager, Result, fitting, 
 from signoff_server.tools.sphinx.markets import PageArguments
 from signoff_server.tools.sphinx.orders import Order
 from signoff_server.tools.sphinx.units import MARGIN, SPOT, Uusdc, VenueData, pips, sub_account, uusdc
-from signoff_shared.api.views import FillTag, FillView, InstrumentView
+from signoff_shared.api.views import FillTag, FillView, InstrumentView, PositionView
 from signoff_shared.orders import Action, Mode, Side
 
 _SNAPSHOT_LIST_BYTES = 9_000
@@ -33,14 +32,14 @@ class PositionRow(Result):
 
 
 async def _positions(call: Call) -> list[PositionRow]:
-    held: dict[InstrumentView, dict[Side, Position]] = defaultdict(dict)
-    for instrument, position in await portfolio.get_positions(call.desk, call.caller):
-        held[instrument][position.side] = position
+    held: dict[InstrumentView, dict[Side, PositionView]] = defaultdict(dict)
+    for position in await portfolio.get_positions(call.desk, call.caller):
+        held[position.instrument][position.side] = position
     rows = [_position_row(instrument, sides) for instrument, sides in held.items()]
     return sorted(rows, key=lambda row: row.instrument_id)
 
 
-def _position_row(instrument: InstrumentView, sides: dict[Side, Position]) -> PositionRow:
+def _position_row(instrument: InstrumentView, sides: dict[Side, PositionView]) -> PositionRow:
     def count(side: Side) -> int | float:
         return number(sides[side].count) if side in sides else 0
 

@@ -80,7 +80,9 @@ class SharedLimits(Result):
     max_position_uusdc: int | None
     price_collar_bps: Number | None = Field(description="of $1 on an event, else of the mark")
     max_daily_loss_uusdc: int | None
-    day_pnl_uusdc: int | None = Field(description="of the account's agents; null: unknown")
+    day_pnl_uusdc: int | None = Field(description="of the account's agents; null: only its range is known")
+    day_pnl_low_uusdc: int | None = Field(description="at the worst possible prices; null: no bound")
+    day_pnl_high_uusdc: int | None
 
 
 class Limits(Result):
@@ -164,7 +166,9 @@ def _shared_limits(standing: Standing, venue: str) -> SharedLimits:
         max_position_uusdc=uusdc(limits.max_position_usd),
         price_collar_bps=None if limits.collar_pct is None else bps(limits.collar_pct / 100),
         max_daily_loss_uusdc=uusdc(limits.max_daily_loss_usd),
-        day_pnl_uusdc=uusdc(standing.day_pnl_usd),
+        day_pnl_uusdc=uusdc(standing.day_pnl.exact),
+        day_pnl_low_uusdc=uusdc(standing.day_pnl.view().low_usd),
+        day_pnl_high_uusdc=uusdc(standing.day_pnl.view().high_usd),
     )
 
 

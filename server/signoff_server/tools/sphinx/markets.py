@@ -10,6 +10,7 @@ from signoff_server.core.market import Market, MarketState
 from signoff_server.core.records import MarketQuery
 from signoff_server.desk import markets
 from signoff_server.desk.instruments import Listing
+from signoff_server.desk.marks import mark_of
 from signoff_server.tools.arguments import AnyCase, Arguments, AsWhole, Cursor, Positive
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Number, Result, number
@@ -78,6 +79,7 @@ def market_row(listing: Listing, *, is_whole: bool = False) -> MarketRow:
 
 def _manifest_hash(market: Market) -> str:
     terms = asdict(market) | {"state": None, "settled_price": None, "indicative_prices": None}
+    del terms["last_price"]
     return sha256(json.dumps(terms, default=plain, sort_keys=True))[:16]
 
 
@@ -200,7 +202,7 @@ async def get_market(call: Call, args: WhichInstrument) -> MarketDetail:
         top_of_book=TopOfBook(
             best_yes_bid=pips(instrument, book.bids[0].price) if book.bids else None,
             best_yes_ask=pips(instrument, book.asks[0].price) if book.asks else None,
-            mark_pips=pips(instrument, book.mark()),
+            mark_pips=pips(instrument, mark_of(call.desk, call.account, listing.market, book)),
             as_of_ns=book.as_of_ns,
         ),
         settled_pips=pips(instrument, listing.market.settled_price),

@@ -1,6 +1,6 @@
 """stage_order: the preview, and which way the order will go."""
 
-from decimal import ROUND_CEILING, ROUND_FLOOR
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import Literal
 
 from pydantic import Field, JsonValue, model_validator
@@ -119,7 +119,7 @@ async def stage_order(call: Call, args: StageArguments) -> Staged:
         mode=about.mode,
         notional_uusdc=uusdc(preview.notional_usd),
         is_exit=preview.is_exit,
-        book=preview.book and _book_walk(instrument, terms, preview.book),
+        book=preview.book and _book_walk(instrument, terms, preview.book, preview.mark),
         execution=preview.execution and _execution(instrument, preview.execution),
         fees=_fees(instrument, preview),
         margin=preview.margin and _margin(instrument, preview.margin),
@@ -133,11 +133,11 @@ async def stage_order(call: Call, args: StageArguments) -> Staged:
     )
 
 
-def _book_walk(instrument: InstrumentView, terms: Terms, book: Book) -> BookWalk:
+def _book_walk(instrument: InstrumentView, terms: Terms, book: Book, mark: Decimal | None) -> BookWalk:
     levels = walk(book.facing(terms.side, terms.action), terms.count)
     return BookWalk(
         best_pips=pips(instrument, levels[0].price) if levels else None,
-        mark_pips=pips(instrument, book.mark(terms.side)),
+        mark_pips=pips(instrument, mark),
         levels=price_levels(instrument, levels[:_MOST_LEVELS]),
         as_of_ns=book.as_of_ns,
     )
@@ -162,7 +162,7 @@ def _fees(instrument: InstrumentView, preview: Preview) -> FeeEstimate:
     value_usd = now.value_usd + now.resting_count * market.contract_size * terms.limit_price
     cost_usd = sign * value_usd + now.taker_fee_usd + now.maker_fee_usd
     units = (now.filled_count + now.resting_count) * market.contract_size
-    mark = preview.book.mark(terms.side)
+    mark = preview.mark
     at_mark_usd = None if mark is None else now.filled_count * market.contract_size * mark
     return FeeEstimate(
         maker_fee_rate_bps=maker_bps,

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Literal
 
-from signoff_server.core.ledger import Lot
 from signoff_server.core.records import FundingPayment
 from signoff_server.venues.paper.catalogue import SERIES, Series
+from signoff_server.venues.paper.holding import Holding
 from signoff_shared.api.actions import PaperFault
 from signoff_shared.codes import Code
 from signoff_shared.money import ZERO
@@ -84,13 +84,13 @@ class FundingTally:
 class Account:
     spot_usd: Decimal
     margin_usd: Decimal  # cash: it leaves out unrealised gains and losses
-    lots: dict[str, dict[Side, Lot]] = field(default_factory=dict)  # by market; none is empty
+    lots: dict[str, dict[Side, Holding]] = field(default_factory=dict)  # by market; none is empty
     funding: dict[str, FundingTally] = field(default_factory=dict)
 
-    def lot(self, market_ref: str, side: Side = "yes") -> Lot:
-        return self.lots.get(market_ref, {}).get(side, Lot())
+    def lot(self, market_ref: str, side: Side = "yes") -> Holding:
+        return self.lots.get(market_ref, {}).get(side, Holding())
 
-    def set_lot(self, market_ref: str, side: Side, lot: Lot) -> None:
+    def set_lot(self, market_ref: str, side: Side, lot: Holding) -> None:
         sides = self.lots.pop(market_ref, {}) | {side: lot}
         if held := {side: lot for side, lot in sides.items() if lot.count}:
             self.lots[market_ref] = held

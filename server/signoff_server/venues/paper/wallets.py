@@ -105,7 +105,7 @@ def _position(world: World, listing: Listing) -> PositionMargin:
         count=lot.count,
         average_price=lot.average_price or ZERO,
         mark=mark,
-        unrealised_usd=(lot.unrealised(mark) or ZERO) * market.contract_size,
+        unrealised_usd=lot.unrealised(mark) * market.contract_size,
         initial_usd=initial_margin_usd(market, lot.count, mark),
         maintenance_usd=risk_usd * MAINTENANCE_RATE,
     )

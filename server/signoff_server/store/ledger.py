@@ -1,0 +1,261 @@
+"""Keep the lots, holdings and postings in step with the stored fills and payments.
+
+They are a function of those alone, taken in order of time. So a late fill, a reversal and a rebuild are all
+one thing: undo the postings back to that moment, and post what came since again.
+"""
+
+from collections import defaultdict
+from dataclasses import asdict
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, delete, func, insert, or_, select, union
+from sqlmodel import col
+
+from signoff_server.core.lots import Lot, Posting, Trade, TradeKind, closes, post, reopen, share_payment
+from signoff_server.core.marks import UNBOUNDED, Bounds
+from signoff_server.store.tables import (
+    OUTSIDE,
+    AccountRow,
+    EquityRow,
+    FillRow,
+    HoldingRow,
+    InstrumentRow,
+    LedgerTag,
+    LotRow,
+    MarkRow,
+    PaymentRow,
+    PostingRow,
+)
+from signoff_server.store.tx import Tx
+from signoff_shared.money import MICRO, ZERO
+from signoff_shared.orders import Side
+
+_KINDS: dict[LedgerTag, TradeKind] = {
+    "liquidation": "forced",
+    "adl": "forced",
+    "settlement": "settlement",
+    "opening": "adjustment",
+    "break": "adjustment",
+}
+_LOT_FIELDS = ("opened_at_ns", "fill_id", "owner", "side", "count", "price")
+_LOTS = select(*(getattr(LotRow, name) for name in _LOT_FIELDS))
+_CLOSED_LOTS = select(*(getattr(PostingRow, n if n == "owner" else f"lot_{n}") for n in _LOT_FIELDS)).where(
+    col(PostingRow.lot_fill_id).is_not(None)
+)
+_NO_POSTING = {name: None for name in PostingRow.model_fields if name != "id"} | {
+    name: ZERO for name in PostingRow.model_fields if name.endswith("_usd")
+}
+
+
+def post_fill(tx: Tx, fill: FillRow) -> list[Posting]:
+    """Call this when a fill has been added, changed or made void. Returns its own postings."""
+    return _post_from(tx, fill.instrument_id, fill.generation, fill.at_ns, fill.id).get(fill.id, [])
+
+
+def post_payment(tx: Tx, payment: PaymentRow) -> None:
+    if payment.instrument_id is not None:
+        _post_from(tx, payment.instrument_id, payment.generation, payment.at_ns, 0)
+    else:
+        _insert_postings(tx, tx.get(AccountRow, payment.account), _payment_postings(payment, []))
+
+
+def rebuild_instrument(tx: Tx, instrument_id: int) -> None:
+    account = tx.get(AccountRow, tx.get(InstrumentRow, instrument_id).account)
+    _post_from(tx, instrument_id, account.generation, 0, 0)
+
+
+def rebuild(tx: Tx, account: AccountRow) -> None:
+    """Make all of an account's books again from its fills and payments."""
+    traded = [
+        select(col(table.instrument_id), col(table.generation)).where(col(table.account) == account.name)
+        for table in (FillRow, PaymentRow)
+    ]
+    for instrument_id, generation in tx.session.execute(union(*traded)).all():
+        if instrument_id is not None:
+            _post_from(tx, instrument_id, generation, 0, 0)
+    account.needs_rebuild = False
+    account.opening_unrealised_usd = _opening_unrealised_usd(tx, account, _instruments_of(account))
+
+
+def rebuild_where_needed(tx: Tx) -> None:
+    for account in tx.all(AccountRow, col(AccountRow.needs_rebuild)):
+        rebuild(tx, account)
+
+
+def start_anew(tx: Tx, account: AccountRow) -> None:
+    """Begin empty books, for a new account or one that has become another. The report keeps the old."""
+    tx.session.execute(delete(EquityRow).where(col(EquityRow.account) == account.name))
+    for table in (LotRow, HoldingRow, MarkRow):
+        tx.session.execute(delete(table).where(col(table.instrument_id).in_(_instruments_of(account))))
+    account.generation += 1
+    account.books_start_at_ns = account.fills_seen_to_ns = account.payments_seen_to_ns = tx.now_ns
+    account.positions_opened_at_ns = account.cash_opened_at_ns = None
+    account.day_opened_at_ns = account.valued_at_ns = 0
+    account.cash_usd = account.unexplained_cash_usd = account.opening_unrealised_usd = ZERO
+
+
+def open_day(tx: Tx, account: AccountRow, day: str) -> None:
+    """Measure the day's P&L from the marks that are stored, and from the time that they were."""
+    for row in tx.all(MarkRow, col(MarkRow.instrument_id).in_(_instruments_of(account))):
+        is_priced = Bounds(row.low, row.high) != UNBOUNDED
+        row.opening_low, row.opening_high = (row.low, row.high) if is_priced else (None, None)
+    account.pnl_day, account.day_opened_at_ns = day, account.valued_at_ns
+    account.opening_unrealised_usd = _opening_unrealised_usd(tx, account, _instruments_of(account))
+
+
+def _post_from(
+    tx: Tx, instrument_id: int, generation: int, at_ns: int, fill_id: int
+) -> dict[int, list[Posting]]:
+    """At one time, payments come first and then fills by id. So a `fill_id` of 0 takes in the payments."""
+    instrument = tx.get(InstrumentRow, instrument_id)
+    account = tx.get(AccountRow, instrument.account)
+    is_current = generation == account.generation
+    is_before_today = is_current and at_ns <= account.day_opened_at_ns
+    if is_before_today:
+        account.opening_unrealised_usd -= _opening_unrealised_usd(tx, account, [instrument_id])
+
+    def since(table: type[FillRow | PaymentRow | PostingRow], order: Any) -> ColumnElement[bool]:
+        is_here = (col(table.instrument_id) == instrument_id, col(table.generation) == generation)
+        return and_(*is_here, col(table.at_ns) >= at_ns, or_(col(table.at_ns) > at_ns, order >= fill_id))
+
+    fills, payments = (
+        tx.all(FillRow, since(FillRow, col(FillRow.id))),
+        tx.all(PaymentRow, since(PaymentRow, 0)),
+    )
+    undone = tx.all(PostingRow, is_undone := since(PostingRow, func.coalesce(col(PostingRow.fill_id), 0)))
+    holdings = tx.all(HoldingRow, col(HoldingRow.instrument_id) == instrument_id) if is_current else []
+    # Most fills only open a lot, and so need not read the lots that are there, which may be thousands.
+    reads_lots = bool(undone or payments or len(fills) > 1) or any(
+        closes(_trade(fill), held.side, held.count, nets=instrument.nets_yes_against_no)
+        for fill in fills
+        for held in holdings
+    )
+    stored = _lots(tx, _LOTS, col(LotRow.instrument_id) == instrument_id) if holdings and reads_lots else []
+    lots = stored
+    if undone:
+        lots = reopen(stored, _lots(tx, _CLOSED_LOTS, is_undone))
+        lots = [lot for lot in lots if (lot.opened_at_ns, lot.fill_id) < (at_ns, fill_id)]
+        tx.session.execute(delete(PostingRow).where(is_undone))
+        account.cash_usd -= sum(row.cash_usd for row in undone) if is_current else ZERO
+
+    by_fill: dict[int, list[Posting]] = {}
+    rows: list[dict[str, Any]] = []
+    records: list[PaymentRow | FillRow] = [*payments, *fills]
+    for each in sorted(records, key=lambda row: (row.at_ns, isinstance(row, FillRow), row.id)):
+        if isinstance(each, PaymentRow):
+            rows += _payment_postings(each, lots)
+            continue
+        if not each.is_void:
+            lots, by_fill[each.id] = post(
+                lots,
+                _trade(each),
+                nets=instrument.nets_yes_against_no,
+                contract_size=instrument.contract_size,
+            )
+            rows += [_fill_posting(each, posting) for posting in by_fill[each.id]]
+        each.realised_usd = sum((posting.realised_usd for posting in by_fill.get(each.id, [])), ZERO)
+    _insert_postings(tx, account, rows)
+    if is_current:
+        _save_lots(tx, instrument_id, set(stored), set(lots))
+        _save_holdings(tx, instrument, holdings, lots, are_all=reads_lots)
+    if is_before_today:
+        account.opening_unrealised_usd += _opening_unrealised_usd(tx, account, [instrument_id])
+    return by_fill
+
+
+def _trade(fill: FillRow) -> Trade:
+    count, kind = fill.count if fill.action == "buy" else -fill.count, _KINDS.get(fill.tag, "trade")
+    return Trade(fill.id, fill.at_ns, fill.agent, fill.side, count, fill.price, fill.fee_usd, kind)
+
+
+def _fill_posting(fill: FillRow, posting: Posting) -> dict[str, Any]:
+    closed = {f"lot_{name}": getattr(posting.lot, name) for name in _LOT_FIELDS if name != "owner"}
+    return (
+        _posting_of(fill, posting.lot.owner)
+        | {name: getattr(posting, name) for name in ("volume_usd", "realised_usd", "fee_usd", "cash_usd")}
+        | {"fill_id": fill.id, "price": posting.price}
+        | (closed if posting.is_closing else {})
+    )
+
+
+def _payment_postings(payment: PaymentRow, lots: list[Lot]) -> list[dict[str, Any]]:
+    return [
+        _posting_of(payment, owner)
+        | {
+            "payment_id": payment.id,
+            "cash_usd": amount_usd,
+            "fee_usd": -amount_usd if payment.kind in ("fee", "rebate") else ZERO,
+            "funding_usd": amount_usd if payment.kind in ("funding", "interest") else ZERO,
+        }
+        for owner, amount_usd in share_payment(lots, payment.amount_usd).items()
+    ]
+
+
+def _posting_of(source: FillRow | PaymentRow, owner: str | None) -> dict[str, Any]:
+    shared = {name: getattr(source, name) for name in ("account", "generation", "at_ns", "instrument_id")}
+    return _NO_POSTING | shared | {"owner": owner}
+
+
+def _insert_postings(tx: Tx, account: AccountRow, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        tx.session.execute(insert(PostingRow).execution_options(render_nulls=True), rows)
+    account.cash_usd += sum(row["cash_usd"] for row in rows if row["generation"] == account.generation)
+
+
+def _lots(tx: Tx, query: Any, *where: ColumnElement[bool]) -> list[Lot]:
+    return [Lot(*row) for row in tx.session.execute(query.where(*where))]
+
+
+def _save_lots(tx: Tx, instrument_id: int, before: set[Lot], after: set[Lot]) -> None:
+    for lot in sorted(before - after):
+        tx.session.execute(delete(LotRow).where(col(LotRow.fill_id) == lot.fill_id))
+    if new := [asdict(lot) | {"instrument_id": instrument_id} for lot in sorted(after - before)]:
+        tx.session.execute(insert(LotRow), new)
+
+
+def _save_holdings(
+    tx: Tx, instrument: InstrumentRow, rows: list[HoldingRow], lots: list[Lot], *, are_all: bool
+) -> None:
+    """Unless the lots `are_all` of the instrument's, they are added to what is held."""
+    parts: dict[tuple[Side, str], list[tuple[Decimal, Decimal | None]]] = defaultdict(list)
+    for row in rows:
+        parts[row.side, row.agent] += [] if are_all else [(row.count, row.cost)]
+    for lot in lots:
+        cost = None if lot.price is None else lot.count * lot.price
+        parts[lot.side, lot.owner or OUTSIDE].append((lot.count, cost))
+    stored = {(row.side, row.agent): row for row in rows}
+    for (side, agent), held in parts.items():
+        count, costs = sum((count for count, _ in held), ZERO), [c for _, c in held if c is not None]
+        cost = sum(costs, ZERO) if len(costs) == len(held) else None
+        if (holding := stored.get((side, agent))) is None:
+            key: dict[str, Any] = {"instrument_id": instrument.id, "side": side, "agent": agent}
+            tx.add(HoldingRow(**key, account=instrument.account, count=count, cost=cost))
+        elif count:
+            holding.count, holding.cost = count, cost
+        else:
+            tx.delete(holding)
+
+
+def _instruments_of(account: AccountRow) -> Any:
+    return select(col(InstrumentRow.id)).where(col(InstrumentRow.account) == account.name)
+
+
+def _opening_unrealised_usd(tx: Tx, account: AccountRow, instrument_ids: Any) -> Decimal:
+    """Of the lots that agents held when the day opened. With only a range, just what was certain counts."""
+    total_usd, opened_at_ns = ZERO, account.day_opened_at_ns
+    for mark in tx.all(MarkRow, col(MarkRow.instrument_id).in_(instrument_ids)):
+        if mark.opening_low is None or mark.opening_high is None:
+            continue
+        is_closed_since = (
+            col(PostingRow.instrument_id) == mark.instrument_id,
+            col(PostingRow.generation) == account.generation,
+            col(PostingRow.at_ns) > opened_at_ns,
+        )
+        lots = _lots(tx, _LOTS, col(LotRow.instrument_id) == mark.instrument_id)
+        size = tx.get(InstrumentRow, mark.instrument_id).contract_size
+        for lot in [*lots, *_lots(tx, _CLOSED_LOTS, *is_closed_since)]:
+            if lot.owner and lot.price is not None and lot.opened_at_ns <= opened_at_ns:
+                price = Bounds(mark.opening_low, mark.opening_high).on_side(lot.side).clip(lot.price)
+                total_usd += (lot.count * size * (price - lot.price)).quantize(MICRO)
+    return total_usd
