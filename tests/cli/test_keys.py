@@ -21,8 +21,10 @@ from signoff_server.venues.remote.sealed import Seal
 from signoff_shared.api.actions import Halt, Unlock
 from signoff_shared.codes import Code
 from signoff_shared.sealing import unwrap
+from tests.server.test_damage import roots, zero_page
 from tests.support.faults import full_disk
 from tests.support.rig import eventually, refused
+from tests.support.stores import needs_sqlite
 from tests.tools.connection import over_http
 from tests.tui.driver import open_console
 from tests.venues.kalshi.listings import FED
@@ -113,13 +115,32 @@ async def test_a_locked_account_says_so_sends_nothing_and_pays_its_cancels_at_un
     await signoff("audit verify")
 
 
+@needs_sqlite
+async def test_a_damaged_store_does_not_keep_a_halt_from_a_sealed_account(rig, sealed, signoff, passphrase):
+    agent = await rig.add_agent(account="kalshi", approval="auto")
+    for count in (1, 2):
+        await agent.place(count, "0.40", symbol=FED)
+    outside = sealed.exchange.place_outside(FED, "bid", 3, "0.40")
+    await rig.stop()
+    pages = roots(rig.home.store_file)
+    for table in ("orders", "legs", "accounts"):
+        zero_page(rig.home.store_file, pages[table])
+    await rig.start()
+
+    assert "signoff unlock" in (await signoff("halt", status=3)).words
+    await signoff("unlock", passphrase, status=3)
+
+    assert list(sealed.exchange.resting) == [outside.id]
+    assert "2 resting orders canceled" in (await signoff("halt", status=3)).words
+
+
 async def test_a_full_disk_does_not_keep_an_account_locked(rig, sealed, signoff, passphrase):
     agent = await rig.add_agent(account="kalshi", approval="auto")
     await agent.place(10, "0.40", symbol=FED)
     await rig.restart()
     with full_disk():
         await rig.act(Halt())
-        await signoff("unlock", passphrase, status=3)
+        await signoff("unlock", passphrase)
         assert await rig.desk.accounts["kalshi"].venue.open_orders() == []
 
 

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from signoff_console.cli.arguments import AsJson
@@ -29,7 +30,10 @@ def unlock(as_json: AsJson = False) -> None:
             outcome = seat.wait(unlock_accounts(seat.api, open_key(seat.sealed_key())))
         else:
             outcome = outcome.model_copy(update={"message": "No account is locked."})
-        if locked := [account.name for account in seat.overview().accounts if is_locked(account)]:
+        locked = []
+        with suppress(Refusal):  # a damaged store gives no overview, and must not hide what was canceled
+            locked = [account.name for account in seat.overview().accounts if is_locked(account)]
+        if locked:
             cause = f"Still locked: {', '.join(locked)}."
             raise Refusal(Code.BAD_SETUP, cause, hint=" ".join(outcome.unresolved) or "Run this again.")
     show_stopped(outcome, as_json)
