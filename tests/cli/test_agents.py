@@ -121,7 +121,9 @@ async def test_each_http_configuration_connects_as_its_agent(signoff):
         "gemini": entry(json.loads, "mcpServers", "httpUrl", "headers"),
         "codex": entry(tomllib.loads, "mcp_servers", "url", "http_headers"),
     }.items():
-        url, headers = read((await signoff(f"agent add {client} --client {client}", COLUMNS=40)).stdout)
+        url, headers = read(
+            (await signoff(f"agent add {client} --client {client} --http", COLUMNS=40)).stdout
+        )
         async with (
             httpx2.AsyncClient(headers=headers, trust_env=False) as http,
             Client(streamable_http_client(url, http_client=http)) as agent,
@@ -129,17 +131,28 @@ async def test_each_http_configuration_connects_as_its_agent(signoff):
             assert (await agent.call_tool("get_limits", {})).structured_content["credential_id"] == client
 
 
-@pytest.mark.parametrize("client", ["stdio", "claude-desktop"])
-async def test_a_desktop_client_gets_an_absolute_path(signoff, rig, client):
-    entry = (await signoff(f"agent add scout --client {client}")).json["mcpServers"]["signoff"]
+def bridge_of(client, text):
+    if client == "claude-code":
+        *start, _, url, _, token, dashes, command, argument = shlex.split(text)
+        assert (start, dashes) == (["claude", "mcp", "add", "signoff"], "--")
+        return {"command": command, "args": [argument], "env": dict(each.split("=") for each in (url, token))}
+    if client == "codex":
+        return tomllib.loads(text)["mcp_servers"]["signoff"]
+    return json.loads(text)["servers" if client == "vscode" else "mcpServers"]["signoff"]
 
-    assert Path(entry["command"]).is_absolute()
-    assert (entry["args"], entry["env"]["SIGNOFF_URL"]) == (["mcp"], rig.url)
-    assert authenticate_agent(rig.desk, entry["env"]["SIGNOFF_TOKEN"]).name == "scout"
+
+async def test_each_client_is_given_the_bridge_by_its_absolute_path(signoff, rig):
+    for client in ("stdio", "claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini"):
+        entry = bridge_of(client, (await signoff(f"agent add {client} --client {client}")).stdout)
+
+        assert Path(entry["command"]).is_absolute()
+        assert (entry["args"], entry["env"]["SIGNOFF_URL"]) == (["mcp"], rig.url)
+        assert authenticate_agent(rig.desk, entry["env"]["SIGNOFF_TOKEN"]).name == client
 
 
-async def test_the_python_configuration_runs_as_it_is(signoff):
-    script = (await signoff("agent add scout --client python")).stdout
+@pytest.mark.parametrize("flag", ["", "--http"])
+async def test_the_python_configuration_runs_as_it_is(signoff, flag):
+    script = (await signoff(f"agent add scout --client python {flag}")).stdout
 
     python = await asyncio.create_subprocess_exec(
         sys.executable, "-c", script, stdout=asyncio.subprocess.PIPE

@@ -60,6 +60,9 @@ Accounts = Annotated[
         help="May be left out while there is only one. The parlayx toolset takes one for each exchange: A,B.",
     ),
 ]
+Http = Annotated[
+    bool, typer.Option("--http", help="Connect directly, in place of through `signoff mcp`, which is safer.")
+]
 Client = Annotated[
     ClientName,
     typer.Option(
@@ -163,6 +166,7 @@ def add(
         Toolset, typer.Option(case_sensitive=False, help="The tools that it sees.")
     ] = "sphinx",
     client: Client = "stdio",
+    http: Http = False,
     approval: Approval = None,
     max_order: MaxOrder = None,
     max_daily: MaxDaily = None,
@@ -192,7 +196,7 @@ def add(
                 reason=reason,
             )
         )
-        _hand_over(outcome, client, seat.api.url, as_json)
+        _hand_over(outcome, client, http, seat.api.url, as_json)
 
 
 @app.command("list")
@@ -248,10 +252,16 @@ def set_policy(
 
 
 @app.command()
-def rotate(name: AgentName, client: Client = "stdio", reason: Reason = "", as_json: AsJson = False) -> None:
+def rotate(
+    name: AgentName,
+    client: Client = "stdio",
+    http: Http = False,
+    reason: Reason = "",
+    as_json: AsJson = False,
+) -> None:
     """Replace an agent's token, and print its new configuration."""
     with seated() as seat:
-        _hand_over(seat.act(RotateAgent(name=name, reason=reason)), client, seat.api.url, as_json)
+        _hand_over(seat.act(RotateAgent(name=name, reason=reason)), client, http, seat.api.url, as_json)
 
 
 @app.command()
@@ -260,10 +270,10 @@ def revoke(name: AgentName, reason: Reason = "") -> None:
     show_stopped(act(RevokeAgent(name=name, reason=reason)))
 
 
-def _hand_over(outcome: Outcome, client: ClientName, url: str, as_json: bool) -> None:
+def _hand_over(outcome: Outcome, client: ClientName, http: bool, url: str, as_json: bool) -> None:
     """Only the configuration goes to standard output, so that it can be sent to a file."""
     assert outcome.agent and outcome.token
-    agent, setup = outcome.agent, setup_for(client, url, outcome.token)
+    agent, setup = outcome.agent, setup_for(client, url, outcome.token, http=http)
     if as_json:
         print_json({"credential_id": agent.name, "token": outcome.token, "mcp_config": setup.config})
         return

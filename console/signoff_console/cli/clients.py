@@ -8,7 +8,7 @@ import sys
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, assert_never
+from typing import Any, Literal, assert_never
 
 from pydantic import JsonValue
 
@@ -16,7 +16,38 @@ ClientName = Literal[
     "stdio", "claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini", "python"
 ]
 
-_PYTHON = """\
+_INSTRUCTIONS: dict[ClientName, str] = {
+    "stdio": "Add this to your MCP client's configuration (--client prints other forms):",
+    "claude-desktop": "Add this to claude_desktop_config.json (Settings, Developer, Edit Config), "
+    "then quit and restart Claude:",
+    "claude-code": "Run this in the folder where you use Claude Code:",
+    "cursor": "Add this to ~/.cursor/mcp.json:",
+    "vscode": 'Run "MCP: Open User Configuration" in VS Code, and add this:',
+    "codex": "Add this to ~/.codex/config.toml:",
+    "gemini": "Add this to ~/.gemini/settings.json:",
+    "python": "Install the client with `pip install 'mcp>=2.4'`, and run this:",
+}
+_UNGUARDED = (
+    "Over plain HTTP, this client gives its token to whatever holds the port while the server is down."
+)
+
+_PYTHON_BY_STDIO = """\
+import asyncio
+
+from mcp import Client, StdioServerParameters
+
+BRIDGE = {bridge}
+
+
+async def main():
+    async with Client(StdioServerParameters(**BRIDGE)) as signoff:
+        limits = await signoff.call_tool("get_limits", {{}})
+        print(limits.structured_content)
+
+
+asyncio.run(main())"""
+
+_PYTHON_BY_HTTP = """\
 import asyncio
 
 import httpx2
@@ -56,60 +87,56 @@ def signoff_path() -> str:
     return str(Path(found).absolute()) if found else "signoff"
 
 
-def setup_for(client: ClientName, server_url: str, token: str) -> Setup:
-    url, bearer = f"{server_url}/mcp", f"Bearer {token}"
-    headers: JsonValue = {"Authorization": bearer}
-    bridge: JsonValue = {
-        "command": signoff_path(),
-        "args": ["mcp"],
-        "env": {"SIGNOFF_URL": server_url, "SIGNOFF_TOKEN": token},
-    }
+def setup_for(client: ClientName, server_url: str, token: str, *, http: bool = False) -> Setup:
+    """Without TLS only the bridge knows its server before it sends the token, so that is the form given."""
+    instruction, has_tls = _INSTRUCTIONS[client], server_url.startswith("https:")
+    if not (http or (has_tls and client not in ("stdio", "claude-desktop"))):
+        return Setup(instruction, _by_stdio(client, server_url, token))
+    if not has_tls:
+        instruction = f"{_UNGUARDED} {instruction}"
+    return Setup(instruction, _by_http(client, f"{server_url}/mcp", f"Bearer {token}"))
+
+
+def _by_stdio(client: ClientName, server_url: str, token: str) -> JsonValue:
+    command, env = signoff_path(), {"SIGNOFF_URL": server_url, "SIGNOFF_TOKEN": token}
+    bridge: dict[str, Any] = {"command": command, "args": ["mcp"], "env": env}
     match client:
-        case "stdio":
-            return Setup(
-                "Add this to your MCP client's configuration (--client prints other forms):",
-                {"mcpServers": {"signoff": bridge}},
-            )
-        case "claude-desktop":
-            return Setup(
-                "Add this to claude_desktop_config.json (Settings, Developer, Edit Config), "
-                "then quit and restart Claude:",
-                {"mcpServers": {"signoff": bridge}},
-            )
+        case "stdio" | "claude-desktop" | "cursor" | "gemini":
+            return {"mcpServers": {"signoff": bridge}}
+        case "claude-code":
+            # --env takes any number of values, so it has to follow the name.
+            flags = [word for name, value in env.items() for word in ("--env", f"{name}={value}")]
+            return shlex.join(["claude", "mcp", "add", "signoff", *flags, "--", command, "mcp"])
+        case "vscode":
+            return {"servers": {"signoff": {"type": "stdio", **bridge}}}
+        case "codex":
+            pairs = ", ".join(f"{name} = {json.dumps(value)}" for name, value in env.items())
+            path = json.dumps(command, ensure_ascii=False)
+            return f'[mcp_servers.signoff]\ncommand = {path}\nargs = ["mcp"]\nenv = {{ {pairs} }}'
+        case "python":
+            return _PYTHON_BY_STDIO.format(bridge=json.dumps(bridge, indent=4))
+        case _:
+            assert_never(client)
+
+
+def _by_http(client: ClientName, url: str, bearer: str) -> JsonValue:
+    headers: JsonValue = {"Authorization": bearer}
+    match client:
         case "claude-code":
             # --header takes any number of values, so it has to follow the name and the address.
             command = ["claude", "mcp", "add", "--transport", "http", "signoff", url]
-            return Setup(
-                "Run this in the folder where you use Claude Code:",
-                shlex.join([*command, "--header", f"Authorization: {bearer}"]),
-            )
-        case "cursor":
-            return Setup(
-                "Add this to ~/.cursor/mcp.json:",
-                {"mcpServers": {"signoff": {"url": url, "headers": headers}}},
-            )
+            return shlex.join([*command, "--header", f"Authorization: {bearer}"])
         case "vscode":
-            return Setup(
-                'Run "MCP: Open User Configuration" in VS Code, and add this:',
-                {"servers": {"signoff": {"type": "http", "url": url, "headers": headers}}},
-            )
+            return {"servers": {"signoff": {"type": "http", "url": url, "headers": headers}}}
         case "codex":
-            return Setup(
-                "Add this to ~/.codex/config.toml:",
+            return (
                 f"[mcp_servers.signoff]\nurl = {json.dumps(url)}\n"
-                f"http_headers = {{ Authorization = {json.dumps(bearer)} }}",
+                f"http_headers = {{ Authorization = {json.dumps(bearer)} }}"
             )
         case "gemini":
-            return Setup(
-                "Add this to ~/.gemini/settings.json:",
-                {"mcpServers": {"signoff": {"httpUrl": url, "headers": headers}}},
-            )
+            return {"mcpServers": {"signoff": {"httpUrl": url, "headers": headers}}}
         case "python":
-            return Setup(
-                "Install the client with `pip install 'mcp>=2.4'`, and run this:",
-                _PYTHON.format(
-                    url=json.dumps(url), headers=json.dumps(headers), uses_tls=url.startswith("https:")
-                ),
-            )
+            uses_tls = url.startswith("https:")
+            return _PYTHON_BY_HTTP.format(url=json.dumps(url), headers=json.dumps(headers), uses_tls=uses_tls)
         case _:
-            assert_never(client)
+            return {"mcpServers": {"signoff": {"url": url, "headers": headers}}}
