@@ -60,9 +60,7 @@ async def sealed(kalshi, signoff, passphrase):
 
 
 async def locked(rig):
-    return [
-        each.name for each in (await rig.operator.overview()).accounts if "locked" in (each.problem or "")
-    ]
+    return [each.name for each in (await rig.operator.overview()).accounts if each.locked]
 
 
 def edit(path, old, new):

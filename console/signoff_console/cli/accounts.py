@@ -13,7 +13,6 @@ from signoff_console.cli.output import GOOD, WARNING, print_json, say, table, ve
 from signoff_console.cli.prompts import ask
 from signoff_console.cli.seat import seated
 from signoff_shared.api.actions import ExplainCash
-from signoff_shared.api.keys import is_locked
 from signoff_shared.api.views import AccountView
 from signoff_shared.clock import span
 from signoff_shared.codes import Code
@@ -165,7 +164,7 @@ def list_accounts(as_json: AsJson = False) -> None:
 
 def _state(account: AccountView) -> str:
     state = account.state.replace("_", "-") if account.can_trade else "read-only"
-    if is_locked(account):
+    if account.locked:
         return "LOCKED" if state == "trading" else f"LOCKED, {state}"
     return state
 

@@ -11,7 +11,6 @@ from signoff_console.cli.output import BAD, EXIT_REFUSED, GOOD, STRONG, WARNING,
 from signoff_console.cli.seat import connected, unlock
 from signoff_console.identity import Identity
 from signoff_shared import VERSION
-from signoff_shared.api.keys import is_locked
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
@@ -97,7 +96,7 @@ def _server(home: Home, token: str | None, declared: set[str], *, is_named: bool
         if is_named:
             return [_failed("running", refusal.cause, f"Check SIGNOFF_URL. {start}")]
         return [_warning("running", refusal.cause, start)]
-    if locked := [account.name for account in accounts if is_locked(account)]:
+    if locked := [account.name for account in accounts if account.locked]:
         detail = f"No order is sent or canceled on {', '.join(locked)}."
         findings.append(_warning("locked", detail, "Run `signoff unlock`."))
     if declared and (running := {account.name for account in accounts}) and running != declared:

@@ -14,7 +14,6 @@ from signoff_console.cli.stopping import show_stopped
 from signoff_console.identity import Identity
 from signoff_console.unlocking import unlock_accounts
 from signoff_shared.api.actions import LoadAccounts, Unlock
-from signoff_shared.api.keys import is_locked
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
@@ -32,7 +31,7 @@ def unlock(as_json: AsJson = False) -> None:
             outcome = outcome.model_copy(update={"message": "No account is locked."})
         locked = []
         with suppress(Refusal):  # a damaged store gives no overview, and must not hide what was canceled
-            locked = [account.name for account in seat.overview().accounts if is_locked(account)]
+            locked = [account.name for account in seat.overview().accounts if account.locked]
         if locked:
             cause = f"Still locked: {', '.join(locked)}."
             raise Refusal(Code.BAD_SETUP, cause, hint=" ".join(outcome.unresolved) or "Run this again.")

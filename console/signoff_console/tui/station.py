@@ -12,7 +12,6 @@ from signoff_console.tui.keyring import Keyring
 from signoff_console.tui.keys import Keymap
 from signoff_console.unlocking import unlock_accounts
 from signoff_shared.api.actions import AnyAction, Outcome
-from signoff_shared.api.keys import is_locked
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -72,7 +71,7 @@ class Station:
 
     @property
     def locked_accounts(self) -> list[str]:
-        return [account.name for account in self.feed.accounts if is_locked(account)]
+        return [account.name for account in self.feed.accounts if account.locked]
 
     def say(self, text: str, role: str = "text") -> None:
         self._notice = Notice(text, role, self.clock() + _NOTICE_NS)

@@ -6,6 +6,7 @@ from signoff_server.core.lifecycle import IN_FLIGHT
 from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.accounts import Account
 from signoff_server.desk.desk import Desk
+from signoff_server.desk.enrolment import is_locked
 from signoff_server.desk.positions import differences, position_breaks, position_views
 from signoff_server.desk.requests import IS_PENDING
 from signoff_server.desk.review import Review, last_sighting
@@ -96,6 +97,7 @@ def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
         mode=account.mode,
         simulated=account.capabilities.simulated,
         can_trade=account.can_trade,
+        locked=is_locked(account),
         state=desk.latch.state(None, account.name),
         problem=account.problem,
         as_of_ns=snapshot.as_of_ns if snapshot else None,

@@ -4,7 +4,6 @@ from typing import Annotated
 
 from pydantic import StringConstraints
 
-from signoff_shared.api.views import AccountView
 from signoff_shared.model import View
 
 LOCKED = (
@@ -12,10 +11,6 @@ LOCKED = (
 )
 
 Hex = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64,400}$")]
-
-
-def is_locked(account: AccountView) -> bool:
-    return account.problem == LOCKED
 
 
 class SealView(View):

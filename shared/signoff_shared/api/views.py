@@ -208,6 +208,7 @@ class AccountView(View):
     mode: Mode
     simulated: bool
     can_trade: bool
+    locked: bool  # its key is sealed, and the server has not been given it
     state: TradingState
     problem: str | None  # set while the venue does not answer; the figures are then those of `as_of_ns`
     as_of_ns: int | None

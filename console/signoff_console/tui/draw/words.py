@@ -7,7 +7,6 @@ from rich.text import Text
 
 from signoff_console.tui.attention import EXPIRING_NS
 from signoff_console.tui.draw.lines import line
-from signoff_shared.api.keys import is_locked
 from signoff_shared.api.views import AccountView, AgentView, InstrumentView, LegView, OrderView, RequestView
 from signoff_shared.clock import DAY_NS, minutes_seconds, span, utc
 from signoff_shared.errors import Refusal
@@ -47,7 +46,7 @@ def account_mode(account: AccountView) -> Text:
 
 
 def account_state(account: AccountView) -> Text:
-    if is_locked(account):
+    if account.locked:
         return line(("LOCKED", "bad.strong"))
     return (
         _READ_ONLY if account.state == "trading" and not account.can_trade else trading_state(account.state)
