@@ -96,6 +96,11 @@ def as_closing(terms: Terms) -> Terms:
     return terms.model_copy(update={"side": side, "action": "sell", "limit_price": ONE - terms.limit_price})
 
 
+def no_fok_buy() -> Refusal:
+    cause = "This venue does not hold a FOK buy to its count: a better price would buy more."
+    return Refusal(Code.NOT_SUPPORTED, cause, hint="Send it as IOC (FAK), which may fill in part.")
+
+
 def stale_rfq() -> Refusal:
     cause = "An RFQ order needs a price sample at most 30 s old and an index at most 10 s old."
     return Refusal(Code.NO_QUOTE, cause, hint="Try again when the market's pricing is fresh.")
@@ -147,6 +152,8 @@ def _check_shape(intent: Intent, market: Market) -> None:
     for cause, is_made in mistakes.items():
         if is_made:
             raise Refusal(Code.INVALID_ARGUMENT, cause)
+    if intent.tif == "fok" and intent.action == "buy" and not market.takes_fok_buys:
+        raise no_fok_buy()
 
 
 def _best_price(intent: Intent, market: Market, book: Book | None) -> Decimal | None:

@@ -7,7 +7,7 @@ from signoff_server.core.exposure import Commitment, Exposure, is_closing
 from signoff_server.core.intent import stale_rfq
 from signoff_server.core.market import Book, Market
 from signoff_server.core.marks import Bounds, Pricing
-from signoff_server.core.valuation import count_reached, notional_usd, through
+from signoff_server.core.valuation import notional_usd, through
 from signoff_shared.api.ticket import LimitUse
 from signoff_shared.api.views import DeadmanView, HaltView, Usage
 from signoff_shared.clock import SECOND_NS
@@ -142,8 +142,7 @@ def assess(standing: Standing, candidates: list[Candidate], *, may_park: bool) -
         mark = candidate.fresh_mark(standing.now_ns)
         result.values.append(_value(standing, candidate.terms, exposure, mark, result))
         _check_market(standing, candidate, mark, result)
-        reached = candidate.terms.with_count(count_reached(candidate.market, candidate.terms, candidate.book))
-        _check_position(standing, reached, exposure, mark, result, may_park=may_park)
+        _check_position(standing, candidate.terms, exposure, mark, result, may_park=may_park)
     result.breaches[:0] = _state_breaches(standing, is_exit=result.is_exit)
     if not result.is_exit:
         _check_notional(standing, result)
@@ -263,6 +262,10 @@ def _check_position(
     caps = (limits.max_position_contracts, limits.max_position_usd)
     if is_closing(market, terms) or caps == (None, None):
         return
+    if market.sizes_buys_in_cash and not terms.post_only and limits.max_position_contracts is not None:
+        cause = "This venue sizes a buy in dollars, so a better price could take the position past its cap."
+        hint = "Send it post-only, which fills only at its own price."
+        result.breaches.append(Refusal(Code.POSITION_LIMIT_EXCEEDED, cause, hint=hint))
     before = exposure.worst_case(terms, mark)
     after = exposure.including(Commitment.of(standing.agent, terms)).worst_case(terms, mark)
     if before is None or after is None:

@@ -64,7 +64,8 @@ class Market:
     price_feed: str | None = None
     simulated: bool = False
     is_rfq: bool = False  # no book: an order asks for a quote, cannot be cancelled, and fills or expires
-    sizes_buys_in_cash: bool = False  # a buy that cannot rest spends all of count × limit, on more contracts
+    takes_fok_buys: bool = True  # else it would not hold one to its count
+    sizes_buys_in_cash: bool = False  # every buy is a stake of count × limit, so a better price gets more
     settled_price: Decimal | None = None  # of YES, once it is settled
     last_price: Decimal | None = None  # of YES, at the last trade; where the book does not carry it
     aliases: Mapping[str, str] = field(default_factory=dict)  # "yes_token", "no_token", "condition", "slug"

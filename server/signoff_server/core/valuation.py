@@ -63,23 +63,10 @@ class Execution:
         return (sum(fill.price * fill.count for fill in self.fills) / self.filled_count).quantize(MICRO)
 
 
-def count_reached(market: Market, terms: Terms, book: Book | None) -> Decimal:
-    """The order's count, or more where a buy that is sized in cash would now get a better price."""
-    if not (book and market.sizes_buys_in_cash and terms.action == "buy" and terms.tif != "gtc"):
-        return terms.count
-    count, left_usd = ZERO, terms.count * terms.limit_price
-    for level in book.facing(terms.side, "buy"):
-        if through(terms, level.price) >= 0:
-            spent_usd = min(left_usd, level.count * level.price)
-            count, left_usd = count + spent_usd / level.price, left_usd - spent_usd
-    return (count + left_usd / terms.limit_price).quantize(MICRO)
-
-
 def execution(market: Market, terms: Terms, book: Book) -> Execution:
     within_limit = [lv for lv in book.facing(terms.side, terms.action) if through(terms, lv.price) >= 0]
-    count = count_reached(market, terms, book)
-    fills = walk(within_limit, count)
-    left = count - sum(fill.count for fill in fills)
+    fills = walk(within_limit, terms.count)
+    left = terms.count - sum(fill.count for fill in fills)
     is_refused = (terms.post_only and bool(fills)) or (terms.tif == "fok" and left > 0)
     if is_refused:
         fills, left = [], terms.count

@@ -50,7 +50,7 @@ class Gap:
 class Books:
     is_synced: bool = False  # a pass has read its orders, fills and positions since the server started
     first_pass: asyncio.Event = field(default_factory=asyncio.Event)  # set when that pass ends, well or not
-    held_refs: set[str] = field(default_factory=set)  # the markets that the ledger holds
+    held_refs: set[str] = field(default_factory=set)  # the markets in which the account may hold something
     prices: dict[str, Pricing] = field(default_factory=dict)  # by the venue's id of the market
     price_turns: dict[str, int] = field(default_factory=dict)  # the lowest has waited longest for a quote
     gaps: dict[Place, Gap] = field(default_factory=dict)

@@ -124,17 +124,6 @@ async def ref_of(desk: Desk, account: Account, instrument_id: int) -> str:
     return desk.instrument_refs[account.name, instrument_id]
 
 
-def check_same_yes(desk: Desk, instrument_id: int, market: Market) -> None:
-    """A ticket names the outcome that was YES when the instrument was stored."""
-    stored = desk.instrument_names[instrument_id].aliases.get("yes_token")
-    if stored and market.aliases.get("yes_token", stored) != stored:
-        raise Refusal(
-            Code.NOT_FOUND,
-            f"The venue now lists another outcome as the YES of {market.symbol}, so Signoff cannot trade it.",
-            hint="The operator can trade it at the venue itself.",
-        )
-
-
 async def names_by(desk: Desk, account: Account, value: str, alias: str | None) -> Names | None:
     """Of a market seen before: by the venue's id, a key of `Market.aliases`, or "token" for either side's."""
     if alias is None:

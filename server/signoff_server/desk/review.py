@@ -15,7 +15,7 @@ from signoff_server.core.records import Position
 from signoff_server.core.warnings import Setting, find_warnings
 from signoff_server.desk.accounts import Account, Reading, or_none
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.instruments import check_same_yes, ref_of
+from signoff_server.desk.instruments import ref_of
 from signoff_server.desk.marks import note_book
 from signoff_server.store import neighbours
 from signoff_server.store.tx import Tx
@@ -57,10 +57,7 @@ async def sight_all(
     refs = {instrument_id: await ref_of(desk, account, instrument_id) for instrument_id in instrument_ids}
     positions = asyncio.ensure_future(or_none(account.positions(fresh=fresh)))
     seen = await asyncio.gather(*(_sight(desk, account, ref, positions, fresh) for ref in refs.values()))
-    sightings = dict(zip(refs, seen, strict=True))
-    for instrument_id, sighting in sightings.items():
-        check_same_yes(desk, instrument_id, sighting.market)
-    return sightings
+    return dict(zip(refs, seen, strict=True))
 
 
 async def _sight(

@@ -9,7 +9,7 @@ from sqlmodel import col
 
 from signoff_server.core.limits import Candidate, LegValue
 from signoff_server.core.market import Book
-from signoff_server.core.valuation import MarginPreview, count_reached, execution, initial_margin_usd, stakes
+from signoff_server.core.valuation import MarginPreview, execution, initial_margin_usd, stakes
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.appraisal import appraise, endorsements, sight_legs
 from signoff_server.desk.desk import Desk
@@ -113,7 +113,7 @@ async def _leg_ticket(
     if book and figures.mark is not None:
         chart.append(Point(at_ns=book.as_of_ns, value=figures.mark))
     at_stake, held = stakes(market, terms, figures.mark), candidate.exposure.position(terms.side)
-    change = (1 if terms.action == "buy" else -1) * count_reached(market, terms, book)
+    change = (1 if terms.action == "buy" else -1) * terms.count
     return LegTicket(
         count=terms.count,
         figures=figures,

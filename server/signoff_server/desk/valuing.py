@@ -17,7 +17,7 @@ from signoff_server.desk.marks import refresh_prices
 from signoff_server.store import books, ledger
 from signoff_server.store.tables import AccountRow
 from signoff_server.store.tx import Tx
-from signoff_server.venues.protocol import HasMargin
+from signoff_server.venues.protocol import HasMargin, HasPositionLookup
 from signoff_shared.clock import MINUTE_NS, utc_day
 from signoff_shared.errors import Refusal
 from signoff_shared.money import ZERO
@@ -34,6 +34,8 @@ async def value_account(
     if pnl_day < utc_day(desk.clock()):
         await desk.store.write(lambda tx: _open_day(tx, account))
     memory.held_refs = held
+    if not memory.is_synced and account.offers(HasPositionLookup):  # its list may hide winnings too
+        memory.held_refs = held | await desk.store.read(lambda tx: books.markets_lately_won(tx, account.name))
     reading = await account.positions(fresh=True)
     balances, margin = await _read_money(account)
     at_venue = [position.market_ref for position in reading.value]

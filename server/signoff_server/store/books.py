@@ -57,6 +57,13 @@ _GONE_SINCE = (
     .join_from(PostingRow, InstrumentRow)
     .where(*_IS_AGENTS_SINCE, col(PostingRow.lot_fill_id).is_not(None), col(PostingRow.price).is_(None))
 )
+_LAST_SETTLED = (
+    select(col(InstrumentRow.ref), col(FillRow.price))
+    .join_from(FillRow, InstrumentRow)
+    .where(col(FillRow.tag) == "settlement", col(FillRow.account) == _ACCOUNT)
+    .order_by(col(FillRow.id).desc())
+    .limit(100)
+)
 _CASH_SINCE = select(col(PostingRow.instrument_id), col(PostingRow.cash_usd)).where(
     col(PostingRow.at_ns) > _SINCE_NS, col(PostingRow.account) == _ACCOUNT
 )
@@ -220,6 +227,11 @@ def markets_to_settle(tx: Tx, account: str) -> set[str]:
     broken = adjustments(tx, tx.get(AccountRow, account), "break")
     held = {holding.market_ref for holding in holdings(tx, account)}
     return held | {tx.get(InstrumentRow, row.instrument_id).ref for row in broken}
+
+
+def markets_lately_won(tx: Tx, account: str) -> set[str]:
+    """Those that paid, among the last settlements."""
+    return {ref for ref, price in tx.values(_LAST_SETTLED, account=account) if price}
 
 
 def markets_waited_on(tx: Tx, account: str) -> list[str]:

@@ -73,6 +73,14 @@ async def test_a_position_that_vanishes_unexplained_stops_new_risk_until_an_oper
     assert (await agent.ok("kalshi_submit_order", **order))["status"] == "PENDING"
 
 
+async def test_under_a_position_cap_a_stake_must_be_post_only(live, punter):
+    rig = await live(("prophetx",))
+    agent = await punter(rig)
+    await rig.set_limits("prophetx", max_position_contracts=100)
+    assert "past its cap" in await agent.error("FORBIDDEN", "prophetx_submit_order", **stake("0.5"))
+    assert (await agent.ok("prophetx_submit_order", **stake("0.5", postOnly=True)))["status"] == "PENDING"
+
+
 async def test_the_venues_own_mark_stands_in_for_a_quote(live, punter):
     rig = await live(("kalshi",))
     agent = await punter(rig, approval="auto")

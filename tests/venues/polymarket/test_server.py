@@ -143,7 +143,6 @@ async def test_a_market_buy_raises_no_alarm_and_settles_while_signoff_is_down(ri
     rig.world.redeem(FED)
     rig.clock.advance(3 * 3600)
     await rig.start()
-    await rig.desk.accounts["poly"].venue.positions_in([rig.world.markets[FED].condition])
     overview = await rig.later(200)
 
     [settled] = await rig.journal("settlement")
@@ -246,6 +245,14 @@ async def test_an_ioc_buy_gets_its_count_even_if_the_price_drops_after_the_check
 
     assert holders(await rig.later()) == {"scout": 100}
     assert (rig.world.ledger.cash, rig.world.live_orders()) == (970, [])
+
+
+@pytest.mark.parametrize("environment", ["live", "paper"])
+async def test_a_fok_buy_is_refused_before_anyone_is_asked(tmp_path, environment):
+    async with serving(tmp_path / "home", environment=environment) as rig:
+        with refused(Code.NOT_SUPPORTED) as caught:
+            await (await rig.add_agent()).place(100, "0.90", tif="fok")
+        assert "IOC" in caught.value.hint
 
 
 async def test_a_refusal_that_comes_as_http_500_frees_its_cash_and_is_not_sent_again(rig):

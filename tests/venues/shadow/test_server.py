@@ -3,7 +3,7 @@
 import json
 from decimal import Decimal
 
-from signoff_server.venues.protocol import HasAliases
+from signoff_server.venues.protocol import HasAliases, HasOutcomeTokens
 from signoff_shared.api.actions import MovePrice, ResetPaper
 from signoff_shared.codes import Code
 from tests.support.rig import Rig, refused
@@ -40,7 +40,10 @@ async def test_an_approved_order_fills_settles_and_never_reaches_the_venue(kalsh
 
 async def test_it_trades_unless_told_not_to_and_offers_what_its_venue_does(harness):
     assert (harness.connection.mode, harness.connection.can_trade) == ("paper", True)
-    assert isinstance(harness.venue, HasAliases) == (harness.name == "polymarket")
+    for ability in (HasAliases, HasOutcomeTokens):
+        assert isinstance(harness.venue, ability) == (harness.name == "polymarket")
+    [quote] = (await harness.venue.quotes([harness.market_ref])).values()
+    assert (quote.bid, quote.ask) == (harness.selling_price, harness.crossing_price)
 
     await harness.restart(trading=False)
     assert not harness.connection.can_trade

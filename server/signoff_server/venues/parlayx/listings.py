@@ -76,6 +76,8 @@ class Listing(BaseModel, frozen=True):
             count_step=step,
             min_count=step,
             min_resting_count=self.min_resting_count,
+            takes_fok_buys=exchange != "polymarket",
+            sizes_buys_in_cash=exchange == "prophetx",
             closes_at_ns=self.closes_at_ns,
             aliases={} if exchange == "kalshi" else dict(tokens) | ({"slug": self.slug} if self.slug else {}),
             categories=self.categories,

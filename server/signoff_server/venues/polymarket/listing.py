@@ -101,6 +101,7 @@ class Listing:
             fees=Fees(self._most_variance_rate(), ZERO, "variance", FEE_STEP_USD),
             count_step=COUNT_STEP,
             min_count=self.min_count,
+            takes_fok_buys=False,
             criterion=row.description,
             closes_at_ns=ns_of(row.end_date) if row.end_date else None,
             settled_price=self.settled_price,

@@ -84,9 +84,7 @@ class PublicReads:
         answer = answered(await clob.wire.write("POST", "/books", throttle=clob.throttle, content=body))
         for row in clob.parse(Rows[ClobBook], answer):
             if listing := listings.get(row.asset_id or ""):
-                book = _book_of(row, listing, asked_at_ns)
-                bid, ask = (levels[0].price if levels else None for levels in (book.bids, book.asks))
-                quotes[listing.ref] = Quote(bid, ask, book.last_price, asked_at_ns)
+                quotes[listing.ref] = _book_of(row, listing, asked_at_ns).quote()
         return quotes
 
     async def candles(

@@ -7,8 +7,8 @@ import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
 
+from signoff_server.core.intent import no_fok_buy
 from signoff_server.core.records import VenueOrder
-from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Terms
 
@@ -20,11 +20,7 @@ def held_to_count(terms: Terms, now_s: int) -> Terms:
     if terms.action == "sell" or terms.tif == "gtc":
         return terms
     if terms.tif == "fok":
-        raise Refusal(
-            Code.NOT_SUPPORTED,
-            "Polymarket does not hold a FOK buy to its count: a better price would buy more shares. "
-            "Send it as IOC (FAK), which may fill in part.",
-        )
+        raise no_fok_buy()
     return terms.model_copy(update={"tif": "gtc", "good_till_s": now_s})
 
 
