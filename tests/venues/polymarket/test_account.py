@@ -216,7 +216,7 @@ async def test_a_mistake_in_the_settings_is_named_and_the_key_is_not_quoted(harn
         ("wallet", PRIVATE_KEY),
         ("wallet", None),
         ("order_expiry_s", 179),
-        ("heartbeat", "yes"),
+        ("heartbeat", "sometimes"),
     ):
         with pytest.raises(ValidationError) as invalid:
             await harness.restart(**{name: value})
