@@ -7,7 +7,7 @@ import tempfile
 import threading
 import time
 from contextlib import contextmanager
-from itertools import cycle, starmap
+from itertools import starmap
 
 from benchmarks.measuring import ROOMY, an_order, cpu_s, milliseconds, report, serving, stage_and_place
 from signoff_console.client import OperatorClient
@@ -31,15 +31,23 @@ CONDITIONS = {
 
 @contextmanager
 def held_to(share, pid):
-    """It is stopped for the rest of each tenth of a second, as under a cgroup's quota."""
-    is_over = threading.Event()
+    """As under a cgroup's quota: once it has used its share of a tenth of a second, it is stopped."""
+    is_over, cpu_clock = threading.Event(), (~pid << 3) | 2  # what clock_getcpuclockid gives on Linux
 
     def throttle():
-        for number, part in cycle(((signal.SIGCONT, share), (signal.SIGSTOP, 1 - share))):
-            os.kill(pid, number)
-            if is_over.wait(part * PERIOD_S):
-                return os.kill(pid, signal.SIGCONT)
-        return None
+        allowed_s = 0
+        while not is_over.is_set():
+            ends_at_s, quota_s = time.monotonic() + PERIOD_S, share * PERIOD_S
+            # What it overran is owed, and what it left unused is lost.
+            used_s = time.clock_gettime(cpu_clock)
+            allowed_s = min(allowed_s or used_s, used_s) + quota_s
+            os.kill(pid, signal.SIGCONT if used_s < allowed_s else signal.SIGSTOP)
+            while time.monotonic() < ends_at_s and time.clock_gettime(cpu_clock) < allowed_s:
+                time.sleep(0.002)
+            if (rest_s := ends_at_s - time.monotonic()) > 0:
+                os.kill(pid, signal.SIGSTOP)
+                time.sleep(rest_s)
+        os.kill(pid, signal.SIGCONT)
 
     thread = threading.Thread(target=throttle if share < 1 else None)
     thread.start()
@@ -60,7 +68,7 @@ async def rest_orders(server, tokens):
     async def place(number, token):
         async with BareAgent(server.url, token) as agent:
             for ticker in TICKERS[number::AGENTS]:
-                order = await an_order(agent, ticker)
+                order = await an_order(agent, ticker, price_pips=4500)
                 for _ in range(ORDERS // MARKETS):
                     await stage_and_place(agent, order)
 
