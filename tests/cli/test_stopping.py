@@ -113,3 +113,20 @@ async def test_many_orders_that_are_left_are_summed_up(signoff, rig):
 
     assert halted.words.count("BUY") == 5 and "And 3 more on paper." in halted.words
     assert len((await signoff("halt --json", status=3)).json["orders_left"]) == 8
+    assert "The cancels of 8 orders are not confirmed" in (await signoff("status")).words
+
+
+@pytest.mark.parametrize(
+    ("typed", "kept"),
+    [
+        ("--reason " + "x" * 300_000, "x" * 1999 + "…"),
+        ("--reason 'a\x1b[2J\n\udcff'", "a\\x1b[2J \\udcff"),
+        ("--reason prices look odd", "prices look odd"),
+        ("--reason", ""),
+    ],
+    ids=["long", "not text", "unquoted", "missing"],
+)
+async def test_no_reason_stands_in_a_halts_way(signoff, rig, resting, typed, kept):
+    await signoff(f"halt {typed}")
+    [halt] = (await rig.operator.overview()).halts
+    assert (halt.reason, await rig.venue.open_orders()) == (kept, [])

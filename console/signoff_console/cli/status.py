@@ -1,5 +1,7 @@
 """`signoff status`: how things stand."""
 
+from collections import defaultdict
+
 from signoff_console.cli.accounts import show_accounts
 from signoff_console.cli.agents import show_agents
 from signoff_console.cli.arguments import AsJson
@@ -79,10 +81,17 @@ def _show_orders(overview: Overview) -> None:
             for order in overview.orders
         ),
     )
+    unconfirmed = defaultdict(list)
     for order in overview.orders:
         if order.cancel_reason:
-            problem = clip(order.cancel_problem or "", 200)
-            say(f"The cancel of order {order.order_id} is not confirmed. {problem}", WARNING, lead="! ")
+            unconfirmed[clip(order.cancel_problem or "", 200)].append(order.order_id)
+    for problem, order_ids in unconfirmed.items():
+        if len(order_ids) == 1:
+            what = f"The cancel of order {order_ids[0]} is not confirmed."
+        else:
+            some = ", ".join(map(str, order_ids[:5])) + "…" * (len(order_ids) > 5)
+            what = f"The cancels of {len(order_ids):,} orders are not confirmed ({some})."
+        say(f"{what} {problem}", WARNING, lead="! ")
 
 
 def _position(position: PositionView, now_ns: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, JsonValue, StringConstraints
+from pydantic import Field, JsonValue, StringConstraints, field_validator
 
 from signoff_shared.api.keys import Hex, SealView
 from signoff_shared.api.ticket import Figures, Ticket
@@ -12,8 +12,11 @@ from signoff_shared.model import Strict, View
 from signoff_shared.money import Exact
 from signoff_shared.orders import PaymentKind
 from signoff_shared.policy import AgentPolicy, Amount, HaltLevel, Name, RowId, Scope, Toolset
+from signoff_shared.text import clip
 
-Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)]
+MOST_REASON_CHARS = 2000
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MOST_REASON_CHARS)]
 Price = Annotated[Exact, Field(ge=-(10**6), le=10**6, decimal_places=6)]  # of YES, on an event
 PublicKey = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
@@ -22,6 +25,17 @@ class BaseAction(Strict):
     needs_key: ClassVar[Literal["always", "to_loosen", "never"]] = "always"
 
     reason: Words = ""
+
+
+class Stopping(BaseAction):
+    """No reason stands in its way. One that is too long is cut, and what is not text is spelt out."""
+
+    needs_key = "never"
+
+    @field_validator("reason", mode="before")
+    @classmethod
+    def _as_words(cls, reason: object) -> str:
+        return clip(" ".join(str(reason or "").split()), MOST_REASON_CHARS)
 
 
 class Approve(BaseAction):
@@ -44,15 +58,13 @@ class Approve(BaseAction):
         )
 
 
-class Reject(BaseAction):
-    needs_key = "never"
+class Reject(Stopping):
     do: Literal["reject"] = "reject"
     pending_id: RowId
     digest: str | None = None
 
 
-class Cancel(BaseAction):
-    needs_key = "never"
+class Cancel(Stopping):
     do: Literal["cancel"] = "cancel"
     order_ids: list[RowId] = Field(min_length=1)
 
@@ -89,8 +101,7 @@ class Settle(BaseAction):
     placed: bool
 
 
-class Halt(BaseAction):
-    needs_key = "never"
+class Halt(Stopping):
     do: Literal["halt"] = "halt"
     scope: Scope = Scope()
     level: HaltLevel = "halted"
@@ -124,8 +135,7 @@ class RotateAgent(BaseAction):
     name: Name
 
 
-class RevokeAgent(BaseAction):
-    needs_key = "never"
+class RevokeAgent(Stopping):
     do: Literal["revoke_agent"] = "revoke_agent"
     name: Name
 
