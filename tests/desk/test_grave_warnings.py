@@ -16,6 +16,8 @@ from tests.support.rig import EVENT, PERP
         ((10, "0.93"), {"side": "no"}, "far_through_market"),  # the market is 0.39
         ((10, "0.06"), {}, "far_from_market"),
         ((1, "413.00"), {"symbol": PERP, "action": "sell"}, "far_from_market"),
+        ((10, "0.0062"), {}, "far_from_market"),
+        ((10, "0.01"), {}, None),
         ((10, "0.30"), {}, None),  # far from the market too, and only a low bid
         ((10, "0.67"), {}, None),
     ],

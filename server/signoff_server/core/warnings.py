@@ -12,7 +12,7 @@ from signoff_shared.api.ticket import Figures
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.clock import HOUR_NS, MINUTE_NS, span
 from signoff_shared.money import ONE, quantity, usd, usd_price
-from signoff_shared.orders import Action, Side, State, Terms, is_long
+from signoff_shared.orders import Action, Side, State, is_long
 
 # Distances in price are shares of `Market.risk_price`: of $1 on an event, else of the mark.
 MOVED = Decimal("0.03")
@@ -100,16 +100,13 @@ def _price(candidate: Candidate, agent: str, now_ns: int) -> Iterator[OrderWarni
             yield OrderWarning(name="far_through_market", text=text, is_grave=True)
             return
     if candidate.mark is not None and through(terms, mark) < 0:
-        has_wrong_units = _has_wrong_units(terms, mark)
-        if has_wrong_units or -through(terms, mark) > FAR_FROM * scale:
+        low, high = sorted((terms.limit_price, mark))
+        times = high / low if low > 0 else ONE
+        has_wrong_units = times > 75 or 8 < times < 14  # a slipped decimal point, give or take the tick
+        # 62 pips meant as 62 cents must show on a cheap contract too, where the distance is small.
+        if times > 8 or -through(terms, mark) > FAR_FROM * scale:
             text = f"Limit {limit} is far from the market at {usd_price(mark)}: wrong units?"
             yield OrderWarning(name="far_from_market", text=text, is_grave=has_wrong_units)
-
-
-def _has_wrong_units(terms: Terms, mark: Decimal) -> bool:
-    """62 pips meant as 62 cents must show on a cheap contract too, where the distance is small."""
-    low, high = sorted((terms.limit_price, mark))
-    return 0 < low * 10 <= high
 
 
 def _certain_loss(candidate: Candidate) -> str | None:

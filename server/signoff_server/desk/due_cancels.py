@@ -33,6 +33,34 @@ class Due:
     is_from_venue: bool = False  # the store is failing, so the venue's own list was gone through
     unchecked: Refusal | None = None  # why that list could not be read
     untold_count: int = 0  # on that list and left alone, since nothing says that they are Signoff's
+    is_store_read: bool = False
+    next_expiry_ns: int | None = None  # the soonest time that a resting order is good till
+
+
+class CancelWatch:
+    """An account's standing look for orders to cancel. It reads them only when one may have fallen due."""
+
+    def __init__(self, desk: Desk, account: Account) -> None:
+        self._desk, self._account = desk, account
+        self._idle_at: object = None  # how things stood when it last found nothing
+        self._next_expiry_ns: int | None = None
+
+    async def __call__(self) -> None:
+        desk, account = self._desk, self._account
+        is_failing = desk.store.problem or desk.store.database.is_lost
+        # Whatever makes an order due is journalled, unless the store fails.
+        state = None if is_failing else (desk.news.head.seq, desk.latch.halts)
+        has_expired = self._next_expiry_ns is not None and desk.clock() >= self._next_expiry_ns
+        if state and state == self._idle_at and not has_expired and not _may_be_due_unrecorded(desk, account):
+            return
+        due = await queue_due(desk, account)
+        is_idle = due.is_store_read and not (due.attempts or account.cancels.under_way)
+        self._idle_at, self._next_expiry_ns = state if is_idle else None, due.next_expiry_ns
+
+
+def _may_be_due_unrecorded(desk: Desk, account: Account) -> bool:
+    reaches_outside = any(halt.outside_too for halt in desk.latch.halts)
+    return reaches_outside or desk.latch.watchlist.has_cancels(account.name)
 
 
 async def queue_due(desk: Desk, account: Account, scope: Scope = _EVERYTHING, *, again: bool = False) -> Due:
@@ -62,6 +90,9 @@ async def queue_due(desk: Desk, account: Account, scope: Scope = _EVERYTHING, *,
     if not (is_failing or may_be_held_back):
         queue.unrecorded.clear()
     due = Due(enqueue(_in_store(desk, reach, *stored)) if stored else [])
+    if stored:
+        expiries_ns = (order.good_till_s * SECOND_NS for order in stored[0] if order.good_till_s)
+        due.is_store_read, due.next_expiry_ns = True, min(expiries_ns, default=None)
     if may_be_held_back or (is_failing and reach.may_reach_any):
         try:
             listed = await account.ask(account.venue.open_orders(), waits_its_turn=True)

@@ -10,7 +10,7 @@ from signoff_server.desk.accounts import Account
 from signoff_server.desk.custody import keep_claim, watch_for_damage
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.dispatch import dispatch
-from signoff_server.desk.due_cancels import queue_due
+from signoff_server.desk.due_cancels import CancelWatch
 from signoff_server.desk.enrolment import watch_config
 from signoff_server.desk.markets import venue_with
 from signoff_server.desk.news import Bell
@@ -47,7 +47,7 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
     def start_tasks_of(account: Account) -> None:
         name, scope, poll_s = account.name, Scope(account=account.name), account.capabilities.poll_every_s
         start(f"dispatch {name}", partial(dispatch, desk, account), account.dispatch_bell, RETRY_S, scope)
-        start(f"cancel {name}", partial(queue_due, desk, account), account.cancel_bell, RETRY_S, scope)
+        start(f"cancel {name}", CancelWatch(desk, account), account.cancel_bell, RETRY_S, scope)
         start(f"reconcile {name}", partial(_reconcile, desk, account), account.reconcile_bell, poll_s, scope)
         if beat_s := account.capabilities.heartbeat_every_s:
             start(f"heartbeat {name}", partial(_beat, account), Bell(), beat_s, scope)
