@@ -34,9 +34,9 @@ def rename(old: Path, new: Path) -> None:
         sync_folder(folder)
 
 
-def write_private(path: Path, text: str) -> None:
+def write_private(path: Path, content: str | bytes) -> None:
     """Replace a file whole or not at all, readable by its owner alone."""
-    _replace(path, text.encode(), None)
+    _replace(path, content.encode() if isinstance(content, str) else content, None)
 
 
 def rewrite(path: Path, content: bytes) -> None:

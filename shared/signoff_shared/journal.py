@@ -16,7 +16,7 @@ EventKind = Literal[
     "request.accepted", "request.refused", "request.unknown", "request.rejected", "request.expired",
     "request.withdrawn", "request.voided",
     "order.outside", "order.cancel_asked", "order.decreased", "order.canceled", "order.filled",
-    "order.written_off",
+    "order.written_off", "order.found",
     "fill", "settlement", "position.gap", "position.paid_out", "payment", "cash.gap", "cash.explained",
     "deadman.armed", "deadman.disarmed", "deadman.fired",
     "halt", "resume", "limits.changed", "limit.near",

@@ -42,32 +42,36 @@ async def test_a_restored_desk_is_halted_reconciles_first_and_sends_nothing_twic
     overview = await rig.operator.overview()
     assert (overview.state, overview.waiting) == ("halted", [])
     assert "restored from a backup" in overview.halts[0].reason
+    assert [request.state for request in overview.in_flight] == ["unknown"]
     with refused(Code.VENUE_UNAVAILABLE):
         await rig.act(Resume())
 
     await rig.venue.set_fault("none")
     await rig.act(Resume())
     [position] = (await rig.operator.overview()).positions
-    assert {holder.agent: holder.count for holder in position.holders} == {"scout": 10, None: 20}
+    assert {holder.agent: holder.count for holder in position.holders} == {"scout": 30}
+    assert (await rig.operator.story(2)).request.outcome == "20 filled"
     await rig.restart()
     request = await (await rig.add_agent("later", approval="auto")).place(5)
     assert (request.pending_id, request.state, len(rig.received())) == (3, "accepted", 3)
     assert entry.verify_store(rig.home, None).ok
 
 
-async def test_what_was_approved_in_the_backup_is_voided_with_a_warning(rig, tmp_path, monkeypatch):
+async def test_what_was_approved_in_the_backup_reads_placed_only_if_it_was(rig, tmp_path, monkeypatch):
     monkeypatch.setattr(accounts, "READ_TIMEOUT_S", 60)  # the send is held for as long as a backup takes
     monkeypatch.setattr(submit, "ANSWER_WAIT_S", 60)
     agent, hold = await rig.add_agent(approval="auto"), Hold(rig.venue, "prepare")
     placing = asyncio.create_task(agent.place())
     await hold.reached.wait()
+    await (await rig.add_agent("slow")).place()
     await asyncio.to_thread(entry.back_up, rig.home, tmp_path / "backup")
     hold.release()
     assert (await placing).state == "accepted"
 
     await restore(rig, tmp_path / "backup")
     await rig.start()
-    assert "may have been sent" in (await rig.operator.story(1)).request.reason
+    outcomes = [(await rig.operator.story(number)).request.outcome for number in (1, 2)]
+    assert outcomes == ["10 filled", "voided, not placed"] and entry.verify_store(rig.home, None).ok
 
 
 @needs_sqlite

@@ -34,13 +34,18 @@ METRICS: dict[str, tuple[str, tuple[str, ...]]] = {
 Sample = tuple[str, tuple[str, ...], Decimal | float]
 
 
-def exposition(overview: Overview) -> bytes:
+def exposition(overview: Overview | None) -> bytes:
+    """With no overview, because the store cannot be read, it says only that."""
+    samples: list[Sample] = [("store_up", (), 0)]
+    if overview:
+        samples = [*_states(overview), *_limits(overview), *_books(overview)]
     registry = CollectorRegistry()
     gauges = {
         name: Gauge(name, meaning, labels, namespace="signoff", registry=registry)
         for name, (meaning, labels) in METRICS.items()
+        if overview or name == "store_up"
     }
-    for name, labels, value in (*_states(overview), *_limits(overview), *_books(overview)):
+    for name, labels, value in samples:
         (gauges[name].labels(*labels) if labels else gauges[name]).set(float(value))
     return generate_latest(registry)
 

@@ -18,6 +18,7 @@ from signoff_server.api.guard import problem_response
 from signoff_server.api.long_actions import LongActions
 from signoff_server.api.metrics import exposition
 from signoff_server.desk import actions, history
+from signoff_server.desk.accounts import or_none
 from signoff_server.desk.callers import authenticate_operator
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.markets import browse
@@ -87,7 +88,7 @@ async def recover(desk: TheDesk, request: Request) -> Outcome:
 
 @with_token.get("/metrics")
 async def metrics(desk: TheDesk) -> Response:
-    return Response(exposition(await get_overview(desk)), media_type=CONTENT_TYPE_LATEST)
+    return Response(exposition(await or_none(get_overview(desk))), media_type=CONTENT_TYPE_LATEST)
 
 
 @with_token.post("/actions")

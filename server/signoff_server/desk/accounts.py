@@ -13,9 +13,10 @@ from signoff_server.core.records import Position, VenueOrder
 from signoff_server.desk.books import Books, Snapshot
 from signoff_server.desk.cancel_queue import CancelQueue
 from signoff_server.desk.news import Bell
+from signoff_server.desk.past import Past
 from signoff_server.venues.protocol import CancelAnswer, Connection, HasBatchCancel, HasPositionLookup
 from signoff_server.venues.remote.throttle import NoTurn, time_limit
-from signoff_shared.clock import Clock
+from signoff_shared.clock import MINUTE_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.proposal import Proposal
@@ -42,6 +43,7 @@ class Clearance:
     proposal: Proposal
     counts: list[Decimal]
     decided_at_ns: int
+    unique_ids: list[str]
 
 
 class Account:
@@ -58,6 +60,7 @@ class Account:
         self.books = Books()
         self.snapshot: Snapshot | None = None
         self.problem: str | None = None  # why the last pass of reconciliation failed
+        self.past = Past(started_at_ns=clock())
         self.cleared: deque[Clearance] = deque()
         self.sending_leg_id: int | None = None
         self.cancels = CancelQueue(
@@ -70,6 +73,11 @@ class Account:
         self._abilities: dict[type, bool] = {}
         self._kept: dict[Hashable, Reading[Any]] = {}
         self._under_way: dict[Hashable, asyncio.Task[Reading[Any]]] = {}
+
+    @property
+    def fill_overlap_ns(self) -> int:
+        """How far back fills are read again, since one can show up after a later one has."""
+        return MINUTE_NS + self.capabilities.read_lag_ns + self.capabilities.fills_final_after_ns
 
     def offers(self, ability: type) -> bool:
         """Whether the venue has one of the optional protocols."""

@@ -4,15 +4,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from sqlalchemy.exc import DatabaseError
+from sqlmodel import col
 
+from signoff_server.core.lifecycle import RESERVING
 from signoff_server.desk.auditing import verify_stored
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.reconcile import reconcile
 from signoff_server.desk.stop import impose, own_halt
+from signoff_server.desk.strays import FORGOTTEN, doubt_unsent
+from signoff_server.store.cases import load_cases
 from signoff_server.store.copying import copy_store, write_backup
 from signoff_server.store.engines import Database, SqliteFile
 from signoff_server.store.schema import REVISION, migrate, revision_of
-from signoff_server.store.tables import ServerRow
+from signoff_server.store.tables import RequestRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import utc
 from signoff_shared.codes import Code
@@ -55,13 +59,10 @@ def restore(home: Home, database: Database, path: Path, now_ns: int) -> Path | N
 
 
 def halt_if_restored(desk: Desk, tx: Tx) -> None:
-    """A request that waits in the backup may have been sent since. The halt voids it."""
+    """A request that waits in the backup may have been sent since, so it is unknown until its venue says."""
     if (at_ns := tx.get(ServerRow, desk.server_id).backed_up_at_ns) is not None:
-        reason = (
-            f"The store was restored from a backup of {utc(at_ns):%Y-%m-%d %H:%M} UTC. What waited then "
-            "may have been sent since. Later orders count as outside; later revocations, limits and use of "
-            "daily caps are forgotten. Check, then resume."
-        )
+        doubt_unsent(tx, load_cases(tx, col(RequestRow.state).in_(RESERVING)))
+        reason = f"The store was restored from a backup of {utc(at_ns):%Y-%m-%d %H:%M} UTC. {FORGOTTEN}"
         impose(desk, tx, own_halt(Scope(), "halted", reason, tx.now_ns))
 
 

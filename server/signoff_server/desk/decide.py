@@ -8,6 +8,7 @@ from signoff_server.desk.deadman import fire_if_due
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.dispatch import clear_to_send, decision_data
 from signoff_server.desk.requests import find_case, is_answered, require_pending, wait_for
+from signoff_server.desk.rollback import look_before_sending
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.views import request_view
 from signoff_server.store.cases import Case
@@ -24,6 +25,8 @@ OUTCOME_WAIT_S = 5
 
 async def approve(desk: Desk, hand: Hand, action: Approve) -> Outcome:
     case = await desk.store.read(lambda tx: _waiting_case(tx, action.pending_id, action.digest))
+    if account := desk.accounts.get(case.request.account):  # if the venue cannot be asked, it goes on waiting
+        await look_before_sending(desk, account, action.pending_id)
     sightings = await sight_legs(desk, case, fresh=True)
 
     def write(tx: Tx) -> dict[str, list[Decimal]]:
@@ -146,4 +149,4 @@ def _record_yes(
     request.reason = action.reason or None
     for leg, value in zip(case.legs, appraisal.assessment.values, strict=True):
         leg.notional_usd, leg.charge_usd, leg.is_exit = value.notional_usd, value.charge_usd, value.is_exit
-    clear_to_send(tx, desk.account(request.account), case, counts, hand.actor, summary, hand.proof)
+    clear_to_send(desk, tx, desk.account(request.account), case, counts, hand.actor, summary, hand.proof)

@@ -15,6 +15,8 @@ from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.evidence import record_answer
 from signoff_server.desk.latch import stops, stored_halts
 from signoff_server.desk.requests import find_case
+from signoff_server.desk.rollback import look_before_sending
+from signoff_server.desk.strays import take_stray, unique_id
 from signoff_server.desk.views import describe
 from signoff_server.store.cases import Case, load_cases
 from signoff_server.store.resting import Owner
@@ -41,6 +43,7 @@ def decision_data(case: Case, counts: list[Decimal]) -> dict[str, JsonValue]:
 
 
 def clear_to_send(
+    desk: Desk,
     tx: Tx,
     account: Account,
     case: Case,
@@ -56,7 +59,9 @@ def clear_to_send(
         leg.approved_count = count
     data = decision_data(case, counts) | {"notional_usd": plain(case.notional_usd)} | (proof or {})
     case.move(tx, case.legs, State.APPROVED, actor, summary, data)
-    clearance = Clearance(request.id, case.proposal(tx), counts, tx.now_ns)
+    proposal = case.proposal(tx)
+    unique_ids = [unique_id(desk, case, proposal, index) for index in range(len(counts))]
+    clearance = Clearance(request.id, proposal, counts, tx.now_ns, unique_ids)
     tx.after_commit(lambda: account.cleared.append(clearance))
     tx.after_commit(account.dispatch_bell.ring)
 
@@ -76,10 +81,12 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
     proposed = clearance.proposal.legs[index]
     terms = proposed.terms.with_count(clearance.counts[index])
     try:
+        if await _was_sent_before(desk, account, clearance.request_id, index):
+            return
         market = await account.market(proposed.market_ref)
         if terms.good_till_s and terms.good_till_s * SECOND_NS <= desk.clock():
             raise Refusal(Code.INVALID_ARGUMENT, "The time that it was good till has passed.")
-        prepared = await account.ask(account.venue.prepare(market, terms, desk.new_secret()))
+        prepared = await account.ask(account.venue.prepare(market, terms, clearance.unique_ids[index]))
         if terms.replaces_order_id:
             case = await desk.store.read(lambda tx: find_case(tx, clearance.request_id))
             if case.legs[index].state is State.APPROVED:
@@ -107,6 +114,14 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
             account.cancel_bell.ring()
     if isinstance(answer, Accepted) and answer.order.filled_count:
         account.reconcile_bell.ring()
+
+
+async def _was_sent_before(desk: Desk, account: Account, request_id: int, index: int) -> bool:
+    """By a store that has since been rolled back. Ordinarily this asks neither the venue nor the store."""
+    await look_before_sending(desk, account, request_id)
+    return account.past.has_free_stray(desk.clock()) and await desk.store.write(
+        lambda tx: take_stray(desk, tx, account, find_case(tx, request_id), index)
+    )
 
 
 def _commit_to_send(

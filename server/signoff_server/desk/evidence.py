@@ -53,7 +53,7 @@ def record_order(
 ) -> OrderRow:
     order = order_by_ref(tx, account, seen.ref)
     if order is None:
-        order, leg = _new_order(tx, account, instrument_id, seen), leg or leg_behind(tx, account, seen)
+        order, leg = new_order(tx, account, instrument_id, seen), leg or leg_behind(tx, account, seen)
         if leg is None:
             _record(tx, tx.add(order), "order.outside", f"was placed outside Signoff: {_describe(tx, order)}")
     else:
@@ -80,7 +80,7 @@ def update_order(tx: Tx, order: OrderRow, seen: VenueOrder) -> None:
         _record(tx, order, kind, f"ended: {order_outcome(order)}")
 
 
-def _new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> OrderRow:
+def new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> OrderRow:
     return OrderRow(
         account=account,
         ref=seen.ref,

@@ -14,13 +14,13 @@ from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.evidence import is_news, record_answer, record_order
 from signoff_server.desk.fills import book_fill, book_settlement, last_ref
 from signoff_server.desk.instruments import ids_of
+from signoff_server.desk.rollback import look_back
 from signoff_server.desk.valuing import value_account
 from signoff_server.store import books
 from signoff_server.store.books import RestingOrder
 from signoff_server.store.tables import AccountRow, InstrumentRow, LegRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Prepared, Unknown
-from signoff_shared.clock import MINUTE_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import CENT
@@ -29,7 +29,6 @@ from signoff_shared.orders import State, on_side
 T = TypeVar("T")
 Needed = Literal["orders", "fills"]
 
-FILL_OVERLAP_NS = MINUTE_NS  # a fill can show up after a later one has
 MOST_FAILED_LOOKUPS = 3  # of single orders in a pass; more means that the venue is down, not that one is odd
 
 
@@ -40,6 +39,7 @@ async def reconcile(desk: Desk, account: Account) -> None:
         async with account.reconciling:
             started_at_ns = desk.clock()
             await _resolve_unknowns(desk, account)
+            await look_back(desk, account)
             is_complete = await _sync(desk, account, needs=None)
             await sync_payments(desk, account)
             await value_account(desk, account, started_at_ns, is_ledger_complete=is_complete)
@@ -60,6 +60,7 @@ async def catch_up(desk: Desk, account: Account, *, fresh: bool = False, needs: 
     async def sync() -> None:
         async with account.reconciling:
             await _resolve_unknowns(desk, account)
+            await look_back(desk, account)
             await _sync(desk, account, needs=needs)
 
     await account.shared(("catch_up", needs), sync, fresh=fresh)
@@ -134,7 +135,7 @@ async def _read_ended(account: Account, market_refs: dict[str, str]) -> dict[str
 async def _sync(desk: Desk, account: Account, *, needs: Needed | None) -> bool:
     """Returns whether every fill and settlement could be read and booked."""
     venue, name, unread = account.venue, account.name, account.books.unread
-    overlap_ns = FILL_OVERLAP_NS + venue.capabilities.read_lag_ns + venue.capabilities.fills_final_after_ns
+    overlap_ns = account.fill_overlap_ns
     since_ns, resting = await desk.store.read(
         lambda tx: (tx.get(AccountRow, name).fills_seen_to_ns - overlap_ns, books.resting_by_ref(tx, name))
     )

@@ -114,7 +114,9 @@ def _admit(
     _note_near_limits(tx, case, assessment)
     if way.rule:
         counts = [leg.count for leg in case.legs]
-        clear_to_send(tx, account, case, counts, f"rule:{way.rule}", f"passed by rule {way.rule}. {way.why}")
+        clear_to_send(
+            desk, tx, account, case, counts, f"rule:{way.rule}", f"passed by rule {way.rule}. {way.why}"
+        )
     else:
         case.record(tx, "request.pending", SIGNOFF, f"waits for a decision. {way.why}")
     tx.after_commit(lambda: desk.tokens.forget(agent, order.confirm_token or ""))

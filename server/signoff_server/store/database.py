@@ -125,6 +125,10 @@ class Store:
                 yield Tx(session, self._clock())
         except SQLAlchemyError as error:
             raise self._explain(error, "read") from error
+        except LookupError as error:  # a row that must exist
+            if self.damage is None:
+                raise
+            raise StoreFailure(Trouble.DAMAGED, self.damage.cause) from error
 
     def note_damage(self, damage: StoreFailure) -> None:
         if self.damage is None or self.damage.cause != damage.cause:

@@ -50,6 +50,7 @@ class Capabilities:
     reads_keep_ns: int = 0  # how long one read may serve every caller
     fills_final_after_ns: int = 0  # how long a fill may yet turn out to have failed
     position_dust: Decimal = Decimal(0)  # it rounds positions, so a gap up to this size is none
+    shows_client_ids: bool = False  # its record of an order gives the `unique_id` that it was sent under
     poll_every_s: float = 2.0
     heartbeat_every_s: float | None = None  # set when it is a `HasHeartbeat` and the user asked for that
 
@@ -110,7 +111,7 @@ class Venue(Protocol):
     async def status(self) -> VenueStatus: ...
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
-        """Build the order without placing it. `unique_id` is 32 hex digits, never used before.
+        """Build the order without placing it. `unique_id` is 32 hex digits, and this order's alone.
 
         Any wait for a rate limit belongs here: a halt is looked for between this and `send`.
         """
@@ -152,6 +153,12 @@ class HasHeartbeat(Protocol):
 class HasCheckup(Protocol):
     async def checkup(self) -> list[Finding]:
         """For `signoff doctor`. It changes nothing, and reports a failure instead of raising it."""
+
+
+@runtime_checkable
+class HasUnfilledOrders(Protocol):
+    async def unfilled_orders(self, since_ns: int) -> list[VenueOrder]:
+        """Those placed at or after a time that ended with no fill, of which no other list has a trace."""
 
 
 @runtime_checkable

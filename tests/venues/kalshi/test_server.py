@@ -217,6 +217,7 @@ async def test_the_default_toolset_works_and_no_key_shows_anywhere(kalshi, serve
 
 async def test_ten_agents_cost_no_more_reads_than_one(kalshi, serve):
     rig = await serve()
+    await catch_up(rig, 5)  # past the second look at what was placed before the start
     tokens = [(await rig.add_agent(f"agent-{number}")).token for number in range(10)]
     agents = await asyncio.gather(*map(rig.connect.with_token, tokens))
     which = {"instrument_id": await rig.instrument_id(FED)}

@@ -14,7 +14,7 @@ from signoff_server.venues.kalshi.checkup import checkup, troubles
 from signoff_server.venues.kalshi.orders import Orders
 from signoff_server.venues.kalshi.payments import Payments
 from signoff_server.venues.kalshi.placing import Placing, unsupported
-from signoff_server.venues.kalshi.portfolio import Portfolio
+from signoff_server.venues.kalshi.portfolio import Portfolio, min_ts
 from signoff_server.venues.kalshi.prices import Prices
 from signoff_server.venues.kalshi.search import Search
 from signoff_server.venues.kalshi.settings import KalshiSettings
@@ -43,6 +43,7 @@ class KalshiVenue:
             nets_yes_against_no=True,
             read_lag_ns=READ_LAG_NS,
             reads_keep_ns=SECOND_NS,
+            shows_client_ids=True,
         )
         self._api, self._settings, self._clock = api, settings, clock
         self._catalogue = Catalogue(api, clock)
@@ -103,6 +104,10 @@ class KalshiVenue:
 
     async def open_orders(self) -> list[VenueOrder]:
         return await self._orders.resting()
+
+    async def unfilled_orders(self, since_ns: int) -> list[VenueOrder]:
+        canceled = self._orders.listed(status="canceled", min_ts=min_ts(since_ns))
+        return [order async for order in canceled if not order.filled_count]
 
     async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None:
         return await self._orders.read(order_ref)

@@ -31,6 +31,7 @@ class Nord:
         protection="Nothing guards them. Nord has no expiry and no dead-man, so they rest until canceled.",
         read_lag_ns=10 * SECOND_NS,
         reads_keep_ns=SECOND_NS // 2,
+        shows_client_ids=True,
         poll_every_s=3.0,
     )
 

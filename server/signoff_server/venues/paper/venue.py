@@ -30,6 +30,7 @@ class PaperVenue:
     capabilities = Capabilities(
         protection="Nothing guards them. Simulated orders keep resting, and may fill, while Signoff is down.",
         simulated=True,
+        shows_client_ids=True,
         poll_every_s=1.0,
     )
 

@@ -41,6 +41,7 @@ class ParlayX:
             read_lag_ns=10 * SECOND_NS,
             reads_keep_ns=SECOND_NS,
             position_dust=CENT if settings.exchange == "limitless" else ZERO,  # its fee, turned into shares
+            shows_client_ids=settings.exchange == "kalshi",
             poll_every_s=5.0,
         )
         self.markets, self.market, self.market_by_alias = (

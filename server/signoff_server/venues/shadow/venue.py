@@ -37,6 +37,7 @@ class ShadowVenue:
             protection=_protection(order_expiry_s),
             nets_yes_against_no=real.nets_yes_against_no,
             reads_keep_ns=real.reads_keep_ns,
+            shows_client_ids=True,
             poll_every_s=real.poll_every_s,
         )
         self._public, self._clock, self._order_expiry_s = public, clock, order_expiry_s

@@ -1,0 +1,150 @@
+"""A store is put back to an earlier state, with no mark of that, while its venue goes on."""
+
+from decimal import Decimal
+from unittest.mock import AsyncMock
+from uuid import uuid4
+
+import pytest
+from sqlalchemy import make_url
+
+from signoff_server.core.identity import has_terms
+from signoff_server.core.records import VenueOrder
+from signoff_server.desk import dispatch
+from signoff_server.desk.submit import Submission
+from signoff_server.entry import verify_store
+from signoff_shared.api.actions import Halt, Resume
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
+from signoff_shared.orders import Terms
+from tests.support.faults import trade_outside
+from tests.support.rig import refused
+from tests.support.stores import POSTGRES, run_as_admin
+
+
+async def snapshot(rig):
+    """Returns what puts the store back as it is now, and starts the server on it."""
+    await rig.stop()
+    if POSTGRES:
+        name = make_url(rig.desk.config.database_url.get_secret_value()).database
+        run_as_admin(f"CREATE DATABASE {name}_copy TEMPLATE {name}")
+        file, content = rig.home.config_file, rig.home.config_file.read_text().replace(name, f"{name}_copy")
+        content = content.encode()
+    else:
+        file, content = rig.home.store_file, rig.home.store_file.read_bytes()
+    await rig.start()
+
+    async def roll_back(after_s=1):
+        await rig.stop()
+        file.write_bytes(content)
+        rig.clock.advance(after_s)
+        await rig.start()
+
+    return roll_back
+
+
+async def test_a_request_that_was_sent_reads_placed_though_it_has_expired_and_its_order_was_canceled(rig):
+    agent = await rig.add_agent()
+    sent, never_sent = await agent.place(10, "0.50"), await agent.place(10, "0.50")
+    roll_back = await snapshot(rig)
+    await rig.approve(sent, count=Decimal(4))
+    await rig.operator.act(Halt())
+
+    await roll_back(after_s=3600)
+
+    assert (await rig.read(sent)).outcome == "4 canceled"
+    assert (await rig.read(never_sent)).outcome == "expired, not placed"
+    assert (await rig.operator.overview()).state == "halted"
+    assert verify_store(rig.home, None).ok
+
+
+async def test_while_the_venue_cannot_be_asked_nothing_is_sent(rig, monkeypatch):
+    request = await (await rig.add_agent()).place()
+    roll_back = await snapshot(rig)
+    await rig.approve(request)
+    with monkeypatch.context() as patch:
+        patch.setattr(type(rig.venue), "fills", AsyncMock(side_effect=Refusal(Code.VENUE_UNAVAILABLE)))
+        await roll_back()
+        with refused(Code.VENUE_UNAVAILABLE):
+            await rig.approve(request)
+        assert (await rig.read(request)).state == "pending"
+    await rig.tick()
+
+    assert ((await rig.read(request)).outcome, len(rig.received())) == ("10 filled", 1)
+
+
+async def test_a_retry_is_given_its_lost_order_even_after_a_restart_and_a_new_request_is_not(rig):
+    agent = await rig.add_agent(approval="auto")
+    roll_back = await snapshot(rig)
+    lost = [await agent.place(10, client_order_id="a"), await agent.place(5, "0.50")]
+    outside = await trade_outside(rig, 7, "0.40")
+
+    await roll_back()
+    await rig.tick()
+    [position] = (await rig.operator.overview()).positions
+    assert [(holder.agent, holder.count) for holder in position.holders] == [("scout", 10)]
+    assert await rig.venue.open_orders() == [outside]
+    assert (await rig.operator.overview()).agents[0].daily.used_usd == Decimal("8.80")  # 10 × 0.63 + 5 × 0.50
+    await rig.act(Resume())
+    await rig.restart()
+
+    new = [await agent.place(10, client_order_id="b"), await agent.place(5, "0.50")]
+    assert [each.pending_id for each in new] == [each.pending_id for each in lost]
+    assert ([each.outcome for each in new], len(rig.received())) == (["10 filled", "5 resting"], 5)
+    assert ((await agent.place(10, client_order_id="a")).outcome, len(rig.received())) == ("10 filled", 5)
+    assert verify_store(rig.home, None).ok
+
+
+async def test_each_order_of_a_batch_is_found(rig):
+    agent = await rig.add_agent()
+    intents = [await agent.intent(1), await agent.intent(1), await agent.intent(2, "0.50")]
+    request = await agent.submit(Submission(intents[0], None, batched=tuple(intents[1:])))
+    roll_back = await snapshot(rig)
+    await rig.approve(request)
+
+    await roll_back()
+
+    assert len({leg.order.order_id for leg in (await rig.read(request)).legs}) == len(rig.received()) == 3
+    assert verify_store(rig.home, None).ok
+
+
+async def test_an_order_that_an_older_version_sent_under_a_random_id_is_known_by_its_terms(rig, monkeypatch):
+    agent = await rig.add_agent()
+    other, request = await agent.place(10, "0.49"), await agent.place(10, "0.50")
+    roll_back = await snapshot(rig)
+    with monkeypatch.context() as patch:
+        patch.setattr(dispatch, "unique_id", lambda *_: uuid4().hex)
+        await rig.approve(request)
+
+    await roll_back()
+
+    assert [(await rig.read(each)).state for each in (other, request)] == ["voided", "accepted"]
+
+
+async def test_trading_by_hand_while_the_server_is_down_is_no_rollback(rig):
+    request = await (await rig.add_agent()).place(10, "0.50")
+    rig.stop_task("reconcile paper")
+    outside = await trade_outside(rig, 10, "0.45")
+    await rig.restart()
+
+    assert (await rig.approve(request)).outcome == "10 resting"
+    await rig.operator.act(Halt())
+    assert await rig.venue.open_orders() == [outside]
+
+
+@pytest.mark.parametrize(
+    ("side", "action", "count", "price", "is_whole", "may_be"),
+    [
+        ("yes", "buy", 10, "0.40", True, True),
+        ("no", "sell", 10, "0.60", True, True),  # the same order, spelt on the other side
+        ("no", "buy", 10, "0.60", True, False),
+        ("yes", "buy", 10, "0.39", True, False),
+        ("yes", "buy", 4, "0.40", True, False),
+        ("yes", "buy", 4, "0.39", False, True),  # four filled, at a better price
+        ("yes", "buy", 4, "0.41", False, False),
+        ("yes", "buy", 11, "0.40", False, False),
+    ],
+)
+def test_which_orders_may_be_a_buy_of_10_yes_at_40_cents(side, action, count, price, is_whole, may_be):
+    terms = Terms(instrument_id=1, side="yes", action="buy", count=10, limit_price=Decimal("0.40"))
+    order = VenueOrder("1", None, "M", side, action, Decimal(price), "gtc", Decimal(count), 0, "canceled", 0)
+    assert has_terms(order, terms, least_count=terms.count, is_whole=is_whole) == may_be

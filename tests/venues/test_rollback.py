@@ -1,0 +1,91 @@
+"""A whole home is copied, the server goes on, and the copy is put back. On each venue."""
+
+from contextlib import AsyncExitStack
+from shutil import copytree, rmtree
+
+import pytest
+import tomli_w
+
+from signoff_shared.api.actions import Resume
+from signoff_shared.codes import Code
+from tests.support.rig import Rig, refused
+from tests.venues.kalshi import harness as kalshi
+from tests.venues.nord.harness import NordHarness
+from tests.venues.parlayx import harness as parlayx
+from tests.venues.polymarket import harness as polymarket
+from tests.venues.sphinx import harness as sphinx
+
+SHOW_IDS = ("kalshi", "nord", "parlayx kalshi")
+
+
+async def open_venue(name, stack, folder):
+    """Returns its harness, and the table of an account there."""
+    home = folder / "home"
+    if name == "kalshi":
+        harness = await stack.enter_async_context(kalshi.connected(folder))
+        return harness, harness.stand_in.settings(harness.served.url, folder)
+    if name == "polymarket":
+        harness = await stack.enter_async_context(polymarket.connected(folder))
+        return harness, polymarket.account_table(harness.served.url, home)
+    if name == "nord":
+        harness = NordHarness(folder)
+        await stack.enter_async_context(harness.served)
+        return harness, harness.settings
+    if name == "sphinx":
+        far = await stack.enter_async_context(Rig(folder / "far"))
+        harness = await stack.enter_async_context(sphinx.connected(folder, far))
+        return harness, harness.table()
+    exchange = name.removeprefix("parlayx ")
+    harness = await stack.enter_async_context(parlayx.connected(exchange, folder))
+    return harness, parlayx.account_table(exchange, harness.served.url, home)
+
+
+@pytest.mark.parametrize("name", [*SHOW_IDS, "polymarket", "parlayx polymarket", "sphinx"])
+async def test_nothing_is_sent_twice_and_nothing_lost_is_left_resting(name, tmp_path):
+    async with AsyncExitStack() as stack:
+        venue, table = await open_venue(name, stack, tmp_path)
+        rig = Rig(tmp_path / "home", tomli_w.dumps({"accounts": {"real": table}}), venue.clock)
+        await stack.enter_async_context(rig)
+        slow, fast = await rig.add_agent("slow"), await rig.add_agent("fast", approval="auto")
+        market, count = {"symbol": venue.market_ref}, venue.count
+
+        async def place_by_rule(client_order_id, times=3):
+            request = await fast.place(
+                times * count, venue.resting_price, client_order_id=client_order_id, **market
+            )
+            return await rig.approve(request) if request.state == "pending" else request  # with no quote
+
+        waiting = [
+            await slow.place(count, venue.resting_price, **market),
+            await slow.place(2 * count, venue.crossing_price, tif=venue.crossing_tif, **market),
+        ]
+        await rig.stop()
+        copytree(rig.home.path, tmp_path / "copy")
+        await rig.start()
+        for request in waiting:
+            assert (await rig.approve(request)).state == "accepted"
+        assert (await place_by_rule("once")).state == "accepted"
+        await rig.stop()
+        venue.clock.advance(3)
+        await venue.catch_up()
+        rmtree(rig.home.path)
+        copytree(tmp_path / "copy", rig.home.path)
+
+        await rig.start()
+        for _ in range(2):
+            await rig.tick()
+            venue.clock.advance(3)
+        for request in waiting:
+            assert (await rig.read(request)).state == "accepted"
+            with refused(Code.NOT_PENDING):
+                await rig.approve(request)
+        overview = await rig.operator.overview()
+        assert overview.state == "halted" and "rolled back" in overview.halts[0].reason
+        assert await rig.desk.accounts["real"].venue.open_orders() == []
+        assert [(each.agent, each.count) for each in overview.positions[0].holders] == [("slow", 2 * count)]
+
+        await rig.act(Resume())
+        assert (await place_by_rule("once")).state == ("accepted" if name in SHOW_IDS else "unknown")
+        assert await venue.received() == 3
+        assert (await place_by_rule("new", times=1)).state == "accepted"
+        assert await venue.received() == 4
