@@ -134,7 +134,8 @@ async def _orders_since(desk: Desk, account: Account, since_ns: int) -> list[Str
                 by_order[fill.order_ref].append(fill)
         return {ref: its for ref, its in by_order.items() if books.order_by_ref(tx, name, ref) is None}
 
-    for ref, its_fills in (await desk.store.read(of_strangers)).items():
+    strangers = await desk.store.read(of_strangers) if fills else {}
+    for ref, its_fills in strangers.items():
         order = await or_none(account.ask(venue.order(ref, its_fills[0].market_ref)))
         found[ref] = Stray(order or _told_by(ref, its_fills), is_whole=order is not None)
     return [each for each in found.values() if each.order.created_at_ns >= since_ns]
