@@ -6,7 +6,7 @@ import copy
 import pytest
 
 from signoff_server.config import load_config
-from signoff_server.desk import opening
+from signoff_server.desk import enrolment
 from signoff_server.desk.custody import database_of
 from signoff_server.desk.deadman import set_deadman
 from signoff_server.entry import verify_store
@@ -24,9 +24,9 @@ pytestmark = needs_postgres
 @pytest.fixture
 async def standby(rig, tmp_path, monkeypatch, caplog):
     """It trades at the first server's venue, and `await standby.started` returns once it has taken over."""
-    connect = opening.connect
+    connect = enrolment.connect
     monkeypatch.setattr(
-        opening, "connect", lambda name, settings, _, clock: connect(name, settings, rig.home.path, clock)
+        enrolment, "connect", lambda name, settings, _, clock: connect(name, settings, rig.home.path, clock)
     )
     standby = copy.copy(rig)
     standby.home, standby.url, standby._clients = Home(tmp_path / "standby"), None, []
