@@ -12,6 +12,7 @@ from eth_account import Account
 
 from signoff_console import identity
 from signoff_server import entry
+from signoff_server.api.metrics import exposition
 from signoff_server.config import load_config
 from signoff_server.desk import runner
 from signoff_server.doctor import examine
@@ -97,6 +98,7 @@ async def test_a_locked_account_says_so_sends_nothing_and_pays_its_cancels_at_un
     sealed.calls.clear()
 
     assert "LOCKED" in (await signoff("account list")).words
+    assert b'signoff_account_locked{account="kalshi"} 1.0' in exposition(await rig.operator.overview())
     for line, status in {"status": 0, "doctor": 0, "halt": 3}.items():
         assert "signoff unlock" in (await signoff(line, status=status)).words, line
     with refused(Code.VENUE_UNAVAILABLE) as caught:

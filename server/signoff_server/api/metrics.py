@@ -20,6 +20,7 @@ METRICS: dict[str, tuple[str, tuple[str, ...]]] = {
     "oldest_waiting_seconds": ("How long the oldest has waited", ()),
     "unknown_requests": ("Requests that may or may not have been placed", ("account",)),
     "unconfirmed_cancels": ("Orders that are to be canceled and still rest", ("account",)),
+    "account_locked": ("1 if its key is sealed, and waits for `signoff unlock`", ("account",)),
     "venue_up": ("1 if the venue answered the last reconciliation", ("account", "venue", "mode")),
     "venue_data_age_seconds": ("The age of the account's figures", ("account",)),
     "equity_usd": ("The account's equity; its ends differ while a position has no price", _BOUND),
@@ -62,6 +63,7 @@ def _states(overview: Overview) -> Iterator[Sample]:
     for account in overview.accounts:
         yield "unknown_requests", (account.name,), unknown[account.name]
         yield "unconfirmed_cancels", (account.name,), uncanceled[account.name]
+        yield "account_locked", (account.name,), account.locked
         is_up = account.as_of_ns is not None and account.problem is None
         yield "venue_up", (account.name, account.venue, account.mode), is_up
         if account.as_of_ns is not None:
