@@ -9,8 +9,11 @@ import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, assert_never
+from urllib.parse import urlsplit
 
 from pydantic import JsonValue
+
+from signoff_shared.network import is_loopback
 
 ClientName = Literal[
     "stdio", "claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini", "python"
@@ -49,6 +52,7 @@ asyncio.run(main())"""
 
 _PYTHON_BY_HTTP = """\
 import asyncio
+import ssl
 
 import httpx2
 from mcp import Client
@@ -56,11 +60,12 @@ from mcp.client.streamable_http import streamable_http_client
 
 URL = {url}
 HEADERS = {headers}
+TLS = ssl.create_default_context()
 
 
 async def main():
     async with (
-        httpx2.AsyncClient(headers=HEADERS, timeout=60, trust_env={uses_tls}) as http,
+        httpx2.AsyncClient(headers=HEADERS, timeout=60, verify=TLS, trust_env={may_use_proxy}) as http,
         Client(streamable_http_client(URL, http_client=http)) as signoff,
     ):
         limits = await signoff.call_tool("get_limits", {{}})
@@ -136,7 +141,9 @@ def _by_http(client: ClientName, url: str, bearer: str) -> JsonValue:
         case "gemini":
             return {"mcpServers": {"signoff": {"httpUrl": url, "headers": headers}}}
         case "python":
-            uses_tls = url.startswith("https:")
-            return _PYTHON_BY_HTTP.format(url=json.dumps(url), headers=json.dumps(headers), uses_tls=uses_tls)
+            may_use_proxy = url.startswith("https:") and not is_loopback(urlsplit(url).hostname or "")
+            return _PYTHON_BY_HTTP.format(
+                url=json.dumps(url), headers=json.dumps(headers), may_use_proxy=may_use_proxy
+            )
         case _:
             return {"mcpServers": {"signoff": {"url": url, "headers": headers}}}
