@@ -11,7 +11,7 @@ from signoff_shared.model import View
 GENESIS_HASH = "0" * 64
 
 EventKind = Literal[
-    "server.created", "server.started", "server.stopped",
+    "server.created", "server.started", "server.stopping", "server.stopped", "clock.set_back",
     "request.submitted", "request.pending", "request.endorsed", "request.approved", "request.sending",
     "request.accepted", "request.refused", "request.unknown", "request.rejected", "request.expired",
     "request.withdrawn", "request.voided",

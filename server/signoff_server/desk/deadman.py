@@ -82,6 +82,13 @@ def fire_due(desk: Desk, tx: Tx) -> None:
         fire_if_due(desk, tx, agent.name)
 
 
+def fire_early(desk: Desk, tx: Tx) -> None:
+    """Fire every switch that is armed, whatever time it has left."""
+    for agent in tx.all(AgentRow, col(AgentRow.deadman_due_ns).is_not(None)):
+        agent.deadman_due_ns = tx.now_ns
+        fire_if_due(desk, tx, agent.name)
+
+
 def fire_if_due(desk: Desk, tx: Tx, name: str) -> AgentRow:
     agent = tx.get(AgentRow, name)
     if not _is_due(agent, tx.now_ns):

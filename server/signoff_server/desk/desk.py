@@ -41,7 +41,7 @@ class Desk:
     latch: Latch
     news: News
     opened_at_seq: int  # the journal's head before this server wrote to it
-    tokens: ConfirmTokens = field(default_factory=ConfirmTokens)
+    tokens: ConfirmTokens
     instrument_ids: dict[tuple[str, str], int] = field(default_factory=dict)  # by account and venue's id
     instrument_refs: dict[tuple[str, int], str] = field(default_factory=dict)
     instrument_views: dict[int, InstrumentView] = field(default_factory=dict)

@@ -23,7 +23,8 @@ from signoff_server.desk.requests import IS_PENDING
 from signoff_server.desk.roster import Roster, read_agents, read_operators
 from signoff_server.desk.shutdown import unguarded_orders
 from signoff_server.desk.stop import impose, own_halt
-from signoff_server.desk.timers import end_what_is_due, save_last_seen
+from signoff_server.desk.timers import end_deadlines, end_what_is_due, save_last_seen
+from signoff_server.desk.tokens import ConfirmTokens
 from signoff_server.desk.valuing import recall_marks, save_marks
 from signoff_server.store import ledger
 from signoff_server.store.cases import load_cases
@@ -139,6 +140,7 @@ async def take_over(
         latch=Latch(home.path, halts),
         news=News(head),
         opened_at_seq=head.seq,
+        tokens=ConfirmTokens(lambda: store.clock.read()[1]),
     )
     store.on_entries = desk.news.publish
     with _despite_damage(store):
@@ -158,7 +160,9 @@ def _despite_damage(store: Store) -> Iterator[None]:
 
 
 def _tidy_up(desk: Desk, tx: Tx) -> None:
-    tx.record("server.started", SIGNOFF, f"Signoff {VERSION} started.", data={"version": VERSION})
+    was_set_back = desk.store.clock.was_set_back_while_down(tx)
+    data = {"version": VERSION, **desk.store.clock.boot()}
+    tx.record("server.started", SIGNOFF, f"Signoff {VERSION} started.", data=data)
     ledger.rebuild_where_needed(tx)
     abandon_sends(desk, tx, "The server stopped while it was being sent.")
     halt_if_restored(desk, tx)  # first: in a backup, an approved request may have been sent since
@@ -173,6 +177,8 @@ def _tidy_up(desk: Desk, tx: Tx) -> None:
         recall_marks(tx, account)
     for case in load_cases(tx, IS_PENDING, col(RequestRow.account).not_in(list(desk.accounts))):
         void_unsent(tx, case, "Its account is no longer in config.toml.")
+    if was_set_back:
+        end_deadlines(desk, tx)
     end_what_is_due(desk, tx)
 
 
@@ -183,4 +189,5 @@ def _hand_over(desk: Desk, tx: Tx) -> None:
     void_approved(tx, "The server was shutting down.")
     hand, count = desk.stopped_by, unguarded_orders(tx)
     summary = "Signoff stopped" + (f", leaving {counted(count, 'order')} unguarded." if count else ".")
-    tx.record("server.stopped", hand.actor if hand else SIGNOFF, summary, data=hand.proof if hand else None)
+    data = desk.store.clock.boot() | (hand.proof if hand else {})
+    tx.record("server.stopped", hand.actor if hand else SIGNOFF, summary, data=data)

@@ -3,7 +3,7 @@
 from sqlalchemy import func, select
 from sqlmodel import col
 
-from signoff_server.desk.deadman import fire_due
+from signoff_server.desk.deadman import fire_due, fire_early
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.dispatch import APPROVAL_LIFE_NS, TOO_LATE, void_unsent
 from signoff_server.desk.halt import save_halt
@@ -34,7 +34,9 @@ async def sweep(desk: Desk) -> float:
         await desk.store.write(lambda tx: _note_recovery(desk, tx))
     due_ns = await desk.store.glance(_next_deadline_ns)
     now_ns = desk.clock()
-    if due_ns is not None and (due_ns <= now_ns or now_ns < desk.swept_at_ns):
+    if due_ns is not None and (
+        due_ns <= now_ns or now_ns < desk.swept_at_ns or desk.store.clock.has_deadlines_to_move
+    ):
         due_ns = await desk.store.write(lambda tx: end_what_is_due(desk, tx))
     desk.swept_at_ns = now_ns
     return LONGEST_PAUSE_S if due_ns is None else min(abs(due_ns - desk.clock()) / SECOND_NS, LONGEST_PAUSE_S)
@@ -48,6 +50,14 @@ def end_what_is_due(desk: Desk, tx: Tx) -> int | None:
         void_unsent(tx, case, TOO_LATE if case.request.decided_by else "No decision approved it.")
     save_last_seen(desk, tx)
     return _next_deadline_ns(tx)
+
+
+def end_deadlines(desk: Desk, tx: Tx) -> None:
+    """After the clock was set back while no server ran, nothing says how long anything has waited."""
+    for case in load_cases(tx, IS_PENDING):
+        reason = "The clock was set back while the server was down, so its time may have run out."
+        case.end(tx, State.EXPIRED, SIGNOFF, "expired", reason)
+    fire_early(desk, tx)
 
 
 def save_last_seen(desk: Desk, tx: Tx) -> None:

@@ -1,6 +1,7 @@
 """Confirm tokens. They live in memory: a restart only makes an agent stage again."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from signoff_server.core.intent import Intent, differences
@@ -17,16 +18,18 @@ _STAGE_AGAIN = "Nothing was placed with it. Stage the order again, and place it 
 class _Staged:
     intent: Intent
     expires_at_ns: int
+    set_back_ns: int  # how far the clock had been set back when it was staged
 
 
 class ConfirmTokens:
-    def __init__(self) -> None:
+    def __init__(self, set_back_ns: Callable[[], int]) -> None:
+        self._set_back_ns = set_back_ns
         self._by_agent: dict[str, dict[str, _Staged]] = defaultdict(dict)
 
     def issue(self, agent: str, token: str, intent: Intent, now_ns: int) -> int:
         """Returns when it expires."""
         staged = self._by_agent[agent]
-        staged[token] = _Staged(intent, now_ns + TOKEN_LIFE_NS)
+        staged[token] = _Staged(intent, now_ns + TOKEN_LIFE_NS, self._set_back_ns())
         if len(staged) > MOST_TOKENS_PER_AGENT:
             del staged[next(iter(staged))]
         return now_ns + TOKEN_LIFE_NS
@@ -40,7 +43,7 @@ class ConfirmTokens:
                 f"or is not among its latest {MOST_TOKENS_PER_AGENT:,}."
             )
             raise Refusal(Code.CONFIRM_TOKEN_INVALID, cause, hint=_STAGE_AGAIN, reason="unknown")
-        if now_ns >= staged.expires_at_ns:
+        if now_ns + self._set_back_ns() - staged.set_back_ns >= staged.expires_at_ns:
             cause = f"This confirm token has expired. One lasts {TOKEN_LIFE_NS // SECOND_NS} s."
             raise Refusal(Code.CONFIRM_TOKEN_INVALID, cause, hint=_STAGE_AGAIN, reason="expired")
         if changed := differences([staged.intent.fields()], [intent.fields()]):

@@ -13,6 +13,7 @@ from sqlalchemy.orm import Session
 from signoff_server.store.engines import Database
 from signoff_server.store.failures import StoreFailure, Trouble, failure_of
 from signoff_server.store.soundness import Check, check_pages, check_roots
+from signoff_server.store.timekeeping import WatchedClock
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import Clock
 from signoff_shared.journal import Entry
@@ -34,7 +35,7 @@ class Store:
         self.on_entries: Callable[[list[Entry]], None] = lambda entries: None
         self.damage: StoreFailure | None = None  # once it is found, nothing more is written
         self._outage: StoreFailure | None = None  # why the last write failed, until the journal grows again
-        self._clock = clock
+        self.clock = WatchedClock(clock)
         self._writer, self._readers = threads(1), threads(_READERS)
         self._scanner = threads(_SCANNERS)
         self._first_check: Future[None] | None = None
@@ -100,9 +101,12 @@ class Store:
         try:
             with Session(self.database.writer, expire_on_commit=False) as session:
                 session.connection()  # take the lock first: the time must not predate a wait for it
-                tx = Tx(session, self._clock())
+                now_ns, set_back_ns = self.clock.read()
+                tx = Tx(session, now_ns)
+                self.clock.move_deadlines(tx, set_back_ns)
                 result = work(tx)
                 session.commit()
+                self.clock.deadlines_moved(set_back_ns)
         except SQLAlchemyError as error:
             failure = self._explain(error, "written")
             if failure.trouble is not Trouble.FAULT:
@@ -122,7 +126,7 @@ class Store:
     def reading(self) -> Iterator[Tx]:
         try:
             with Session(self.database.reader, autoflush=False) as session:
-                yield Tx(session, self._clock())
+                yield Tx(session, self.clock.read()[0])
         except SQLAlchemyError as error:
             raise self._explain(error, "read") from error
         except LookupError as error:  # a row that must exist
