@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import logging
-import signal
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,8 +14,10 @@ from signoff_server.config import DEFAULT_CONFIG, load_config
 from signoff_server.desk import backups
 from signoff_server.desk.auditing import is_founded, stored_entries, verify_stored
 from signoff_server.desk.custody import claim, database_of, sole_owner
+from signoff_server.desk.desk import Desk
 from signoff_server.desk.keys import stored_operator_keys
 from signoff_server.desk.opening import found_desk
+from signoff_server.desk.shutdown import wind_down
 from signoff_server.doctor import Examination, examine
 from signoff_server.listening import Address
 from signoff_server.logs import start_logging
@@ -24,6 +25,7 @@ from signoff_server.onboarding import sealing
 from signoff_server.onboarding.interview import Interview, NewAccount, Person
 from signoff_server.store.engines import Database
 from signoff_server.store.failures import StoreFailure, Trouble
+from signoff_server.store.timekeeping import SystemClock
 from signoff_shared.audit import Verdict
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
@@ -31,6 +33,7 @@ from signoff_shared.errors import Refusal
 from signoff_shared.files import write_private
 from signoff_shared.home import Home
 from signoff_shared.journal import Entry, Head
+from signoff_shared.signals import ending_signals
 
 log = logging.getLogger("signoff_server")
 
@@ -64,19 +67,32 @@ def create_home(
 
 
 def serve(
-    home: Home, *, host: str, port: int, tls_cert: Path | None = None, tls_key: Path | None = None
+    home: Home,
+    *,
+    host: str,
+    port: int,
+    tls_cert: Path | None = None,
+    tls_key: Path | None = None,
+    cancel_on_stop: bool = False,
 ) -> None:
-    """Blocks until SIGINT, SIGTERM or `signoff shutdown`. A server that loses its store stands by for it."""
+    """Blocks until a signal or `signoff shutdown`. A server that loses its store stands by for it."""
     from signoff_server.app import running  # most of a second, which the other commands are spared
 
+    endings: list[asyncio.Task[None]] = []
+
+    def end(desk: Desk) -> None:
+        if endings:  # a second signal does not wait
+            desk.stopping.set()
+        endings.append(asyncio.create_task(wind_down(desk, cancels=cancel_on_stop)))
+
     async def run() -> bool:
-        async with running(home, Address(host, port, tls_cert, tls_key), time.time_ns) as server:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, server.desk.stopping.set)
+        async with running(home, Address(host, port, tls_cert, tls_key), SystemClock()) as server:
+            for number in ending_signals():
+                asyncio.get_running_loop().add_signal_handler(number, end, server.desk)
             gc.freeze()  # else each full collection walks all that was imported, while orders wait
             log.info("Signoff listens on %s, and agents connect to %s/mcp", server.url, server.url)
             await server.desk.stopping.wait()
-            return server.desk.store.database.is_lost
+            return server.desk.store.database.is_lost and not endings
 
     with _store_of(home):
         start_logging(home.log_file)

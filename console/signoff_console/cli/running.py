@@ -83,13 +83,18 @@ def serve(
     tls_key: Annotated[
         Path | None, typer.Option(exists=True, dir_okay=False, metavar="FILE", help="Its private key, PEM.")
     ] = None,
+    cancel_on_stop: Annotated[
+        bool, typer.Option("--cancel-on-stop", help="When a signal ends it, first cancel its resting orders.")
+    ] = False,
 ) -> None:
     """Run the server in the foreground."""
     if (tls_cert is None) != (tls_key is None):
         raise typer.BadParameter("--tls-cert and --tls-key go together.")
     from signoff_server import entry
 
-    entry.serve(Home.find(), host=host, port=port, tls_cert=tls_cert, tls_key=tls_key)
+    entry.serve(
+        Home.find(), host=host, port=port, tls_cert=tls_cert, tls_key=tls_key, cancel_on_stop=cancel_on_stop
+    )
 
 
 def console() -> None:

@@ -33,7 +33,7 @@ LOOK_EVERY_S = 1
 QUIET_NS = 30 * SECOND_NS
 GRAVE_QUIET_NS = 3 * SECOND_NS  # a halt must not wait behind an ordinary message
 NEAR_EXPIRY_NS = 3 * MINUTE_NS  # or the last third of a shorter window
-_GRAVE = ("halt", STORE_DOWN, STILL_LOCKED, "deadman.fired", "request.unknown")
+_GRAVE = ("halt", STORE_DOWN, STILL_LOCKED, "server.stopping", "deadman.fired", "request.unknown")
 _MOST_KEPT = 10_000
 _CLOSING_WAIT_S = 5
 
@@ -45,9 +45,10 @@ class _Outbox:
     tried_at_ns: int = 0
     has_failed: bool = False
 
-    async def flush(self, now_ns: int) -> None:
+    async def flush(self, now_ns: int, *, is_last: bool) -> None:
         is_grave = not self.has_failed and any(notice.kind in _GRAVE for notice in self.notices)
-        if self.notices and abs(now_ns - self.tried_at_ns) >= (GRAVE_QUIET_NS if is_grave else QUIET_NS):
+        quiet_ns = (0 if is_last else GRAVE_QUIET_NS) if is_grave else QUIET_NS
+        if self.notices and abs(now_ns - self.tried_at_ns) >= quiet_ns:
             self.tried_at_ns = now_ns
             self.has_failed = not await self.channel.send(*merge(list(self.notices)))
             if self.has_failed:
@@ -70,7 +71,8 @@ class Alerter:
         notices = await self._gather()
         for outbox in self._outboxes:
             outbox.notices.extend(notices)
-        await asyncio.gather(*(outbox.flush(now_ns) for outbox in self._outboxes))
+        is_last = self._desk.stopping.is_set()
+        await asyncio.gather(*(outbox.flush(now_ns, is_last=is_last) for outbox in self._outboxes))
 
     async def try_out(self) -> str:
         channels = [outbox.channel for outbox in self._outboxes]

@@ -14,6 +14,7 @@ TOPICS = {
     "halt": "halt",
     STORE_DOWN: "store failing",
     STILL_LOCKED: "account locked",
+    "server.stopping": "orders unguarded",
     "deadman.fired": "dead-man fired",
     "request.unknown": "outcome unknown",
     EXPIRING: "about to expire",

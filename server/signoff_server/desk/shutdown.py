@@ -1,13 +1,21 @@
-"""End the server on an operator's word."""
+"""End the server on an operator's word, or on a signal."""
 
-from signoff_server.desk.desk import Desk
+import asyncio
+import logging
+from contextlib import suppress
+
+from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.roster import Hand
-from signoff_server.desk.stop import legs_that_may_land, resting_orders
+from signoff_server.desk.stop import legs_that_may_land, resting_orders, stop
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Outcome, Shutdown
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.text import counted
+
+log = logging.getLogger(__name__)
+
+CANCEL_WAIT_S = 60  # the service files allow longer
 
 
 def unguarded_orders(tx: Tx) -> int:
@@ -31,3 +39,29 @@ async def shut_down(desk: Desk, hand: Hand, action: Shutdown) -> Outcome:
     desk.stopped_by = hand
     desk.stopping.set()
     return Outcome(message="The server is stopping" + (f", and leaves {left}." if count else "."))
+
+
+async def wind_down(desk: Desk, *, cancels: bool) -> None:
+    """End on a signal, which cannot be refused. With `cancels`, Signoff's own orders are cancelled first."""
+
+    def cancel(tx: Tx) -> None:
+        stop(desk, tx, lambda agent, *_: agent is not None, SIGNOFF, "The server is being stopped.")
+
+    def warn(tx: Tx) -> None:
+        if count := unguarded_orders(tx):
+            summary = f"The server is stopping, and leaves {counted(count, 'order')} with no timer or halt."
+            log.warning("%s", summary)
+            tx.record("server.stopping", SIGNOFF, summary)
+
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(CANCEL_WAIT_S):
+                # Again each time, since an agent may place an order meanwhile.
+                while cancels and await desk.store.read(unguarded_orders) > 0:
+                    await desk.store.write(cancel)
+                    await asyncio.sleep(0.2)
+        await desk.store.write(warn)
+    except Refusal as refusal:
+        log.warning("Orders may be left resting: %s", refusal.cause)
+    finally:
+        desk.stopping.set()
