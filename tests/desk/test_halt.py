@@ -4,6 +4,8 @@ from dataclasses import replace
 from decimal import Decimal
 from unittest.mock import patch
 
+import httpx
+
 from signoff_server.desk.cancel import cancel_all
 from signoff_server.desk.halt import halt
 from signoff_server.desk.history import get_journal
@@ -414,3 +416,32 @@ async def test_an_id_that_names_no_order_does_not_keep_the_others_resting(rig):
     await (await rig.add_agent(approval="auto")).place(*RESTS)
     outcome = await rig.operator.act(Cancel(order_ids=[99, 1]))
     assert (outcome.message, outcome.unresolved) == ("1 order canceled.", ["There is no order 99."])
+
+
+async def test_no_reason_stands_in_the_way_of_a_call_that_stops_something(rig):
+    fast, slow = await rig.add_agent("fast", approval="auto"), await rig.add_agent("slow")
+    reasons = [
+        b'"%s"' % (b"x" * 2001),
+        b'"%s"' % ('é\\"\\u00e9' * 200_000).encode(),
+        b'"\x00\x1b[2J\n \\u0000 \xff\xfe \\ud800"',
+        b"null",
+        b"12",
+    ]
+    headers = {"Authorization": f"Bearer {rig.identity.token}"}
+    async with httpx.AsyncClient(base_url=rig.url, headers=headers, trust_env=False) as http:
+
+        async def act(reason, rest):
+            return await http.post("/api/v1/actions", content=b'{"reason": %s, %s}' % (reason, rest.encode()))
+
+        for reason in reasons:
+            order, waiting = (await fast.place(*RESTS)).legs[0].order, await slow.place()
+            await act(reason, f'"do": "cancel", "order_ids": [{order.order_id}]')
+            await act(reason, f'"do": "reject", "pending_id": {waiting.pending_id}')
+            assert (await resting(rig), (await rig.read(waiting)).state) == ([], "rejected")
+            await act(reason, '"do": "halt", "scope": {"agent": "fast"}')
+            [in_force] = (await rig.operator.overview()).halts
+            assert in_force.scope.agent == "fast" and in_force.reason.isprintable()
+            await rig.act(Resume(scope=in_force.scope))
+        assert (await act(reasons[1], '"do": "revoke_agent", "name": "slow"')).is_success
+        assert (await act(reasons[1], '"do": "shutdown"')).json()["code"] == "invalid_argument"
+    assert verify_store(rig.home, None).ok

@@ -14,6 +14,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from signoff_server.api.greeter import Greeter
+from signoff_server.api.reasons import with_shorter_reason
 from signoff_shared import greeting
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -95,6 +96,8 @@ async def _body(request: Request) -> bytes:
     body = b""
     async for chunk in request.stream():
         body += chunk
+        if len(body) > MOST_BODY_BYTES and request.scope["path"] == "/api/v1/actions":
+            body = with_shorter_reason(body)
         if len(body) > MOST_BODY_BYTES:
             raise Refusal(
                 Code.TOO_LARGE, f"A message may hold {MOST_BODY_BYTES:,} bytes.", cap=MOST_BODY_BYTES

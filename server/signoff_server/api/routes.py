@@ -17,6 +17,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from signoff_server.api.guard import problem_response
 from signoff_server.api.long_actions import LongActions
 from signoff_server.api.metrics import exposition
+from signoff_server.api.reasons import read_action
 from signoff_server.desk import actions, history
 from signoff_server.desk.accounts import or_none
 from signoff_server.desk.callers import authenticate_operator
@@ -27,7 +28,7 @@ from signoff_server.desk.overview import get_overview
 from signoff_server.desk.ticket import get_ticket
 from signoff_shared import VERSION
 from signoff_shared.api import views
-from signoff_shared.api.actions import AnyAction, Outcome, Signed
+from signoff_shared.api.actions import Outcome, Signed
 from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.codes import Code
@@ -37,7 +38,6 @@ from signoff_shared.policy import Amount
 
 T = TypeVar("T")
 
-_ACTION: TypeAdapter[AnyAction] = TypeAdapter(AnyAction)
 _SIGNED = TypeAdapter(Signed)
 
 
@@ -93,7 +93,7 @@ async def metrics(desk: TheDesk) -> Response:
 
 @with_token.post("/actions")
 async def act(desk: TheDesk, operator: Operator, request: Request, in_steps: bool = False) -> Step:
-    work = actions.act(desk, operator, await _parse(_ACTION, request))
+    work = actions.act(desk, operator, read_action(await request.body()))
     long_actions: LongActions = request.state.long_actions
     return await long_actions.begin(work) if in_steps else Step(**dict(await work))
 
