@@ -23,7 +23,7 @@ from signoff_server.listening import Address
 from signoff_server.logs import start_logging
 from signoff_server.onboarding import sealing
 from signoff_server.onboarding.interview import Interview, NewAccount, Person
-from signoff_server.store.engines import Database
+from signoff_server.store.engines import Database, SqliteFile
 from signoff_server.store.failures import StoreFailure, Trouble
 from signoff_server.store.timekeeping import SystemClock
 from signoff_shared.audit import Verdict
@@ -111,14 +111,18 @@ def verify_store(home: Home, expected_head: Head | None) -> Verdict:
         return verify_stored(database, expected_head)
 
 
-def back_up(home: Home, path: Path) -> None:
+def back_up(home: Home, path: Path) -> list[str]:
+    """Returns a sentence for each file that had to be left out."""
     with _store_of(home) as database:
-        backups.back_up(database, path, time.time_ns())
+        return backups.back_up(home, database, path, time.time_ns())
 
 
-def restore(home: Home, path: Path) -> Path | None:
-    """Returns where the store that it replaces was moved to, if there was one."""
-    with _database_of(home) as database, sole_owner(home):
+def restore(home: Home, path: Path) -> backups.Restored:
+    """A home that is gone is made anew."""
+    with backups.writing_to(home.path):
+        home.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+    database = _database_of(home) if home.config_file.exists() else SqliteFile(home.store_file)
+    with backups.writing_to(home.path), database, sole_owner(home):
         claim(database)
         return backups.restore(home, database, path, time.time_ns())
 

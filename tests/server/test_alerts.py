@@ -11,6 +11,7 @@ from signoff_shared.api.actions import Halt, TryAlerts
 from signoff_shared.codes import Code
 from tests.support.faults import full_disk
 from tests.support.rig import FROZEN_PAPER, Rig, eventually, refused
+from tests.support.stores import needs_sqlite, roots, zero_page
 
 SECRET = "hunter2-in-the-address"
 
@@ -159,3 +160,11 @@ async def test_an_alert_to_loopback_passes_no_proxy_and_a_failed_one_names_the_v
     with refused(Code.BAD_SETUP) as refusal:
         await rig.act(TryAlerts())
     assert "http_proxy" in refusal.value.cause
+
+
+@needs_sqlite
+async def test_a_store_too_damaged_to_read_is_told(rig, inbox):
+    await rig.stop()
+    zero_page(rig.home.store_file, roots(rig.home.store_file)["journal_by_kind"])
+    await rig.start()
+    assert "is damaged" in await inbox.hears("store failing")

@@ -1,8 +1,10 @@
 import asyncio
+import resource
 import sqlite3
 import stat
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
+from shutil import rmtree
 
 import pytest
 
@@ -12,8 +14,8 @@ from signoff_server.store import postgres
 from signoff_shared.api.actions import Resume
 from signoff_shared.codes import Code
 from tests.support.faults import Hold
-from tests.support.rig import FROZEN_PAPER, refused
-from tests.support.stores import POSTGRES, needs_postgres, needs_sqlite, new_database
+from tests.support.rig import FROZEN_PAPER, Rig, refused
+from tests.support.stores import POSTGRES, needs_postgres, needs_sqlite, new_database, roots, zero_page
 
 
 @pytest.fixture
@@ -31,7 +33,7 @@ async def restore(rig, backup):
     await rig.stop()
     if POSTGRES:
         rig.home.config_file.write_text(new_database() + FROZEN_PAPER)
-    return entry.restore(rig.home, backup)
+    return entry.restore(rig.home, backup).replaced
 
 
 async def test_a_restored_desk_is_halted_reconciles_first_and_sends_nothing_twice(rig, backup):
@@ -111,6 +113,85 @@ async def test_a_file_that_is_damaged_or_no_backup_changes_nothing(rig, backup, 
         with refused(code):
             entry.restore(rig.home, tmp_path / "bad")
     assert entry.verify_store(rig.home, None).head == head
+
+
+@needs_sqlite
+@pytest.mark.parametrize("way", ["restore", "copy"])
+async def test_a_backup_brings_a_lost_home_back_and_holds_no_secret(rig, tmp_path, way):
+    await (await rig.add_agent(approval="auto")).place(10)
+    kept = {"sphinx-1.json": b"[]", "real.sealed": b"sealed"}
+    for name, content in (kept | {"real.key": b"hunter2"}).items():
+        (rig.home.path / name).write_bytes(content)
+    with closing(sqlite3.connect(rig.home.path / "parlayx-kalshi-1.db")) as notebook:
+        notebook.executescript("PRAGMA journal_mode=WAL; CREATE TABLE sends AS SELECT 'still in its log'")
+        rig.home.config_file.write_text(FROZEN_PAPER + '# hunter2\n[alerts]\nurls = ["json://a:hunter2@b"]\n')
+        assert await asyncio.to_thread(entry.back_up, rig.home, tmp_path / "backup") == []
+    content = (tmp_path / "backup").read_bytes()
+    assert b"hunter2" not in content and rig.identity.token.encode() not in content
+
+    await rig.stop()
+    rmtree(rig.home.path)
+    if way == "restore":
+        entry.restore(rig.home, tmp_path / "backup")
+    else:
+        rig.home.path.mkdir()
+        rig.home.config_file.write_text(FROZEN_PAPER)
+        rig.home.store_file.write_bytes(content)
+    await rig.start()
+
+    assert [(position.count, position.side) for position in await rig.venue.positions()] == [(10, "yes")]
+    assert {name: (rig.home.path / name).read_bytes() for name in kept} == kept
+    with closing(sqlite3.connect(rig.home.path / "parlayx-kalshi-1.db")) as notebook:
+        assert notebook.execute("SELECT * FROM sends").fetchall() == [("still in its log",)]
+
+
+@needs_sqlite
+async def test_another_desks_paper_account_is_set_aside(backup, tmp_path):
+    async with Rig(tmp_path / "new") as new:
+        pass
+    restored = entry.restore(new.home, backup)
+    assert len(new.received()) == 1 and (restored.replaced / "paper-paper.db").exists()
+
+
+@needs_sqlite
+async def test_a_backup_copied_over_a_crashed_store_is_not_mixed_with_its_log(rig, backup):
+    log = rig.home.path / "signoff.db-wal"
+    left_by_a_crash = log.read_bytes()
+    await rig.stop()
+    log.write_bytes(left_by_a_crash)
+    rig.home.store_file.write_bytes(backup.read_bytes())
+    await rig.start()
+    assert "restored from a backup" in (await rig.operator.overview()).halts[0].reason
+
+
+@contextmanager
+def no_file_over(size):
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@needs_sqlite
+async def test_a_backup_or_restore_that_fails_says_why_and_leaves_nothing(rig, backup, tmp_path):
+    await rig.stop()
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    for command, file in ((entry.back_up, tmp_path / "new"), (entry.restore, backup)):
+        with no_file_over(60_000), refused(Code.STORE_UNAVAILABLE) as caught:
+            command(rig.home, file)
+        assert f"{file} " in caught.value.cause and "cannot be written" in caught.value.cause
+        assert "restore" not in caught.value.hint.lower()
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path != rig.home.path} == before
+
+    zero_page(rig.home.store_file, roots(rig.home.store_file)["orders"])
+    with refused(Code.STORE_UNAVAILABLE) as caught:
+        entry.back_up(rig.home, tmp_path / "new")
+    assert caught.value.cause.startswith(f"{rig.home.store_file} is damaged")
+    assert not (tmp_path / "new").exists()
+    entry.restore(rig.home, backup)
+    assert entry.verify_store(rig.home, None).ok
 
 
 @needs_postgres

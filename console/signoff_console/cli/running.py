@@ -52,9 +52,9 @@ def _answers(seat: Seat) -> bool:
     try:
         seat.wait(seat.api.health())
     except Refusal as refusal:
-        if refusal.code is not Code.SERVER_UNREACHABLE:
+        if refusal.code not in (Code.SERVER_UNREACHABLE, Code.STORE_UNAVAILABLE):
             raise
-        return False
+        return refusal.code is Code.STORE_UNAVAILABLE
     return True
 
 

@@ -18,6 +18,7 @@ from signoff_server.alerts.wording import (
     about_request,
     merge,
 )
+from signoff_server.desk.accounts import or_none
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.enrolment import is_locked
 from signoff_server.desk.history import get_journal
@@ -68,7 +69,7 @@ class Alerter:
 
     async def look(self) -> None:
         now_ns = self._desk.clock()  # first: a message that is due now holds all that came before
-        notices = await self._gather()
+        notices = [*(await or_none(self._gather()) or []), *self._standing()]
         for outbox in self._outboxes:
             outbox.notices.extend(notices)
         is_last = self._desk.stopping.is_set()
@@ -100,9 +101,12 @@ class Alerter:
                 notices.append(about_request(EXPIRING, request, now_ns))
             elif request.pending_id in parked:
                 notices.append(about_request("request.pending", request, now_ns))
+        self._seen_seq, self._said_expiring = head_seq, expiring
+        return notices
 
-        # These are told from how things stand, since a failing store makes no journal entry.
-        unrecorded = []
+    def _standing(self) -> list[Notice]:
+        """These are told from how things stand, since a failing store makes no journal entry."""
+        desk, unrecorded = self._desk, []
         if problem := desk.store.problem:
             unrecorded = [
                 Notice(STORE_DOWN, problem),
@@ -113,8 +117,8 @@ class Alerter:
             for name, account in desk.accounts.items()
             if is_locked(account)
         ]
-        notices += [notice for notice in unrecorded if notice not in self._said_unrecorded]
-        self._seen_seq, self._said_expiring, self._said_unrecorded = head_seq, expiring, unrecorded
+        notices = [notice for notice in unrecorded if notice not in self._said_unrecorded]
+        self._said_unrecorded = unrecorded
         return notices
 
 

@@ -1,0 +1,61 @@
+"""The files beside the store that a restore needs. None that goes into a backup has a secret in the clear."""
+
+import sqlite3
+import tomllib
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from signoff_shared.home import Home
+
+CONFIG = "config.toml"
+# Paper accounts, rehearsal accounts, ParlayX's and Sphinx's notebooks, and sealed keys.
+_ACCOUNT_FILES = ("paper-*.db", "*-paper-*.db", "parlayx-*.db", "sphinx-*.json", "*.sealed")
+_SECRET_SETTINGS = ("database_url", "alerts")
+_CONFIG_HEADING = "# From a backup, which leaves out database_url and [alerts], since they hold secrets.\n\n"
+
+
+def is_account_file(name: str) -> bool:
+    return Path(name).name == name and any(Path(name).match(pattern) for pattern in _ACCOUNT_FILES)
+
+
+def read_files(home: Home, notes: list[str]) -> Iterator[tuple[str, bytes]]:
+    """One that cannot be read is left out with a note, since the store matters more."""
+    settings = _settings(home.config_file.read_bytes())
+    public = {key: value for key, value in settings.items() if key not in _SECRET_SETTINGS}
+    yield CONFIG, (_CONFIG_HEADING + tomli_w.dumps(public)).encode()  # a comment may hold a secret too
+    for path in sorted(home.path.iterdir()):
+        if is_account_file(path.name):
+            try:
+                yield path.name, _content(path)
+            except (OSError, sqlite3.Error) as error:
+                notes.append(f"{path} is NOT in it, because it cannot be read: {error}.")
+
+
+def is_sound(path: Path) -> bool:
+    try:
+        return path.stat().st_size > 0 and bool(_content(path))
+    except (OSError, sqlite3.Error):
+        return False
+
+
+def accounts_in(config: bytes) -> dict[str, Any]:
+    return dict(_settings(config).get("accounts", {}))
+
+
+def _settings(config: bytes) -> dict[str, Any]:
+    return tomllib.loads(config.decode("utf-8-sig"))
+
+
+def _content(path: Path) -> bytes:
+    """A database is read as of one moment, with what its write-ahead log holds."""
+    if path.suffix != ".db":
+        return path.read_bytes()
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.execute("BEGIN")
+        if database.execute("PRAGMA quick_check").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("it is damaged")
+        return database.serialize()
