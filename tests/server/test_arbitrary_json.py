@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from signoff_server.api.routes import with_token, without_token
-from signoff_server.tools import turnstile
+from signoff_server.tools import rate_limit
 from signoff_shared.api import actions
 from signoff_shared.codes import Code
 from signoff_shared.signing import sign
@@ -64,7 +64,7 @@ async def rig(request, tmp_path):
 @pytest.fixture
 def throw(rig, caplog, monkeypatch):
     """Runs `attempt(draw, send)` many times, in a thread beside the server."""
-    monkeypatch.setattr(turnstile, "CALLS_PER_S", 10**6)
+    monkeypatch.setattr(rate_limit, "CALLS_PER_S", 10**6)
 
     def run(attempt, token):
         headers = {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}

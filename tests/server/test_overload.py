@@ -8,7 +8,7 @@ import httpx
 from signoff_server.api import connections
 from signoff_server.api.guard import MOST_BODY_BYTES, MOST_NESTING
 from signoff_server.desk import tokens
-from signoff_server.tools import turnstile
+from signoff_server.tools import rate_limit
 from signoff_shared.api.actions import Halt
 from signoff_shared.api.views import Pulse
 from signoff_shared.codes import Code
@@ -28,7 +28,7 @@ async def test_a_body_that_is_too_large_or_too_deep_is_refused_with_the_cap(rig)
 
 
 async def test_past_the_open_calls_only_cancels_and_other_agents_are_served(rig, monkeypatch):
-    monkeypatch.setattr(turnstile, "MOST_OPEN_CALLS", 3)
+    monkeypatch.setattr(rate_limit, "MOST_OPEN_CALLS", 3)
     agent, other = await rig.add_agent(), await rig.add_agent("other")
     waiting = await agent.place()
     async with over_http(rig, agent.token) as mine, over_http(rig, other.token) as theirs:

@@ -12,9 +12,9 @@ from typing import Protocol, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from signoff_server.config import Config
+from signoff_server.onboarding.config_writer import append_account
 from signoff_server.onboarding.questions import EXPIRY, LOSS_CAP, VENUES, Value, settings_of
 from signoff_server.onboarding.sealing import Sealed, write_seal
-from signoff_server.onboarding.tables import append_account
 from signoff_server.venues.paper import PaperSettings
 from signoff_server.venues.registry import AccountSettings, connect_remote
 from signoff_server.venues.remote.sealed import seal_file

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from signoff_server.config import Config
-from signoff_server.onboarding.tables import mark_sealed
+from signoff_server.onboarding.config_writer import mark_sealed
 from signoff_server.venues.registry import AccountSettings, connect_remote
 from signoff_server.venues.remote.sealed import Seal, seal_file
 from signoff_server.venues.remote.settings import RemoteSettings

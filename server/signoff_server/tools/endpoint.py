@@ -18,9 +18,9 @@ from starlette.types import Receive, Scope, Send
 from signoff_server.desk.callers import authenticate_agent
 from signoff_server.desk.desk import Desk
 from signoff_server.tools import nord, parlayx, sphinx
+from signoff_server.tools.rate_limit import RateLimiter
 from signoff_server.tools.registry import Call, Tool, Toolset, logged
 from signoff_server.tools.schemas import input_schema, output_schema
-from signoff_server.tools.turnstile import Turnstile
 from signoff_shared import VERSION
 from signoff_shared.codes import Code
 from signoff_shared.errors import Problem, Refusal
@@ -44,7 +44,7 @@ class McpEndpoint:
     """An ASGI app. It serves while `run()` is entered."""
 
     def __init__(self, desk: Desk) -> None:
-        self._desk, self._turnstile = desk, Turnstile()
+        self._desk, self._rate_limiter = desk, RateLimiter()
         server = Server(
             "signoff",
             version=VERSION,
@@ -70,7 +70,7 @@ class McpEndpoint:
             await response(scope, receive, send)
             return
         is_stop = _tool_named_in(scope["state"]["body"]) in _stopping_tools(caller.toolset)
-        async with self._turnstile.passing(caller.name, is_stop=is_stop) as turned_away:
+        async with self._rate_limiter.admit(caller.name, is_stop=is_stop) as turned_away:
             call = Call(self._desk, caller, turned_away)
             await self._manager.handle_request({**scope, _CALL: call}, receive, send)
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 from signoff_server.tools.parlayx import (
     amending,
+    controls,
     discovery,
     kalshi,
     limitless,
     polymarket,
     prophetx,
     requests,
-    standing,
 )
 from signoff_server.tools.parlayx.errors import Failure, restate
 from signoff_server.tools.parlayx.exchanges import closed_everywhere
@@ -18,8 +18,8 @@ from signoff_server.tools.registry import Toolset
 
 TOOLSET = Toolset(
     tools=(
-        standing.whoami,
-        standing.get_time,
+        controls.whoami,
+        controls.get_time,
         *discovery.READS,
         *polymarket.READS,
         *kalshi.READS,
@@ -30,11 +30,11 @@ TOOLSET = Toolset(
         *amending.WRITES,
         *prophetx.WRITES,
         *limitless.WRITES,
-        standing.get_limits,
+        controls.get_limits,
         requests.get_request,
-        standing.get_deadman,
+        controls.get_deadman,
         replace(requests.withdraw_request, gate=closed_everywhere),
-        standing.set_deadman,
+        controls.set_deadman,
     ),
     resources=(),
     error=Failure,

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import BALANCE_EVERY_NS, Api
-from signoff_server.venues.kalshi.sharing import Kept
+from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.money import ZERO
 
@@ -16,9 +16,9 @@ RECENT_NS = 3 * SECOND_NS  # longer than a pass of reconciliation waits, so a pr
 class Cash:
     def __init__(self, api: Api, clock: Clock) -> None:
         self._api = api
-        self._current = Kept[replies.Balance](clock, BALANCE_EVERY_NS, most=1)  # by `_moves`
-        self._recent = Kept[replies.Balance](clock, RECENT_NS, most=1)
-        self._by_shard = Kept[list[replies.SubaccountBalance]](clock, RECENT_NS, most=1)
+        self._current = Cache[replies.Balance](clock, BALANCE_EVERY_NS, most=1)  # by `_moves`
+        self._recent = Cache[replies.Balance](clock, RECENT_NS, most=1)
+        self._by_shard = Cache[list[replies.SubaccountBalance]](clock, RECENT_NS, most=1)
         self._reading = asyncio.Lock()
         self._latest: dict[str, Hashable] = {}
         self._moves = 0

@@ -6,7 +6,7 @@ from decimal import Decimal
 from signoff_server.core.market import Fees, Market, MarketState, PriceRange, Quote
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api, segment
-from signoff_server.venues.kalshi.sharing import Batched, Kept
+from signoff_server.venues.remote.cache import Batched, Cache
 from signoff_shared.clock import DAY_NS, HOUR_NS, Clock, ns_of
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -33,9 +33,9 @@ class Catalogue:
     def __init__(self, api: Api, clock: Clock) -> None:
         self._api, self._clock = api, clock
         self._markets = Batched(self._read_market, self._read_markets)
-        self._seen = Kept[replies.Market](clock, DAY_NS, _MOST_KEPT)
-        self._events = Kept[replies.Event | None](clock, HOUR_NS, _MOST_KEPT)
-        self._series = Kept[replies.Series | None](clock, HOUR_NS, _MOST_KEPT)
+        self._seen = Cache[replies.Market](clock, DAY_NS, _MOST_KEPT)
+        self._events = Cache[replies.Event | None](clock, HOUR_NS, _MOST_KEPT)
+        self._series = Cache[replies.Series | None](clock, HOUR_NS, _MOST_KEPT)
         # A hundred positions need a hundred events at once. An approval's reads must not queue behind them.
         self._few_at_once = asyncio.Semaphore(4)
 

@@ -13,8 +13,8 @@ from signoff_server.core.records import VenueOrder
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import CALL_TOKENS, CANCEL_TOKENS, ONE_ORDER_TOKENS, Api, segment
 from signoff_server.venues.kalshi.portfolio import wording
-from signoff_server.venues.kalshi.sharing import Kept
 from signoff_server.venues.protocol import Refused, Unknown
+from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import MINUTE_NS, Clock, ns_of
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -29,7 +29,7 @@ _TICKERS_PER_READ = 100
 class Orders:
     def __init__(self, api: Api, clock: Clock) -> None:
         self._api, self._clock = api, clock
-        self._last_seen = Kept[VenueOrder](clock, MINUTE_NS, most=5000)
+        self._last_seen = Cache[VenueOrder](clock, MINUTE_NS, most=5000)
         self.last_resting: list[VenueOrder] = []
 
     def note(self, order: VenueOrder) -> VenueOrder:

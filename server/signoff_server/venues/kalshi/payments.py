@@ -7,7 +7,7 @@ from typing import TypeVar
 from signoff_server.core.records import Payment
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api
-from signoff_server.venues.kalshi.sharing import Kept
+from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import DAY_NS, SECOND_NS, Clock
 from signoff_shared.money import CENT
 
@@ -21,7 +21,7 @@ _PAGE_SIZE = 100
 class Payments:
     def __init__(self, api: Api, clock: Clock) -> None:
         self._api = api
-        self._kept = Kept[list[Payment]](clock, _KEPT_NS, most=1)
+        self._kept = Cache[list[Payment]](clock, _KEPT_NS, most=1)
 
     async def since(self, since_ns: int) -> list[Payment]:
         day_ns = since_ns // DAY_NS * DAY_NS

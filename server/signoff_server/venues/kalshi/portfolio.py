@@ -7,7 +7,7 @@ from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api
 from signoff_server.venues.kalshi.cash import RECENT_NS, Cash
 from signoff_server.venues.kalshi.catalogue import RESULT_PRICES, Catalogue
-from signoff_server.venues.kalshi.sharing import Kept
+from signoff_server.venues.remote.cache import Cache
 from signoff_server.venues.remote.lenient import OddPositions
 from signoff_shared.clock import SECOND_NS, Clock, ns_of
 from signoff_shared.codes import Code
@@ -35,7 +35,7 @@ def min_ts(since_ns: int) -> int:
 class Portfolio:
     def __init__(self, api: Api, catalogue: Catalogue, cash: Cash, clock: Clock) -> None:
         self._api, self._catalogue, self._cash = api, catalogue, cash
-        self._held = Kept[list[Position]](clock, RECENT_NS, most=1)
+        self._held = Cache[list[Position]](clock, RECENT_NS, most=1)
         self._last_held: list[Position] = []
         self.odd_positions = OddPositions("Kalshi")
         self.settlement_fees: dict[str, Payment] = {}  # of those that `settlements` has read

@@ -8,7 +8,7 @@ from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import PAGE_SIZE, Api, segment
 from signoff_server.venues.kalshi.catalogue import Catalogue
 from signoff_server.venues.kalshi.cursors import read_cursor, write_cursor
-from signoff_server.venues.kalshi.sharing import Batched
+from signoff_server.venues.remote.cache import Batched
 from signoff_shared.clock import SECOND_NS, Clock, ns_of
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

@@ -13,8 +13,8 @@ from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api
 from signoff_server.venues.kalshi.catalogue import Catalogue, state_of, title_of
 from signoff_server.venues.kalshi.cursors import read_cursor, write_cursor
-from signoff_server.venues.kalshi.sharing import Kept
 from signoff_server.venues.remote.addresses import kalshi_ticker_in
+from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -55,7 +55,7 @@ def _text_of(event: replies.Event) -> str:
 class Search:
     def __init__(self, api: Api, catalogue: Catalogue, clock: Clock) -> None:
         self._api, self._catalogue, self._clock = api, catalogue, clock
-        self._pages = Kept[replies.Events](clock, 5 * MINUTE_NS, most=100)
+        self._pages = Cache[replies.Events](clock, 5 * MINUTE_NS, most=100)
 
     async def markets(self, query: MarketQuery) -> Page[Market]:
         text = query.text or ""

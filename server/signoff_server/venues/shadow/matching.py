@@ -18,7 +18,7 @@ TAPE_DOUBT_NS = 5 * SECOND_NS
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Snapshot:
     """A real market, just read."""
 
     market: Market
@@ -51,7 +51,7 @@ def tape_needed_after_ns(ledger: Ledger, market_ref: str) -> int | None:
     return max(ledger.file.footprint(market_ref).taped_to_ns, orders[0].created_at_ns + TAPE_DOUBT_NS)
 
 
-def follow(ledger: Ledger, seen: Sighting) -> None:
+def follow(ledger: Ledger, seen: Snapshot) -> None:
     """Do to the account what the market has done since it was last seen."""
     market, footprint = seen.market, ledger.file.footprint(seen.market.ref)
     for trade in reversed(seen.trades):

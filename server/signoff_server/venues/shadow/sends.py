@@ -10,7 +10,7 @@ from signoff_server.venues.shadow.ledger import Ledger
 from signoff_shared.orders import Terms
 
 
-def receive(ledger: Ledger, seen: matching.Sighting, prepared: Prepared) -> Accepted | Refused | Unknown:
+def receive(ledger: Ledger, seen: matching.Snapshot, prepared: Prepared) -> Accepted | Refused | Unknown:
     terms = Terms.model_validate_json(prepared.payload)
     order = Order(ledger.state.next_seq(), prepared.identity, seen.market.ref, terms, ledger.now_ns)
     refused = admission.refusal(ledger, seen.market, seen.book, terms)

@@ -12,8 +12,8 @@ from signoff_server.core.records import Page, VenueOrder
 from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown, Venue
 from signoff_server.venues.shadow import admission, matching, sends
 from signoff_server.venues.shadow.ledger import Ledger
-from signoff_server.venues.shadow.lookout import Lookout
-from signoff_server.venues.shadow.vault import Vault
+from signoff_server.venues.shadow.poller import Poller
+from signoff_server.venues.shadow.storage import Storage
 from signoff_shared.api.actions import PaperFault
 from signoff_shared.clock import SECOND_NS, Clock, span
 from signoff_shared.codes import Code
@@ -41,8 +41,8 @@ class ShadowVenue:
             poll_every_s=real.poll_every_s,
         )
         self._public, self._clock, self._order_expiry_s = public, clock, order_expiry_s
-        self._vault = Vault(path, clock, nets_yes_against_no=real.nets_yes_against_no)
-        self._lookout = Lookout(public, self._vault, clock)
+        self._storage = Storage(path, clock, nets_yes_against_no=real.nets_yes_against_no)
+        self._poller = Poller(public, self._storage, clock)
         for name in _OPTIONAL_PUBLIC_READS:  # it has each just when the real venue does
             if hasattr(public, name):
                 setattr(self, name, getattr(public, name))
@@ -53,16 +53,16 @@ class ShadowVenue:
     async def market(self, market_ref: str) -> Market:
         market = await self._public.market(market_ref)
         if market.settled_price is not None:
-            self._lookout.look_soon(market.ref)
+            self._poller.poll_soon(market.ref)
         return market
 
     async def book(self, market_ref: str) -> Book:
-        with self._vault.open() as ledger:
+        with self._storage.open() as ledger:
             footprint = ledger.file.footprint(market_ref)
         return matching.unused(await self._public.book(market_ref), footprint)
 
     async def status(self) -> records.VenueStatus:
-        with self._vault.open():
+        with self._storage.open():
             pass
         return await self._public.status()
 
@@ -102,7 +102,7 @@ class ShadowVenue:
 
     async def would_refuse(self, market: Market, terms: Terms) -> Refused | None:
         book = await self._public.book(market.ref) if market.state == "trading" else None
-        with self._vault.open() as ledger:
+        with self._storage.open() as ledger:
             return admission.refusal(ledger, market, book, terms)
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
@@ -118,8 +118,8 @@ class ShadowVenue:
             async with asyncio.timeout(SEND_WAITS_S):
                 if troubles := (await self.status()).failing:  # a paused venue still shows its books
                     return Refused(Code.MARKET_CLOSED, " ".join(troubles))
-                async with self._lookout.fresh(prepared.market_ref) as seen:
-                    with self._vault.open() as ledger:
+                async with self._poller.fresh(prepared.market_ref) as seen:
+                    with self._storage.open() as ledger:
                         return sends.receive(ledger, seen, prepared)
         except Refusal as refusal:
             return Refused(Code.NEVER_SENT, refusal.cause)
@@ -127,7 +127,7 @@ class ShadowVenue:
             return Refused(Code.NEVER_SENT, f"The real book could not be read in {SEND_WAITS_S} s.")
 
     async def find(self, prepared: Prepared) -> Accepted | Refused | None:
-        with self._vault.open() as ledger:
+        with self._storage.open() as ledger:
             return sends.find(ledger, prepared.identity)
 
     async def cancel(self, order_ref: str, market_ref: str) -> VenueOrder | None:
@@ -137,8 +137,8 @@ class ShadowVenue:
         """It cannot dodge a fill that has happened. Nor does it wait long for a venue that is down."""
         with suppress(Refusal, TimeoutError):
             async with asyncio.timeout(CANCEL_WAITS_S):
-                await self._lookout.look(market_ref, unless_within_ns=SECOND_NS // 10)
-        with self._vault.open() as ledger:
+                await self._poller.poll(market_ref, unless_within_ns=SECOND_NS // 10)
+        with self._storage.open() as ledger:
             return sends.decrease(ledger, order_ref, resting_count)
 
     async def move_price(self, market_ref: str, price: Decimal) -> None:
@@ -148,22 +148,22 @@ class ShadowVenue:
         raise _it_is_real("outcomes")
 
     async def set_fault(self, fault: PaperFault) -> None:
-        with self._vault.open(even_if_down=True) as ledger:
+        with self._storage.open(even_if_down=True) as ledger:
             if fault != ledger.state.fault:
                 ledger.state.fault, ledger.state.fault_seq = fault, ledger.state.next_seq()
 
     async def reset(self) -> None:
-        with self._vault.open(even_if_down=True) as ledger:
+        with self._storage.open(even_if_down=True) as ledger:
             ledger.start_afresh()
 
     async def close(self) -> None:
-        self._vault.close()
+        self._storage.close()
         await self._public.close()
 
     @asynccontextmanager
     async def _caught_up(self) -> AsyncIterator[Ledger]:
-        await self._lookout.catch_up()
-        with self._vault.open() as ledger:
+        await self._poller.catch_up()
+        with self._storage.open() as ledger:
             yield ledger
 
 

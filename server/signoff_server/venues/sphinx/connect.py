@@ -5,7 +5,7 @@ from pathlib import Path
 from signoff_server.venues.protocol import Connection
 from signoff_server.venues.remote.settings import fingerprint
 from signoff_server.venues.sphinx.link import Link
-from signoff_server.venues.sphinx.notebook import Notebook
+from signoff_server.venues.sphinx.seen_orders import SeenOrders
 from signoff_server.venues.sphinx.settings import SphinxSettings
 from signoff_server.venues.sphinx.venue import SphinxVenue
 from signoff_shared.clock import Clock
@@ -20,9 +20,9 @@ def connect(settings: SphinxSettings, home: Path, clock: Clock) -> Connection:
         raise Refusal(Code.BAD_SETUP, cause, hint="Keep only the credential in its file.")
     server = ("sphinx", settings.environment, settings.base_url, settings.command)
     # Named for where the credential is kept, so that replacing it there forgets no order.
-    notebook = f"sphinx-{fingerprint(*server, settings.credential_file, settings.credential_env)[:12]}.json"
+    file_name = f"sphinx-{fingerprint(*server, settings.credential_file, settings.credential_env)[:12]}.json"
     return Connection(
-        venue=SphinxVenue(Link(settings, credential, home), Notebook(home / notebook), settings, clock),
+        venue=SphinxVenue(Link(settings, credential, home), SeenOrders(home / file_name), settings, clock),
         venue_name="sphinx",
         mode=settings.environment,
         can_trade=settings.trading,

@@ -9,8 +9,8 @@ from signoff_server.venues.remote.lenient import OddRow
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue
 from signoff_server.venues.sphinx.link import Declined, Link
-from signoff_server.venues.sphinx.notebook import Notebook
 from signoff_server.venues.sphinx.portfolio import Portfolio
+from signoff_server.venues.sphinx.seen_orders import SeenOrders
 from signoff_shared.clock import DAY_NS, MINUTE_NS, SECOND_NS, Clock
 from signoff_shared.errors import Refusal
 from signoff_shared.money import ZERO
@@ -22,10 +22,10 @@ _CLOCKS_DIFFER_NS = 5 * MINUTE_NS
 
 class Orders:
     def __init__(
-        self, link: Link, catalogue: Catalogue, portfolio: Portfolio, notebook: Notebook, clock: Clock
+        self, link: Link, catalogue: Catalogue, portfolio: Portfolio, seen: SeenOrders, clock: Clock
     ) -> None:
         self._link, self._catalogue, self._portfolio = link, catalogue, portfolio
-        self._notebook, self._clock = notebook, clock
+        self._seen, self._clock = seen, clock
         self._missed_at_ns: dict[str, int] = {}  # when an open order was first not on the list
         self._odd_refs: set[str | None] = set()  # of the list's unreadable rows; None may be any order
 
@@ -33,7 +33,7 @@ class Orders:
         pages = await self._link.read_pages(replies.OpenOrders, "get_open_orders")
         rows = {str(row.order_id): row for page in pages for row in page.orders}
         self._odd_refs = {_ref_in(each) for page in pages for each in page.orders.odd}
-        unseen = [await self._new(row) for ref, row in rows.items() if self._notebook.get(ref) is None]
+        unseen = [await self._new(row) for ref, row in rows.items() if self._seen.get(ref) is None]
         new = {order.ref: order for order in unseen if order}
         for fill in await self._portfolio.fills(self._clock() - DAY_NS) if new else []:
             if order := new.get(fill.order_ref or ""):
@@ -41,16 +41,16 @@ class Orders:
         orders = []
         for ref, row in rows.items():
             self._missed_at_ns.pop(ref, None)
-            order = self._notebook.get(ref) or new.get(ref)
+            order = self._seen.get(ref) or new.get(ref)
             if order:
                 filled_count = max(order.filled_count, order.count - row.remaining)
                 orders.append(replace(order, filled_count=filled_count, status="open"))
-        self._notebook.keep(*orders)
+        self._seen.keep(*orders)
         return orders
 
     async def read(self, order_ref: str) -> VenueOrder | None:
         """One that has left the list has filled, if its fills add up, and otherwise was cancelled."""
-        order, asked_at_ns = self._notebook.get(order_ref), self._clock()
+        order, asked_at_ns = self._seen.get(order_ref), self._clock()
         if order is None or order.status == "open":
             if listed := next((each for each in await self.resting() if each.ref == order_ref), None):
                 return listed
@@ -71,7 +71,7 @@ class Orders:
             if after and after.status == "open":
                 raise
             return after
-        if (order := self._notebook.get(order_ref)) is None:
+        if (order := self._seen.get(order_ref)) is None:
             return None
         order = self._end(order, order.filled_count)
         with suppress(Refusal):  # it is cancelled either way, and its fills are read again soon
@@ -102,7 +102,7 @@ class Orders:
     def _end(self, order: VenueOrder, filled_count: Decimal) -> VenueOrder:
         is_filled = filled_count >= order.count
         ended = replace(order, filled_count=filled_count, status="filled" if is_filled else "canceled")
-        self._notebook.keep(ended)
+        self._seen.keep(ended)
         self._missed_at_ns.pop(order.ref, None)
         return ended
 

@@ -13,8 +13,8 @@ from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue, instrument_id
 from signoff_server.venues.sphinx.link import Declined, Link, NoAnswer
-from signoff_server.venues.sphinx.notebook import Notebook
 from signoff_server.venues.sphinx.portfolio import MARGIN, SPOT
+from signoff_server.venues.sphinx.seen_orders import SeenOrders
 from signoff_shared.clock import MINUTE_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -54,8 +54,8 @@ class _Draft(BaseModel):
 
 
 class Placing:
-    def __init__(self, link: Link, catalogue: Catalogue, notebook: Notebook, clock: Clock) -> None:
-        self._link, self._catalogue, self._notebook, self._clock = link, catalogue, notebook, clock
+    def __init__(self, link: Link, catalogue: Catalogue, seen: SeenOrders, clock: Clock) -> None:
+        self._link, self._catalogue, self._seen, self._clock = link, catalogue, seen, clock
         self._staged: dict[Prepared, str | Refused] = {}  # a confirm token is never written down
 
     async def objection(self) -> Refused | None:
@@ -168,7 +168,7 @@ class Placing:
             filled_count=placed.filled_count,
             status=_PLACED[placed.status],
         )
-        self._notebook.keep(order)
+        self._seen.keep(order)
         return Accepted(order)
 
 

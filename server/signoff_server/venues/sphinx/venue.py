@@ -9,10 +9,10 @@ from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue
 from signoff_server.venues.sphinx.checkup import Checkup
 from signoff_server.venues.sphinx.link import Link
-from signoff_server.venues.sphinx.notebook import Notebook
 from signoff_server.venues.sphinx.orders import READ_LAG_NS, Orders
 from signoff_server.venues.sphinx.placing import Placing
 from signoff_server.venues.sphinx.portfolio import Portfolio
+from signoff_server.venues.sphinx.seen_orders import SeenOrders
 from signoff_server.venues.sphinx.settings import SphinxSettings
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
@@ -22,7 +22,7 @@ from signoff_shared.orders import Terms
 
 
 class SphinxVenue(Portfolio):
-    def __init__(self, link: Link, notebook: Notebook, settings: SphinxSettings, clock: Clock) -> None:
+    def __init__(self, link: Link, seen: SeenOrders, settings: SphinxSettings, clock: Clock) -> None:
         super().__init__(link, Catalogue(link, settings.risk_floor_usd), clock)
         # A read-only account arms nothing: the dead-man would cancel the orders of whoever does trade there.
         beats, ttl_s = settings.heartbeat and settings.trading, settings.heartbeat_ttl_s
@@ -35,8 +35,8 @@ class SphinxVenue(Portfolio):
             heartbeat_every_s=ttl_s / 5 if beats else None,
         )
         self._settings = settings
-        self._orders = Orders(link, self._catalogue, self, notebook, clock)
-        self._placing = Placing(link, self._catalogue, notebook, clock)
+        self._orders = Orders(link, self._catalogue, self, seen, clock)
+        self._placing = Placing(link, self._catalogue, seen, clock)
 
     async def status(self) -> VenueStatus:
         status = await super().status()

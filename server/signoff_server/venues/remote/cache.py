@@ -1,4 +1,4 @@
-"""Kalshi's Basic tier allows twenty reads a second. These make one read do for many, and space reads out."""
+"""Make one read of a venue do for many callers, to stay within its rate limit."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Mapping
@@ -13,7 +13,7 @@ T = TypeVar("T")
 _MOST_IN_BATCH = 100
 
 
-class Kept(Generic[T]):
+class Cache(Generic[T]):
     """The latest `most` values, each good for `life_ns`. Callers that want the same one share its read."""
 
     def __init__(self, clock: Clock, life_ns: int, most: int) -> None:

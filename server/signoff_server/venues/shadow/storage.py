@@ -14,7 +14,7 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 
 
-class Vault:
+class Storage:
     """Nothing awaits while a ledger is open, so each is one step, kept wholly or not at all."""
 
     def __init__(self, path: Path, clock: Clock, *, nets_yes_against_no: bool) -> None:

@@ -7,8 +7,8 @@ from weakref import WeakValueDictionary
 
 from signoff_server.core.records import Trade
 from signoff_server.venues.protocol import HasTrades, Venue
-from signoff_server.venues.shadow.matching import Sighting, follow, tape_needed_after_ns
-from signoff_server.venues.shadow.vault import Vault
+from signoff_server.venues.shadow.matching import Snapshot, follow, tape_needed_after_ns
+from signoff_server.venues.shadow.storage import Storage
 from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -19,60 +19,60 @@ TAPE_PAGES = (50, 500, 500, 500)  # the first is nearly always enough; older tra
 _MOST_AT_ONCE = 8  # so that one read of the account ends in time; the next takes the rest
 
 
-class Lookout:
-    def __init__(self, public: Venue, vault: Vault, clock: Clock) -> None:
-        self._public, self._vault, self._clock = public, vault, clock
+class Poller:
+    def __init__(self, public: Venue, storage: Storage, clock: Clock) -> None:
+        self._public, self._storage, self._clock = public, storage, clock
         self._tape = public if isinstance(public, HasTrades) else None
-        self._looked_at_ns: dict[str, int] = {}
+        self._polled_at_ns: dict[str, int] = {}
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def catch_up(self) -> None:
         """If a market cannot be read this raises, since the account may then be out of date."""
-        with self._vault.open() as ledger:
+        with self._storage.open() as ledger:
             every_ns = dict.fromkeys(ledger.file.markets_used(), FOR_SETTLEMENT_EVERY_NS)
             every_ns |= {order.market_ref: WITH_ORDERS_EVERY_NS for order in ledger.resting()}
         due = [ref for ref in every_ns if self._is_due(ref, every_ns[ref])]
-        due.sort(key=lambda ref: self._looked_at_ns.get(ref, 0))
-        looks = (self.look(ref, unless_within_ns=every_ns[ref]) for ref in due[:_MOST_AT_ONCE])
-        for failure in await asyncio.gather(*looks, return_exceptions=True):
+        due.sort(key=lambda ref: self._polled_at_ns.get(ref, 0))
+        polls = (self.poll(ref, unless_within_ns=every_ns[ref]) for ref in due[:_MOST_AT_ONCE])
+        for failure in await asyncio.gather(*polls, return_exceptions=True):
             if failure is not None:
                 raise failure
 
-    async def look(self, market_ref: str, *, unless_within_ns: int) -> None:
+    async def poll(self, market_ref: str, *, unless_within_ns: int) -> None:
         async with self._turn(market_ref):
             if self._is_due(market_ref, unless_within_ns):
                 try:
-                    await self._look(market_ref, needs_book=False)
+                    await self._poll(market_ref, needs_book=False)
                 except Refusal as refusal:
                     if refusal.code is not Code.NOT_FOUND:
                         raise
-                    self._looked_at_ns[market_ref] = self._clock()  # one delisted market stops no other
+                    self._polled_at_ns[market_ref] = self._clock()  # one delisted market stops no other
 
     @asynccontextmanager
-    async def fresh(self, market_ref: str) -> AsyncIterator[Sighting]:
+    async def fresh(self, market_ref: str) -> AsyncIterator[Snapshot]:
         """For a new order. Older orders have had their turn at the book, and no older book can follow it."""
         async with self._turn(market_ref):
-            yield await self._look(market_ref, needs_book=True)
+            yield await self._poll(market_ref, needs_book=True)
 
-    def look_soon(self, market_ref: str) -> None:
-        self._looked_at_ns.pop(market_ref, None)
+    def poll_soon(self, market_ref: str) -> None:
+        self._polled_at_ns.pop(market_ref, None)
 
     def _turn(self, market_ref: str) -> asyncio.Lock:
         return self._turns.setdefault(market_ref, asyncio.Lock())
 
     def _is_due(self, market_ref: str, every_ns: int) -> bool:
-        return not 0 <= self._clock() - self._looked_at_ns.get(market_ref, 0) < every_ns
+        return not 0 <= self._clock() - self._polled_at_ns.get(market_ref, 0) < every_ns
 
-    async def _look(self, market_ref: str, *, needs_book: bool) -> Sighting:
-        with self._vault.open() as ledger:
+    async def _poll(self, market_ref: str, *, needs_book: bool) -> Snapshot:
+        with self._storage.open() as ledger:
             after_ns = tape_needed_after_ns(ledger, market_ref)
         market = await self._public.market(market_ref)
         trades = [] if after_ns is None else await self._trades(market_ref, after_ns)
         has_use_for_book = market.state == "trading" and (needs_book or after_ns is not None)
-        seen = Sighting(market, await self._public.book(market_ref) if has_use_for_book else None, trades)
-        with self._vault.open() as ledger:
+        seen = Snapshot(market, await self._public.book(market_ref) if has_use_for_book else None, trades)
+        with self._storage.open() as ledger:
             follow(ledger, seen)
-        self._looked_at_ns[market_ref] = self._clock()
+        self._polled_at_ns[market_ref] = self._clock()
         return seen
 
     async def _trades(self, market_ref: str, after_ns: int) -> list[Trade]:

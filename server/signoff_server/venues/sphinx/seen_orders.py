@@ -16,7 +16,7 @@ _ENDED_KEPT = 200
 _ORDERS = TypeAdapter(list[VenueOrder])
 
 
-class Notebook:
+class SeenOrders:
     def __init__(self, path: Path) -> None:
         self._path = path
         try:

@@ -24,14 +24,14 @@ class _Lane:
             await asyncio.sleep(self._free_at - now)
 
 
-class Turnstile:
+class RateLimiter:
     """Calls that stop something have a lane of their own, in which none is refused."""
 
     def __init__(self) -> None:
         self._lanes: dict[tuple[str | None, bool], _Lane] = defaultdict(_Lane)
 
     @asynccontextmanager
-    async def passing(self, agent: str | None, *, is_stop: bool) -> AsyncIterator[Refusal | None]:
+    async def admit(self, agent: str | None, *, is_stop: bool) -> AsyncIterator[Refusal | None]:
         """A refusal takes its turn too: answered at once, it would only come back sooner."""
         lane, refusal = self._lanes[agent, is_stop], None
         if lane.open_calls >= MOST_OPEN_CALLS and not is_stop:
