@@ -8,7 +8,7 @@ from signoff_server.core.market import Market
 from signoff_server.core.records import Position
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import ONE, ZERO, plain, quantity
+from signoff_shared.money import ZERO, plain, quantity
 from signoff_shared.orders import Action, Side, Terms
 
 
@@ -34,13 +34,13 @@ class Commitment:
 
 
 def is_closing(market: Market, order: Terms | Commitment) -> bool:
-    return order.action == "sell" if market.kind == "event" else order.reduce_only
+    return market.payoff.is_closing(order)
 
 
 def check_not_remainder(sale: Intent, market: Market, positions: list[Position]) -> None:
     """Refuse to sell event contracts of which the account holds fewer than any order may be for."""
     held = sum((p.count for p in positions if (p.market_ref, p.side) == (market.ref, sale.side)), ZERO)
-    if market.kind == "event" and 0 < held < market.min_count:
+    if market.payoff.has_two_sides and 0 < held < market.min_count:
         raise Refusal(
             Code.INVALID_COUNT,
             f"The account holds {quantity(held)} {sale.side.upper()}, and this market's minimum is "
@@ -67,7 +67,7 @@ class Exposure:
         return sum((count for (_, held), count in self.holdings.items() if held == side), ZERO)
 
     def free_to_sell(self, terms: Terms) -> Decimal | None:
-        """The account's event contracts that are not promised to another sell."""
+        """The account's contracts that are not promised to another sell."""
         position = self.position(terms.side)
         if position is None:
             return None
@@ -105,14 +105,11 @@ class Exposure:
             for other in opening
         ]
         # A position on the other side makes no room: an exit, which no cap holds back, may close it first.
-        count = max(position if terms.action == "buy" else -position, ZERO) + sum(n for n, _ in adding)
-        if self.market.margin is not None:
-            price = self.market.risk_price(mark, *(price for _, price in adding))
-            return count, count * self.market.contract_size * price
-        # Held contracts count at no less than they cost, so that a falling price makes no room.
-        costs = [held.average_price for held in self.positions or [] if held.side == terms.side]
-        price = max([ONE if mark is None else mark, *(cost for cost in costs if cost is not None)])
-        return count, position * price + sum(added * limit_price for added, limit_price in adding)
+        held = max(position if terms.action == "buy" else -position, ZERO)
+        prices = (each.average_price for each in self.positions or [] if each.side == terms.side)
+        costs = [price for price in prices if price is not None]
+        count = held + sum(added for added, _ in adding)
+        return count, self.market.payoff.position_usd(held, costs, adding, mark)
 
     def including(self, commitment: Commitment) -> "Exposure":
         return Exposure(self.market, self.positions, self.holdings, [*self.commitments, commitment])

@@ -130,19 +130,21 @@ def check_price(price: Decimal, side: Side, market: Market) -> None:
 
 
 def _check_shape(intent: Intent, market: Market) -> None:
-    is_event, is_market_order = market.kind == "event", intent.limit_price is None
+    payoff, is_market_order = market.payoff, intent.limit_price is None
+    is_cash_buy = intent.action == "buy" and not payoff.is_margined
+    how_to_short = " Sell it to go short." if payoff.is_margined else ""
     mistakes = {
-        "A perpetual or a future has only the side yes. Sell it to go short.": (
-            not is_event and intent.side == "no"
+        f"{payoff.noun.capitalize()} has only the side yes.{how_to_short}": (
+            not payoff.has_two_sides and intent.side == "no"
         ),
         "A post-only order must be a limit order that rests (gtc).": (
             intent.post_only and (is_market_order or intent.tif != "gtc")
         ),
-        "Buying event contracts never reduces a position. Drop reduce-only, or sell.": (
-            is_event and intent.reduce_only and intent.action == "buy"
+        f"Buying {payoff.noun} never reduces a position. Drop reduce-only, or sell.": (
+            is_cash_buy and intent.reduce_only
         ),
-        "A spend cap applies only to a market buy of event contracts.": (
-            intent.max_cost_usd is not None and not (is_event and is_market_order and intent.action == "buy")
+        "A spend cap applies only to a market buy, and not to a perpetual or a future.": (
+            intent.max_cost_usd is not None and not (is_cash_buy and is_market_order)
         ),
         "Only an order that rests can be good till a time.": (
             intent.good_till_s is not None and (is_market_order or intent.tif != "gtc")

@@ -202,7 +202,7 @@ def _value(
     market = exposure.market
     whole_usd = notional_usd(market, terms, mark)
     opening_count = terms.count - exposure.exit_count(standing.agent, terms)
-    if mark is None and opening_count and (market.kind != "event" or terms.action == "sell"):
+    if mark is None and opening_count and market.payoff.notional_needs_mark(terms.action):
         result.unchecked.append("notional caps")
     charge_usd = (whole_usd * opening_count / terms.count).quantize(MICRO, ROUND_CEILING)
     return LegValue(whole_usd, charge_usd, is_exit=opening_count == 0)
@@ -248,12 +248,12 @@ def _check_position(
     unreadable = Refusal(
         Code.VENUE_UNAVAILABLE, "The account's positions cannot be read, so nothing is sent."
     )
-    if market.kind == "event" and terms.action == "sell":
+    if terms.action == "sell" and not market.payoff.is_margined:
         if (free := exposure.free_to_sell(terms)) is None:
             result.breaches.append(unreadable)
         elif terms.count > free:
             cause = (
-                f"The order sells {quantity(terms.count)} {terms.side.upper()}, and the account has "
+                f"The order sells {market.payoff.amount(terms.count, terms.side)}, and the account has "
                 f"{quantity(free)} that no other order is selling."
             )
             result.breaches.append(

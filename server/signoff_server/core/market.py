@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
+from functools import cached_property
 from typing import Literal
 
+from signoff_server.core.payoff import PAYOFFS, Payoff
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.money import MICRO, ONE, ZERO
 from signoff_shared.orders import Action, MarketKind, Side, on_side
@@ -58,7 +60,7 @@ class Market:
     min_resting_count: Decimal | None = None  # where an order that rests has a minimum of its own
     contract_size: Decimal = ONE
     unit: str = "contract"
-    margin: MarginSpec | None = None  # set exactly when the kind is not "event"
+    margin: MarginSpec | None = None  # set exactly when the payoff is margined
     criterion: str | None = None
     closes_at_ns: int | None = None
     price_feed: str | None = None
@@ -73,11 +75,13 @@ class Market:
     outcomes: tuple[str, ...] = ("Yes", "No")  # what the venue calls YES and NO
     indicative_prices: tuple[Decimal | None, ...] = ()  # of `outcomes`, from a listing; never a quote
 
+    @cached_property
+    def payoff(self) -> Payoff:
+        return PAYOFFS[self.kind](self.contract_size, self.margin.risk_floor if self.margin else ZERO)
+
     def risk_price(self, *prices: Decimal | None) -> Decimal:
         """The price that one unit's risk is measured at: $1 on an event, else the largest in size."""
-        if self.margin is None:
-            return ONE
-        return max([self.margin.risk_floor, *(abs(price) for price in prices if price is not None)])
+        return self.payoff.risk_price(*prices)
 
     def fee_usd(self, count: Decimal, price: Decimal, *, is_maker: bool) -> Decimal:
         """The fee on one fill, at the price of the side traded."""

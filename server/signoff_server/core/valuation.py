@@ -5,24 +5,17 @@ from decimal import ROUND_CEILING, Decimal
 
 from signoff_server.core.market import Book, Level, Market
 from signoff_server.core.records import MarginState
-from signoff_shared.money import CENT, MICRO, ONE, ZERO
+from signoff_shared.money import CENT, MICRO, ZERO
 from signoff_shared.orders import Action, Terms
 
-# A margined order has no worst case, so its loss is stated for a move of this share of `Market.risk_price`.
+# Where an order has no worst case, its loss is stated for a move of this share of `Market.risk_price`.
 ADVERSE_MOVE = Decimal("0.2")
 _EVEN_ODDS = Decimal("0.5")
 
 
 def notional_usd(market: Market, terms: Terms, mark: Decimal | None) -> Decimal:
     """What the caps count. Fees are left out. `mark` is of the order's side."""
-    if market.margin is not None:
-        each_usd = market.contract_size * market.risk_price(terms.limit_price, mark)
-    elif terms.action == "buy":
-        each_usd = terms.limit_price
-    else:
-        # A sell at a low limit gives away the most, so a low limit must not make it look small.
-        each_usd = max(terms.limit_price, ONE - terms.limit_price, mark or ZERO)
-    return (terms.count * each_usd).quantize(MICRO, ROUND_CEILING)
+    return market.payoff.notional_usd(terms, mark).quantize(MICRO, ROUND_CEILING)
 
 
 def through(terms: Terms, price: Decimal) -> Decimal:
@@ -93,21 +86,21 @@ def most_fee_usd(market: Market, count: Decimal, limit_price: Decimal, action: A
 @dataclass(frozen=True)
 class Stakes:
     fee_usd: Decimal
-    loss_usd: Decimal  # with the fee: the worst case on an event, else on `adverse_move`
-    win_usd: Decimal | None  # after the fee; events only
+    loss_usd: Decimal  # with the fee: the worst case or, where there is none, on `adverse_move`
+    win_usd: Decimal | None  # after the fee; None: there is no best case
     adverse_move: Decimal | None
 
 
 def stakes(market: Market, terms: Terms, mark: Decimal | None) -> Stakes:
     """If it all fills at the limit. An event sell is measured against keeping the contracts."""
     fee_usd = most_fee_usd(market, terms.count, terms.limit_price, terms.action)
-    if market.margin is not None:
-        move = (ADVERSE_MOVE * market.risk_price(terms.limit_price, mark)).quantize(
-            _shown_to(market), ROUND_CEILING
-        )
-        return Stakes(fee_usd, terms.count * market.contract_size * move + fee_usd, None, move)
-    at_risk = terms.limit_price if terms.action == "buy" else ONE - terms.limit_price
-    return Stakes(fee_usd, terms.count * at_risk + fee_usd, terms.count * (ONE - at_risk) - fee_usd, None)
+    payoff, trade = market.payoff, (terms.action, terms.count, terms.limit_price)
+    loss_usd, gain_usd, move = payoff.worst_loss_usd(*trade), payoff.best_gain_usd(*trade), None
+    if loss_usd is None:
+        move = ADVERSE_MOVE * payoff.risk_price(terms.limit_price, mark)
+        move = move.quantize(_shown_to(market), ROUND_CEILING)
+        loss_usd = payoff.value_usd(terms.count, move)
+    return Stakes(fee_usd, loss_usd + fee_usd, None if gain_usd is None else gain_usd - fee_usd, move)
 
 
 @dataclass(frozen=True)

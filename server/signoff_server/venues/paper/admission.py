@@ -26,7 +26,7 @@ def refusal(world: World, market_ref: str, terms: Terms) -> Refused | None:
     if listing is None or listing.ended_at_ns is not None:
         return Refused(Code.MARKET_CLOSED, "The market is not trading.")
     market, mark = world.market(listing), world.mark(listing)
-    if refused := _malformed(listing, terms) or _out_of_band(market, terms, mark):
+    if refused := _malformed(listing, market, terms) or _out_of_band(market, terms, mark):
         return refused
     parts = would_take(world, listing, terms)
     return (
@@ -36,8 +36,8 @@ def refusal(world: World, market_ref: str, terms: Terms) -> Refused | None:
     )
 
 
-def _malformed(listing: Listing, terms: Terms) -> Refused | None:
-    if terms.side == "no" and listing.series.kind != "event":
+def _malformed(listing: Listing, market: Market, terms: Terms) -> Refused | None:
+    if terms.side == "no" and not market.payoff.has_two_sides:
         return Refused(
             Code.VENUE_REFUSED, "A perpetual or future has only the side yes. Sell it to go short."
         )
@@ -82,7 +82,7 @@ def _out_of_band(market: Market, terms: Terms, mark: Decimal) -> Refused | None:
 
 
 def _must_close(market: Market, terms: Terms) -> bool:
-    return terms.reduce_only or (market.margin is None and terms.action == "sell")
+    return terms.reduce_only or market.payoff.is_closing(terms)
 
 
 def _uncovered(world: World, market: Market, terms: Terms) -> Refused | None:
@@ -113,7 +113,7 @@ def _unaffordable(
 ) -> Refused | None:
     if _must_close(market, terms):
         return None
-    if market.margin is not None:
+    if market.payoff.is_margined:
         return _short_of_margin(world, market, terms, mark, parts)
     needed_usd = terms.count * terms.limit_price + most_fee_usd(market, terms.count, terms.limit_price, "buy")
     available_usd = wallets.spot_balance(world).available_usd

@@ -182,7 +182,7 @@ def _cancel_uncovered(world: World, listing: Listing) -> None:
     """A reduce-only order must never open a position, so it goes when its position does. Older ones stay."""
     promised = ZERO
     for order in world.orders_in(listing.ref):
-        if order.terms.reduce_only and listing.series.kind != "event":
+        if order.terms.reduce_only and wallets.is_margined(world, listing.ref):
             if promised + order.left > wallets.closable(world, listing.ref, order.terms):
                 world.cancel(order)
             else:

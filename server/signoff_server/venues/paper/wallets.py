@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from signoff_server.core.market import Market
+from signoff_server.core.payoff import PAYOFFS
 from signoff_server.core.records import Balance, MarginState, PositionMargin
 from signoff_server.core.valuation import initial_margin_usd, largest_position
 from signoff_server.venues.paper.catalogue import MAINTENANCE_RATE
@@ -42,7 +43,7 @@ def margin_balance(world: World) -> Balance:
 
 
 def is_margined(world: World, market_ref: str) -> bool:
-    return world.listing(market_ref).series.kind != "event"
+    return PAYOFFS[world.listing(market_ref).series.kind].is_margined
 
 
 def has_margined_position(world: World) -> bool:

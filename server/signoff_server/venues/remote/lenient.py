@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import GetCoreSchemaHandler, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 from pydantic_core import CoreSchema, core_schema
 
+from signoff_server.core.payoff import PAYOFFS
 from signoff_server.venues.protocol import Refused
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
@@ -79,7 +80,7 @@ class OddPositions:
         self.problems = [f"{self._venue} lists a position that cannot be read: {each.cause}" for each in odd]
 
     def objection(self, kind: MarketKind, terms: Terms) -> Refused | None:
-        if not self.problems or terms.reduce_only or (kind == "event" and terms.action == "sell"):
+        if not self.problems or PAYOFFS[kind]().is_closing(terms):
             return None
         return Refused(Code.VENUE_UNAVAILABLE, f"{self.problems[0]} Until it can, only exits are sent.")
 

@@ -1,0 +1,128 @@
+"""What holding a contract pays, and so what an order in it is worth and can lose.
+
+Every rule that differs between kinds of market asks the market's payoff. To add a kind, write its class and
+name it in `PAYOFFS`. Amounts are dollars before fees, and prices are of the side traded.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import ClassVar, Protocol
+
+from signoff_shared.money import ONE, ZERO, quantity
+from signoff_shared.orders import Action, MarketKind, Side, Terms
+
+Addition = tuple[Decimal, Decimal]  # the count and the limit price of an order that would add to a position
+
+
+class Order(Protocol):
+    @property
+    def action(self) -> Action: ...
+
+    @property
+    def reduce_only(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Payoff(ABC):
+    contract_size: Decimal = ONE
+    risk_floor: Decimal = ZERO  # see `MarginSpec.risk_floor`
+
+    noun: ClassVar[str]  # what a message calls it
+    lowest_price: ClassVar[Decimal]  # that it could ever be worth; either may be infinite
+    highest_price: ClassVar[Decimal]
+    has_two_sides: ClassVar[bool]  # NO can be held as well as YES
+    is_margined: ClassVar[bool]  # else a buy is paid for in full, and only what is held can be sold
+
+    @abstractmethod
+    def risk_price(self, *prices: Decimal | None) -> Decimal:
+        """The price of which collars, slippage and warnings are a share."""
+
+    @abstractmethod
+    def notional_usd(self, terms: Terms, mark: Decimal | None) -> Decimal:
+        """What an order counts for against the caps."""
+
+    @abstractmethod
+    def notional_needs_mark(self, action: Action) -> bool:
+        """Whether `notional_usd` may be too low when there is no mark."""
+
+    @abstractmethod
+    def position_usd(
+        self, held: Decimal, costs: Sequence[Decimal], adding: Sequence[Addition], mark: Decimal | None
+    ) -> Decimal:
+        """What a position counts for against its cap: `held` contracts bought at `costs`, and `adding`."""
+
+    def value_usd(self, count: Decimal, price: Decimal) -> Decimal:
+        return count * self.contract_size * price
+
+    def worst_loss_usd(self, action: Action, count: Decimal, price: Decimal) -> Decimal | None:
+        """`None`: there is no limit to it. A sale is measured against keeping the contracts."""
+        move = price - self.lowest_price if action == "buy" else self.highest_price - price
+        return self.value_usd(count, move) if move.is_finite() else None
+
+    def best_gain_usd(self, action: Action, count: Decimal, price: Decimal) -> Decimal | None:
+        """`None`: there is no limit to it."""
+        move = self.highest_price - price if action == "buy" else price - self.lowest_price
+        return self.value_usd(count, move) if move.is_finite() else None
+
+    def is_closing(self, order: Order) -> bool:
+        """Whether the order can only reduce a position."""
+        return order.reduce_only if self.is_margined else order.action == "sell"
+
+    def amount(self, count: Decimal, side: Side) -> str:
+        """Such as "40 YES", or "2.5" where there is only one side."""
+        return f"{quantity(count)} {side.upper()}" if self.has_two_sides else quantity(count)
+
+
+class Binary(Payoff):
+    """An event contract: it pays $1 or nothing."""
+
+    noun = "event contracts"
+    lowest_price, highest_price = ZERO, ONE
+    has_two_sides, is_margined = True, False
+
+    def risk_price(self, *prices: Decimal | None) -> Decimal:
+        return ONE
+
+    def notional_usd(self, terms: Terms, mark: Decimal | None) -> Decimal:
+        if terms.action == "buy":
+            return self.value_usd(terms.count, terms.limit_price)
+        # A sell at a low limit gives away the most, so a low limit must not make it look small.
+        return self.value_usd(terms.count, max(terms.limit_price, ONE - terms.limit_price, mark or ZERO))
+
+    def notional_needs_mark(self, action: Action) -> bool:
+        return action == "sell"
+
+    def position_usd(
+        self, held: Decimal, costs: Sequence[Decimal], adding: Sequence[Addition], mark: Decimal | None
+    ) -> Decimal:
+        # Held contracts count at the higher of cost and value, so that a falling price makes no room.
+        price = max([ONE if mark is None else mark, *costs])
+        return sum((self.value_usd(*addition) for addition in adding), self.value_usd(held, price))
+
+
+class Linear(Payoff):
+    """A perpetual or a future: held on margin, long or short, it gains what its price moves."""
+
+    noun = "a perpetual or a future"
+    lowest_price, highest_price = Decimal("-Infinity"), Decimal("Infinity")  # power can cost less than zero
+    has_two_sides, is_margined = False, True
+
+    def risk_price(self, *prices: Decimal | None) -> Decimal:
+        return max([self.risk_floor, *(abs(price) for price in prices if price is not None)])
+
+    def notional_usd(self, terms: Terms, mark: Decimal | None) -> Decimal:
+        return self.value_usd(terms.count, self.risk_price(terms.limit_price, mark))
+
+    def notional_needs_mark(self, action: Action) -> bool:
+        return True
+
+    def position_usd(
+        self, held: Decimal, costs: Sequence[Decimal], adding: Sequence[Addition], mark: Decimal | None
+    ) -> Decimal:
+        count = held + sum(count for count, _ in adding)
+        return self.value_usd(count, self.risk_price(mark, *(price for _, price in adding)))
+
+
+PAYOFFS: dict[MarketKind, type[Payoff]] = {"event": Binary, "perp": Linear, "future": Linear}
