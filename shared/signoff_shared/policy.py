@@ -10,6 +10,7 @@ from signoff_shared.money import Exact
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,31}$")]
 Amount = Annotated[Exact, Field(ge=0, le=10**12, decimal_places=6)]
+Count = Annotated[Exact, Field(ge=0, le=10**12, decimal_places=9)]  # of contracts, which may be fractions
 Tally = Annotated[int, Field(ge=0, le=1_000_000)]
 RowId = Annotated[int, Field(gt=0, lt=2**53)]
 Toolset = Literal["sphinx", "nord", "parlayx"]
@@ -45,7 +46,7 @@ class AccountLimits(Strict):
     """Shared by all of an account's agents."""
 
     max_daily_usd: Amount | None = None
-    max_position_contracts: Amount | None = None
+    max_position_contracts: Count | None = None
     max_position_usd: Amount | None = None
     collar_pct: Amount | None = None  # of $1 on an event, else of the mark
     max_daily_loss_usd: Amount | None = None

@@ -34,7 +34,7 @@ from signoff_shared.api.ticket import Ticket
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.journal import Entry
-from signoff_shared.policy import Amount
+from signoff_shared.policy import Count
 
 T = TypeVar("T")
 
@@ -125,7 +125,7 @@ async def story(desk: TheDesk, pending_id: PendingId) -> views.Story:
 
 
 @with_token.get("/requests/{pending_id}/ticket")
-async def ticket(desk: TheDesk, pending_id: PendingId, count: Amount | None = None) -> Ticket:
+async def ticket(desk: TheDesk, pending_id: PendingId, count: Count | None = None) -> Ticket:
     return await get_ticket(desk, pending_id, count)
 
 
