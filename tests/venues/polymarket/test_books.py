@@ -61,6 +61,49 @@ async def test_an_inactive_market_is_held_and_paid_through_restarts(rig):
     assert money(await settled_down(rig)) == (1037, 37)
 
 
+async def test_winnings_whose_market_goes_inactive_are_counted_until_they_are_redeemed(rig):
+    rig.world.resolve(FED, 1)
+    await rig.later()
+    rig.market.active = False
+    assert money(await settled_down(rig)) == (1037, 37)
+    rig.world.redeem(FED)
+    overview = await settled_down(rig)
+    assert (money(overview), overview.accounts[0].cash_usd) == ((1037, 37), 1037)
+
+
+@pytest.mark.parametrize("restarts", [False, True])
+async def test_a_merge_after_the_result_only_turns_winnings_into_cash(rig, restarts):
+    rig.world.place_outside(FED, "0.39", 40, outcome=1)
+    rig.world.resolve(FED, 1)
+    await rig.later()
+    booked = await rig.journal("fill", "settlement")
+    rig.clock.advance(5)
+    if restarts:
+        await restart_after(rig, lambda: rig.world.split(FED, -40))
+    else:
+        rig.world.split(FED, -40)
+
+    assert money(await settled_down(rig)) == (Decimal("1021.40"), 37)
+    assert await rig.journal("fill", "settlement") == booked
+
+
+async def test_a_merge_before_the_result_is_a_sale_even_if_it_is_seen_after(rig):
+    def merge_and_lose():
+        rig.world.place_outside(FED, "0.39", 100, outcome=1)
+        rig.world.split(FED, -100)  # YES costs 0.50
+        rig.clock.advance(60)
+        rig.world.resolve(FED, 0)
+
+    await restart_after(rig, merge_and_lose)
+    assert money(await settled_down(rig)) == (998, -13)
+
+
+async def test_shares_can_be_sold_the_moment_that_they_are_bought(rig):
+    rig.clock.advance(0.1)
+    await rig.agent.place(50, "0.63")
+    assert (await rig.agent.place(150, "0.60", action="sell")).state == "accepted"
+
+
 async def test_shares_that_leave_an_inactive_market_are_a_gap(rig):
     rig.market.active = False
     await rig.later()

@@ -5,6 +5,7 @@ import hashlib
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from decimal import ROUND_FLOOR, Decimal
 
 MICRO = Decimal("0.000001")
@@ -36,6 +37,7 @@ class Market:
     bids: list = field(default_factory=lambda: levels(("0.61", 100), ("0.60", 500)))
     asks: list = field(default_factory=lambda: levels(("0.63", 100), ("0.65", 500)))
     closed: bool = False
+    closed_time: str | None = None
     accepting: bool = True
     active: bool = True  # else the list of positions leaves it out
     payout: Decimal | None = None  # of the first outcome
@@ -78,6 +80,7 @@ class Market:
             "outcomePrices": json.dumps([str(first), str(1 - first)]),
             "active": self.active,
             "closed": self.closed,
+            "closedTime": self.closed_time,
             "acceptingOrders": self.accepting,  # it stays true after the close
             "negRisk": self.contract == "neg_risk",
             "orderPriceMinTickSize": self.gamma_tick,
@@ -223,6 +226,7 @@ class World:
     def resolve(self, slug, payout):
         market = self.markets[slug]
         market.closed, market.payout = True, Decimal(payout)
+        market.closed_time = f"{datetime.fromtimestamp(self.now_s, UTC):%Y-%m-%d %H:%M:%S}+00"
         for order in self.live_orders():
             if order["market"] == market.condition:
                 order["status"] = "CANCELED_MARKET_RESOLVED"

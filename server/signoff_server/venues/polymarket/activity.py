@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from signoff_server.core.records import Fill, Payment
 from signoff_server.venues.polymarket.catalogue import Catalogue
+from signoff_server.venues.polymarket.holdings import Holdings
 from signoff_server.venues.polymarket.hosts import Hosts
 from signoff_server.venues.polymarket.rows import Activity, DataPage, PricePoint
 from signoff_shared.clock import SECOND_NS
@@ -28,8 +29,8 @@ _PRICED_WITHIN_S, _POINT_EVERY_S = 3600, 300
 
 
 class WalletActivity:
-    def __init__(self, hosts: Hosts, catalogue: Catalogue, wallet: str) -> None:
-        self._hosts, self._catalogue, self._wallet = hosts, catalogue, wallet
+    def __init__(self, hosts: Hosts, catalogue: Catalogue, holdings: Holdings, wallet: str) -> None:
+        self._hosts, self._catalogue, self._holdings, self._wallet = hosts, catalogue, holdings, wallet
         self._yes_prices: dict[str, Decimal] = {}  # of each split and merge
 
     async def payments(self, since_ns: int) -> list[Payment]:
@@ -48,6 +49,8 @@ class WalletActivity:
         for ref, row in (await self._rows(_ACTIONS, since_ns)).items():
             if not row.condition_id or row.is_combo or not row.usdc_size:
                 continue
+            if row.type == "MERGE" and await self._has_ended_by(row.condition_id, row.timestamp):
+                continue  # it redeems shares that the settlement closes
             if ref not in self._yes_prices:
                 self._yes_prices[ref] = await self._yes_price(row.condition_id, row.timestamp)
             fills += [
@@ -66,6 +69,15 @@ class WalletActivity:
                 for side in _SIDES
             ]
         return fills
+
+    async def _has_ended_by(self, market_ref: str, at_s: int) -> bool:
+        """With no time for its end, a resolved market has: a pair is worth $1, merged or settled."""
+        listing = (await self._catalogue.known([market_ref])).get(market_ref)
+        if not self._holdings.has_resolved(market_ref) and (not listing or listing.settled_price is None):
+            return False
+        listing = (await self._catalogue.recent([market_ref])).get(market_ref)
+        closed_at = listing.row.closed_time if listing else None
+        return closed_at is None or closed_at.timestamp() <= at_s
 
     async def _yes_price(self, market_ref: str, at_s: int) -> Decimal:
         """It only shares the dollar out between the two sides' owners, so with no sample each gets half."""

@@ -86,6 +86,9 @@ class Holdings:
         }
         return sorted(by_market.values(), key=lambda settlement: settlement.at_ns)
 
+    def has_resolved(self, market_ref: str) -> bool:
+        return any(token in self._payouts for token in self._outcomes.tokens_of(market_ref).values())
+
     async def _read(self) -> None:
         self._listed = await self._list.read()
         open_rows = [row for row in self._listed.values() if not row.redeemable]
@@ -106,7 +109,10 @@ class Holdings:
         await self._learn_payouts(redeemable | due)
         await self._learn_payouts_from_gamma(due)
         for token in redeemable.keys() & self._payouts.keys():
-            self._followed.pop(token, None)
+            if self._payouts[token].price:  # if it leaves the list, it may be hidden and not redeemed
+                self._followed[token] = redeemable[token]
+            else:
+                self._followed.pop(token, None)
         await asyncio.gather(*(self._look_up(token, ref) for token, ref in due.items()))
 
     def _may_pay(self, row: Holding) -> bool:

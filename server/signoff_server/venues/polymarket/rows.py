@@ -24,6 +24,11 @@ def whole_condition(text: str) -> str:
     return text.lower() + "00" if len(text) == 64 else text.lower()
 
 
+def _with_whole_offset(value: object) -> object:
+    """Gamma ends some times in "+00"."""
+    return f"{value}:00" if isinstance(value, str) and value.endswith("+00") else value
+
+
 def _unwrapped(value: object) -> object:
     """Gamma sends its lists as JSON inside a string."""
     return json.loads(value, parse_float=Decimal) if value and isinstance(value, str) else value or []
@@ -91,6 +96,7 @@ class GammaMarket(Row):
     position_ids: Wrapped[Token] = []
     active: bool | None = None
     closed: bool | None = None
+    closed_time: Annotated[OrNone[datetime], BeforeValidator(_with_whole_offset)] = None
     accepting_orders: bool | None = None
     end_date: OrNone[datetime] = None
     order_price_min_tick_size: Tick

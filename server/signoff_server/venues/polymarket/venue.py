@@ -39,7 +39,7 @@ class Polymarket(PublicReads):
         self.cancel_batch = Batches(self._session, self._catalogue, self._orders).cancel
         self.most_in_batch = MOST_IN_BATCH
         self._holdings = Holdings(hosts, self._session, self._catalogue, clock)
-        self._activity = WalletActivity(hosts, self._catalogue, signer.wallet)
+        self._activity = WalletActivity(hosts, self._catalogue, self._holdings, signer.wallet)
         # A heartbeat arms a cancel of all of the key's orders, which a read-only account must not do.
         beats = settings.heartbeat and settings.trading
         self.capabilities = Capabilities(
