@@ -60,6 +60,27 @@ async def sight_all(
     return dict(zip(refs, seen, strict=True))
 
 
+async def sight_intents(desk: Desk, account: Account, intents: list[Intent]) -> dict[int, Sighting]:
+    """Positions are kept for a moment, so a sale straight after its purchase may need them read again."""
+    kept, known = account.last_positions(), desk.instrument_refs
+    sold = {
+        i.instrument_id for i in intents if i.action == "sell" and (account.name, i.instrument_id) in known
+    }
+
+    def has_bought_since(tx: Tx, asked_at_ns: int) -> bool:
+        orders = (each for id_ in sold for each in neighbours.commitments(tx, id_, asked_at_ns - 1))
+        return any(order.action == "buy" and order.unseen_count for order in orders)
+
+    if (
+        sold
+        and kept
+        and desk.clock() - kept.asked_at_ns < account.capabilities.reads_keep_ns
+        and await desk.store.read(lambda tx: has_bought_since(tx, kept.asked_at_ns))
+    ):
+        await or_none(account.positions(fresh=True))
+    return await sight_all(desk, account, [intent.instrument_id for intent in intents])
+
+
 async def _sight(
     desk: Desk,
     account: Account,

@@ -11,7 +11,7 @@ from signoff_server.core.valuation import Execution, MarginPreview, Stakes, exec
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.markets import venue_with
-from signoff_server.desk.review import Review, sight_all
+from signoff_server.desk.review import Review, sight_intents
 from signoff_server.desk.roster import Caller
 from signoff_server.desk.standing import standing_of
 from signoff_server.store.tx import Tx
@@ -41,7 +41,7 @@ class Preview:
 
 async def stage(desk: Desk, caller: Caller, intent: Intent) -> Preview:
     agent, account = caller.trader, desk.account(caller.account)
-    [sighting] = (await sight_all(desk, account, [intent.instrument_id])).values()
+    [sighting] = (await sight_intents(desk, account, [intent])).values()
     market, book = sighting.market, sighting.book
     terms = sighting.terms_for(intent)
 

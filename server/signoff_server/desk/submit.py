@@ -10,7 +10,7 @@ from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.dispatch import clear_to_send
 from signoff_server.desk.repeats import Submission, Submitted, check_is_new, replay
 from signoff_server.desk.requests import is_answered, wait_for
-from signoff_server.desk.review import Review, Sighting, sight_all
+from signoff_server.desk.review import Review, Sighting, sight_intents
 from signoff_server.desk.roster import Caller
 from signoff_server.desk.stage import venue_objection
 from signoff_server.desk.standing import standing_of
@@ -36,7 +36,7 @@ async def submit(desk: Desk, caller: Caller, order: Submission) -> Submitted:
     agent, account = caller.trader, desk.account(caller.account)
     try:
         _check_submission(desk, agent, order, desk.clock())
-        sightings = await sight_all(desk, account, [intent.instrument_id for intent in order.intents])
+        sightings = await sight_intents(desk, account, order.intents)
         objection = None
         if order.is_prechecked:
             first = sightings[order.intent.instrument_id]
