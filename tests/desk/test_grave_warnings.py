@@ -42,6 +42,27 @@ async def test_with_no_quote_an_entry_waits_and_an_exit_goes(rig):
     assert (await agent.place(10, "0.61", action="sell")).state == "accepted"
 
 
+@pytest.mark.parametrize(
+    ("bid", "ask", "side", "price", "state"),
+    [
+        ("0.48", "0.63", "yes", "0.63", "accepted"),
+        ("0.61", "0.80", "no", "0.39", "accepted"),
+        ("0.37", "0.63", "yes", "0.63", "pending"),
+        ("0.61", "0.99", "no", "0.39", "pending"),
+    ],
+)
+async def test_a_wide_book_with_no_trade_parks_only_what_may_be_far_through(
+    rig, bid, ask, side, price, state
+):
+    agent, book = await rig.add_agent(approval="auto"), await rig.venue.book(EVENT)
+    bids, asks = ((replace(book.bids[0], price=Decimal(each)),) for each in (bid, ask))
+    book = replace(book, bids=bids, asks=asks, venue_mark=None, last_price=None)
+    market = replace(await rig.venue.market(EVENT), last_price=None)
+    rig.venue.book, rig.venue.market = lambda _: asyncio.sleep(0, book), lambda _: asyncio.sleep(0, market)
+
+    assert (await agent.place(10, price, side=side)).state == state
+
+
 async def test_an_order_whose_fee_takes_all_that_it_can_win_waits(rig):
     agent, market = await rig.add_agent(approval="auto"), await rig.venue.market(EVENT)
     rig.venue.market = lambda ref: asyncio.sleep(0, replace(market, fees=Fees(Decimal("0.6"), Decimal(0))))

@@ -84,8 +84,11 @@ def _price(candidate: Candidate, agent: str, now_ns: int) -> Iterator[OrderWarni
         yield OrderWarning(name="certain_loss", text=text, is_grave=True)
     facing = book.facing(terms.side, terms.action) if book else []
     would_trade = bool(facing) and through(terms, facing[0].price) >= 0
-    if not candidate.is_quoted or (mark is None and would_trade):
+    if not candidate.is_quoted:
         text = "There is no quote, so the price cannot be checked"
+        yield OrderWarning(name="no_quote", text=text, is_grave=is_entry)
+    elif mark is None and would_trade and _may_be_far_through(candidate):
+        text = "The book is too wide to give a price, so the limit cannot be checked"
         yield OrderWarning(name="no_quote", text=text, is_grave=is_entry)
     elif pricing and (age_ns := now_ns - pricing.quoted_at_ns) > QUOTE_STALE_NS:
         yield OrderWarning(name="stale_quote", text=f"The quote is {span(age_ns)} old", is_grave=is_entry)
@@ -107,6 +110,15 @@ def _price(candidate: Candidate, agent: str, now_ns: int) -> Iterator[OrderWarni
         if times > 8 or -through(terms, mark) > FAR_FROM * scale:
             text = f"Limit {limit} is far from the market at {usd_price(mark)}: wrong units?"
             yield OrderWarning(name="far_from_market", text=text, is_grave=has_wrong_units)
+
+
+def _may_be_far_through(candidate: Candidate) -> bool:
+    """With no mark, the price lies between the bid and the ask. This takes the worse end."""
+    if candidate.pricing is None:
+        return True
+    terms, prices = candidate.terms, candidate.pricing.bounds.on_side(candidate.terms.side)
+    worst = prices.low if terms.action == "buy" else prices.high
+    return not worst.is_finite() or through(terms, worst) > FAR_FROM * candidate.market.risk_price(worst)
 
 
 def _certain_loss(candidate: Candidate) -> str | None:
