@@ -14,7 +14,7 @@ EventKind = Literal[
     "server.created", "server.started", "server.stopping", "server.stopped", "clock.set_back",
     "request.submitted", "request.pending", "request.endorsed", "request.approved", "request.sending",
     "request.accepted", "request.refused", "request.unknown", "request.rejected", "request.expired",
-    "request.withdrawn", "request.voided",
+    "request.withdrawn", "request.voided", "request.renamed",
     "order.outside", "order.cancel_asked", "order.decreased", "order.canceled", "order.filled",
     "order.written_off", "order.found",
     "fill", "settlement", "position.gap", "position.paid_out", "payment", "cash.gap", "cash.explained",

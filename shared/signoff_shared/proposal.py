@@ -5,6 +5,13 @@ from signoff_shared.model import View
 from signoff_shared.orders import Mode, Terms
 
 
+class MarketName(View):
+    """What a ticket calls a market. An approval signs it beside the digest, since a venue may rename one."""
+
+    symbol: str
+    title: str
+
+
 class ProposedLeg(View):
     market_ref: str  # the venue's own id, so that re-pointing an instrument id changes the digest
     terms: Terms

@@ -5,7 +5,8 @@ from unittest.mock import patch
 
 import pytest
 
-from signoff_server.desk.submit import submit
+from signoff_server.desk.submit import Submission, submit
+from signoff_server.entry import verify_store
 from signoff_shared.api.actions import Halt, Reject, Settle
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -211,3 +212,31 @@ async def test_a_server_that_stood_still_after_recording_a_send_does_not_make_it
 
     rig.desk.store.on_entries = freeze_after_the_commit
     assert ((await agent.place()).legs[0].refusal_code, rig.received()) == ("never_sent", [])
+
+
+async def test_each_order_of_a_batch_is_settled_by_itself(rig):
+    agent = await rig.add_agent()
+    batch = Submission(await agent.intent(1), None, batched=(await agent.intent(2), await agent.intent(3)))
+    request = await agent.submit(batch)
+    rig.stop_task("reconcile paper")
+    approval = await rig.approval(request)
+    await rig.set_fault("drop_replies")
+    await rig.act(approval)
+
+    async def all_are_unknown():
+        return all(leg.state == "unknown" for leg in (await rig.read(request)).legs)
+
+    def settle(order, placed):
+        return rig.act(Settle(pending_id=request.pending_id, order=order, placed=placed, reason="I looked"))
+
+    await eventually(all_are_unknown)
+    await settle(2, False)
+    for order in (None, 2, 4):
+        with refused(Code.INVALID_ARGUMENT) as refusal:
+            await settle(order, True)
+        assert "Unknown: order 1, BUY 1 YES" in refusal.value.cause
+        assert refusal.value.details == {"orders": [1, 3]}
+    await settle(3, True)
+    settled = (await settle(None, True)).request
+    assert [leg.state for leg in settled.legs] == ["accepted", "refused", "accepted"]
+    assert verify_store(rig.home, None).problem is None

@@ -55,7 +55,7 @@ async def test_a_batch_that_is_placed_in_part_says_so_first(rig, scout):
     assert [order.answer for order in rig.received()] == ["refused", "accepted", "accepted"]
 
 
-async def test_settling_a_batch_lists_its_unknown_orders_and_no_other(rig, scout, monkeypatch):
+async def test_each_unknown_order_of_a_batch_is_settled_by_itself(rig, scout, monkeypatch):
     others = await scout.intent(20, "0.46", symbol="CPI-HOT-1"), await scout.intent(5, "41.30", symbol=PERP)
     await scout.submit(Submission(await scout.intent(10), None, batched=others))
     answers = iter([None, Unknown("lost"), Unknown("lost")])
@@ -65,9 +65,15 @@ async def test_settling_a_batch_lists_its_unknown_orders_and_no_other(rig, scout
     async with open_console(rig) as console:
         await console.press("2", "s")
         await console.sees("Settle #1 by hand")
-        listed = " ".join(text.plain for text in console.app.screen.draw_body(70, 20))
-        assert "BUY 10" not in listed
-        assert console.shows("BUY 20 YES at $0.46", "BUY 5 at $41.30", "One verdict covers")
+        await console.sees("this order, number 2")
+        await console.press("right")
+        await console.sees("this order, number 3")
+        assert "BUY 5 at $41.30" in " ".join(text.plain for text in console.app.screen.draw_body(70, 20))
+        await console.press("down", "left", "down")
+        await console.type("Not there\n")
+        await console.sees("#1 order 3 settled as not placed. Still unknown: 1.")
+    [request] = (await rig.operator.overview()).in_flight
+    assert [leg.state.value for leg in request.legs] == ["accepted", "unknown", "refused"]
 
 
 async def test_a_fraction_is_approved_by_its_count_on_a_market_with_no_quote(rig, scout, sent, monkeypatch):

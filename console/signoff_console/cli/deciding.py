@@ -163,9 +163,13 @@ def settle(
         typer.Option("--placed/--not-placed", help="What the venue's own records show.", show_default=False),
     ],
     note: Annotated[str, typer.Option("--note", "--reason", metavar="TEXT", help="How you know.")],
+    order: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="Which order of a batch, from 1. Left out, they are listed."),
+    ] = None,
 ) -> None:
     """End an unknown outcome by hand. Later evidence from the venue overrules you."""
-    say(act(Settle(pending_id=pending_id, placed=placed, reason=note)).message)
+    say(act(Settle(pending_id=pending_id, placed=placed, order=order, reason=note)).message)
 
 
 def payout(

@@ -7,11 +7,13 @@ from signoff_server.desk.appraisal import Appraisal, appraise, endorsements, sig
 from signoff_server.desk.deadman import fire_if_due
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.dispatch import clear_to_send, decision_data
+from signoff_server.desk.naming import names_of, note_renaming, take_names
 from signoff_server.desk.requests import find_case, is_answered, require_pending, wait_for
 from signoff_server.desk.rollback import look_before_sending
 from signoff_server.desk.roster import Hand
-from signoff_server.desk.views import request_view
+from signoff_server.desk.views import describe, request_view
 from signoff_server.store.cases import Case
+from signoff_server.store.tables import LegRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Approve, Outcome, Reject, Settle
 from signoff_shared.api.views import RequestView
@@ -19,8 +21,13 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import plain, quantity
 from signoff_shared.orders import State
+from signoff_shared.text import clip
 
 OUTCOME_WAIT_S = 5
+
+
+class _Misnamed(Exception):
+    """The operator signed another name for a market than the venue's."""
 
 
 async def approve(desk: Desk, hand: Hand, action: Approve) -> Outcome:
@@ -28,6 +35,7 @@ async def approve(desk: Desk, hand: Hand, action: Approve) -> Outcome:
     if account := desk.accounts.get(case.request.account):  # if the venue cannot be asked, it goes on waiting
         await look_before_sending(desk, account, action.pending_id)
     sightings = await sight_legs(desk, case, fresh=True)
+    markets = [sighting.market for sighting in sightings]
 
     def write(tx: Tx) -> dict[str, list[Decimal]]:
         fire_if_due(desk, tx, case.request.agent)
@@ -35,12 +43,22 @@ async def approve(desk: Desk, hand: Hand, action: Approve) -> Outcome:
         appraisal = appraise(desk, tx, current, sightings, action.counts)
         if appraisal.blocker:
             raise appraisal.blocker
+        if action.markets != names_of(markets):
+            raise _Misnamed
+        note_renaming(desk, tx, current, markets)
         _check_as_shown(appraisal, action)
         is_final = appraisal.approvals_needed == 1 or _is_seconded(current, hand, action)
         _record_yes(desk, tx, current, hand, action, appraisal, is_final=is_final)
         return {name: counts for name, counts in endorsements(current).items() if name != hand.name}
 
-    others = await desk.write_for(hand, write)
+    try:
+        others = await desk.write_for(hand, write)
+    except _Misnamed:
+        await desk.store.write(lambda tx: take_names(desk, tx, case, markets))  # for the next ticket
+        named = "; ".join(f"{market.symbol}, {clip(market.title, 200)}" for market in markets)
+        cause = f"The ticket did not name the market as the venue does: {named}. "
+        cause += "Nothing was sent, and the request still waits."
+        raise Refusal(Code.REVIEW_AGAIN, cause, pending_id=action.pending_id, warnings=[]) from None
     request = await wait_for(desk, action.pending_id, is_answered, OUTCOME_WAIT_S)
     if request.state is State.PENDING:
         fewer = "".join(
@@ -67,27 +85,39 @@ async def settle(desk: Desk, hand: Hand, action: Settle) -> Outcome:
         cause = "Settling by hand needs a note."
         raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Say what you saw at the venue.")
     verdict = "placed" if action.placed else "not placed"
+    which = f"order {action.order} " if action.order else ""
 
     def write(tx: Tx) -> RequestView:
         case = find_case(tx, action.pending_id)
-        if not (legs := case.legs_in(State.UNKNOWN)):
-            cause = (
-                f"Request {action.pending_id} is {case.request.state}. Only an unknown outcome is settled."
-            )
-            raise Refusal(
-                Code.NOT_PENDING, cause, pending_id=action.pending_id, state=case.request.state.value
-            )
+        leg = _leg_to_settle(tx, case, action.order)
         to = State.ACCEPTED if action.placed else State.REFUSED
-        summary = f"settled as {verdict} by {hand.name}: {action.reason}"
-        case.move(tx, legs, to, hand.actor, summary, {"note": action.reason, **hand.proof})
-        for leg in legs:
-            leg.was_guessed = True
-            if not action.placed:
-                leg.refusal_code, leg.refusal = Code.SETTLED_NOT_PLACED.value, action.reason
+        summary = f"{which}settled as {verdict} by {hand.name}: {action.reason}"
+        case.move(tx, [leg], to, hand.actor, summary, {"note": action.reason, **hand.proof})
+        leg.was_guessed = True
+        if not action.placed:
+            leg.refusal_code, leg.refusal = Code.SETTLED_NOT_PLACED.value, action.reason
         return request_view(tx, case)
 
     request = await desk.write_for(hand, write)
-    return Outcome(message=f"#{action.pending_id} settled as {verdict}.", request=request)
+    left = sum(leg.state is State.UNKNOWN for leg in request.legs)
+    message = f"#{action.pending_id} {which}settled as {verdict}." + f" Still unknown: {left}." * bool(left)
+    return Outcome(message=message, request=request)
+
+
+def _leg_to_settle(tx: Tx, case: Case, order: int | None) -> LegRow:
+    request = case.request
+    unknown = {place: leg for place, leg in enumerate(case.legs, 1) if leg.state is State.UNKNOWN}
+    if not unknown:
+        cause = f"Request {request.id} is {request.state}. Only an unknown outcome is settled."
+        raise Refusal(Code.NOT_PENDING, cause, pending_id=request.id, state=request.state.value)
+    if order is None and len(unknown) == 1:
+        [order] = unknown
+    if order not in unknown:
+        listed = "; ".join(f"order {place}, {describe(tx, leg.terms)}" for place, leg in unknown.items())
+        cause = f"Each order of request {request.id} is settled by itself. Unknown: {listed}."
+        hint = f"Name one of those, as in `--order {min(unknown)}`."
+        raise Refusal(Code.INVALID_ARGUMENT, cause, hint=hint, orders=[*unknown])
+    return unknown[order]
 
 
 def _waiting_case(tx: Tx, pending_id: int, digest: str | None) -> Case:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, select
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import RESERVING, check_step, request_state
-from signoff_server.store.tables import DayRow, InstrumentRow, LegRow, RequestRow
+from signoff_server.store.tables import DayRow, EntryRow, InstrumentRow, LegRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import utc_day
 from signoff_shared.journal import EventKind
@@ -70,6 +70,13 @@ class Case:
             account=request.account,
             data=data,
         )
+
+    def recorded_names(self, tx: Tx) -> JsonValue:
+        """Its markets' names, as the journal last gave them. Release 0.1.0 recorded none."""
+        entries = tx.all(
+            EntryRow, col(EntryRow.request_id) == self.request.id, order_by=col(EntryRow.seq).desc()
+        )
+        return next((entry.data["markets"] for entry in entries if "markets" in entry.data), None)
 
     def move(
         self,

@@ -12,6 +12,7 @@ from signoff_shared.model import Strict, View
 from signoff_shared.money import Exact
 from signoff_shared.orders import PaymentKind
 from signoff_shared.policy import AgentPolicy, Amount, HaltLevel, Name, RowId, Scope, Toolset
+from signoff_shared.proposal import MarketName
 from signoff_shared.text import clip
 
 MOST_REASON_CHARS = 2000
@@ -45,6 +46,7 @@ class Approve(BaseAction):
     counts: list[Amount]  # for each leg, at most what was asked
     accepted_warnings: list[str]
     shown: list[Figures]
+    markets: list[MarketName] | None = None  # for each leg; None only in the journal of release 0.1.0
 
     @classmethod
     def of(cls, ticket: Ticket, accepted_warnings: list[str]) -> "Approve":
@@ -55,6 +57,10 @@ class Approve(BaseAction):
             counts=[leg.count for leg in ticket.legs],
             accepted_warnings=accepted_warnings,
             shown=[leg.figures for leg in ticket.legs],
+            markets=[
+                MarketName(symbol=leg.instrument.symbol, title=leg.instrument.title)
+                for leg in ticket.request.legs
+            ],
         )
 
 
@@ -99,6 +105,7 @@ class Settle(BaseAction):
     do: Literal["settle"] = "settle"
     pending_id: RowId
     placed: bool
+    order: RowId | None = None  # its place in the batch, from 1; needed if several are unknown
 
 
 class Halt(Stopping):

@@ -9,16 +9,18 @@ from signoff_shared.api.actions import AnyAction, Approve, Recover, RevokeOperat
 from signoff_shared.audit.authority import Authority, require
 from signoff_shared.journal import Entry
 from signoff_shared.orders import Terms
-from signoff_shared.proposal import Proposal
+from signoff_shared.proposal import MarketName, Proposal
 
 _COUNTS = TypeAdapter(list[Decimal])
 _LEGS = TypeAdapter(list[int])
+_NAMES: TypeAdapter[list[MarketName] | None] = TypeAdapter(list[MarketName] | None)
 _ENDS = ("request.rejected", "request.expired", "request.withdrawn", "request.voided")
 
 
 @dataclass
 class _Request:
     proposal: Proposal
+    markets: list[MarketName] | None  # None in the journal of release 0.1.0
     endorsed: dict[str, list[Decimal]] = field(default_factory=dict)
     approved: dict[int, Terms] | None = None  # the legs that are yet to be sent
 
@@ -36,6 +38,8 @@ class Decisions:
             self._submit(entry)
         elif entry.kind in ("request.endorsed", "request.approved"):
             self._decide(entry, action)
+        elif entry.kind == "request.renamed":
+            self._open[entry.request_id].markets = _NAMES.validate_python(entry.data["markets"])
         elif entry.kind == "request.sending":
             self._send(entry)
         elif isinstance(action, Recover | RevokeOperator):
@@ -50,7 +54,11 @@ class Decisions:
             legs = {(entry.request_id, leg) for leg in _LEGS.validate_python(entry.data.get("legs", []))}
             require(legs <= self._sent_legs, "It answers an order that was never recorded as sent.")
             if entry.actor.startswith("operator:"):
-                is_signed = isinstance(action, Settle) and action.pending_id == entry.request_id
+                is_signed = (
+                    isinstance(action, Settle)
+                    and action.pending_id == entry.request_id
+                    and (action.order is None or legs == {(entry.request_id, action.order - 1)})
+                )
                 require(is_signed, "It settles an outcome by hand, and has no signature for that.")
 
     def _submit(self, entry: Entry) -> None:
@@ -58,7 +66,7 @@ class Decisions:
         require(proposal.digest == entry.data["digest"], "Its digest is not that of its terms.")
         require(entry.request_id not in self._seen, f"Request {entry.request_id} was made before.")
         self._seen.add(entry.request_id)
-        self._open[entry.request_id] = _Request(proposal)
+        self._open[entry.request_id] = _Request(proposal, _NAMES.validate_python(entry.data.get("markets")))
 
     def _end(self, entry: Entry) -> None:
         """One order of an approved batch can be voided alone."""
@@ -87,6 +95,8 @@ class Decisions:
                 isinstance(action, Approve) and (action.pending_id, action.digest, action.counts) == decided
             )
             require(is_signed, "It has no operator's signature on this request and these terms.")
+            is_named = isinstance(action, Approve) and request.markets in (None, action.markets)
+            require(is_named, "The operator signed another name for its market than the journal gives.")
             request.endorsed[entry.actor] = counts
         if entry.kind == "request.approved":
             signers = sum(

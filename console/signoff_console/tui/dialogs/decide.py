@@ -159,25 +159,25 @@ class SettleDialog(FormDialog):
 
     def __init__(self, station: Station, request: RequestView) -> None:
         self._request = request
+        unknown = [place for place, leg in enumerate(request.legs, 1) if leg.state is State.UNKNOWN]
+        self._order = Choice([str(place) for place in unknown])
         answers = Choice([self._UNDECIDED, self._PLACED, self._NOT_PLACED])
         questions = [
             Question("placed", "At the venue", answers, "Later evidence from the venue overrules you."),
             Question("note", "Note", TextField(placeholder="how you know"), "It goes in the journal."),
         ]
+        if len(unknown) > 1:
+            choose = f"{len(unknown)} are unknown, and each is settled by itself. Choose with ← and →."
+            questions.insert(0, Question("order", "In the batch", self._order, choose))
         super().__init__(station, f"Settle #{request.pending_id} by hand", questions)
 
     def draw_body(self, width: int, height: int) -> list[Text]:
-        legs = self._request.legs
-        unknown = [
-            self._request.model_copy(update={"legs": [leg], "notional_usd": leg.notional_usd})
-            for leg in legs
-            if leg.state is State.UNKNOWN
-        ]
-        what = "this order."
-        if len(legs) > 1:
-            what = f"{len(unknown)} of this batch's {len(legs)} orders. One verdict covers every unknown one."
-        advice = f"Signoff cannot tell whether the venue got {what} Look at the venue itself first."
-        return _listing(unknown, width) + paragraph(advice, width)
+        legs, place = self._request.legs, int(self._order.value)
+        leg = legs[place - 1]
+        alone = self._request.model_copy(update={"legs": [leg], "notional_usd": leg.notional_usd})
+        what = "this order" + f", number {place} of a batch of {len(legs)}" * (len(legs) > 1)
+        advice = f"Signoff cannot tell whether the venue got {what}. Look at the venue itself first."
+        return _listing([alone], width) + paragraph(advice, width)
 
     def submit(self, answers: dict[str, str]) -> None:
         if answers["placed"] == self._UNDECIDED:
@@ -185,6 +185,8 @@ class SettleDialog(FormDialog):
         if not answers["note"].strip():
             raise ValueError("Write a note that says how you know.")
         placed = answers["placed"] == self._PLACED
-        self.send(
-            Settle(pending_id=self._request.pending_id, placed=placed, reason=answers["note"]), "Settling…"
+        order = int(self._order.value) if len(self._request.legs) > 1 else None
+        action = Settle(
+            pending_id=self._request.pending_id, placed=placed, order=order, reason=answers["note"]
         )
+        self.send(action, "Settling…")
