@@ -1,11 +1,12 @@
 """The venue's SQLite file. Every table that grows drops its oldest rows, so the file is bounded."""
 
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from signoff_server.core.records import Fill, FundingPayment, FundingRate, Page, Settlement
 from signoff_server.venues.paper.state import Listing, Order, ReceivedOrder, State
@@ -154,6 +155,20 @@ class PaperFile:
         self.db.execute(
             "DELETE FROM orders WHERE is_open = 0 AND id <= ? - ?", (saved.lastrowid, ACCOUNT_ROWS_KEPT)
         )
+
+
+@contextmanager
+def refusing_if_unusable(path: Path, noun: str) -> Iterator[None]:
+    """Around the first opening of the file."""
+    try:
+        yield
+    except (sqlite3.Error, ValidationError) as error:
+        cause = error if isinstance(error, sqlite3.Error) else "its contents are damaged"
+        raise Refusal(
+            Code.BAD_SETUP,
+            f"{path} cannot be used as a {noun}'s file: {cause}.",
+            hint="Restore it, or move it away to start the paper account afresh.",
+        ) from error
 
 
 def received_orders(path: Path) -> list[ReceivedOrder]:

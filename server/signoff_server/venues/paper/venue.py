@@ -6,19 +6,17 @@ from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from signoff_server.core import records
 from signoff_server.core.market import Book, Market
 from signoff_server.core.records import Page, VenueOrder
-from signoff_server.venues.paper import admission, funding, overview, sends, tape, timeline, wallets
+from signoff_server.venues.paper import admission, funding, matching, overview, tape, timeline, wallets
 from signoff_server.venues.paper.book import book_of, queue_positions
-from signoff_server.venues.paper.file import PaperFile
+from signoff_server.venues.paper.file import PaperFile, refusing_if_unusable
 from signoff_server.venues.paper.settings import PaperSettings
+from signoff_server.venues.paper.simulated import SimulatedVenue
 from signoff_server.venues.paper.state import Account, Listing, State
 from signoff_server.venues.paper.world import World
 from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown
-from signoff_shared.api.actions import PaperFault
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -26,7 +24,7 @@ from signoff_shared.money import ONE, ZERO, usd_price
 from signoff_shared.orders import Side, Terms
 
 
-class PaperVenue:
+class PaperVenue(SimulatedVenue):
     capabilities = Capabilities(
         protection="Nothing guards them. Simulated orders keep resting, and may fill, while Signoff is down.",
         simulated=True,
@@ -36,159 +34,128 @@ class PaperVenue:
 
     def __init__(self, path: Path, settings: PaperSettings, clock: Clock) -> None:
         self._settings, self._clock = settings, clock
-        try:
+        with refusing_if_unusable(path, World.noun):
             self._file = PaperFile(path)
             self._world: World | None = self._load()
-        except (sqlite3.Error, ValidationError) as error:
-            cause = error if isinstance(error, sqlite3.Error) else "its contents are damaged"
-            raise Refusal(
-                Code.BAD_SETUP,
-                f"{path} cannot be used as a paper venue's file: {cause}.",
-                hint="Restore it, or move it away to start the paper account afresh.",
-            ) from error
 
     async def markets(self, query: records.MarketQuery) -> Page[Market]:
-        with self._call() as world:
+        with self._open() as world:
             return overview.markets(world, query)
 
     async def market(self, market_ref: str) -> Market:
-        with self._call() as world:
+        with self._open() as world:
             return world.market(world.listing(market_ref))
 
     async def book(self, market_ref: str) -> Book:
-        with self._call() as world:
+        with self._open() as world:
             return book_of(world, world.listing(market_ref))
 
     async def status(self) -> records.VenueStatus:
-        with self._call() as world:
+        with self._open() as world:
             return overview.status(world)
 
     async def open_interest(self) -> list[records.OpenInterest]:
-        with self._call() as world:
+        with self._open() as world:
             return overview.open_interest(world)
 
     async def power_prices(self) -> list[records.PowerPrice]:
-        with self._call() as world:
+        with self._open() as world:
             return overview.power_prices(world)
 
     async def candles(
         self, market_ref: str, resolution: records.Resolution, *, from_s: int | None, to_s: int, limit: int
     ) -> list[records.Candle]:
-        with self._call() as world:
+        with self._open() as world:
             length_s = records.RESOLUTION_S[resolution]
             return tape.candles(world, world.listing(market_ref), length_s, from_s or 0, to_s, limit)
 
     async def trades(self, market_ref: str, *, limit: int, cursor: str | None) -> Page[records.Trade]:
-        with self._call() as world:
+        with self._open() as world:
             return tape.trades(world, world.listing(market_ref), limit, cursor)
 
     async def balances(self) -> list[records.Balance]:
-        with self._call() as world:
+        with self._open() as world:
             return [wallets.spot_balance(world), wallets.margin_balance(world)]
 
-    async def positions(self) -> list[records.Position]:
-        with self._call() as world:
-            return [
-                records.Position(ref, side, lot.count, lot.average_price)
-                for ref, lots in sorted(world.account.lots.items())
-                for side, lot in lots.items()
-            ]
-
     async def margin(self) -> records.MarginState:
-        with self._call() as world:
+        with self._open() as world:
             return wallets.margin_state(world, funding.reserved_usd(world))
-
-    async def fills(self, since_ns: int) -> list[records.Fill]:
-        with self._call() as world:
-            return world.file.fills.since(since_ns)
-
-    async def settlements(self, since_ns: int) -> list[records.Settlement]:
-        with self._call() as world:
-            return world.file.settlements.since(since_ns)
 
     async def funding_rates(
         self, market_ref: str, *, limit: int, cursor: str | None
     ) -> Page[records.FundingRate]:
-        with self._call() as world:
+        with self._open() as world:
             return world.file.funding_rates.newest(world.listing(market_ref).ref, limit, cursor)
 
     async def funding_payments(
         self, market_ref: str | None, *, since_ns: int, limit: int, cursor: str | None
     ) -> Page[records.FundingPayment]:
-        with self._call() as world:
+        with self._open() as world:
             ref = None if market_ref is None else world.listing(market_ref).ref
             return world.file.funding_payments.newest(ref, limit, cursor, since_ns)
 
     async def funding_totals(self) -> list[records.FundingTotals]:
-        with self._call() as world:
+        with self._open() as world:
             return funding.totals(world)
 
-    async def open_orders(self) -> list[VenueOrder]:
-        with self._call() as world:
-            shown = [order for order in world.resting.values() if not sends.is_withheld(world, order.seq)]
-            return [world.report(order) for order in shown]
-
-    async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None:
-        with self._call() as world:
-            order = world.file.order(order_ref)
-            return world.report(order) if order and not sends.is_withheld(world, order.seq) else None
-
     async def unfilled_orders(self, since_ns: int) -> list[VenueOrder]:
-        with self._call() as world:
-            sent = [
-                each for each in world.file.received.since(since_ns) if not sends.is_withheld(world, each.seq)
-            ]
+        with self._open() as world:
+            sent = [each for each in world.file.received.since(since_ns) if not world.is_withheld(each.seq)]
             orders = [world.file.order(each.order_ref) for each in sent if each.order_ref]
             return [
                 world.report(it) for it in orders if it and it.status == "canceled" and not it.filled_count
             ]
 
     async def would_refuse(self, market: Market, terms: Terms) -> Refused | None:
-        with self._call() as world:
+        with self._open() as world:
             return admission.refusal(world, market.ref, terms)
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
         return Prepared(unique_id, market.ref, terms.model_dump_json(), self._clock())
 
     async def send(self, prepared: Prepared) -> Accepted | Refused | Unknown:
-        terms, has_arrived = Terms.model_validate_json(prepared.payload), False
+        has_arrived = False
         try:
-            with self._call() as world:
+            with self._open() as world:
                 has_arrived = True
-                return sends.receive(world, prepared.identity, prepared.market_ref, terms)
+                order = world.new_order(prepared)
+                if not (refused := admission.refusal(world, order.market_ref, order.terms)):
+                    matching.execute(world, order)
+                    matching.liquidate_if_due(world)
+                return world.answer(order, refused)
         except Refusal as refusal:
             return Unknown(refusal.cause) if has_arrived else Refused(Code.NEVER_SENT, refusal.cause)
 
-    async def find(self, prepared: Prepared) -> Accepted | Refused | None:
-        with self._call() as world:
-            return sends.find(world, prepared.identity)
-
-    async def cancel(self, order_ref: str, market_ref: str) -> VenueOrder | None:
-        with self._call() as world:
-            return sends.decrease(world, order_ref, ZERO)
-
     async def decrease(self, order_ref: str, market_ref: str, resting_count: Decimal) -> VenueOrder | None:
-        with self._call() as world:
-            return sends.decrease(world, order_ref, resting_count)
+        """An RFQ cannot be taken back, so it stays as it is."""
+        with self._open() as world:
+            if (order := world.file.order(order_ref)) is None:
+                return None
+            listing = world.listing(order.market_ref)
+            if order.status == "open" and resting_count < order.left and not listing.series.is_rfq:
+                if resting_count > 0 and (malformed := admission.invalid_count(listing, resting_count)):
+                    raise Refusal(malformed.code, malformed.reason)
+                world.decrease(order, resting_count)
+            return world.report(order)
 
     async def queue_positions(self, market_refs: list[str]) -> dict[str, Decimal]:
-        with self._call() as world:
+        with self._open() as world:
             return {
                 world.ref("order", order.seq): ahead
                 for market_ref in market_refs
                 for order, ahead in queue_positions(world, world.listing(market_ref))
-                if not sends.is_withheld(world, order.seq)
+                if not world.is_withheld(order.seq)
             }
 
     async def move_price(self, market_ref: str, price: Decimal) -> None:
-        with self._call(even_if_down=True) as world:
+        with self._open(even_if_down=True) as world:
             listing = _still_trading(world, market_ref)
             if malformed := admission.invalid_price(listing, price):
                 raise Refusal(malformed.code, f"{usd_price(price)} is not a price here. {malformed.reason}")
             timeline.move_price(world, listing, price)
 
     async def resolve_event(self, market_ref: str, outcome: Side) -> None:
-        with self._call(even_if_down=True) as world:
+        with self._open(even_if_down=True) as world:
             listing = _still_trading(world, market_ref)
             if listing.series.kind != "event":
                 raise Refusal(
@@ -198,31 +165,21 @@ class PaperVenue:
                 )
             timeline.end(world, listing, ONE if outcome == "yes" else ZERO)
 
-    async def set_fault(self, fault: PaperFault) -> None:
-        with self._call(even_if_down=True) as world:
-            if fault != world.state.fault:
-                world.state.fault, world.state.fault_seq = fault, world.state.next_seq()
-
     async def reset(self) -> None:
-        with self._call(even_if_down=True) as world:
-            for order in list(world.resting.values()):
-                world.cancel(order)
-            for log in (world.file.fills, world.file.settlements, world.file.funding_payments):
-                log.clear()
-            world.state.account = self._new_account()
-            world.state.next_seq()
+        with self._open(even_if_down=True) as world:
+            world.start_afresh(self._new_account())
 
     async def close(self) -> None:
         self._world = None
         self._file.db.close()
 
     @contextmanager
-    def _call(self, *, even_if_down: bool = False) -> Iterator[World]:
+    def _open(self, *, even_if_down: bool = False) -> Iterator[World]:
         """Catch up with the clock, and then let one call happen wholly or not at all."""
         with self._transaction() as world:
             timeline.catch_up(world, self._clock())
-        if world.state.fault == "down" and not even_if_down:
-            raise Refusal(Code.VENUE_UNAVAILABLE, "The paper venue is down, as it was set to be.")
+        if not even_if_down:
+            world.refuse_if_down()
         with self._transaction() as world:
             yield world
 

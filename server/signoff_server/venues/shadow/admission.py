@@ -37,7 +37,9 @@ def _unaffordable(ledger: Ledger, market: Market, terms: Terms) -> Refused | Non
 
 def _uncovered(ledger: Ledger, market: Market, terms: Terms) -> Refused | None:
     held = ledger.held(market.ref, terms.side)
-    alike = (o for o in ledger.resting(market.ref) if (o.terms.side, o.terms.action) == (terms.side, "sell"))
+    alike = (
+        o for o in ledger.orders_in(market.ref) if (o.terms.side, o.terms.action) == (terms.side, "sell")
+    )
     promised = sum((order.left for order in alike), ZERO)
     if terms.count <= held - promised:
         return None
@@ -54,7 +56,7 @@ def _unmatchable(ledger: Ledger, market: Market, book: Book, terms: Terms) -> Re
     if terms.post_only and fills:
         reason = f"It would have traded at once, at {usd_price(fills[0].price)}."
         return Refused(Code.POST_ONLY_WOULD_CROSS, reason)
-    for own in ledger.resting(market.ref):
+    for own in ledger.orders_in(market.ref):
         price = on_side(own.yes_price, terms.side)
         is_met = filled_count < terms.count or through(terms, fills[-1].price) < through(terms, price)
         if own.terms.is_long != terms.is_long and through(terms, price) >= 0 and is_met:

@@ -46,7 +46,7 @@ def within_reach(book: Book, terms: Terms, count: Decimal) -> list[Level]:
 
 def tape_needed_after_ns(ledger: Ledger, market_ref: str) -> int | None:
     """`None`: no order rests there, so its trades do not matter."""
-    if not (orders := ledger.resting(market_ref)):
+    if not (orders := ledger.orders_in(market_ref)):
         return None
     return max(ledger.file.footprint(market_ref).taped_to_ns, orders[0].created_at_ns + TAPE_DOUBT_NS)
 
@@ -58,17 +58,17 @@ def follow(ledger: Ledger, seen: Snapshot) -> None:
         if trade.at_ns > footprint.taped_to_ns:
             _meet_trade(ledger, market, footprint, trade)
     footprint.taped_to_ns = max([footprint.taped_to_ns, *(trade.at_ns for trade in seen.trades)])
-    for order in ledger.resting(market.ref):
+    for order in ledger.orders_in(market.ref):
         if market.state in ("closed", "settled") or _has_expired(order, ledger.now_ns):
             ledger.cancel(order)
     if seen.book:
         _forget_what_left(seen.book, footprint)
-        for order in _in_turn(ledger.resting(market.ref)):
+        for order in _in_turn(ledger.orders_in(market.ref)):
             _take(ledger, market, footprint, seen.book, order, is_maker=True)
 
     if market.settled_price is not None and footprint.has_traded:
         ledger.settle(market.ref, market.settled_price)
-    if market.settled_price is None and (footprint.has_traded or ledger.resting(market.ref)):
+    if market.settled_price is None and (footprint.has_traded or ledger.orders_in(market.ref)):
         ledger.file.save_footprint(market.ref, footprint)
     else:
         ledger.file.forget_market(market.ref)
@@ -77,7 +77,7 @@ def follow(ledger: Ledger, seen: Snapshot) -> None:
 def execute(ledger: Ledger, market: Market, book: Book, order: Order) -> None:
     """Trade an admitted order: one fill for each price, and then rest or cancel what is left."""
     footprint = ledger.file.footprint(market.ref)
-    ledger.add(order)
+    ledger.save(order)
     _take(ledger, market, footprint, book, order, is_maker=False)
     if order.left and order.terms.tif != "gtc":
         ledger.cancel(order)
@@ -117,7 +117,7 @@ def _take(
 def _meet_trade(ledger: Ledger, market: Market, footprint: Footprint, trade: Trade) -> None:
     """A real taker who went on past an order's price would have met that order first."""
     left = trade.count
-    for order in _in_turn(ledger.resting(market.ref)):
+    for order in _in_turn(ledger.orders_in(market.ref)):
         was_resting = trade.at_ns > order.created_at_ns + TAPE_DOUBT_NS and not _has_expired(
             order, trade.at_ns
         )

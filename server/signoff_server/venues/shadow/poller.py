@@ -30,7 +30,7 @@ class Poller:
         """If a market cannot be read this raises, since the account may then be out of date."""
         with self._storage.open() as ledger:
             every_ns = dict.fromkeys(ledger.file.markets_used(), FOR_SETTLEMENT_EVERY_NS)
-            every_ns |= {order.market_ref: WITH_ORDERS_EVERY_NS for order in ledger.resting()}
+            every_ns |= {order.market_ref: WITH_ORDERS_EVERY_NS for order in ledger.resting.values()}
         due = [ref for ref in every_ns if self._is_due(ref, every_ns[ref])]
         due.sort(key=lambda ref: self._polled_at_ns.get(ref, 0))
         polls = (self.poll(ref, unless_within_ns=every_ns[ref]) for ref in due[:_MOST_AT_ONCE])

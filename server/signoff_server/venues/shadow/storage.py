@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import ValidationError
-
+from signoff_server.venues.paper.file import refusing_if_unusable
 from signoff_server.venues.shadow.file import ShadowFile
 from signoff_server.venues.shadow.ledger import Ledger
 from signoff_shared.clock import Clock
@@ -19,24 +18,17 @@ class Storage:
 
     def __init__(self, path: Path, clock: Clock, *, nets_yes_against_no: bool) -> None:
         self._clock, self._nets = clock, nets_yes_against_no
-        try:
+        with refusing_if_unusable(path, Ledger.noun):
             self._file = ShadowFile(path)
             self._file.state()
-        except (sqlite3.Error, ValidationError) as error:
-            cause = error if isinstance(error, sqlite3.Error) else "its contents are damaged"
-            raise Refusal(
-                Code.BAD_SETUP,
-                f"{path} cannot be used as a paper account's file: {cause}.",
-                hint="Restore it, or move it away to start the paper account afresh.",
-            ) from error
 
     @contextmanager
     def open(self, *, even_if_down: bool = False) -> Iterator[Ledger]:
         try:
             with self._file.db as db:  # it rolls back on an exception
                 ledger = Ledger(self._file, self._clock(), nets_yes_against_no=self._nets)
-                if ledger.state.fault == "down" and not even_if_down:
-                    raise Refusal(Code.VENUE_UNAVAILABLE, "The paper account is down, as it was set to be.")
+                if not even_if_down:
+                    ledger.refuse_if_down()
                 seq_before = ledger.state.seq
                 yield ledger
                 if db.in_transaction or ledger.state.seq != seq_before:

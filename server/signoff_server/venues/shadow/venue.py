@@ -1,24 +1,23 @@
 """The face of a paper account on real prices. Of the real venue it uses only the public reads."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
 from signoff_server.core import records
 from signoff_server.core.market import Book, Market
 from signoff_server.core.records import Page, VenueOrder
+from signoff_server.venues.paper.simulated import SimulatedVenue
 from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown, Venue
-from signoff_server.venues.shadow import admission, matching, sends
+from signoff_server.venues.shadow import admission, matching
 from signoff_server.venues.shadow.ledger import Ledger
 from signoff_server.venues.shadow.poller import Poller
 from signoff_server.venues.shadow.storage import Storage
-from signoff_shared.api.actions import PaperFault
 from signoff_shared.clock import SECOND_NS, Clock, span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import ZERO
 from signoff_shared.orders import Side, Terms
 
 SEND_WAITS_S, CANCEL_WAITS_S = 10, 2
@@ -30,7 +29,7 @@ def _protection(order_expiry_s: int | None) -> str:
     return f"{guard}. They are on paper, and real trades made while Signoff is down may fill them."
 
 
-class ShadowVenue:
+class ShadowVenue(SimulatedVenue):
     def __init__(self, public: Venue, path: Path, clock: Clock, *, order_expiry_s: int | None = None) -> None:
         real = public.capabilities
         self.capabilities = Capabilities(
@@ -57,52 +56,31 @@ class ShadowVenue:
         return market
 
     async def book(self, market_ref: str) -> Book:
-        with self._storage.open() as ledger:
+        with self._open() as ledger:
             footprint = ledger.file.footprint(market_ref)
         return matching.unused(await self._public.book(market_ref), footprint)
 
     async def status(self) -> records.VenueStatus:
-        with self._storage.open():
+        with self._open():
             pass
         return await self._public.status()
 
     async def balances(self) -> list[records.Balance]:
-        async with self._caught_up() as ledger:
+        with await self._caught_up() as ledger:
             return [ledger.balance()]
-
-    async def positions(self) -> list[records.Position]:
-        async with self._caught_up() as ledger:
-            return ledger.positions()
-
-    async def fills(self, since_ns: int) -> list[records.Fill]:
-        async with self._caught_up() as ledger:
-            return ledger.file.fills.since(since_ns)
-
-    async def settlements(self, since_ns: int) -> list[records.Settlement]:
-        async with self._caught_up() as ledger:
-            return ledger.file.settlements.since(since_ns)
-
-    async def open_orders(self) -> list[VenueOrder]:
-        async with self._caught_up() as ledger:
-            return [ledger.report(order) for order in ledger.resting() if not ledger.is_withheld(order.seq)]
-
-    async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None:
-        async with self._caught_up() as ledger:
-            order = ledger.order(order_ref)
-            return ledger.report(order) if order and not ledger.is_withheld(order.seq) else None
 
     async def queue_positions(self, market_refs: list[str]) -> dict[str, Decimal]:
         books = await asyncio.gather(*map(self.book, market_refs))
-        async with self._caught_up() as ledger:
+        with await self._caught_up() as ledger:
             return {
                 ledger.ref("order", order.seq): ahead
                 for market_ref, book in zip(market_refs, books, strict=True)
-                for order, ahead in matching.queue_positions(book, ledger.resting(market_ref))
+                for order, ahead in matching.queue_positions(book, ledger.orders_in(market_ref))
             }
 
     async def would_refuse(self, market: Market, terms: Terms) -> Refused | None:
         book = await self._public.book(market.ref) if market.state == "trading" else None
-        with self._storage.open() as ledger:
+        with self._open() as ledger:
             return admission.refusal(ledger, market, book, terms)
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
@@ -119,27 +97,28 @@ class ShadowVenue:
                 if troubles := (await self.status()).failing:  # a paused venue still shows its books
                     return Refused(Code.MARKET_CLOSED, " ".join(troubles))
                 async with self._poller.fresh(prepared.market_ref) as seen:
-                    with self._storage.open() as ledger:
-                        return sends.receive(ledger, seen, prepared)
+                    with self._open() as ledger:
+                        order = ledger.new_order(replace(prepared, market_ref=seen.market.ref))
+                        refused = admission.refusal(ledger, seen.market, seen.book, order.terms)
+                        if seen.book and not refused:
+                            matching.execute(ledger, seen.market, seen.book, order)
+                        return ledger.answer(order, refused)
         except Refusal as refusal:
             return Refused(Code.NEVER_SENT, refusal.cause)
         except TimeoutError:
             return Refused(Code.NEVER_SENT, f"The real book could not be read in {SEND_WAITS_S} s.")
-
-    async def find(self, prepared: Prepared) -> Accepted | Refused | None:
-        with self._storage.open() as ledger:
-            return sends.find(ledger, prepared.identity)
-
-    async def cancel(self, order_ref: str, market_ref: str) -> VenueOrder | None:
-        return await self.decrease(order_ref, market_ref, ZERO)
 
     async def decrease(self, order_ref: str, market_ref: str, resting_count: Decimal) -> VenueOrder | None:
         """It cannot dodge a fill that has happened. Nor does it wait long for a venue that is down."""
         with suppress(Refusal, TimeoutError):
             async with asyncio.timeout(CANCEL_WAITS_S):
                 await self._poller.poll(market_ref, unless_within_ns=SECOND_NS // 10)
-        with self._storage.open() as ledger:
-            return sends.decrease(ledger, order_ref, resting_count)
+        with self._open() as ledger:
+            if (order := ledger.file.order(order_ref)) is None:
+                return None
+            if order.status == "open" and resting_count < order.left:
+                ledger.decrease(order, resting_count)
+            return ledger.report(order)
 
     async def move_price(self, market_ref: str, price: Decimal) -> None:
         raise _it_is_real("prices")
@@ -147,24 +126,20 @@ class ShadowVenue:
     async def resolve_event(self, market_ref: str, outcome: Side) -> None:
         raise _it_is_real("outcomes")
 
-    async def set_fault(self, fault: PaperFault) -> None:
-        with self._storage.open(even_if_down=True) as ledger:
-            if fault != ledger.state.fault:
-                ledger.state.fault, ledger.state.fault_seq = fault, ledger.state.next_seq()
-
     async def reset(self) -> None:
-        with self._storage.open(even_if_down=True) as ledger:
-            ledger.start_afresh()
+        with self._open(even_if_down=True) as ledger:
+            ledger.reset()
 
     async def close(self) -> None:
         self._storage.close()
         await self._public.close()
 
-    @asynccontextmanager
-    async def _caught_up(self) -> AsyncIterator[Ledger]:
+    def _open(self, *, even_if_down: bool = False) -> AbstractContextManager[Ledger]:
+        return self._storage.open(even_if_down=even_if_down)
+
+    async def _caught_up(self) -> AbstractContextManager[Ledger]:
         await self._poller.catch_up()
-        with self._storage.open() as ledger:
-            yield ledger
+        return self._open()
 
 
 def _it_is_real(what: str) -> Refusal:
