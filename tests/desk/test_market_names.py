@@ -9,6 +9,7 @@ from signoff_server.entry import journal_entries
 from signoff_shared.audit import verify
 from signoff_shared.codes import Code
 from signoff_shared.orders import State
+from tests.server.test_audit import first, rechained, with_data
 from tests.support.faults import edit_store
 from tests.support.rig import EVENT, refused
 
@@ -23,6 +24,9 @@ async def test_a_name_changed_in_the_store_gets_no_approval(rig, column):
     assert EVENT in refusal.value.cause
     assert rig.received() == []
     assert (await rig.approve(request)).legs[0].instrument == request.legs[0].instrument
+
+    edit_store(rig, f"UPDATE instruments SET {column} = 'A safe bet'")
+    assert (await agent.place(1)).legs[0].instrument == request.legs[0].instrument
 
 
 async def test_an_approval_that_names_no_market_is_refused(rig):
@@ -42,3 +46,6 @@ async def test_a_market_that_the_venue_renames_is_read_again_and_the_audit_follo
 
     journal = list(journal_entries(rig.home))
     assert verify(journal).problem is None
+    at = first(journal, "request.renamed")  # it follows the head that was signed, so only the names tell
+    journal[at] = with_data(journal[at], markets=[{"symbol": EVENT, "title": "Another"}])
+    assert "another name for its market" in verify(rechained(journal)).problem

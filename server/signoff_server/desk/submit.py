@@ -8,6 +8,7 @@ from signoff_server.desk.amend import order_to_replace
 from signoff_server.desk.deadman import check_sent_since_firing, fire_if_due
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.dispatch import clear_to_send
+from signoff_server.desk.naming import take_names
 from signoff_server.desk.repeats import Submission, Submitted, check_is_new, replay
 from signoff_server.desk.requests import is_answered, wait_for
 from signoff_server.desk.review import Review, Sighting, sight_intents
@@ -177,6 +178,7 @@ def _insert(
             cause = f"Order {leg.replaces_order_id} has just filled further. Nothing was changed."
             raise Refusal(Code.ORDER_NOT_OPEN, cause, hint="Read it again.", order_id=leg.replaces_order_id)
     case = Case(request, [tx.add(leg) for leg in legs])
+    names = take_names(desk, tx, case, [each.market for each in candidates])
     orders = "; ".join(describe(tx, each.terms) for each in candidates)
     case.record(
         tx,
@@ -186,6 +188,7 @@ def _insert(
         {
             "proposal": proposal.model_dump(mode="json"),
             "digest": request.digest,
+            "markets": names,
             "notional_usd": plain(case.notional_usd),
             "expires_at_ns": request.expires_at_ns,
             "client_order_id": order.client_order_id,
