@@ -1,0 +1,305 @@
+"""Each warning at its edge, and what must be looked at again before an approval."""
+
+from dataclasses import replace
+from decimal import Decimal as D
+
+import pytest
+
+from signoff_server.core.warnings import Peer, Setting, find_warnings, grave_warnings, worse_than_shown
+from signoff_shared.api.ticket import Figures
+from signoff_shared.clock import MINUTE_NS, SECOND_NS
+from signoff_shared.orders import State
+from tests.core.samples import (
+    EVENT,
+    FREE,
+    NOW,
+    PERP,
+    PERP_BOOK,
+    RFQ,
+    TIGHT,
+    book,
+    candidate,
+    exposure,
+    num,
+    order,
+    working,
+)
+
+ORDINARY = candidate("buy 100 yes 0.50")  # $50
+HOLDS = exposure(ann=100)
+EXIT = candidate("sell 100 yes 0.50", HOLDS)
+STALE = replace(TIGHT, as_of_ns=NOW - 31 * SECOND_NS)
+WIDE = book("1000@0.20 | 1000@0.80", last_price=D("0.50"))
+DEAR = book("1000@0.79 | 1000@0.81")
+CHEAP = book("1000@0.09 | 1000@0.11")
+
+
+def setting(*peers, usual=None, asked=None):
+    return Setting(NOW, "ann", list(peers), num(usual), num(asked))
+
+
+def said(leg, *peers, unchecked=(), **more):
+    """The text of each warning by its name. A grave one's name ends in "!"."""
+    found = find_warnings([(leg, setting(*peers, **more))], list(unchecked))
+    return {warning.name + "!" * warning.is_grave: warning.text for warning in found}
+
+
+def perp(text, quoted=PERP_BOOK, **more):
+    return candidate(text, exposure(PERP), quoted, **more)
+
+
+@pytest.mark.parametrize(
+    ("leg", "names"),
+    [
+        (ORDINARY, ""),
+        (EXIT, ""),
+        # Five cents through the best price, or 5% of a margined mark.
+        (candidate("buy 1 yes 0.56"), ""),
+        (candidate("buy 1 yes 0.57"), "far_through_market!"),
+        (candidate("sell 1 yes 0.44", HOLDS), ""),
+        (candidate("sell 1 yes 0.43", HOLDS), "far_through_market!"),
+        (candidate("buy 1 no 0.26", quoted=DEAR), ""),
+        (candidate("buy 1 no 0.80", quoted=DEAR), "far_through_market!"),  # the price of the other side
+        (perp("buy 1 yes 52.60"), ""),
+        (perp("buy 1 yes 52.61"), "far_through_market!"),
+        # Twenty-five cents from the mark, either way.
+        (candidate("buy 1 yes 0.75", quoted=WIDE), "thin_book"),
+        (candidate("buy 1 yes 0.76", quoted=WIDE), "far_through_market! thin_book"),
+        (candidate("buy 1 yes 0.25"), ""),
+        (candidate("buy 1 yes 0.24"), "far_from_market"),
+        (candidate("sell 1 yes 0.76", HOLDS), "far_from_market"),
+        (perp("buy 1 yes 37.50"), ""),
+        (perp("buy 1 yes 37.49"), "far_from_market"),
+        (perp("buy 1 yes 0"), "far_from_market"),
+        # About a tenth or a hundredth of the mark is a slipped decimal point.
+        (candidate("buy 1 yes 0.10", quoted=DEAR), "far_from_market"),
+        (candidate("buy 1 yes 0.09", quoted=DEAR), "far_from_market!"),
+        (candidate("buy 1 yes 0.06", quoted=DEAR), "far_from_market!"),
+        (candidate("buy 1 yes 0.05", quoted=DEAR), "far_from_market"),
+        (candidate("buy 1 yes 0.01", quoted=DEAR), "far_from_market!"),
+        (candidate("buy 1 yes 0.01", quoted=CHEAP), "far_from_market!"),
+        (candidate("buy 1 yes 0.0125", quoted=CHEAP), ""),
+        (perp("sell 1 yes 700"), "far_from_market"),
+        (perp("sell 1 yes 3750"), "far_from_market"),
+        (perp("sell 1 yes 3751"), "far_from_market!"),
+        # Without a fresh quote an entry is grave, and an exit is not.
+        (candidate("buy 1 yes 0.50", quoted=None), "no_quote!"),
+        (candidate("buy 1 yes 0.50", quoted=book("|")), "no_quote!"),
+        (candidate("sell 1 yes 0.50", HOLDS, None), "no_quote"),
+        (candidate("buy 1 yes 0.99", quoted=book("9@0.01 | 9@0.99")), "no_quote! thin_book"),
+        (candidate("buy 1 yes 0.05", quoted=book("9@0.01 | 9@0.99")), "thin_book"),  # it only rests
+        (candidate("buy 1 yes 0.50", quoted=replace(TIGHT, as_of_ns=NOW - 30 * SECOND_NS)), ""),
+        (candidate("buy 1 yes 0.50", quoted=STALE), "stale_quote!"),
+        (candidate("sell 1 yes 0.50", HOLDS, STALE), "stale_quote"),
+    ],
+)
+def test_the_price(leg, names):
+    assert list(said(leg)) == names.split()
+    grave = [warning.name + "!" for warning in grave_warnings("ann", [leg], NOW)]
+    assert grave == [name for name in names.split() if name.endswith("!")]
+
+
+def test_a_price_warning_gives_its_figures():
+    assert said(candidate("buy 1 yes 0.93")) == {
+        "far_through_market!": "Limit is $0.42 through the market at $0.51"
+    }
+    assert said(candidate("buy 1 yes 0.50", quoted=STALE)) == {"stale_quote!": "The quote is 31 s old"}
+
+
+@pytest.mark.parametrize(
+    ("text", "quoted", "is_certain"),
+    [
+        ("buy 1 yes 0.99", "9@0.98 | 9@0.99", True),  # a cent to win, and a fee of a cent
+        ("buy 2 yes 0.99", "9@0.98 | 9@0.99", False),
+        ("buy 1 yes 0.99", "9@0.97 | 9@0.98", False),  # it fills at 0.98
+        ("buy 1 yes 0.99", "9@0.98 |", True),
+        ("sell 1 yes 0.01", "9@0.01 | 9@0.02", True),
+        ("sell 1 yes 0.02", "9@0.02 | 9@0.03", False),
+    ],
+)
+def test_a_certain_loss(text, quoted, is_certain):
+    warning = said(candidate(text, exposure(EVENT, ann=9), book(quoted))).get("certain_loss!")
+    assert warning == (
+        "A certain loss: it can bring in $0.01 at most, and the fee is $0.01" * is_certain or None
+    )
+
+
+@pytest.mark.parametrize(
+    ("leg", "text"),
+    [
+        (candidate("buy 1000 yes 0.51"), None),
+        (candidate("buy 1001 yes 0.51"), "only 1,000 on the other side"),
+        (candidate("buy 1 yes 0.50", quoted=book("9@0.49 |")), "only 0 on the other side"),
+        (candidate("buy 20 yes 0.55", quoted=book("9@0.49 | 10@0.51 10@0.54")), None),
+        (
+            candidate("buy 20 yes 0.55", quoted=book("9@0.49 | 10@0.51 5@0.52 10@0.55")),
+            "filling it moves the price by $0.04",
+        ),
+        (
+            candidate("sell 20 yes 0.45", HOLDS, book("10@0.49 10@0.45 | 9@0.51")),
+            "filling it moves the price by $0.04",
+        ),
+        (perp("buy 2 yes 52", book("9@49.90 | 1@50.10 1@51.60")), None),
+        (candidate("buy 1 yes 0.50", quoted=book("9@0.45 9@0.10 | 9@0.55 9@0.90")), None),
+        (candidate("buy 1 yes 0.50", quoted=book("9@0.45 | 9@0.56")), "the spread is $0.11"),
+        (perp("buy 1 yes 50", book("9@47.50 | 9@52.50")), None),
+        (perp("buy 1 yes 50", book("9@47.50 | 9@52.51", venue_mark=D(50))), "the spread is $5.01"),
+        (candidate("buy 9 yes 50", exposure(RFQ), book("1@49.90 | 1@50.10")), None),
+    ],
+)
+def test_a_thin_book(leg, text):
+    assert said(leg).get("thin_book") == (text and f"Thin book: {text}")
+
+
+@pytest.mark.parametrize(
+    ("leg", "asked", "text"),
+    [
+        (ORDINARY, "0.47", None),
+        (ORDINARY, "0.46", "rose from $0.46 to $0.50"),
+        (ORDINARY, "0.54", "fell from $0.54 to $0.50"),
+        (perp("buy 1 yes 50"), "51.50", None),
+        (perp("buy 1 yes 50"), "51.51", "fell from $51.51 to $50.00"),
+        (candidate("buy 1 yes 0.50", quoted=None), "0.10", None),
+    ],
+)
+def test_the_market_moved(leg, asked, text):
+    assert said(leg, asked=asked).get("market_moved") == (text and f"Price {text} since the agent asked")
+
+
+def peer(agent, text, state):
+    terms = order(text)
+    return Peer(
+        7, agent, terms.side, terms.action, terms.count, terms.limit_price, State(state), NOW - 5 * MINUTE_NS
+    )
+
+
+@pytest.mark.parametrize(
+    ("other", "warnings"),
+    [
+        (peer("bob", "buy 100 yes 0.50", "pending"), {"twin": "Same terms as #7, which is pending"}),
+        (peer("ann", "buy 100 yes 0.50", "accepted"), {"twin": "Same terms as #7, which was placed"}),
+        (peer("ann", "buy 101 yes 0.50", "pending"), {}),
+        (peer("ann", "buy 100 yes 0.49", "pending"), {}),
+        (peer("ann", "buy 100 no 0.50", "pending"), {}),
+        (peer("ann", "sell 100 yes 0.50", "pending"), {}),
+        (
+            peer("ann", "buy 133 yes 0.60", "rejected"),
+            {"repeat_of_rejected": "Repeats #7, rejected 5 min ago"},
+        ),
+        (peer("ann", "buy 134 yes 0.60", "rejected"), {}),  # she cut it by over a quarter
+        (peer("bob", "buy 100 yes 0.50", "rejected"), {}),
+    ],
+)
+def test_a_repeat(other, warnings):
+    assert said(ORDINARY, peer("bob", "sell 1 no 0.10", "pending"), other) == warnings
+
+
+POSITION = {"against_other_agent": "Trades against bob's position"}
+ORDER = {"against_other_agent": "Trades against bob's order"}
+
+
+def facing(text, agent="bob", **held):
+    return exposure(FREE, working(None, "buy 1 yes 0.10"), working(agent, text), **held)
+
+
+@pytest.mark.parametrize(
+    ("text", "held", "warnings"),
+    [
+        ("buy 10 yes 0.50", exposure(bob=5), {}),
+        ("buy 10 no 0.50", exposure(bob=5), POSITION),
+        ("buy 10 yes 0.50", exposure(bob="0.5", side="no"), POSITION),
+        ("buy 10 no 0.50", exposure(ann=5, outside=5), {}),
+        ("sell 10 yes 0.50", exposure(ann=10, bob=5), {}),
+        (
+            "sell 10 yes 0.50",
+            exposure(ann=4, outside=6),
+            {"selling_others_contracts": "Closes 6 contracts that this agent did not buy"},
+        ),
+        ("buy 10 yes 0.50", facing("buy 5 no 0.10"), ORDER),  # both would open, at any price
+        ("buy 10 yes 0.50", facing("buy 5 yes 0.50"), {}),
+        ("buy 10 yes 0.50", facing("buy 5 no 0.50", "ann"), {}),
+        ("buy 10 yes 0.50", facing("buy 5 no 0.50", None), {}),
+        ("buy 10 yes 0.50", facing("buy 0 no 0.50"), {}),
+        ("buy 10 yes 0.50", facing("sell 5 yes 0.51"), {}),  # his exit counts only if she would meet it
+        ("buy 10 yes 0.50", facing("sell 5 yes 0.50"), ORDER),
+        ("sell 10 yes 0.52", facing("buy 5 yes 0.51", ann=10), {}),
+        ("sell 10 yes 0.52", facing("sell 5 no 0.48", ann=10), ORDER),
+        ("sell 10 yes 0.52", facing("sell 5 no 0.49", ann=10), {}),
+    ],
+)
+def test_other_agents(text, held, warnings):
+    assert said(candidate(text, held)) == warnings
+
+
+@pytest.mark.parametrize(("action", "warnings"), [("buy", POSITION), ("sell", {})])
+def test_another_agents_short(action, warnings):
+    assert said(candidate(f"{action} 1 yes 50", exposure(PERP, bob=-5), PERP_BOOK)) == warnings
+
+
+@pytest.mark.parametrize(
+    ("leg", "usual", "warnings"),
+    [
+        (ORDINARY, "10", {}),
+        (ORDINARY, "9.99", {"unusual_size": "5 times this agent's usual $9.99"}),
+        (ORDINARY, "0", {}),
+        (EXIT, "1", {}),
+    ],
+)
+def test_an_unusual_size(leg, usual, warnings):
+    assert said(leg, usual=usual) == warnings
+
+
+@pytest.mark.parametrize(
+    ("minutes", "is_soon"), [(45, False), (30, False), (29, True), (0, False), (-5, False)]
+)
+def test_closing_soon(minutes, is_soon):
+    held = exposure(replace(FREE, closes_at_ns=NOW + minutes * MINUTE_NS))
+    warnings = said(candidate("buy 1 yes 0.50", held))
+    assert warnings == ({"closing_soon": "The market closes in 29 min"} if is_soon else {})
+
+
+def test_a_limit_that_could_not_be_checked():
+    warnings = said(ORDINARY, unchecked=["price collar", "daily loss", "price collar"])
+    assert warnings == {"limit_unchecked": "No data to check the daily loss, price collar"}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_batch_has_each_warning_once_at_its_gravest_and_those_first(step):
+    legs = [candidate("buy 1001 yes 0.24"), candidate("buy 1001 yes 0.50", quoted=STALE), EXIT]
+    legs.append(candidate("sell 1 yes 0.50", HOLDS, STALE))
+    found = find_warnings([(leg, setting()) for leg in legs[::step]], [])
+    assert (found[0].name, found[0].is_grave) == ("stale_quote", True)
+    assert sorted(warning.name for warning in found[1:]) == ["far_from_market", "thin_book"]
+
+
+def figures(notional="100", loss="200", fill="0.50", mark="0.50"):
+    return Figures(notional_usd=D(notional), loss_usd=D(loss), fill_price=num(fill), mark=num(mark))
+
+
+@pytest.mark.parametrize(
+    ("leg", "shown", "now", "change"),
+    [
+        (ORDINARY, figures(), figures("101", "202", "0.51", "0.49"), None),  # each at its tolerance
+        (ORDINARY, figures(), figures("50", "50", "0.10", "0.90"), None),
+        (ORDINARY, figures(), figures(notional="101.01"), "the notional rose from $100.00 to $101.01"),
+        (ORDINARY, figures(), figures(loss="202.01"), "the possible loss rose from $200.00 to $202.01"),
+        (ORDINARY, figures(), figures(fill="0.511"), "the fill price went from $0.50 to $0.511"),
+        (ORDINARY, figures(), figures(mark="0.489"), "the market went from $0.50 to $0.489"),
+        (ORDINARY, figures(mark=None), figures(), "the market went from ? to $0.50"),
+        (ORDINARY, figures(), figures(fill=None, mark=None), None),  # that is a new warning instead
+        (ORDINARY, figures(fill=None), figures(), None),
+        (EXIT, figures(), figures(fill="0.49", mark="0.51"), None),
+        (EXIT, figures(), figures(fill="0.90", mark="0.10"), None),
+        (EXIT, figures(), figures(fill="0.489"), "the fill price went from $0.50 to $0.489"),
+        (EXIT, figures(), figures(mark="0.511"), "the market went from $0.50 to $0.511"),
+        (perp("buy 1 yes 60"), figures(fill="50", mark="50"), figures(fill="50.50", mark="50"), None),
+        (
+            perp("buy 1 yes 60"),
+            figures(fill="50", mark="50"),
+            figures(fill="50.51", mark="50"),
+            "the fill price went from $50.00 to $50.51",
+        ),
+    ],
+)
+def test_what_is_worse_than_the_operator_saw(leg, shown, now, change):
+    assert worse_than_shown(leg, shown, now) == ([change] if change else [])
