@@ -124,6 +124,10 @@ def test_a_certain_loss(text, quoted, is_certain):
     )
 
 
+def test_a_margined_order_is_never_a_certain_loss():
+    assert said(perp("sell 1 yes 0", book("9@0 | 9@0.01"))) == {}
+
+
 @pytest.mark.parametrize(
     ("leg", "text"),
     [

@@ -122,15 +122,13 @@ def _may_be_far_through(candidate: Candidate) -> bool:
 
 
 def _certain_loss(candidate: Candidate) -> str | None:
-    """On an event, where the fee takes all that the order could ever bring in."""
+    """Where the fee takes all that the order could ever bring in."""
     terms, market = candidate.terms, candidate.market
-    if market.kind != "event":
-        return None
     fills = execution(market, terms, candidate.book).fills if candidate.book else []
     price = fills[0].price if fills else terms.limit_price
-    most_usd = terms.count * (ONE - price if terms.action == "buy" else price)
+    most_usd = market.payoff.best_gain_usd(terms.action, terms.count, price)
     fee_usd = market.fee_usd(terms.count, price, is_maker=not fills)
-    if fee_usd < most_usd:
+    if most_usd is None or fee_usd < most_usd:
         return None
     return f"A certain loss: it can bring in {usd(most_usd)} at most, and the fee is {usd(fee_usd)}"
 

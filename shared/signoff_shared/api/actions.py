@@ -11,7 +11,7 @@ from signoff_shared.journal import Head
 from signoff_shared.model import Strict, View
 from signoff_shared.money import Exact
 from signoff_shared.orders import PaymentKind
-from signoff_shared.policy import AgentPolicy, Amount, HaltLevel, Name, RowId, Scope, Toolset
+from signoff_shared.policy import AgentPolicy, Amount, Count, HaltLevel, Name, RowId, Scope, Toolset
 from signoff_shared.proposal import MarketName
 from signoff_shared.text import clip
 
@@ -43,7 +43,7 @@ class Approve(BaseAction):
     do: Literal["approve"] = "approve"
     pending_id: RowId
     digest: str
-    counts: list[Amount]  # for each leg, at most what was asked
+    counts: list[Count]  # for each leg, at most what was asked
     accepted_warnings: list[str]
     shown: list[Figures]
     markets: list[MarketName] | None = None  # for each leg; None only in the journal of release 0.1.0
