@@ -21,10 +21,8 @@ async def test_a_token_is_never_sent_as_its_opposite_once_the_notebook_is_new(li
         file.unlink()
     await rig.start()
 
-    agent = await punter(rig, "second", approval="auto")
-    body, is_error = await agent.connection.call("polymarket_submit_order", **over)
-    assert [call.body["tokenId"] for call in rig.stand_in.submitted()] == []
-    assert is_error and "notebook" in body["message"]
+    await (await punter(rig, "second")).placed("polymarket", over)
+    assert [call.body["tokenId"] for call in rig.stand_in.submitted()] == [listings.OVER]
 
 
 async def test_an_order_that_was_stored_is_not_told_as_unplaced_when_the_store_then_fails(rig, paper):
