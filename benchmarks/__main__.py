@@ -4,12 +4,23 @@ import asyncio
 import os
 import sys
 
-from benchmarks import big_halt, console, idle, load, memory, old_wallet, order_path, reactions, scale
+from benchmarks import (
+    big_halt,
+    commands,
+    console,
+    idle,
+    load,
+    memory,
+    old_wallet,
+    order_path,
+    reactions,
+    scale,
+)
 
 BENCHMARKS = {
     **{
         each.__name__.partition(".")[2]: each.run
-        for each in (order_path, reactions, load, big_halt, scale, memory, old_wallet, idle)
+        for each in (order_path, reactions, load, big_halt, commands, scale, memory, old_wallet, idle)
     },
     "console": lambda: asyncio.to_thread(console.main),
 }

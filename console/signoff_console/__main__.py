@@ -1,5 +1,6 @@
 """The `signoff` command."""
 
+import atexit
 import gc
 import sys
 
@@ -12,6 +13,9 @@ def main() -> None:
 
         sys.exit(bridge.main())
     else:
+        # httpx would load its own command line, with click and pygments. It does without if this fails.
+        sys.modules["httpx._main"] = None  # type: ignore[assignment]
+        atexit.register(gc.freeze)  # or the exit would search every module for garbage
         from signoff_console.cli.app import run
         from signoff_console.encoding import fit_commands
         from signoff_shared.signals import unwind_on_signals

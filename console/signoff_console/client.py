@@ -64,8 +64,9 @@ class OperatorClient:
     async def session(self) -> Session:
         return await self._get(Session, "/api/v1/session")
 
-    async def overview(self) -> Overview:
-        overview = await self._get(Overview, "/api/v1/overview")
+    async def overview(self, most: int | None = None) -> Overview:
+        """With `most`, it lists only so many waiting requests and resting orders."""
+        overview = await self._get(Overview, "/api/v1/overview", most=most)
         self._head = overview.head
         return overview
 

@@ -32,6 +32,11 @@ def usd(amount: Decimal | None, *, signed: bool = False) -> str:
     return f"{sign}${abs(cents):,}"
 
 
+def round_usd(amount: Decimal | None) -> str:
+    """With no cents if it has none: "$500", "$12.50"."""
+    return usd(amount).removesuffix(".00")
+
+
 def usd_price(price: Decimal | None) -> str:
     """A price with every decimal that it has, up to six: "$0.62", "$0.0062", "-$4.25"."""
     if price is None:

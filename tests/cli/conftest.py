@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pytest
 from typer.testing import CliRunner
 
-from signoff_console.cli.app import app
+from signoff_console.cli.app import build_app
 from signoff_console.identity import SealedKey
 
 
@@ -34,7 +34,7 @@ def command(monkeypatch):
     async def run(line, *answers, status=0, **env):
         result = await asyncio.to_thread(
             CliRunner().invoke,
-            app,
+            build_app(line.partition(" ")[0]),
             shlex.split(line),
             input="".join(f"{answer}\n" for answer in answers),
             env={name: str(value) for name, value in env.items()},

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import typer
 
-from signoff_console.cli.app import app
+from signoff_console.cli.app import build_app
 
 
 def leaves(command, path=()):
@@ -20,7 +20,7 @@ def leaves(command, path=()):
 
 def test_the_manual_names_every_command_and_flag():
     manual = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
-    commands = leaves(typer.main.get_command(app))
+    commands = leaves(typer.main.get_command(build_app()))
     flags = {
         flag for leaf in commands.values() for param in leaf.params for flag in param.opts if "--" in flag
     }
@@ -30,7 +30,7 @@ def test_the_manual_names_every_command_and_flag():
 
 
 def test_the_commands_load_neither_the_server_nor_the_console():
-    script = "import sys, signoff_console.cli.app; print(*sys.modules)"
+    script = "import sys; from signoff_console.cli.app import build_app; build_app(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
 
     assert "typer" in loaded.split()

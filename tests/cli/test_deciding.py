@@ -39,8 +39,8 @@ async def test_the_ticket_leads_with_the_figures_and_ends_with_the_agents_words(
     parts = [
         "PAPER",
         "BUY 100 YES at $0.63",
-        "Can lose $63.63, can win $36.37",
-        "Position 0 → 100",
+        "Can lose $63.63 · can win $36.37",
+        "Position: 0 → 100",
         "> CPI came",
     ]
     assert sorted(parts, key=words.index) == parts
@@ -109,7 +109,7 @@ async def test_a_count_can_be_lowered_and_not_raised(signoff, rig, scout):
 
     await signoff("approve 1 --count 101", "y", status=1)
     assert "dollars" in (await signoff("approve 1 --count '$40'", "y", status=2)).words
-    assert "The agent asked for 100" in (await signoff("approve 1 --count 40", "y")).words
+    assert "(of 100 asked)" in (await signoff("approve 1 --count 40", "y")).words
 
     assert counts_received(rig) == [40]
 

@@ -269,9 +269,9 @@ async def test_the_console_unlocks_with_its_one_prompt_and_after_a_restart_with_
         await console.press("enter")
         await console.sees("Unlocked kalshi")
         await rig.restart()
-        await console.sees("LOCKED", "L unlocks kalshi")
+        await console.sees("LOCKED", "L unlocks · No order on kalshi")
         await console.press("L")
-        await console.no_longer_sees("L unlocks kalshi")
+        await console.no_longer_sees("L unlocks · No order on kalshi")
     assert await locked(rig) == []
 
 

@@ -67,7 +67,7 @@ async def test_accounts_show_their_mode_and_say_when_figures_are_old(signoff, ri
     rig.clock.advance(30)
     await rig.tick()
 
-    assert "30 s old" in (await signoff("account list")).words
+    assert "last read 30 s ago" in (await signoff("account list")).words
 
 
 async def test_testing_alerts_says_how_to_set_them_up(signoff):

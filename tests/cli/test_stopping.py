@@ -65,7 +65,7 @@ async def test_a_halt_lists_what_it_could_not_cancel(signoff, rig, resting):
 
     assert f"Order {resting.order_id}: BUY 10 YES at $0.50 on FED-CUT-1" in halted.words
     assert max(map(len, halted.output.splitlines())) <= 40
-    assert "is not confirmed" in (await signoff("status")).words
+    assert "1 order may still fill" in (await signoff("status")).words
 
 
 async def test_cancel_takes_the_ids_that_status_shows(signoff, rig, resting):
@@ -113,7 +113,7 @@ async def test_many_orders_that_are_left_are_summed_up(signoff, rig):
 
     assert halted.words.count("BUY") == 5 and "And 3 more on paper." in halted.words
     assert len((await signoff("halt --json", status=3)).json["orders_left"]) == 8
-    assert "The cancels of 8 orders are not confirmed" in (await signoff("status")).words
+    assert "NOT CANCELED: 8 orders may still fill" in (await signoff("status")).words
 
 
 @pytest.mark.parametrize(

@@ -117,7 +117,7 @@ async def test_the_ticket_keeps_its_essentials_and_quotes_the_agent_at_every_siz
     ticket = ticket.model_copy(update={"warnings": warnings})
     for width in (72, 76, 97, 112):
         for height in range(9, 48):
-            lines = [text.plain for text in draw_ticket(ticket, [], ticket.now_ns, width, height)]
+            lines = [text.plain for text in draw_ticket(ticket, ticket.now_ns, width, height)]
             assert len(lines) <= height
             for phrase in ("BUY 900 YES", "Can lose $45.45", *(warning.text for warning in warnings)):
                 assert any(phrase in text for text in lines), (phrase, width, height)

@@ -123,7 +123,10 @@ async def test_an_unknown_outcome_is_shown_and_settled_with_a_note(rig, scout):
     async with open_console(rig) as console:
         await console.press("a")
         await console.confirm()
-        await console.sees("#1 approved: unknown: it may have been placed", "UNKNOWN #1 may have been placed")
+        await console.sees(
+            "#1 approved: unknown: it may have been placed",
+            "UNKNOWN 2 shows Orders · #1 may have been placed",
+        )
         await console.press("2", "s", "enter")
         await console.sees("Choose whether it was placed")
         await console.press("right", "enter")

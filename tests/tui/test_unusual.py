@@ -4,10 +4,11 @@ from dataclasses import replace
 from decimal import Decimal
 
 from signoff_console.cli.ticket import show_stakes, show_ticket
-from signoff_console.tui.draw.essentials import fill_now
+from signoff_server.core.ticket_wording import word_ticket
 from signoff_server.desk.submit import Submission
 from signoff_server.venues.protocol import Unknown
 from signoff_shared.api.actions import AddAgent
+from signoff_shared.api.ticket import TicketFigures
 from signoff_shared.clock import SECOND_NS
 from tests.support.rig import FROZEN_PAPER, PERP, Rig
 from tests.tui.driver import open_console
@@ -94,19 +95,16 @@ async def test_a_fraction_is_approved_by_its_count_on_a_market_with_no_quote(rig
     assert sent() == [Decimal("2.5")]
 
 
-async def test_an_rfq_ticket_says_that_it_has_no_book(rig, scout):
-    ticket = await rig.operator.ticket((await scout.place(10)).pending_id)
-    assert fill_now(ticket.legs[0].model_copy(update={"fill_now": None})).plain.startswith("RFQ: no book.")
-    unquoted = ticket.legs[0].model_copy(update={"fill_now": None, "quoted_at_ns": None})
-    assert fill_now(unquoted).plain.startswith("?")
-
-
-async def test_the_shell_ticket_knows_an_rfq_too_and_names_the_market_beside_its_question(rig, scout, capsys):
+async def test_a_ticket_tells_an_rfq_from_a_missing_quote_and_names_the_market_beside_its_question(
+    rig, scout, capsys
+):
     ticket = await rig.operator.ticket((await scout.place(10, "0.39", side="no")).pending_id)
-    show_ticket(ticket.model_copy(update={"legs": [ticket.legs[0].model_copy(update={"fill_now": None})]}))
-    shown = capsys.readouterr().out
-    assert "no book (RFQ)" in shown
-    assert "Position 0 → 10 NO" in shown
+    for changes, said in (({}, "Right now: RFQ: no book."), ({"quoted_at_ns": None}, "Right now: ? There")):
+        leg = ticket.legs[0].model_copy(update={"fill_now": None, **changes})
+        show_ticket(word_ticket(TicketFigures(**dict(ticket) | {"legs": [leg]}), {}))
+        shown = capsys.readouterr().out
+        assert said in shown
+        assert "Position: 0 → 10 NO" in shown
     show_stakes(ticket)
     assert "on FED-CUT-1" in capsys.readouterr().out
 

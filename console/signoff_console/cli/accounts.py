@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from signoff_console.cli.alerts import show_alerts
 from signoff_console.cli.arguments import AsJson, amount
 from signoff_console.cli.keys import NO_PASSPHRASE, hand_to_server, say_sealed, why_not_to_seal
 from signoff_console.cli.output import GOOD, WARNING, print_json, say, table, verbatim
@@ -14,13 +15,11 @@ from signoff_console.cli.prompts import ask
 from signoff_console.cli.seat import seated
 from signoff_shared.api.actions import ExplainCash
 from signoff_shared.api.views import AccountView
-from signoff_shared.clock import span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
 from signoff_shared.money import ZERO, plain, usd
 from signoff_shared.orders import PaymentKind
-from signoff_shared.text import clip
 
 app = typer.Typer(help="The accounts that config.toml declares.", no_args_is_help=True)
 
@@ -159,7 +158,8 @@ def list_accounts(as_json: AsJson = False) -> None:
     if as_json:
         print_json({"accounts": overview.accounts})
     else:
-        show_accounts(overview.accounts, overview.now_ns)
+        show_accounts(overview.accounts)
+        show_alerts(overview)
 
 
 def _state(account: AccountView) -> str:
@@ -169,7 +169,7 @@ def _state(account: AccountView) -> str:
     return state
 
 
-def show_accounts(accounts: list[AccountView], now_ns: int) -> None:
+def show_accounts(accounts: list[AccountView]) -> None:
     table(
         ["account", "venue", "mode", "state", ">cash", ">equity", ">P&L today"],
         (
@@ -186,10 +186,5 @@ def show_accounts(accounts: list[AccountView], now_ns: int) -> None:
         ),
     )
     for account in accounts:
-        if account.problem:
-            age = (
-                "" if account.as_of_ns is None else f" Its figures are {span(now_ns - account.as_of_ns)} old."
-            )
-            say(f"{account.name}: {clip(account.problem, 200)}{age}", WARNING, lead="! ")
-        for note in (*account.differences, *account.unread):
+        for note in account.unread:
             say(f"{account.name}: {note}", WARNING, lead="! ")

@@ -1,34 +1,44 @@
 """The table of commands, and what is said when one is refused."""
 
+import sys
+from importlib import import_module
 from typing import Annotated, Any
 
 import typer
 from pydantic import ValidationError
 from typer.core import TyperGroup
 
-from signoff_console.cli import (
-    accounts,
-    agents,
-    audit,
-    backups,
-    deciding,
-    demo,
-    doctor,
-    keys,
-    limits,
-    operators,
-    paper,
-    report,
-    running,
-    setup,
-    status,
-    stopping,
-)
 from signoff_console.cli.output import BAD, EXIT_REFUSED, print_json, say
 from signoff_shared import VERSION
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.memory import close_memory
+
+# Where each is, within this package. Only the one that is run is imported, so that it starts quickly.
+_COMMANDS = {
+    "demo": "demo.demo",
+    "init": "setup.init",
+    "serve": "running.serve",
+    "console": "running.console",
+    "unlock": "keys.unlock",
+    "mcp": "running.mcp",
+    "shutdown": "running.shutdown",
+    "status": "status.status",
+    "doctor": "doctor.doctor",
+    "pending": "status.pending",
+    **{name: f"deciding.{name}" for name in ("approve", "reject", "settle", "payout")},
+    **{name: f"stopping.{name}" for name in ("halt", "resume", "cancel")},
+    "report": "report.report",
+    "backup": "backups.backup",
+    "restore": "backups.restore",
+    "agent": "agents.app",
+    "operator": "operators.app",
+    "account": "accounts.app",
+    "limits": "limits.app",
+    "alerts": "limits.alerts_app",
+    "audit": "audit.app",
+    "paper": "paper.app",
+}
 
 
 class Commands(TyperGroup):
@@ -66,16 +76,6 @@ class Commands(TyperGroup):
         raise typer.Exit(EXIT_REFUSED)
 
 
-app = typer.Typer(
-    cls=Commands,
-    add_completion=False,
-    rich_markup_mode=None,  # plain help and errors read well at any width
-    pretty_exceptions_enable=False,  # it would print local variables, and some are keys
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-
-@app.callback(invoke_without_command=True)
 def signoff(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -88,33 +88,32 @@ def signoff(
         say(f"signoff {VERSION}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        running.start()
+        _load("running.start")()
 
 
-for command in (
-    *(demo.demo, setup.init, running.serve, running.console, keys.unlock, running.mcp, running.shutdown),
-    *(
-        status.status,
-        doctor.doctor,
-        deciding.pending,
-        deciding.approve,
-        deciding.reject,
-        deciding.settle,
-        deciding.payout,
-    ),
-    *(stopping.halt, stopping.resume, stopping.cancel, report.report, backups.backup, backups.restore),
-):
-    app.command()(command)
+def _load(place: str) -> Any:
+    module, _, name = place.partition(".")
+    return getattr(import_module(f"signoff_console.cli.{module}"), name)
 
-app.add_typer(agents.app, name="agent")
-app.add_typer(operators.app, name="operator")
-app.add_typer(accounts.app, name="account")
-app.add_typer(limits.app, name="limits")
-app.add_typer(limits.alerts_app, name="alerts")
-app.add_typer(audit.app, name="audit")
-app.add_typer(paper.app, name="paper")
+
+def build_app(typed: str = "") -> typer.Typer:
+    """With only the command `typed`, if that is one. Help, and the answer to a typo, need them all."""
+    app = typer.Typer(
+        cls=Commands,
+        add_completion=False,
+        rich_markup_mode=None,  # plain help and errors read well at any width
+        pretty_exceptions_enable=False,  # it would print local variables, and some are keys
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback(invoke_without_command=True)(signoff)
+    for name in [typed] if typed in _COMMANDS else _COMMANDS:
+        if isinstance(command := _load(_COMMANDS[name]), typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
 
 
 def run() -> None:
     close_memory()  # the server holds venue keys, and most commands may hold the operator's
-    app(prog_name="signoff")
+    build_app("".join(sys.argv[1:2]))(prog_name="signoff")

@@ -11,14 +11,12 @@ from signoff_console.cli.output import (
     EXIT_REFUSED,
     EXIT_UNCONFIRMED,
     GOOD,
-    QUIET,
-    WARNING,
     print_json,
     say,
 )
 from signoff_console.cli.prompts import agrees, ask
 from signoff_console.cli.seat import act, seated
-from signoff_console.cli.ticket import show_stakes, show_ticket, show_waiting
+from signoff_console.cli.ticket import show_stakes, show_ticket
 from signoff_shared.api.actions import Approve, Outcome, Payout, Reject, Settle
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.codes import Code
@@ -28,28 +26,6 @@ from signoff_shared.orders import State
 from signoff_shared.text import clip
 
 _IN_FLIGHT = (State.APPROVED, State.SENDING, State.UNKNOWN)
-
-
-def pending(as_json: AsJson = False) -> None:
-    """List the orders that wait for a decision."""
-    with seated() as seat:
-        overview = seat.overview()
-    if as_json:
-        print_json({"pending": overview.waiting})
-        return
-    for request in overview.waiting:
-        show_waiting(request, overview.now_ns)
-        say()
-    if overview.waiting:
-        first_id = overview.waiting[0].pending_id
-        say(f"{len(overview.waiting)} waiting. Read one and decide with `signoff approve {first_id}`.", QUIET)
-    else:
-        say("Nothing is waiting.")
-    for halt in overview.halts:
-        say(halt.cause, WARNING)
-    for request in overview.in_flight:
-        if request.state is State.UNKNOWN:
-            say(f"#{request.pending_id} is unknown: it may have been placed.", WARNING)
 
 
 def approve(

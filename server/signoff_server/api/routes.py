@@ -115,8 +115,8 @@ async def session(desk: TheDesk, operator: Operator) -> views.Session:
 
 
 @with_token.get("/overview")
-async def overview(desk: TheDesk) -> views.Overview:
-    return await get_overview(desk)
+async def overview(desk: TheDesk, most: Annotated[int | None, Query(ge=0, le=500)] = None) -> views.Overview:
+    return await get_overview(desk, most)
 
 
 @with_token.get("/requests/{pending_id}")

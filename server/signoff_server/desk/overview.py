@@ -2,6 +2,7 @@
 
 from sqlmodel import col
 
+from signoff_server.core.alert_wording import standing_alerts
 from signoff_server.core.lifecycle import IN_FLIGHT
 from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.accounts import Account
@@ -11,9 +12,10 @@ from signoff_server.desk.positions import differences, position_breaks, position
 from signoff_server.desk.requests import IS_PENDING
 from signoff_server.desk.review import Review, last_sighting
 from signoff_server.desk.standing import account_limits, desk_limits
-from signoff_server.desk.stop import resting_orders
 from signoff_server.desk.views import deadman_view, order_view, request_view
+from signoff_server.store import totals
 from signoff_server.store.cases import Case, load_cases
+from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tables import AccountRow, AgentRow, InstrumentRow, RequestRow
 from signoff_server.store.tallies import tally
 from signoff_server.store.tx import Tx
@@ -25,8 +27,9 @@ RECENT_REQUESTS = 20
 _NOT_READ_YET = OrderWarning(name="no_quote", text="There is no quote, so the price cannot be checked")
 
 
-async def get_overview(desk: Desk) -> Overview:
-    return await desk.store.read(lambda tx: _overview(desk, tx))
+async def get_overview(desk: Desk, most: int | None = None) -> Overview:
+    """With `most`, it lists only so many waiting requests and resting orders, and counts them all."""
+    return await desk.store.read(lambda tx: _overview(desk, tx, most))
 
 
 def agent_view(desk: Desk, tx: Tx, agent: AgentRow) -> AgentView:
@@ -52,29 +55,36 @@ def agent_view(desk: Desk, tx: Tx, agent: AgentRow) -> AgentView:
     )
 
 
-def _overview(desk: Desk, tx: Tx) -> Overview:
+def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
     review = Review(tx)
-    waiting = load_cases(tx, IS_PENDING, col(RequestRow.expires_at_ns) > tx.now_ns)
-    waiting.sort(key=lambda case: (case.request.expires_at_ns, case.request.id))
+    waiting_ids = totals.waiting_ids(tx)
+    order_ids, unconfirmed = totals.resting_ids(tx)
+    waiting = load_cases(tx, IS_PENDING if most is None else col(RequestRow.id).in_(waiting_ids[:most]))
+    cases, orders = {case.request.id: case for case in waiting}, orders_by_id(tx, order_ids[:most])
+    waiting = [cases[request_id] for request_id in waiting_ids[:most]]
     in_flight = load_cases(tx, col(RequestRow.state).in_(IN_FLIGHT), order_by=col(RequestRow.id))
     ended_at_ns = col(RequestRow.ended_at_ns)
     recent = load_cases(tx, ended_at_ns.is_not(None), order_by=ended_at_ns.desc(), limit=RECENT_REQUESTS)
-    return Overview(
+    overview = Overview(
         now_ns=tx.now_ns,
         head=tx.head(),
         state=desk.latch.state(None, ""),
         halts=desk.latch.halts,
         store_problem=desk.store.problem,
+        alerts=[],
+        waiting_count=len(waiting_ids),
+        resting_count=len(order_ids),
         waiting=[request_view(tx, case, _warnings(desk, tx, review, case)) for case in waiting],
         in_flight=[request_view(tx, case) for case in in_flight],
         recent=[request_view(tx, case) for case in recent],
-        orders=[order_view(tx, order) for order in resting_orders(tx)],
+        orders=[order_view(tx, orders[order_id]) for order_id in order_ids[:most]],
         positions=[view for account in desk.accounts.values() for view in position_views(desk, tx, account)],
         agents=[agent_view(desk, tx, row) for row in tx.all(AgentRow, order_by=col(AgentRow.name))],
         accounts=[_account_view(desk, tx, account) for account in desk.accounts.values()],
         limits=desk_limits(desk, tx),
         live_daily=tally(tx).live_daily,
     )
+    return overview.model_copy(update={"alerts": list(standing_alerts(overview, unconfirmed))})
 
 
 def _warnings(desk: Desk, tx: Tx, review: Review, case: Case) -> list[OrderWarning]:

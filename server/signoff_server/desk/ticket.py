@@ -9,6 +9,7 @@ from sqlmodel import col
 
 from signoff_server.core.limits import Candidate, LegValue
 from signoff_server.core.market import Book
+from signoff_server.core.ticket_wording import word_ticket
 from signoff_server.core.valuation import MarginPreview, execution, initial_margin_usd, stakes
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.appraisal import appraise, endorsements, sight_legs
@@ -17,14 +18,24 @@ from signoff_server.desk.markets import venue_with
 from signoff_server.desk.requests import NEWEST_FIRST, find_case
 from signoff_server.desk.review import Sighting
 from signoff_server.desk.stage import preview_margin, venue_objection
-from signoff_server.desk.views import request_view
+from signoff_server.desk.views import order_view, request_view
 from signoff_server.store.books import agent_net_usd
 from signoff_server.store.cases import Case
 from signoff_server.store.neighbours import usual_notional_usd
+from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tables import LegRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasCandles
-from signoff_shared.api.ticket import AgentRecord, Depth, Figures, FillNow, LegTicket, MarginImpact, Ticket
+from signoff_shared.api.ticket import (
+    AgentRecord,
+    Depth,
+    Figures,
+    FillNow,
+    LegTicket,
+    MarginImpact,
+    Ticket,
+    TicketFigures,
+)
 from signoff_shared.api.views import Point
 from signoff_shared.clock import SECOND_NS, day_start_ns
 from signoff_shared.errors import Refusal
@@ -59,8 +70,10 @@ async def get_ticket(desk: Desk, pending_id: int, count: Decimal | None = None) 
         )
     )  # fmt: skip
     blocker = appraisal.blocker or await _objection(account, appraisal.candidates)
-    return await desk.store.read(
-        lambda tx: Ticket(
+
+    def read_ticket(tx: Tx) -> Ticket:
+        old_ids = [order_id for leg in case.legs if (order_id := leg.terms.replaces_order_id)]
+        figures = TicketFigures(
             now_ns=tx.now_ns,
             head=tx.head(),
             request=request_view(tx, find_case(tx, pending_id), appraisal.warnings),
@@ -72,7 +85,9 @@ async def get_ticket(desk: Desk, pending_id: int, count: Decimal | None = None) 
             protection=account.capabilities.protection,
             record=_record_of(tx, case.request),
         )
-    )
+        return word_ticket(figures, {n: order_view(tx, row) for n, row in orders_by_id(tx, old_ids).items()})
+
+    return await desk.store.read(read_ticket)
 
 
 async def _objection(account: Account, candidates: list[Candidate]) -> Refusal | None:

@@ -1,10 +1,12 @@
 """The ticket: what the server computed about a waiting request. Prices are for the side traded."""
 
+from signoff_shared.api.sentences import DOT, Fact, Phrase, Sentence, sentence
 from signoff_shared.api.views import OrderWarning, Point, RequestView
 from signoff_shared.errors import Problem
 from signoff_shared.journal import Head
 from signoff_shared.model import View
-from signoff_shared.money import Exact
+from signoff_shared.money import ZERO, Exact, usd
+from signoff_shared.text import counted
 
 
 class Figures(View):
@@ -74,7 +76,7 @@ class AgentRecord(View):
     realised_today_usd: Exact
 
 
-class Ticket(View):
+class TicketFigures(View):
     now_ns: int
     head: Head
     request: RequestView
@@ -85,3 +87,46 @@ class Ticket(View):
     approvals_needed: int
     protection: str
     record: AgentRecord
+
+
+class LegWords(View):
+    headline: Sentence
+    stakes: list[Sentence]
+    replaces: list[Fact]
+    fill: Fact
+    context: list[Fact]
+
+    @property
+    def facts(self) -> list[Fact]:
+        return [*self.replaces, self.fill, *self.context]
+
+
+class Ticket(TicketFigures):
+    """The figures, which an approval signs, and the same in words. What does not apply is empty."""
+
+    leg_words: list[LegWords]  # one for each of `legs`
+    total: Sentence
+    approvals: Sentence
+    batch: list[Fact]
+    if_down: list[Fact]
+    limit_words: list[Fact]  # one for each of `limits`
+    record_words: Fact
+
+
+def total(legs: list[LegTicket]) -> Sentence:
+    """Of one ticket, or of several that are approved together."""
+    count = Phrase(counted(len(legs), "order"), "text.strong")
+    notional = Phrase(usd(sum((leg.figures.notional_usd for leg in legs), ZERO)), "text.strong")
+    exits = sum(leg.is_exit for leg in legs)
+    at_risk = sentence("can lose ", *loss(legs), f" besides {counted(exits, 'exit')}" * bool(exits))
+    if exits == len(legs):
+        at_risk = [Phrase("all exits", "good")]
+    return sentence(count, DOT, notional, " in all", DOT, *at_risk)
+
+
+def loss(legs: list[LegTicket]) -> Sentence:
+    """An exit adds no risk, and a margined order has no worst case."""
+    if not (opening := [leg for leg in legs if not leg.is_exit]):
+        return [Phrase("an exit", "good")]
+    amount = usd(sum((leg.figures.loss_usd for leg in opening), ZERO))
+    return sentence(Phrase(amount, "bad.strong"), " or more" * any(leg.margin for leg in opening))

@@ -3,11 +3,13 @@
 Symbols, titles, rationales, reasons, problems and summaries may hold agent or venue text.
 """
 
+from decimal import Decimal
 from typing import Literal
 
+from signoff_shared.api.sentences import Fact, Phrase, Sentence
 from signoff_shared.journal import Entry, Head
 from signoff_shared.model import View
-from signoff_shared.money import Exact, usd
+from signoff_shared.money import Exact, quantity, usd, usd_price
 from signoff_shared.orders import (
     Action,
     MarketKind,
@@ -75,6 +77,22 @@ class InstrumentView(View):
     tick: Exact
     simulated: bool
 
+    def side_word(self, side: Side) -> str:
+        return f" {side.upper()}" if self.kind == "event" else ""
+
+    def holding(self, side: Side, count: Decimal | None) -> str:
+        """Such as "40 YES" or "5 short"."""
+        if self.kind == "event" or not count:
+            return quantity(count) + self.side_word(side)
+        return f"{quantity(abs(count))} {'short' if count < 0 else 'long'}"
+
+    def trade(self, action: Action, count: Decimal, side: Side, price: Decimal) -> Sentence:
+        return [_action(action), Phrase(f" {quantity(count)}{self.side_word(side)} at {usd_price(price)}")]
+
+
+def _action(action: Action) -> Phrase:
+    return Phrase(action.upper(), "good.strong" if action == "buy" else "bad.strong")
+
 
 class MarketView(InstrumentView):
     state: str
@@ -135,6 +153,12 @@ class LegView(View):
     order: OrderView | None
     sent_at_ns: int | None
     answered_at_ns: int | None
+
+    def headline(self, count: Decimal) -> Sentence:
+        """Every term, for `count` of those asked."""
+        _, rest = self.terms.with_count(count).headline(self.instrument.kind).split(" ", 1)
+        fewer = [Phrase(f" (of {quantity(self.terms.count)} asked)", "warn")] * (count != self.terms.count)
+        return [_action(self.terms.action), Phrase(f" {rest}", "text.strong"), *fewer]
 
 
 class RequestView(View):
@@ -264,6 +288,12 @@ class HaltView(View):
         return f"{what} is in force on {self.scope.label}" + (f": {self.reason}" if self.reason else ".")
 
 
+class Alert(Fact):
+    """Something that is wrong now. A client adds its own key or command for the next step, by the label."""
+
+    role: Literal["bad", "warn"]
+
+
 class Overview(View):
     """Everything that is current. It is served from what the server holds, so no venue can delay it."""
 
@@ -272,6 +302,9 @@ class Overview(View):
     state: TradingState  # of the desk as a whole; `halts` has the narrower ones too
     halts: list[HaltView]
     store_problem: str | None
+    alerts: list[Alert]  # the most urgent first
+    waiting_count: int  # of all, though a summary lists only the first few
+    resting_count: int
     waiting: list[RequestView]  # soonest to expire first
     in_flight: list[RequestView]  # approved, sending or unknown
     recent: list[RequestView]  # ended, newest first
@@ -281,6 +314,15 @@ class Overview(View):
     accounts: list[AccountView]
     limits: DeskLimits
     live_daily: Usage
+
+    def held_by(self, agent: str) -> list[str]:
+        """Such as "40 YES FED-MAR"."""
+        return [
+            f"{held.instrument.holding(held.side, holder.count)} {held.instrument.symbol[:40]}"
+            for held in self.positions
+            for holder in held.holders
+            if holder.agent == agent and holder.count
+        ]
 
 
 class Story(View):

@@ -74,7 +74,7 @@ class ApproveDialog(ApprovalDialog):
         if self._ticket is None:
             return drawing.draw_request(self._request, BLANK, width, height)
         if len(lines := essentials(self._ticket, width)) <= height:
-            return drawing.draw_ticket(self._ticket, feed.resting, feed.now_ns, width, height)
+            return drawing.draw_ticket(self._ticket, feed.now_ns, width, height)
         return lines[self._top :]
 
     def offers(self) -> list[Offer]:
@@ -215,7 +215,16 @@ def _alarms(ticket: Ticket) -> object:
     blocker = ticket.blocker and ticket.blocker.code
     names = {warning.name for warning in ticket.warnings}
     counts = [leg.count for leg in ticket.legs]
-    return ticket.request.digest, counts, names, blocker, ticket.request.approved_by, ticket.approvals_needed
+    replaced = [words.replaces for words in ticket.leg_words]
+    return (
+        ticket.request.digest,
+        counts,
+        names,
+        blocker,
+        ticket.approvals,
+        replaced,
+        ticket.request.approved_by,
+    )
 
 
 def _figures(ticket: Ticket) -> object:

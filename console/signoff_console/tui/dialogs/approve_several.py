@@ -7,11 +7,10 @@ from rich.text import Text
 
 from signoff_console.tui.dialogs.approve import ApprovalDialog, report
 from signoff_console.tui.draw import words
-from signoff_console.tui.draw.essentials import loss, total
 from signoff_console.tui.draw.grid import Column, grid
-from signoff_console.tui.draw.lines import BLANK, fit, line, wrap
+from signoff_console.tui.draw.lines import BLANK, fit, line, worded, wrap
 from signoff_console.tui.station import Station
-from signoff_shared.api.ticket import Ticket
+from signoff_shared.api.ticket import Ticket, loss, total
 from signoff_shared.api.views import RequestView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -31,7 +30,7 @@ _COLUMNS: list[Column[Ticket]] = [
     Column("order", lambda ticket: words.leg_trade(ticket.request.legs[0], ticket.legs[0].count)),
     Column("", lambda ticket: ticket.request.legs[0].terms.tif.upper()),
     Column("notional", lambda ticket: usd(ticket.legs[0].figures.notional_usd), right=True, minor=2),
-    Column("can lose", lambda ticket: loss(ticket.legs), right=True),
+    Column("can lose", lambda ticket: worded(loss(ticket.legs)), right=True),
     Column("market", lambda ticket: words.symbol(ticket.request), shrinks_to=10),
 ]
 
@@ -54,7 +53,7 @@ class ApproveSeveralDialog(ApprovalDialog):
         ending = wrap(left_out, width, 2) * bool(self._left_out)
         if not (tickets := self._tickets):
             return ending
-        ending[:0] = [BLANK, *wrap(total([ticket.legs[0] for ticket in tickets]), width)]
+        ending[:0] = [BLANK, *wrap(worded(total([ticket.legs[0] for ticket in tickets])), width)]
         titles, *rows = grid(_COLUMNS, tickets, width)
         # Cut short, the symbols of one event's markets look alike, so then the names cannot give way.
         is_cut = any(words.symbol(t.request) not in row.plain for t, row in zip(tickets, rows, strict=True))

@@ -95,7 +95,7 @@ class TicketReader(Reader):
             return wrap(line((words.fate(pending_id, feed.ended(pending_id)), "warn")), width)
         if self._ticket.value is None:
             return _awaited(self._ticket.problem, width)
-        return ticket.draw_whole_ticket(self._ticket.value, feed.resting, feed.now_ns, width)
+        return ticket.draw_whole_ticket(self._ticket.value, feed.now_ns, width)
 
 
 class StoryReader(Reader):

@@ -9,7 +9,7 @@ from signoff_console.tui.draw.charts import gauge, percent
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import BLANK, line
 from signoff_shared.api.views import AgentView, Overview, PositionView, Range, RequestView, Usage
-from signoff_shared.money import usd_price
+from signoff_shared.money import round_usd, usd_price
 
 
 def usage_gauge(usage: Usage, cap_usd: Decimal | None, width: int) -> Text:
@@ -17,8 +17,8 @@ def usage_gauge(usage: Usage, cap_usd: Decimal | None, width: int) -> Text:
 
 
 def usage_figures(usage: Usage, cap_usd: Decimal | None) -> Text:
-    total = words.round_usd(usage.used_usd + usage.reserved_usd)
-    return line(total, (", no cap" if cap_usd is None else f" of {words.round_usd(cap_usd)}", "muted"))
+    total = round_usd(usage.used_usd + usage.reserved_usd)
+    return line(total, (", no cap" if cap_usd is None else f" of {round_usd(cap_usd)}", "muted"))
 
 
 def profit_range(amount: Range) -> Text:
@@ -63,7 +63,7 @@ def draw_positions(overview: Overview, width: int, height: int) -> list[Text]:
         return [line(("None yet.", "muted"))]
     columns: list[Column[PositionView]] = [
         Column("market", lambda held: held.instrument.symbol, shrinks_to=12),
-        Column("holding", lambda held: words.holding(held.instrument, held.side, held.count), right=True),
+        Column("holding", lambda held: held.instrument.holding(held.side, held.count), right=True),
         Column("average", lambda held: usd_price(held.average_price), right=True, minor=2),
         Column("mark", lambda held: usd_price(held.mark), right=True, minor=1),
         Column("P&L", lambda held: profit_range(held.unrealised_range), right=True),

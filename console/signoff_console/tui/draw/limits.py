@@ -8,10 +8,9 @@ from rich.text import Text
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.charts import gauge
 from signoff_console.tui.draw.lines import dotted, labelled, line
-from signoff_console.tui.draw.status import left_open
 from signoff_shared.api.views import AccountView, AgentView, Overview, Range, Usage
 from signoff_shared.clock import MILLISECOND_NS, span
-from signoff_shared.money import ZERO, plain, quantity
+from signoff_shared.money import ZERO, plain, quantity, round_usd
 from signoff_shared.policy import AgentPolicy
 from signoff_shared.text import counted
 
@@ -19,7 +18,7 @@ _LABEL_WIDTH = 13
 
 
 def draw_agent(agent: AgentView, overview: Overview, now_ns: int, width: int) -> list[Text]:
-    policy, held = agent.policy, ", ".join(left_open(overview, agent.name)) or "nothing"
+    policy, held = agent.policy, ", ".join(overview.held_by(agent.name)) or "nothing"
     slots = gauge(
         Decimal(agent.open_orders),
         Decimal(agent.reserved_orders),
@@ -45,7 +44,7 @@ def draw_agent(agent: AgentView, overview: Overview, now_ns: int, width: int) ->
         "Approval": line(approval(policy)),
         "Scope": dotted(
             [
-                f"{words.round_usd(policy.max_order_usd)} an order",
+                f"{round_usd(policy.max_order_usd)} an order",
                 f"{policy.max_waiting} waiting",
                 f"{policy.max_writes_per_minute} writes a minute",
                 allowed,
@@ -81,7 +80,7 @@ def draw_account(account: AccountView, width: int) -> list[Text]:
         if limits.max_position_contracts is None
         else f"{quantity(limits.max_position_contracts)} contracts"
     )
-    dollars = "" if limits.max_position_usd is None else words.round_usd(limits.max_position_usd)
+    dollars = "" if limits.max_position_usd is None else round_usd(limits.max_position_usd)
     facts = {
         "Venue": line((account.problem, "warn"))
         if account.problem
@@ -102,7 +101,7 @@ def draw_desk(overview: Overview, width: int) -> list[Text]:
     facts = {
         "Live today": _usage(overview.live_daily, overview.limits.max_live_daily_usd, width),
         "Approval": line(
-            "one operator" + ("" if above_usd is None else f", or two above {words.round_usd(above_usd)}")
+            "one operator" + ("" if above_usd is None else f", or two above {round_usd(above_usd)}")
         ),
     }
     return _facts(facts, width)
@@ -113,7 +112,7 @@ def approval(policy: AgentPolicy) -> str:
         return "read-only"
     if policy.approval == "auto":
         return "automatic, within its limits"
-    passes = [] if policy.auto_under_usd is None else [f"under {words.round_usd(policy.auto_under_usd)}"]
+    passes = [] if policy.auto_under_usd is None else [f"under {round_usd(policy.auto_under_usd)}"]
     passes += ["exits"] * policy.auto_exits
     return "an operator" + (f", except {' and '.join(passes)}" if passes else "")
 
@@ -128,11 +127,11 @@ def _deadman(agent: AgentView, now_ns: int) -> Text:
 
 
 def _usage(usage: Usage, cap_usd: Decimal | None, width: int) -> Text:
-    used, reserved = words.round_usd(usage.used_usd), words.round_usd(usage.reserved_usd)
+    used, reserved = round_usd(usage.used_usd), round_usd(usage.reserved_usd)
     if cap_usd is None:
         return dotted([f"{used} used", f"{reserved} reserved", ("no cap", "muted")])
     bar = gauge(usage.used_usd, usage.reserved_usd, cap_usd, _bar(width))
-    return line(bar, "  ", _parts(used, reserved, words.round_usd(cap_usd)))
+    return line(bar, "  ", _parts(used, reserved, round_usd(cap_usd)))
 
 
 def _parts(used: str, reserved: str, cap: str) -> Text:
@@ -140,7 +139,7 @@ def _parts(used: str, reserved: str, cap: str) -> Text:
 
 
 def _cap(cap_usd: Decimal | None) -> str:
-    return "no cap" if cap_usd is None else f"cap {words.round_usd(cap_usd)}"
+    return "no cap" if cap_usd is None else f"cap {round_usd(cap_usd)}"
 
 
 def _bar(width: int) -> int:

@@ -6,6 +6,7 @@ from itertools import zip_longest
 from rich.console import Console
 from rich.text import Span, Text
 
+from signoff_shared.api.sentences import Sentence
 from signoff_shared.text import clip
 
 Part = str | tuple[str, str] | Text  # a tuple is text and its role in the theme
@@ -31,6 +32,12 @@ def line(*parts: Part, most_chars: int = 1000) -> Text:
 
 
 BLANK = line()
+
+
+def worded(sentence: Sentence, now_ns: int = 0, role: str = "") -> Text:
+    """The server's words. `role` is for those that have none of their own."""
+    parts = [(each.read(now_ns), role if each.role == "text" else each.role) for each in sentence]
+    return line(*(part if part[1] else part[0] for part in parts))
 
 
 def dotted(parts: Iterable[Part]) -> Text:

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.grid import Column, grid
-from signoff_console.tui.draw.lines import BLANK, dotted, fit, heading, labelled, line, wrap
+from signoff_console.tui.draw.lines import BLANK, dotted, fit, heading, labelled, line, worded, wrap
 from signoff_console.tui.draw.ticket import rationale
 from signoff_shared.api.views import FillView, RequestView, Story
 from signoff_shared.clock import utc
@@ -77,7 +77,7 @@ def draw_outcome(request: RequestView, width: int, most_lines: int) -> list[Text
     ]
     asked = []
     for leg in legs:
-        headline = words.headline(leg, leg.terms.count)
+        headline = worded(leg.headline(leg.terms.count))
         asked += wrap(dotted([headline, words.leg_state(leg)]) if len(legs) > 1 else headline, width)
         asked += wrap(line(leg.instrument.symbol, ": ", leg.instrument.title), width, most_lines)
     return told + asked if len(legs) > 1 else asked + told  # a long batch must not hide its outcome
@@ -95,7 +95,7 @@ def draw_story(story: Story, now_ns: int, width: int) -> list[Text]:
             Column("at", lambda fill: (words.moment(fill.at_ns, now_ns), "muted")),
             Column(
                 "fill",
-                lambda fill: words.trade(fill.instrument, fill.action, fill.count, fill.side, fill.price),
+                lambda fill: worded(fill.instrument.trade(fill.action, fill.count, fill.side, fill.price)),
             ),
             Column("fee", lambda fill: usd(fill.fee_usd), right=True),
             Column("realised", lambda fill: words.profit(fill.realised_usd), right=True),

@@ -6,12 +6,12 @@ from decimal import Decimal
 from rich.text import Text
 
 from signoff_console.tui.attention import EXPIRING_NS
-from signoff_console.tui.draw.lines import line
-from signoff_shared.api.views import AccountView, AgentView, InstrumentView, LegView, OrderView, RequestView
+from signoff_console.tui.draw.lines import line, worded
+from signoff_shared.api import sentences
+from signoff_shared.api.views import AccountView, AgentView, LegView, OrderView, RequestView
 from signoff_shared.clock import DAY_NS, minutes_seconds, span, utc
 from signoff_shared.errors import Refusal
-from signoff_shared.money import quantity, usd, usd_price
-from signoff_shared.orders import Action, Mode, Side, State
+from signoff_shared.orders import Mode, State
 from signoff_shared.policy import TradingState
 
 _READ_ONLY = line(("read-only", "muted"))
@@ -72,29 +72,10 @@ def trading_state(state: TradingState, *, as_badge: bool = False) -> Text:
     return line((word.lower(), role) if state == "trading" else (word, f"{role}.strong"))
 
 
-def action_role(action: Action) -> str:
-    return "good.strong" if action == "buy" else "bad.strong"
-
-
-def side_word(instrument: InstrumentView, side: Side) -> str:
-    return f" {side.upper()}" if instrument.kind == "event" else ""
-
-
-def trade(instrument: InstrumentView, action: Action, count: Decimal, side: Side, price: Decimal) -> Text:
-    rest = f" {quantity(count)}{side_word(instrument, side)} at {usd_price(price)}"
-    return line((action.upper(), action_role(action)), rest)
-
-
 def leg_trade(leg: LegView, count: Decimal | None = None) -> Text:
     terms = leg.terms
     count = count or leg.approved_count or terms.count
-    return trade(leg.instrument, terms.action, count, terms.side, terms.limit_price)
-
-
-def headline(leg: LegView, count: Decimal) -> Text:
-    """Every term."""
-    action, rest = leg.terms.with_count(count).headline(leg.instrument.kind).split(" ", 1)
-    return line((action, action_role(leg.terms.action)), (f" {rest}", "text.strong"))
+    return worded(leg.instrument.trade(terms.action, count, terms.side, terms.limit_price))
 
 
 def leg_state(leg: LegView) -> Text:
@@ -108,17 +89,11 @@ def request_trade(request: RequestView) -> Text:
 
 
 def order_trade(order: OrderView) -> Text:
-    return trade(order.instrument, order.action, order.count, order.side, order.limit_price)
+    return worded(order.instrument.trade(order.action, order.count, order.side, order.limit_price))
 
 
 def symbol(request: RequestView) -> str:
     return request.legs[0].instrument.symbol
-
-
-def holding(instrument: InstrumentView, side: Side, count: Decimal | None) -> str:
-    if instrument.kind == "event" or not count:
-        return quantity(count) + side_word(instrument, side)
-    return f"{quantity(abs(count))} {'short' if count < 0 else 'long'}"
 
 
 def owner(agent: str | None) -> Text:
@@ -126,12 +101,7 @@ def owner(agent: str | None) -> Text:
 
 
 def profit(amount_usd: Decimal | None) -> Text:
-    role = "muted" if not amount_usd else "good" if amount_usd > 0 else "bad"
-    return line((usd(amount_usd, signed=True), role))
-
-
-def round_usd(amount_usd: Decimal | None) -> str:
-    return usd(amount_usd).removesuffix(".00")
+    return worded([sentences.profit(amount_usd)])
 
 
 def outcome_role(request: RequestView) -> str:

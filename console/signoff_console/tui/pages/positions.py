@@ -35,7 +35,7 @@ class Stake:
 
     @property
     def holding(self) -> str:
-        return words.holding(self.position.instrument, self.position.side, self.part.count)
+        return self.position.instrument.holding(self.position.side, self.part.count)
 
     @property
     def holders(self) -> str:

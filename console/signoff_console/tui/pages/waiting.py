@@ -192,7 +192,7 @@ class WaitingPage(Page):
         if shown is None or shown.request.pending_id != request.pending_id:
             status = "Reading the book…" if feed.is_live else "Not connected."
             return ticket.draw_request(request, line((status, "muted")), width, height)
-        return ticket.draw_ticket(shown, feed.resting, feed.now_ns, width, height)
+        return ticket.draw_ticket(shown, feed.now_ns, width, height)
 
     def _draw_agents(self, width: int, height: int) -> list[Text]:
         if (overview := self.station.feed.overview) is None:
