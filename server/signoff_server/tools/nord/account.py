@@ -8,17 +8,9 @@ from pydantic import Field
 from signoff_server.core.records import Session
 from signoff_server.desk import markets, portfolio
 from signoff_server.desk.standing import get_standing
+from signoff_server.tools.camel_case import CamelArguments, CamelResult
 from signoff_server.tools.nord.ids import instrument_of, is_perpetual, market_id_of
-from signoff_server.tools.nord.shapes import (
-    Answer,
-    Digits,
-    NordArguments,
-    NordResult,
-    Page,
-    PageArguments,
-    SentId,
-    answer,
-)
+from signoff_server.tools.nord.shapes import Answer, Digits, Page, PageArguments, SentId, answer
 from signoff_server.tools.registry import Call, tool
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
@@ -31,7 +23,7 @@ Network = Literal["paper", "devnet", "mainnet"]
 _NETWORKS: dict[Mode, Network] = {"paper": "paper", "demo": "devnet", "live": "mainnet"}
 
 
-class Connection(NordResult):
+class Connection(CamelResult):
     profile: str = Field(description="this agent's name in Signoff")
     network: Network
     account: str = Field(description="its name in Signoff")
@@ -48,7 +40,7 @@ class Connection(NordResult):
 
 
 @tool("Get the connection", "read")
-async def nord_get_connection(call: Call, args: NordArguments) -> Answer[Connection]:
+async def nord_get_connection(call: Call, args: CamelArguments) -> Answer[Connection]:
     """Which agent you are, which account and network you trade on (mainnet is real money), whether its
     session is ready, and whether a human approves your orders. No key is ever returned."""
     standing = await get_standing(call.desk, call.caller)
@@ -84,12 +76,12 @@ def _seconds(at_ns: int | None) -> int | None:
     return None if at_ns is None else at_ns // SECOND_NS
 
 
-class TokenBalance(NordResult):
+class TokenBalance(CamelResult):
     token: str
     amount: Exact
 
 
-class Account(NordResult):
+class Account(CamelResult):
     account: str = Field(description="its name in Signoff")
     account_id: str | None = Field(description="null off Nord")
     balances: list[TokenBalance]
@@ -98,7 +90,7 @@ class Account(NordResult):
 
 
 @tool("Get the account", "read")
-async def nord_get_account(call: Call, args: NordArguments) -> Answer[Account]:
+async def nord_get_account(call: Call, args: CamelArguments) -> Answer[Account]:
     """The account's balances and the venue's risk figures. Other agents and people may share the account.
     Equity is never worked out from other figures."""
     desk, caller, abilities = call.desk, call.caller, call.about.abilities
@@ -131,7 +123,7 @@ class PositionArguments(PageArguments):
     market_id: SentId | None = Field(None, description="omit for every market")
 
 
-class Perp(NordResult):
+class Perp(CamelResult):
     base_size: Exact = Field(description="never negative: isLong has the direction")
     is_long: bool
     price: Exact | None = Field(description="the average entry")
@@ -139,7 +131,7 @@ class Perp(NordResult):
     funding_payment_pnl: Exact | None
 
 
-class PositionRow(NordResult):
+class PositionRow(CamelResult):
     market_id: Digits
     symbol: str
     perp: Perp

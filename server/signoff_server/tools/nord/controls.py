@@ -1,57 +1,28 @@
 """What Signoff adds to Nord's tools: an agent's limits, and its dead-man switch."""
 
-from decimal import Decimal
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Any, Literal
 
 from pydantic import Field
 
-from signoff_server.desk import deadman
 from signoff_server.desk.standing import get_standing
-from signoff_server.tools.arguments import AsWhole
+from signoff_server.tools import controls
+from signoff_server.tools.camel_case import CamelArguments, CamelResult
+from signoff_server.tools.controls import Budget, Deadman
 from signoff_server.tools.nord.ids import market_id_of
-from signoff_server.tools.nord.shapes import Answer, Digits, NordArguments, NordResult, Time, answer
-from signoff_server.tools.registry import Call, tool
-from signoff_shared.api.views import DeadmanView, Usage
-from signoff_shared.money import ZERO, Exact
+from signoff_server.tools.nord.shapes import Answer, Digits, answer
+from signoff_server.tools.registry import Call, Tool, tool
+from signoff_shared.money import Exact
 from signoff_shared.orders import Mode
 from signoff_shared.policy import TradingState
 
 
-class Deadman(NordResult):
-    armed: bool
-    ttl_ms: int
-    expires_at: Time | None
-    fired_count: int
-    last_fired_at: Time | None
-    tripped: bool = Field(description="it fired, and has not been armed since")
-
-    @classmethod
-    def of(cls, view: DeadmanView) -> "Deadman":
-        return cls(**dict(view), expires_at=view.expires_at_ns, last_fired_at=view.last_fired_at_ns)
-
-
-class Budget(NordResult):
-    cap: Exact
-    used: Exact = Field(description="all that counts against the cap, the reserved part too")
-    reserved: Exact = Field(description="by requests that wait, are in flight or are unknown")
-    remaining: Exact
-
-    @classmethod
-    def of(cls, cap_usd: Decimal | None, usage: Usage) -> "Budget | None":
-        if cap_usd is None:
-            return None
-        used_usd = usage.used_usd + usage.reserved_usd
-        return cls(
-            cap=cap_usd, used=used_usd, reserved=usage.reserved_usd, remaining=max(cap_usd - used_usd, ZERO)
-        )
-
-
-class Tally(NordResult):
+class Tally(CamelResult):
     cap: int
     used: int
 
 
-class ApprovalRules(NordResult):
+class ApprovalRules(CamelResult):
     mode: Literal["require_human", "auto"]
     window_seconds: int
     auto_under: Exact | None = Field(description="a smaller order with no warning needs no human")
@@ -60,7 +31,7 @@ class ApprovalRules(NordResult):
     two_operators_above: Exact | None
 
 
-class SharedLimits(NordResult):
+class SharedLimits(CamelResult):
     name: str
     mode: Mode
     daily: Budget | None
@@ -74,7 +45,7 @@ class SharedLimits(NordResult):
     day_pnl_high: Exact | None
 
 
-class Limits(NordResult):
+class Limits(CamelResult):
     trading_state: TradingState
     halt_reason: str | None
     read_only: bool = Field(description="this agent or its account is")
@@ -92,13 +63,12 @@ class Limits(NordResult):
 
 
 @tool("Get limits", "read")
-async def get_limits(call: Call, args: NordArguments) -> Answer[Limits]:
+async def get_limits(call: Call, args: CamelArguments) -> Answer[Limits]:
     """Read this before you trade. Whether trading is halted, which orders need a human, your caps and the
     account's in dollars, and how much of each is taken. Waiting and unknown requests count. A reduceOnly
     order that closes your own position does not. Only an operator can change a limit."""
     standing = await get_standing(call.desk, call.caller)
     policy, shared, desk_limits = standing.policy, standing.account_limits, standing.desk_limits
-    live_cap_usd = desk_limits.max_live_daily_usd if standing.mode == "live" else None
     limits = Limits(
         trading_state=standing.state,
         halt_reason=standing.halt.cause if standing.halt else None,
@@ -126,7 +96,7 @@ async def get_limits(call: Call, args: NordArguments) -> Answer[Limits]:
             name=standing.account,
             mode=standing.mode,
             daily=Budget.of(shared.max_daily_usd, standing.account_daily),
-            live_daily=Budget.of(live_cap_usd, standing.live_daily),
+            live_daily=Budget.of_live_accounts(standing),
             max_position_size=shared.max_position_contracts,
             max_position_notional=shared.max_position_usd,
             price_collar_pct=shared.collar_pct,
@@ -139,22 +109,11 @@ async def get_limits(call: Call, args: NordArguments) -> Answer[Limits]:
     return answer(call, limits)
 
 
-@tool("Get the dead-man switch", "read")
-async def get_deadman(call: Call, args: NordArguments) -> Answer[Deadman]:
-    """Your own dead-man switch: whether it is armed, when it is due and how often it has fired."""
-    return answer(call, Deadman.of(await deadman.get_deadman(call.desk, call.caller)))
+def _in_envelope(bare: Tool) -> Tool:
+    async def handle(call: Call, args: Any) -> Answer[Any]:
+        return answer(call, await bare.handle(call, args))
+
+    return replace(bare, result=Answer[Deadman], handle=handle)
 
 
-class DeadmanArguments(NordArguments):
-    ttl_ms: Annotated[int, Field(ge=0, le=deadman.MOST_TTL_MS), AsWhole] = Field(
-        description=f"milliseconds, at least {deadman.LEAST_TTL_MS}; 0 disarms"
-    )
-
-
-@tool("Arm or refresh the dead-man switch", "write", effect="cancels")
-async def set_deadman(call: Call, args: DeadmanArguments) -> Answer[Deadman]:
-    """Arm or refresh your dead-man switch. Unless you call this again within ttlMs, it fires once: your
-    resting orders are canceled and your waiting requests voided. Positions stay open. Use it only if you run
-    in a loop and refresh it on every turn, also while you wait for approval. If you act only when a person
-    writes to you, leave it alone: it would fire between messages."""
-    return answer(call, Deadman.of(await deadman.set_deadman(call.desk, call.caller, args.ttl_ms)))
+get_deadman, set_deadman = _in_envelope(controls.get_deadman), _in_envelope(controls.set_deadman)

@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import JsonValue
 from pydantic.alias_generators import to_camel
 
-from signoff_server.tools.nord.shapes import NordResult
+from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.results import IfAny
 from signoff_shared.codes import Code
 from signoff_shared.errors import Problem, Refusal
@@ -52,7 +52,7 @@ _ARGUMENT_NAMES = {
 }
 
 
-class Error(NordResult):
+class Error(CamelResult):
     code: str
     message: str
     hint: str
@@ -65,7 +65,7 @@ class Error(NordResult):
         return cls(code=_nord_code(code), message=message, hint=_reworded(code.action))
 
 
-class Failure(NordResult):
+class Failure(CamelResult):
     ok: Literal[False]
     error: Error
 

@@ -10,18 +10,9 @@ from signoff_server.core.records import MarketQuery
 from signoff_server.desk import markets
 from signoff_server.desk.instruments import Listing
 from signoff_server.tools.arguments import AnyCase
+from signoff_server.tools.camel_case import CamelArguments, CamelResult, Time
 from signoff_server.tools.nord.ids import instrument_of, market_id_of
-from signoff_server.tools.nord.shapes import (
-    Answer,
-    Digits,
-    NordArguments,
-    NordResult,
-    Page,
-    PageArguments,
-    SentId,
-    Time,
-    answer,
-)
+from signoff_server.tools.nord.shapes import Answer, Digits, Page, PageArguments, SentId, answer
 from signoff_server.tools.registry import Call, tool
 from signoff_shared.money import Exact, plain
 
@@ -39,7 +30,7 @@ def decimals(amount: Decimal) -> int:
     return len(plain(amount).partition(".")[2])
 
 
-class MarketRow(NordResult):
+class MarketRow(CamelResult):
     market_id: Digits
     symbol: str
     price_decimals: Digits
@@ -95,11 +86,11 @@ async def _perpetuals(call: Call) -> list[Listing]:
             return found
 
 
-class WhichMarket(NordArguments):
+class WhichMarket(CamelArguments):
     market_id: SentId = Field(description="from nord_list_markets; not a symbol")
 
 
-class Sample(NordResult):
+class Sample(CamelResult):
     physical_time: Time
     sampled_bid_price: Exact
     sampled_ask_price: Exact
@@ -108,26 +99,26 @@ class Sample(NordResult):
     reference_price: Exact | None = Field(description="indicative; null unless fresh")
 
 
-class Live(NordResult):
+class Live(CamelResult):
     index_price: Exact | None
     mark_price: Exact | None
     frozen: bool
     rfq: Sample | None = Field(description="null on a clob market, or with no complete sample")
 
 
-class Depth(NordResult):
+class Depth(CamelResult):
     bids: list[list[Exact]] = Field(description="[price, size], best first")
     asks: list[list[Exact]]
     truncated: bool
 
 
-class Capabilities(NordResult):
+class Capabilities(CamelResult):
     limit: bool
     cancel: bool
     market: bool
 
 
-class MarketDetail(NordResult):
+class MarketDetail(CamelResult):
     market: MarketRow
     live: Live
     depth: Depth | None = Field(description="null on an rfq market")

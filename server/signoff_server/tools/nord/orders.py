@@ -6,18 +6,10 @@ from pydantic import Field
 
 from signoff_server.desk import markets, portfolio
 from signoff_server.desk.accounts import or_none
+from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.nord.ids import is_perpetual, market_id_of
 from signoff_server.tools.nord.markets import MarketMode, mode_of
-from signoff_server.tools.nord.shapes import (
-    Answer,
-    Digits,
-    NordResult,
-    Page,
-    PageArguments,
-    SentId,
-    Time,
-    answer,
-)
+from signoff_server.tools.nord.shapes import Answer, Digits, Page, PageArguments, SentId, answer
 from signoff_server.tools.registry import Call, tool
 from signoff_shared.api.views import FillView, OrderView
 from signoff_shared.codes import Code
@@ -37,7 +29,7 @@ _HISTORY_READ = 200
 _LARGEST_ID = 2**63 - 1
 
 
-class OrderRow(NordResult):
+class OrderRow(CamelResult):
     order_id: Digits
     market_id: Digits
     market_symbol: str
@@ -53,7 +45,7 @@ class OrderRow(NordResult):
     agent: str | None = Field(description="who placed it; null: placed outside Signoff")
 
 
-class FillRow(NordResult):
+class FillRow(CamelResult):
     trade_id: Digits
     order_id: Digits | None
     price: Exact
@@ -64,7 +56,7 @@ class FillRow(NordResult):
     time: Time
 
 
-class OrderDetail(NordResult):
+class OrderDetail(CamelResult):
     order: OrderRow
     fills: list[FillRow] = Field(description="oldest first; they can lag filledSize")
     next_cursor: Digits | None
@@ -120,7 +112,7 @@ async def order_detail(
     return OrderDetail(order=row, fills=[fill_row(fill) for fill in shown], next_cursor=cursor)
 
 
-class OpenOrder(NordResult):
+class OpenOrder(CamelResult):
     order_id: Digits
     market_id: Digits
     side: BookSide

@@ -10,14 +10,14 @@ from pydantic import Field
 
 from signoff_server.desk import portfolio
 from signoff_server.desk.accounts import or_none
+from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.nord.errors import Error
 from signoff_server.tools.nord.ids import market_id_of
 from signoff_server.tools.nord.orders import FillRow, OrderDetail, order_detail
-from signoff_server.tools.nord.shapes import Answer, Digits, NordResult, PageArguments, Time, answer
+from signoff_server.tools.nord.shapes import Answer, Digits, PageArguments, answer
+from signoff_server.tools.outcomes import leg_summary, reason, reject_code
 from signoff_server.tools.registry import Call
 from signoff_server.tools.results import IfAny
-from signoff_server.tools.sphinx.orders import summary
-from signoff_server.tools.sphinx.outcome import CODES, outcome, reason
 from signoff_shared.api.views import FillView, LegView, OrderView, RequestView
 from signoff_shared.codes import Code
 from signoff_shared.money import ZERO, Exact, quantity
@@ -51,7 +51,7 @@ _IN_DOUBT = Error(
 )
 
 
-class PlaceTerms(NordResult):
+class PlaceTerms(CamelResult):
     market_id: Digits
     side: Action
     type: OrderType
@@ -60,11 +60,11 @@ class PlaceTerms(NordResult):
     reduce_only: bool
 
 
-class CancelTerms(NordResult):
+class CancelTerms(CamelResult):
     order_id: Digits
 
 
-class Approval(NordResult):
+class Approval(CamelResult):
     state: State = Field(description="pending: a human has not decided")
     pending_id: Digits = Field(description="the number that the operator sees")
     summary: str
@@ -75,7 +75,7 @@ class Approval(NordResult):
     approved_base_size: Exact | None = Field(description="an operator may approve less than baseSize")
 
 
-class Execution(NordResult):
+class Execution(CamelResult):
     status: Literal["accepted", "placement-acknowledged"] = Field(
         description="placement-acknowledged: an rfq order that has neither filled nor expired"
     )
@@ -88,7 +88,7 @@ class Execution(NordResult):
     note: str
 
 
-class Record(NordResult):
+class Record(CamelResult):
     id: str
     kind: Literal["place", "cancel"]
     state: Submission = Field(
@@ -110,7 +110,7 @@ def recorded(call: Call, record: Record) -> Answer[Record]:
 
 async def place_record(call: Call, request_id: str, request: RequestView) -> Record:
     [leg] = request.legs
-    terms, code = leg.terms, CODES.get(outcome(request).reject_reason or "")
+    terms, code = leg.terms, reject_code(leg)
     state = "not_submitted" if code is Code.NEVER_SENT else _SUBMISSIONS[request.state]
     result = lifecycle = error = None
     if leg.order:
@@ -173,11 +173,10 @@ async def read_order(call: Call, order_id: int) -> tuple[OrderView, list[FillVie
 
 
 def _approval(request: RequestView, leg: LegView) -> Approval:
-    terms = leg.terms.with_count(leg.approved_count or leg.terms.count)
     return Approval(
         state=request.state,
         pending_id=request.pending_id,
-        summary=summary(leg.instrument, terms, leg.notional_usd, request.account, request.mode),
+        summary=leg_summary(request, leg),
         notional=leg.notional_usd,
         expires_at=request.expires_at_ns,
         decided_by=request.decided_by,

@@ -9,13 +9,14 @@ from signoff_server.desk import portfolio, requests
 from signoff_server.desk.accounts import or_none
 from signoff_server.desk.reconcile import catch_up
 from signoff_server.tools.arguments import AsNumber
+from signoff_server.tools.camel_case import CamelArguments
 from signoff_server.tools.nord.errors import looking_for
 from signoff_server.tools.nord.records import Record, cancel_record, place_record, recorded
-from signoff_server.tools.nord.shapes import Answer, NordArguments, answer
+from signoff_server.tools.nord.shapes import Answer, answer
 from signoff_server.tools.registry import Call, tool
 
 
-class WhichRequest(NordArguments):
+class WhichRequest(CamelArguments):
     request_id: str = Field(max_length=256, description="your own id: new for each order or cancel")
 
 

@@ -1,25 +1,19 @@
-"""Nord's spelling: camelCase names, decimal strings, ISO times, and one envelope around every result."""
+"""Nord's spelling: ids and amounts as strings, and one envelope around every result."""
 
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Annotated, Generic, TypeVar
 
-from pydantic import BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
-from pydantic.alias_generators import to_camel
+from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
-from signoff_server.tools.arguments import Arguments, AsWhole, exact_number
+from signoff_server.tools.arguments import AsWhole, exact_number
+from signoff_server.tools.camel_case import CamelArguments, CamelResult, Time
 from signoff_server.tools.registry import Call
-from signoff_server.tools.results import Result
-from signoff_shared.clock import MILLISECOND_NS, utc
 
 T = TypeVar("T")
 
 _MOST_DIGITS = 40
 _LARGEST_AMOUNT = 10**12
-
-
-def _iso(at_ns: int) -> str:
-    return f"{utc(at_ns):%Y-%m-%dT%H:%M:%S}.{at_ns // MILLISECOND_NS % 1000:03}Z"
 
 
 def _sent_id(sent: object) -> int:
@@ -37,18 +31,13 @@ def _sent_amount(sent: object) -> Decimal:
 
 
 Digits = Annotated[int, PlainSerializer(str, return_type=str)]
-Time = Annotated[int, PlainSerializer(_iso, return_type=str)]  # from nanoseconds
 
 # A number is forgiven, and a string advertised.
 SentId = Annotated[int, BeforeValidator(_sent_id), WithJsonSchema({"type": "string", "pattern": "^[0-9]+$"})]
 SentAmount = Annotated[Decimal, BeforeValidator(_sent_amount), WithJsonSchema({"type": "string"})]
 
 
-class NordArguments(Arguments):
-    model_config = ConfigDict(alias_generator=to_camel)
-
-
-class PageArguments(NordArguments):
+class PageArguments(CamelArguments):
     limit: Annotated[int, Field(ge=1, le=50), AsWhole] = 20
     cursor: SentId | None = Field(None, description="nextCursor of the page before, unchanged")
 
@@ -58,16 +47,12 @@ class PageArguments(NordArguments):
         return rest[: self.limit], id_of(rest[self.limit - 1]) if len(rest) > self.limit else None
 
 
-class NordResult(Result):
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
-
-
-class Page(NordResult, Generic[T]):
+class Page(CamelResult, Generic[T]):
     items: list[T]
     next_cursor: Digits | None
 
 
-class Answer(NordResult, Generic[T]):
+class Answer(CamelResult, Generic[T]):
     ok: bool = Field(description="for a request, true only once the venue has accepted it")
     data: T
     observed_at: Time = Field(description="when Signoff fetched it; the venue's data may be older")

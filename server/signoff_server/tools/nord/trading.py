@@ -13,12 +13,13 @@ from signoff_server.desk.instruments import Listing
 from signoff_server.desk.stage import Preview, stage
 from signoff_server.desk.submit import Submission, submit
 from signoff_server.tools.arguments import AnyCase, AsWhole, invalid
+from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.nord.errors import Error, restate
 from signoff_server.tools.nord.ids import instrument_of
 from signoff_server.tools.nord.markets import MarketRow, WhichMarket, decimals, market_row
 from signoff_server.tools.nord.records import Record, cancel_record, place_record, recorded
 from signoff_server.tools.nord.requests import WhichRequest
-from signoff_server.tools.nord.shapes import Answer, Digits, NordResult, SentAmount, SentId, answer
+from signoff_server.tools.nord.shapes import Answer, Digits, SentAmount, SentId, answer
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.schemas import input_schema
 from signoff_shared.api.views import OrderWarning
@@ -85,7 +86,7 @@ class OrderInput(WhichMarket):
             raise invalid("quoteNotional", f"this market takes at most {most} decimals.")
 
 
-class OrderPreview(NordResult):
+class OrderPreview(CamelResult):
     market: MarketRow
     price: Exact = Field(description="the limit; on a market order, the protective limit")
     size: Exact = Field(description="in base units, rounded down if it comes from quoteNotional")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from signoff_server.tools.controls import get_deadman, set_deadman
 from signoff_server.tools.parlayx import (
     amending,
     controls,
@@ -32,9 +33,9 @@ TOOLSET = Toolset(
         *limitless.WRITES,
         controls.get_limits,
         requests.get_request,
-        controls.get_deadman,
+        get_deadman,
         replace(requests.withdraw_request, gate=closed_everywhere),
-        controls.set_deadman,
+        replace(set_deadman, gate=closed_everywhere),  # one timer covers all of the agent's accounts
     ),
     resources=(),
     error=Failure,

@@ -8,13 +8,14 @@ from signoff_server.core.intent import Intent
 from signoff_server.desk import amend, requests
 from signoff_server.desk.trails import Version
 from signoff_server.tools.arguments import invalid
+from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.parlayx.cancelling import withdraw
 from signoff_server.tools.parlayx.common import current_order
 from signoff_server.tools.parlayx.exchanges import KALSHI
 from signoff_server.tools.parlayx.kalshi import KalshiOrderRow, on_the_book, yes_price
 from signoff_server.tools.parlayx.orders import Order, WhichOrder, find_order
 from signoff_server.tools.parlayx.placing import Approval, Outcome, Reasoned, outcome_of, place
-from signoff_server.tools.parlayx.shapes import Amount, Price, Reply, Size
+from signoff_server.tools.parlayx.shapes import Amount, Price, Size
 from signoff_server.tools.registry import Call
 from signoff_server.tools.results import IfAny
 from signoff_shared.api.views import OrderView
@@ -24,12 +25,12 @@ from signoff_shared.money import Exact, quantity
 from signoff_shared.orders import State, on_side
 
 
-class Previous(Reply):
+class Previous(CamelResult):
     price: Exact
     count: Exact
 
 
-class Changed(Reply):
+class Changed(CamelResult):
     approval: IfAny[Approval] = Field(None, description="left out where the change needed none")
     order: KalshiOrderRow = Field(description="as it stands: unchanged while the change waits")
     previous: Previous

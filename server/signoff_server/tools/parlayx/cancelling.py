@@ -9,10 +9,10 @@ from pydantic import Field
 
 from signoff_server.desk import cancel, requests
 from signoff_server.desk.trails import Trail, Version
+from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.parlayx.exchanges import Exchange, Place
 from signoff_server.tools.parlayx.orders import LIVE, Order, find_order
 from signoff_server.tools.parlayx.reading import read_page
-from signoff_server.tools.parlayx.shapes import Reply
 from signoff_server.tools.registry import Call
 from signoff_shared.api.views import OrderView
 from signoff_shared.errors import Refusal
@@ -83,13 +83,13 @@ async def _as_they_stand(
     return after
 
 
-class NotCancelled(Reply):
+class NotCancelled(CamelResult):
     order_id: str
     code: Why = Field(description="STILL_SUBMITTING and UNCONFIRMED may yet fill")
     message: str | None
 
 
-class Swept(Reply):
+class Swept(CamelResult):
     cancelled: list[str]
     not_cancelled: list[NotCancelled]
     next_page_token: None = Field(None, description="one call tries every order")

@@ -9,8 +9,9 @@ from pydantic import BaseModel, create_model
 from signoff_server.core.records import Balance
 from signoff_server.desk import portfolio
 from signoff_server.desk.reconcile import catch_up
+from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx import ids
-from signoff_server.tools.parlayx.cancelling import cancel_each
+from signoff_server.tools.parlayx.cancelling import A_SWEEP, Swept, cancel_each, cancel_within
 from signoff_server.tools.parlayx.exchanges import Exchange, Place, find_token
 from signoff_server.tools.parlayx.orders import Order, OrderRow, WhichOrder, find_order
 from signoff_server.tools.parlayx.reading import (
@@ -21,7 +22,7 @@ from signoff_server.tools.parlayx.reading import (
     read_holdings,
     read_page,
 )
-from signoff_server.tools.parlayx.shapes import AnyCase, Dollars, Name, Reply, Sent, Status, Time
+from signoff_server.tools.parlayx.shapes import AnyCase, Dollars, Name, Sent, Status
 from signoff_server.tools.registry import Call, Tool
 from signoff_server.tools.results import fitting
 from signoff_shared.api.views import FillView
@@ -48,7 +49,7 @@ class Listing(Paging, Filter):
     status: Annotated[Status, AnyCase] | None = None
 
 
-class FillRow(Reply):
+class FillRow(CamelResult):
     fill_id: str
     order_id: str
     venue_fill_id: str
@@ -81,7 +82,7 @@ class ShareFill(FillRow):
         return {"shares": fill.count}
 
 
-class PositionRow(Reply):
+class PositionRow(CamelResult):
     average_price: Exact | None
     mark: Exact | None
     value_usd: Exact | None
@@ -107,7 +108,7 @@ class PositionRow(Reply):
         raise NotImplementedError
 
 
-class Cash(Reply):
+class Cash(CamelResult):
     available: Dollars
 
     @classmethod
@@ -185,9 +186,18 @@ class Dialect:
 
         return [list_orders, get_order, get_order_fills, list_positions, get_balance], cancel_order
 
-    def _list_of(self, name: str, row: Any, **more: Any) -> type[Reply]:
+    def _list_of(self, name: str, row: Any, **more: Any) -> type[CamelResult]:
         fields: dict[str, Any] = {name: (list[row], ...), **more}
-        return create_model(f"{self.exchange.title}{name.title()}", __base__=Reply, **fields)
+        return create_model(f"{self.exchange.title}{name.title()}", __base__=CamelResult, **fields)
+
+
+def sweep_tool(exchange: Exchange, arguments: type[Filter], narrowed_to: str) -> Tool:
+    async def cancel_orders(call: Call, args: Filter) -> Swept:
+        return Swept.of(await cancel_within(call, exchange, await args.place(call)))
+
+    description = f"Cancel all your orders, or those on one {narrowed_to}. Read notCancelled.{A_SWEEP}"
+    made = exchange.tool("Cancel orders", "cancels")(cancel_orders)
+    return replace(made, arguments=arguments, description=description)
 
 
 async def current_order(call: Call, exchange: Exchange, order_id: str) -> Order:

@@ -1,18 +1,17 @@
 """Who the agent is, what time it is, and what binds it."""
 
-from dataclasses import replace
 from typing import Literal, Self
 
 from pydantic import Field
 
 from signoff_server.core.limits import Standing
-from signoff_server.desk import deadman, markets
+from signoff_server.desk import markets
 from signoff_server.desk.accounts import or_none
 from signoff_server.desk.standing import get_standing
-from signoff_server.tools.nord import controls
-from signoff_server.tools.nord.controls import Budget, Deadman, DeadmanArguments
+from signoff_server.tools.camel_case import CamelResult
+from signoff_server.tools.controls import Budget
 from signoff_server.tools.parlayx.exchanges import EXCHANGES, closed_everywhere
-from signoff_server.tools.parlayx.shapes import Reply, Sent
+from signoff_server.tools.parlayx.shapes import Sent
 from signoff_server.tools.registry import Call, tool
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.money import Exact
@@ -20,7 +19,7 @@ from signoff_shared.orders import Mode
 from signoff_shared.policy import TradingState
 
 
-class Venue(Reply):
+class Venue(CamelResult):
     venue: str
     account: str
     mode: Mode
@@ -28,7 +27,7 @@ class Venue(Reply):
     can_trade: bool
 
 
-class Identity(Reply):
+class Identity(CamelResult):
     key_id: str
     credential_id: str
     pod_id: str = Field(description="the Signoff server's id")
@@ -61,7 +60,7 @@ async def whoami(call: Call, args: Sent) -> Identity:
     )
 
 
-class Clock(Reply):
+class Clock(CamelResult):
     time: int = Field(description="Unix seconds")
 
 
@@ -71,7 +70,7 @@ async def get_time(call: Call, args: Sent) -> Clock:
     return Clock(time=call.desk.clock() // SECOND_NS)
 
 
-class AccountLimits(Reply):
+class AccountLimits(CamelResult):
     """What all of an account's agents share."""
 
     account: str
@@ -91,7 +90,6 @@ class AccountLimits(Reply):
     @classmethod
     def of(cls, standing: Standing) -> Self:
         limits = standing.account_limits
-        live_cap_usd = standing.desk_limits.max_live_daily_usd if standing.mode == "live" else None
         return cls(
             **limits.model_dump(exclude={"max_daily_usd"}),
             account=standing.account,
@@ -99,14 +97,14 @@ class AccountLimits(Reply):
             trading=standing.state,
             halt_reason=standing.halt.cause if standing.halt else None,
             daily=Budget.of(limits.max_daily_usd, standing.account_daily),
-            live_daily=Budget.of(live_cap_usd, standing.live_daily),
+            live_daily=Budget.of_live_accounts(standing),
             day_pnl_usd=standing.day_pnl.exact,
             day_pnl_low_usd=standing.day_pnl.view().low_usd,
             day_pnl_high_usd=standing.day_pnl.view().high_usd,
         )
 
 
-class Limits(Reply):
+class Limits(CamelResult):
     approval: Literal["require_human", "auto"]
     approval_window_seconds: int
     auto_under_usd: Exact | None = Field(description="a smaller order with no warning needs no human")
@@ -157,16 +155,3 @@ async def get_limits(call: Call, args: Sent) -> Limits:
         allowed_markets=None if policy.allow is None else allowed,
         accounts=[AccountLimits.of(each) for each in standings],
     )
-
-
-async def _get_deadman(call: Call, args: Sent) -> Deadman:
-    return Deadman.of(await deadman.get_deadman(call.desk, call.caller))
-
-
-async def _set_deadman(call: Call, args: DeadmanArguments) -> Deadman:
-    return Deadman.of(await deadman.set_deadman(call.desk, call.caller, args.ttl_ms))
-
-
-# Nord's, without its envelope. One timer covers all of the agent's accounts.
-get_deadman = replace(controls.get_deadman, result=Deadman, handle=_get_deadman)
-set_deadman = replace(controls.set_deadman, result=Deadman, handle=_set_deadman, gate=closed_everywhere)

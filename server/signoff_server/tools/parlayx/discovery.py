@@ -9,6 +9,7 @@ from signoff_server.core.market import Names
 from signoff_server.core.records import MarketQuery
 from signoff_server.desk import markets, sports
 from signoff_server.desk.instruments import Listing
+from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.exchanges import (
     EXCHANGES,
     KALSHI,
@@ -18,7 +19,7 @@ from signoff_server.tools.parlayx.exchanges import (
     find_token,
     token_of,
 )
-from signoff_server.tools.parlayx.shapes import Name, PageToken, Reply, Sent, Time
+from signoff_server.tools.parlayx.shapes import Name, PageToken, Sent
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny
 from signoff_shared.codes import Code
@@ -46,12 +47,12 @@ def _not_found(what: str, hint: str) -> Refusal:
     return Refusal(Code.NOT_FOUND, f"There is no such {what}.", hint=f"Use an id from {hint}.")
 
 
-class Sport(Reply):
+class Sport(CamelResult):
     id: str
     name: str
 
 
-class Sports(Reply):
+class Sports(CamelResult):
     sports: list[Sport]
 
 
@@ -73,7 +74,7 @@ class Competition(Sport):
     sport: str
 
 
-class Competitions(Reply):
+class Competitions(CamelResult):
     competitions: list[Competition]
 
 
@@ -100,7 +101,7 @@ class Event(Sport):
     status: Literal["SCHEDULED", "LIVE"]
 
 
-class Events(Reply):
+class Events(CamelResult):
     events: list[Event]
     next_page_token: str | None
 
@@ -132,7 +133,7 @@ async def list_events(call: Call, args: WhichCompetition) -> Events:
     return Events(events=events, next_page_token=None)
 
 
-class Offer(Reply):
+class Offer(CamelResult):
     venue: Literal["POLYMARKET", "KALSHI", "PROPHETX"]
     token_id: IfAny[str] = None
     strike_id: IfAny[str] = None
@@ -150,19 +151,19 @@ class Offer(Reply):
         return cls.model_validate({"venue": offer.exchange.upper(), "executable": offer.is_tradable, **where})
 
 
-class Outcome(Reply):
+class Outcome(CamelResult):
     name: str
     listings: list[Offer]
 
 
-class EventMarket(Reply):
+class EventMarket(CamelResult):
     id: str
     title: str
     line: IfAny[str]
     outcomes: list[Outcome]
 
 
-class Markets(Reply):
+class Markets(CamelResult):
     markets: list[EventMarket]
 
     @classmethod

@@ -1,7 +1,7 @@
 """A refusal as ParlayX's `{code, status, message}`."""
 
-from signoff_server.tools.parlayx.shapes import Reply
-from signoff_server.tools.sphinx.outcome import CODES
+from signoff_server.tools.camel_case import CamelResult
+from signoff_server.tools.outcomes import CODES
 from signoff_shared.codes import Code
 from signoff_shared.errors import Problem, Refusal
 from signoff_shared.text import clip
@@ -45,14 +45,10 @@ _NEXT_STEPS = {
 }
 
 
-class Failure(Reply):
+class Failure(CamelResult):
     code: str
     status: int
     message: str
-
-
-def code_named(name: str | None, otherwise: Code) -> Code:
-    return CODES.get(name or "", otherwise)
 
 
 def failure(refusal: Refusal) -> Failure:
@@ -61,7 +57,7 @@ def failure(refusal: Refusal) -> Failure:
 
 def restate(problem: Problem) -> Failure:
     """The message ends with Signoff's own finer code, and the id that finds the failure in the log."""
-    ours = code_named(problem.code, Code.INTERNAL_ERROR)
+    ours = CODES.get(problem.code, Code.INTERNAL_ERROR)
     usual = (_BY_STATUS[ours.status], ours.status) if ours.status in _BY_STATUS else ("INVALID_REQUEST", 400)
     code, status = _BY_CODE.get(ours, usual)
     next_step = _NEXT_STEPS.get(ours, problem.hint) if problem.hint == ours.action else problem.hint

@@ -9,8 +9,8 @@ from pydantic import Field
 from signoff_server.core.intent import Intent
 from signoff_server.desk import portfolio
 from signoff_server.tools.arguments import invalid
-from signoff_server.tools.parlayx.cancelling import A_SWEEP, Swept, cancel_within
-from signoff_server.tools.parlayx.common import Cash, Dialect, FillRow, Filter, PositionRow
+from signoff_server.tools.camel_case import CamelResult, Time
+from signoff_server.tools.parlayx.common import Cash, Dialect, FillRow, Filter, PositionRow, sweep_tool
 from signoff_server.tools.parlayx.exchanges import KALSHI, Place, find_market
 from signoff_server.tools.parlayx.orders import Order, OrderRow
 from signoff_server.tools.parlayx.placing import (
@@ -24,17 +24,7 @@ from signoff_server.tools.parlayx.placing import (
     place,
 )
 from signoff_server.tools.parlayx.reading import Holding, Paging, in_cents, page_token, read_page
-from signoff_server.tools.parlayx.shapes import (
-    AnyCase,
-    Name,
-    PageToken,
-    Price,
-    Reply,
-    Sent,
-    Size,
-    Status,
-    Time,
-)
+from signoff_server.tools.parlayx.shapes import AnyCase, Name, PageToken, Price, Sent, Size, Status
 from signoff_server.tools.registry import Call
 from signoff_shared.api.views import FillView
 from signoff_shared.money import CENT, Exact
@@ -128,12 +118,12 @@ class ByTicker(Filter):
         return None if self.ticker is None else Place(await find_market(call, self.ticker))
 
 
-class QueuePosition(Reply):
+class QueuePosition(CamelResult):
     order_id: str
     queue_position: Exact | None
 
 
-class QueuePositions(Reply):
+class QueuePositions(CamelResult):
     positions: list[QueuePosition]
     next_page_token: str | None
 
@@ -199,7 +189,7 @@ async def _intent(call: Call, order: KalshiOrder) -> Intent:
     )
 
 
-class Acknowledgement(Reply):
+class Acknowledgement(CamelResult):
     order_id: str
     status: Status | None
     filled_count: Exact | None
@@ -264,12 +254,6 @@ class Sweep(ByTicker):
     page_token: PageToken = Field(None, description="never needed")
 
 
-@KALSHI.tool("Cancel orders", "cancels", A_SWEEP)
-async def cancel_orders(call: Call, args: Sweep) -> Swept:
-    """Cancel all your orders, or those on one ticker. Read notCancelled."""
-    return Swept.of(await cancel_within(call, KALSHI, await args.place(call)))
-
-
 _READS, _CANCEL = Dialect(KALSHI, ByTicker, KalshiOrderRow, KalshiFill, KalshiPosition, Cash).tools()
 READS = (*_READS, list_order_queue_positions)
-WRITES = (submit_order, submit_orders, _CANCEL, cancel_orders)
+WRITES = (submit_order, submit_orders, _CANCEL, sweep_tool(KALSHI, Sweep, "ticker"))

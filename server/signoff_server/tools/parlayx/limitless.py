@@ -11,6 +11,7 @@ from signoff_server.core.records import Balance, MarketQuery
 from signoff_server.desk import markets
 from signoff_server.desk.accounts import or_none
 from signoff_server.tools.arguments import invalid
+from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.cancelling import A_SWEEP, cancel_each, cancel_within
 from signoff_server.tools.parlayx.common import ByToken, Cash, Dialect, ShareFill
 from signoff_server.tools.parlayx.exchanges import LIMITLESS, Place, find_market
@@ -35,11 +36,9 @@ from signoff_server.tools.parlayx.shapes import (
     Name,
     PageToken,
     Price,
-    Reply,
     Sent,
     Size,
     Status,
-    Time,
 )
 from signoff_server.tools.registry import Call
 from signoff_server.tools.results import IfAny
@@ -70,13 +69,13 @@ class Collateral(Cash):
         )
 
 
-class Token(Reply):
+class Token(CamelResult):
     name: str
     token_id: str
     price: IfAny[Dollars] = Field(None, description="indicative")
 
 
-class MarketRow(Reply):
+class MarketRow(CamelResult):
     market_slug: str
     title: str
     categories: list[str]
@@ -106,7 +105,7 @@ class MarketSearch(Sent):
     page_token: PageToken = None
 
 
-class Markets(Reply):
+class Markets(CamelResult):
     markets: list[MarketRow]
     next_page_token: str | None
 
@@ -181,7 +180,7 @@ async def _intent(call: Call, order: LimitlessOrder) -> Intent:
     )
 
 
-class Taken(Reply):
+class Taken(CamelResult):
     order_id: str
     status: Status
 
@@ -221,12 +220,12 @@ class Sweep(Sent):
         return self
 
 
-class Cancelled(Reply):
+class Cancelled(CamelResult):
     order_id: str
     outcome: CancelOutcome = Field(description="UNKNOWN may yet fill")
 
 
-class Swept(Reply):
+class Swept(CamelResult):
     results: list[Cancelled]
     next_page_token: None = Field(None, description="one call tries every order")
 
@@ -260,7 +259,7 @@ async def _replacing(call: Call, change: Replacement) -> Intent:
     return replace(await _intent(call, change.replacement), replaces_order_id=old.order_id)
 
 
-class Replaced(Reply):
+class Replaced(CamelResult):
     order_id: str = Field(description="of the old order")
     cancel_outcome: Literal["PENDING", "SKIPPED"] | CancelOutcome = Field(
         description="PENDING and SKIPPED: the old order still rests"

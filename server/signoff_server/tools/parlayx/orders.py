@@ -9,9 +9,10 @@ from pydantic import Field
 from signoff_server.core.market import Names
 from signoff_server.desk import markets
 from signoff_server.desk.trails import Trail, Version
+from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx import ids
 from signoff_server.tools.parlayx.exchanges import Exchange
-from signoff_server.tools.parlayx.shapes import Direction, Name, Reply, Sent, Status, Time
+from signoff_server.tools.parlayx.shapes import Direction, Name, Sent, Status
 from signoff_server.tools.registry import Call
 from signoff_server.tools.results import IfAny
 from signoff_shared.api.views import FillView, OrderView
@@ -151,17 +152,17 @@ async def find_order(call: Call, exchange: Exchange, order_id: str) -> Order:
     return order
 
 
-class Waiting(Reply):
+class Waiting(CamelResult):
     pending_id: int
     note: str
 
 
-class OrderError(Reply):
+class OrderError(CamelResult):
     code: Literal["VENUE_REJECTED", "NOT_APPROVED"]
     message: str | None
 
 
-class OrderRow(Reply):
+class OrderRow(CamelResult):
     """What every exchange's order has."""
 
     awaiting_approval: IfAny[Waiting] = Field(None, description="set while it, or a change to it, waits")

@@ -10,17 +10,17 @@ from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 from signoff_server.core.intent import Intent
 from signoff_server.desk.submit import Submission, submit
 from signoff_server.desk.trails import Version
-from signoff_server.tools.parlayx.errors import code_named, failure
+from signoff_server.tools.camel_case import CamelResult, Time
+from signoff_server.tools.outcomes import cut_notice, leg_summary, reject_code
+from signoff_server.tools.parlayx.errors import failure
 from signoff_server.tools.parlayx.exchanges import Exchange
 from signoff_server.tools.parlayx.orders import Order, status_of
-from signoff_server.tools.parlayx.shapes import Reply, Sent, Status, Time
+from signoff_server.tools.parlayx.shapes import Sent, Status
 from signoff_server.tools.registry import Call
-from signoff_server.tools.sphinx.orders import summary
-from signoff_server.tools.sphinx.outcome import ENDED_UNSENT
 from signoff_shared.api.views import LegView, RequestView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import Exact, quantity
+from signoff_shared.money import Exact
 from signoff_shared.orders import Mode, State, TimeInForce
 
 T = TypeVar("T")
@@ -95,7 +95,7 @@ class DatedPolicy(Policy):
         return None if self.expires_at is None else int(self.expires_at.timestamp())
 
 
-class Approval(Reply):
+class Approval(CamelResult):
     """Where the request stands. It leads each result, so that a model reads it first."""
 
     next_step: str
@@ -111,11 +111,11 @@ class Approval(Reply):
     reason: str | None
 
 
-class Approved(Reply):
+class Approved(CamelResult):
     approval: Approval
 
 
-class EntryError(Reply):
+class EntryError(CamelResult):
     code: str = Field(description="ORDER_RECONCILIATION_REQUIRED: it may be live. Any other: not placed")
     message: str
 
@@ -150,7 +150,7 @@ class Entry:
             )
         if self.leg.order or self.leg.state is State.PENDING:
             return None
-        code = ENDED_UNSENT.get(self.leg.state) or code_named(self.leg.refusal_code, Code.VENUE_REFUSED)
+        code = reject_code(self.leg) or Code.VENUE_REFUSED
         lead = self.unchanged if self.is_amendment else "Not placed."
         return Refusal(code, f"{lead} {code.meaning} {self.version.reason or ''}".strip())
 
@@ -236,11 +236,7 @@ def _approval(request: RequestView, entries: list[Entry]) -> Approval:
         placed=placed,
         state=request.state,
         pending_id=request.pending_id,
-        summary=[
-            summary(leg.instrument, terms, leg.notional_usd, request.account, request.mode)
-            for leg in legs
-            for terms in [leg.terms.with_count(leg.approved_count or leg.terms.count)]
-        ],
+        summary=[leg_summary(request, leg) for leg in legs],
         notional_usd=request.notional_usd,
         account=request.account,
         mode=request.mode,
@@ -263,10 +259,5 @@ def _next_step(request: RequestView, entries: list[Entry], placed: str) -> str:
         )
     if placed == "no" and entries[0].is_amendment:
         return entries[0].unchanged
-    cuts = [
-        f"Only {quantity(leg.approved_count)} of {quantity(leg.terms.count)} were approved. "
-        for leg in legs
-        if leg.order and leg.approved_count != leg.terms.count
-    ]
     lead = {"yes": "Placed", "some": "Only some were placed", "no": "Not placed"}[placed]
-    return f"{''.join(cuts)}{lead}: {request.outcome}."
+    return f"{''.join(map(cut_notice, legs))}{lead}: {request.outcome}."

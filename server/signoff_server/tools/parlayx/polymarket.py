@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 
 from signoff_server.core.intent import Intent
 from signoff_server.core.records import Balance
-from signoff_server.tools.parlayx.cancelling import A_SWEEP, Swept, cancel_within
-from signoff_server.tools.parlayx.common import ByToken, Cash, Dialect, PositionRow, ShareFill
+from signoff_server.tools.camel_case import CamelResult, Time
+from signoff_server.tools.parlayx.common import ByToken, Cash, Dialect, PositionRow, ShareFill, sweep_tool
 from signoff_server.tools.parlayx.exchanges import POLYMARKET, Place, find_market, find_token, token_of
 from signoff_server.tools.parlayx.orders import Order, OrderRow
 from signoff_server.tools.parlayx.placing import (
@@ -22,18 +22,7 @@ from signoff_server.tools.parlayx.placing import (
     place,
 )
 from signoff_server.tools.parlayx.reading import Holding
-from signoff_server.tools.parlayx.shapes import (
-    AnyCase,
-    Direction,
-    Dollars,
-    Name,
-    Price,
-    Reply,
-    Sent,
-    Size,
-    Status,
-    Time,
-)
+from signoff_server.tools.parlayx.shapes import AnyCase, Direction, Dollars, Name, Price, Sent, Size, Status
 from signoff_server.tools.registry import Call
 from signoff_shared.money import ZERO, Exact
 
@@ -148,7 +137,7 @@ async def _intent(call: Call, order: PolymarketOrder) -> Intent:
     )
 
 
-class Match(Reply):
+class Match(CamelResult):
     order_id: str
     status: Status | None
     filled_shares: Exact | None
@@ -220,11 +209,5 @@ class Sweep(ByToken):
         return Place(await find_market(call, self.condition_id, "condition"))
 
 
-@POLYMARKET.tool("Cancel orders", "cancels", A_SWEEP)
-async def cancel_orders(call: Call, args: Sweep) -> Swept:
-    """Cancel all your orders, or those on one outcome or market. Read notCancelled."""
-    return Swept.of(await cancel_within(call, POLYMARKET, await args.place(call)))
-
-
 READS, _CANCEL = Dialect(POLYMARKET, ByToken, ShareOrder, ShareFill, TokenPosition, Collateral).tools()
-WRITES = (submit_order, submit_orders, _CANCEL, cancel_orders)
+WRITES = (submit_order, submit_orders, _CANCEL, sweep_tool(POLYMARKET, Sweep, "outcome or market"))

@@ -7,8 +7,8 @@ from pydantic import Field, WithJsonSchema, model_validator
 
 from signoff_server.core.intent import Intent
 from signoff_server.desk import sports
-from signoff_server.tools.parlayx.cancelling import A_SWEEP, Swept, cancel_within
-from signoff_server.tools.parlayx.common import Cash, Dialect, Filter, PositionRow, ShareFill
+from signoff_server.tools.camel_case import CamelResult, Time
+from signoff_server.tools.parlayx.common import Cash, Dialect, Filter, PositionRow, ShareFill, sweep_tool
 from signoff_server.tools.parlayx.exchanges import PROPHETX, Place, find_token, token_of
 from signoff_server.tools.parlayx.orders import Order, OrderRow
 from signoff_server.tools.parlayx.placing import (
@@ -23,18 +23,7 @@ from signoff_server.tools.parlayx.placing import (
     place,
 )
 from signoff_server.tools.parlayx.reading import Holding
-from signoff_server.tools.parlayx.shapes import (
-    AnyCase,
-    Dollars,
-    Name,
-    PageToken,
-    Price,
-    Reply,
-    Sent,
-    Size,
-    Status,
-    Time,
-)
+from signoff_server.tools.parlayx.shapes import AnyCase, Dollars, Name, PageToken, Price, Sent, Size, Status
 from signoff_server.tools.registry import Call
 from signoff_server.tools.results import IfAny
 from signoff_shared.api.views import FillView
@@ -48,7 +37,7 @@ def _stake_usd(order: Order) -> Decimal:
     return value_usd - value_usd % CENT
 
 
-class PolicyShown(Reply):
+class PolicyShown(CamelResult):
     type: Literal["GTC", "FOK", "GTD"]
     expires_at: IfAny[Time] = None
 
@@ -101,7 +90,7 @@ class ByStrike(Filter):
         return None if self.strike_id is None else Place(*await find_token(call, self.strike_id))
 
 
-class Ladder(Reply):
+class Ladder(CamelResult):
     prices: list[Decimal]
     source: Literal["venue", "fallback"]
 
@@ -162,7 +151,7 @@ async def _intent(call: Call, order: Stake) -> Intent:
     )
 
 
-class Taken(Reply):
+class Taken(CamelResult):
     order_id: str
     status: Status
     price: Decimal = Field(description="as placed, on the ladder")
@@ -197,7 +186,7 @@ class Batch(Keyed):
     orders: list[BatchStake] = Field(min_length=1, max_length=20)
 
 
-class Failed(Reply):
+class Failed(CamelResult):
     order_id: str
     error: EntryError
 
@@ -224,12 +213,6 @@ class Sweep(ByStrike):
     page_token: PageToken = Field(None, description="never needed")
 
 
-@PROPHETX.tool("Cancel orders", "cancels", A_SWEEP)
-async def cancel_orders(call: Call, args: Sweep) -> Swept:
-    """Cancel all your orders, or those on one strike. Read notCancelled."""
-    return Swept.of(await cancel_within(call, PROPHETX, await args.place(call)))
-
-
 _READS, _CANCEL = Dialect(PROPHETX, ByStrike, StakeOrder, StakeFill, StrikePosition, Cash).tools()
 READS = (*_READS, get_ladder)
-WRITES = (submit_order, submit_orders, _CANCEL, cancel_orders)
+WRITES = (submit_order, submit_orders, _CANCEL, sweep_tool(PROPHETX, Sweep, "strike"))

@@ -7,9 +7,10 @@ from pydantic import Field, model_validator
 
 from signoff_server.desk import requests
 from signoff_server.tools.arguments import AsNumber, Positive
+from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.parlayx.exchanges import EXCHANGES
 from signoff_server.tools.parlayx.placing import Approved, EntryError, IdempotencyKey, outcome_of
-from signoff_server.tools.parlayx.shapes import Reply, Sent, Status
+from signoff_server.tools.parlayx.shapes import Sent, Status
 from signoff_server.tools.registry import Call, tool
 from signoff_shared.api.views import RequestView
 from signoff_shared.codes import Code
@@ -32,7 +33,7 @@ class Wait(WhichRequest):
     wait_seconds: Annotated[float, Field(ge=0, le=50), AsNumber] = Field(0, description="to wait at most")
 
 
-class Asked(Reply):
+class Asked(CamelResult):
     order_id: str = Field(description="for the venue's get_order and cancel_order")
     status: Status
     asked_count: Exact = Field(description="contracts or shares")

@@ -1,28 +1,21 @@
-"""ParlayX's spelling: camelCase names, decimal strings in dollars, upper-case words and ISO times."""
+"""ParlayX's spelling: decimal strings in dollars, and upper-case words."""
 
-from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
-from pydantic.alias_generators import to_camel
 
-from signoff_server.tools.arguments import Arguments, AsNumber
-from signoff_server.tools.results import Result
+from signoff_server.tools.arguments import AsNumber
+from signoff_server.tools.camel_case import CamelArguments
 from signoff_shared.money import MICRO, plain
 
-_EPOCH = datetime.fromtimestamp(0, UTC)
 _AS_STRING = WithJsonSchema({"type": "string"})
 
 
-class Sent(Arguments):
+class Sent(CamelArguments):
     """ParlayX's SDK takes snake_case names too."""
 
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
-
-
-class Reply(Result):
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
+    model_config = ConfigDict(validate_by_name=True)
 
 
 def _amount(sent: Decimal) -> Decimal:
@@ -48,11 +41,6 @@ def _upper_case(sent: object) -> object:
     return sent.strip().upper() if isinstance(sent, str) else sent
 
 
-def _iso(at_ns: int) -> str:
-    moment = _EPOCH + timedelta(microseconds=at_ns // 1000)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
 AnyCase = BeforeValidator(_upper_case)
 Amount = Annotated[Decimal, AsNumber, AfterValidator(_amount), _AS_STRING]
 Size = Annotated[Amount, AfterValidator(_above_zero), _AS_STRING]
@@ -61,7 +49,6 @@ Price = Annotated[Amount, AfterValidator(_price), _AS_STRING]
 Name = Annotated[str, Field(strict=True, max_length=200), AfterValidator(str.strip)]
 PageToken = Annotated[str | None, Field(max_length=1000, description="nextPageToken of the page before")]
 
-Time = Annotated[int, PlainSerializer(_iso, return_type=str)]
 # ParlayX gives balances and stakes as JSON numbers. They are exact until the moment that they are written.
 Dollars = Annotated[Decimal, PlainSerializer(float, return_type=float)]
 Status = Literal["PENDING", "SUBMITTED", "OPEN", "FILLED", "CANCELLED", "REJECTED"]

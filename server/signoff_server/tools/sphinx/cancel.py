@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from signoff_server.desk import cancel, deadman
-from signoff_server.tools.arguments import Arguments, AsWhole, Positive
+from signoff_server.tools.arguments import Arguments, Positive
+from signoff_server.tools.controls import TtlMs
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Number, Result, number
 from signoff_shared.api.views import DeadmanView
@@ -86,9 +87,7 @@ async def get_deadman(call: Call, args: Arguments) -> DeadmanView:
 
 
 class DeadmanArguments(Arguments):
-    ttl_ms: Annotated[int, Field(ge=0, le=deadman.MOST_TTL_MS), AsWhole] = Field(
-        description=f"milliseconds, at least {deadman.LEAST_TTL_MS}; 0 disarms"
-    )
+    ttl_ms: TtlMs
 
 
 @tool("Arm or refresh the dead-man switch", "write", effect="cancels")

@@ -15,8 +15,7 @@ from signoff_shared.api.views import InstrumentView, OrderView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import CENT, MICRO, plain, usd, usd_price
-from signoff_shared.orders import Action, Mode, OrderStatus, OrderType, Side, Terms, TimeInForce
-from signoff_shared.text import clip
+from signoff_shared.orders import Action, OrderStatus, OrderType, Side, Terms, TimeInForce
 
 # A fraction is let in only so that its refusal can say what it would be in this instrument's pips.
 _Pips = Annotated[Decimal, AsNumber, WithJsonSchema({"type": "integer"})]
@@ -140,14 +139,6 @@ def order_fields(instrument: InstrumentView, terms: Terms) -> dict[str, Any]:
         "count": number(terms.count),
         "price_pips": pips(instrument, terms.limit_price),
     }
-
-
-def summary(instrument: InstrumentView, terms: Terms, notional_usd: Decimal, account: str, mode: Mode) -> str:
-    """The order in dollars, where a mistake in units is plain to see."""
-    return (
-        f"{terms.headline(instrument.kind)} on {clip(instrument.symbol, 80)}: "
-        f"{usd(notional_usd)} notional, account {account} ({'LIVE' if mode == 'live' else mode})."
-    )
 
 
 class Order(Result):

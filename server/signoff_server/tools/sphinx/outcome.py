@@ -4,12 +4,11 @@ from typing import Literal
 
 from pydantic import Field
 
+from signoff_server.tools.outcomes import cut_notice, leg_summary, reason, reject_code
 from signoff_server.tools.results import IfAny, Number, number
-from signoff_server.tools.sphinx.orders import Order, OrderFields, order_fields, summary
+from signoff_server.tools.sphinx.orders import Order, OrderFields, order_fields
 from signoff_server.tools.sphinx.units import VenueData, uusdc
 from signoff_shared.api.views import LegView, RequestView
-from signoff_shared.codes import Code
-from signoff_shared.money import quantity
 from signoff_shared.orders import Mode, OrderStatus, State
 
 Status = Literal[
@@ -21,18 +20,10 @@ Status = Literal[
     "unknown",
 ]
 
-CODES = {code.value: code for code in Code}
-
 _PLACED: dict[OrderStatus, Status] = {
     "open": "accepted_rested",
     "filled": "accepted_fully_filled",
     "canceled": "accepted_ioc_canceled",
-}
-ENDED_UNSENT = {
-    State.REJECTED: Code.REJECTED_BY_OPERATOR,
-    State.EXPIRED: Code.APPROVAL_EXPIRED,
-    State.WITHDRAWN: Code.REQUEST_WITHDRAWN,
-    State.VOIDED: Code.REQUEST_VOIDED,
 }
 
 
@@ -64,8 +55,7 @@ class Outcome(VenueData, OrderFields):
 
 def outcome(request: RequestView) -> Outcome:
     [leg] = request.legs
-    order, status, code = leg.order, _status(leg), _reject_code(leg)
-    terms = leg.terms.with_count(leg.approved_count or leg.terms.count)
+    order, status, code = leg.order, _status(leg), reject_code(leg)
     without_order = None if status == "unknown" else 0
     return Outcome(
         **order_fields(leg.instrument, leg.terms),
@@ -74,8 +64,8 @@ def outcome(request: RequestView) -> Outcome:
         state=request.state,
         pending_id=request.pending_id,
         client_order_id=request.client_order_id,
-        stp_qualifier=terms.stp_qualifier,
-        summary=summary(leg.instrument, terms, leg.notional_usd, request.account, request.mode),
+        stp_qualifier=leg.terms.stp_qualifier,
+        summary=leg_summary(request, leg),
         account=request.account,
         mode=request.mode,
         notional_uusdc=uusdc(leg.notional_usd),
@@ -96,22 +86,12 @@ def outcome(request: RequestView) -> Outcome:
     )
 
 
-def reason(request: RequestView) -> str | None:
-    return next((leg.refusal for leg in request.legs if leg.refusal), request.reason) or None
-
-
 def _status(leg: LegView) -> Status:
     if leg.order:
         return _PLACED[leg.order.status]
     if leg.state is State.PENDING:
         return "pending_approval"
-    return "rejected" if _reject_code(leg) else "unknown"
-
-
-def _reject_code(leg: LegView) -> Code | None:
-    if leg.state is State.REFUSED:
-        return CODES.get(leg.refusal_code or "", Code.VENUE_REFUSED)
-    return ENDED_UNSENT.get(leg.state)
+    return "rejected" if reject_code(leg) else "unknown"
 
 
 def _next_step(request: RequestView, leg: LegView) -> str:
@@ -122,10 +102,8 @@ def _next_step(request: RequestView, leg: LegView) -> str:
             "as often as it takes. To take it back, call withdraw_request."
         )
     if leg.order:
-        is_cut = leg.approved_count != leg.terms.count
-        cut = f"Only {quantity(leg.approved_count)} of {quantity(leg.terms.count)} were approved. " * is_cut
         rests = f" cancel_order with order_id {leg.order.order_id} cancels what rests."
-        return f"{cut}Placed: {request.outcome}.{rests * (leg.order.status == 'open')}"
+        return f"{cut_notice(leg)}Placed: {request.outcome}.{rests * (leg.order.status == 'open')}"
     if leg.state is State.ACCEPTED:
         return "An operator recorded it as placed. Do not place it again. Read your open orders and fills."
     return f"It may be live at the venue. Do NOT place it again. Until that is known, {wait}."

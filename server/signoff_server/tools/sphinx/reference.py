@@ -4,10 +4,10 @@ from pydantic import Field
 
 from signoff_server.core.records import MarketQuery
 from signoff_server.tools.arguments import Arguments
+from signoff_server.tools.outcomes import CODES
 from signoff_server.tools.registry import Call, Resource, tool
 from signoff_server.tools.results import Result
 from signoff_server.tools.sphinx.markets import Markets, find_markets
-from signoff_server.tools.sphinx.outcome import CODES
 from signoff_shared import VERSION
 from signoff_shared.codes import Code, CodeKind
 from signoff_shared.errors import Refusal

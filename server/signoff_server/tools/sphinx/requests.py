@@ -6,10 +6,11 @@ from pydantic import Field, WithJsonSchema, model_validator
 
 from signoff_server.desk import requests
 from signoff_server.tools.arguments import AnyCase, Arguments, AsNumber, AsWhole, Cursor, Positive
+from signoff_server.tools.outcomes import reason
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Number, Pager, Result, fitting, number
 from signoff_server.tools.sphinx.orders import OrderFields, order_fields
-from signoff_server.tools.sphinx.outcome import Outcome, outcome, reason
+from signoff_server.tools.sphinx.outcome import Outcome, outcome
 from signoff_server.tools.sphinx.units import uusdc
 from signoff_shared.api.views import LegView, RequestView
 from signoff_shared.orders import State

@@ -9,15 +9,10 @@ from signoff_server.core.market import BPS, Book
 from signoff_server.core.valuation import Execution, MarginPreview, walk
 from signoff_server.desk import markets
 from signoff_server.desk.stage import Preview, stage
+from signoff_server.tools.outcomes import summary
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number
-from signoff_server.tools.sphinx.orders import (
-    OrderArguments,
-    OrderFields,
-    order_fields,
-    prices_in_pips,
-    summary,
-)
+from signoff_server.tools.sphinx.orders import OrderArguments, OrderFields, order_fields, prices_in_pips
 from signoff_server.tools.sphinx.prices import PriceLevel, price_levels
 from signoff_server.tools.sphinx.units import Uusdc, VenueData, bps, pips, restate, uusdc
 from signoff_shared.api.views import InstrumentView, OrderWarning
