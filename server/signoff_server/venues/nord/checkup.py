@@ -32,19 +32,19 @@ async def checkup(api: Api, sessions: Sessions, clock: Clock) -> list[Finding]:
             refusal.hint if is_setup else "Check the network and base_url, and that Nord serves your region."
         )
         check = "account" if is_setup else "connection"
-        return [*findings, Finding(check=check, verdict="failed", detail=refusal.cause, fix=fix)]
+        return [*findings, Finding.failed(check, refusal.cause, fix)]
     if cash_usd and cash_usd > 0:
-        return [*findings, Finding(check="balance", verdict="ok", detail=f"{usd(cash_usd)} of USDC.")]
-    empty = Finding(check="balance", verdict="warning", detail="It holds no USDC.", fix="Deposit on Nord.")
+        return [*findings, Finding.ok("balance", f"{usd(cash_usd)} of USDC.")]
+    empty = Finding.warning("balance", "It holds no USDC.", "Deposit on Nord.")
     return [*findings, empty]
 
 
 def _clock(ahead_s: int) -> Finding:
     detail = f"This machine is {abs(ahead_s)} s {'ahead of' if ahead_s > 0 else 'behind'} Nord's engine."
     if abs(ahead_s) <= MOST_SKEW_S:
-        return Finding(check="clock", verdict="ok", detail=detail)
+        return Finding.ok("clock", detail)
     fix = "Set this machine's clock by NTP. If it is right, Nord's engine has stalled."
-    return Finding(check="clock", verdict="warning", detail=detail, fix=fix)
+    return Finding.warning("clock", detail, fix)
 
 
 def _not_owned(account_id: int, address: str, user: User | None) -> Finding:
@@ -52,20 +52,20 @@ def _not_owned(account_id: int, address: str, user: User | None) -> Finding:
     fix = "Check the key and environment. A wallet has an account from its first deposit."
     if user and user.account_ids:
         fix = f"Set account_id to one of its own: {', '.join(map(str, user.account_ids))}."
-    return Finding(check="key", verdict="failed", detail=detail, fix=fix)
+    return Finding.failed("key", detail, fix)
 
 
 def _key(sessions: Sessions, session: Session, now_ns: int) -> Finding:
     if sessions.keys.wallet and not session.problem:
         detail = "The wallet owns the account, and Signoff opens its sessions."
-        return Finding(check="key", verdict="ok", detail=detail)
+        return Finding.ok("key", detail)
     if not (sessions.keys.wallet or sessions.keys.session):
-        return Finding(check="key", verdict="ok", detail="There is none, so the account can only be read.")
+        return Finding.ok("key", "There is none, so the account can only be read.")
     fix = "Open a new session and give Signoff its key, or give it the wallet's key in its place."
     if session.problem or session.expires_at_ns is None:
-        return Finding(check="key", verdict="failed", detail=session.problem or "", fix=fix)
+        return Finding.failed("key", session.problem or "", fix)
     left_ns = session.expires_at_ns - now_ns
     detail = f"The session ends in {span(left_ns)}. After that Signoff cannot cancel."
     if left_ns < SOON_NS:
-        return Finding(check="key", verdict="warning", detail=detail, fix=fix)
-    return Finding(check="key", verdict="ok", detail=detail)
+        return Finding.warning("key", detail, fix)
+    return Finding.ok("key", detail)

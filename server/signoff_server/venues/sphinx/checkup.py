@@ -1,8 +1,8 @@
 """What `signoff doctor` asks of Sphinx. It only reads."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any, Literal
+from typing import Any
 
+from signoff_server.venues.remote.checkup import tried
 from signoff_server.venues.remote.lenient import Rows
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue
@@ -34,39 +34,36 @@ class Checkup:
             try:
                 findings.append(await ask())
             except Refusal as refusal:
-                return [*findings, Finding(check=check, verdict="failed", detail=refusal.cause, fix=fix)]
+                return [*findings, Finding.failed(check, refusal.cause, fix)]
         rest = {"balance": self._balance, "markets": self._markets, "replies": self._replies}
-        return findings + [await _tried(check, ask) for check, ask in rest.items()]
+        return findings + [await tried(check, ask(), _SHAPE) for check, ask in rest.items()]
 
     async def _venue(self) -> Finding:
         await self._link.tools()  # with the time that a command may need to start
         if failing := (await self._portfolio.status()).failing:
-            return Finding(check="venue", verdict="warning", detail=" ".join(failing), fix="Wait for Sphinx.")
-        return Finding(check="venue", verdict="ok", detail="Sphinx's MCP server answers, and is healthy.")
+            return Finding.warning("venue", " ".join(failing), "Wait for Sphinx.")
+        return Finding.ok("venue", "Sphinx's MCP server answers, and is healthy.")
 
     async def _key(self) -> Finding:
         scope, settings = (await self._link.read(replies.Limits, "get_limits")).scope, self._settings
         needed = {*_WRITES, *["set_deadman"] * settings.heartbeat} if settings.trading else set()
         if missing := sorted(needed - await self._link.tools()):
             detail = f"trading = true, and the server does not offer {', '.join(missing)}."
-            return Finding(
-                check="key", verdict="failed", detail=detail, fix="Use a credential that may trade."
-            )
+            return Finding.failed("key", detail, "Use a credential that may trade.")
         if scope.approval_mode == "require_human":
             fix = "Give Signoff a credential that needs no approval at Sphinx. Signoff asks for it instead."
-            verdict: Literal["failed", "warning"] = "failed" if settings.trading else "warning"
-            return Finding(check="key", verdict=verdict, detail=SECOND_APPROVAL, fix=fix)
+            return (Finding.failed if settings.trading else Finding.warning)("key", SECOND_APPROVAL, fix)
         caps = (scope.max_order_notional_uusdc, scope.max_daily_notional_uusdc)
         order, day = ("no cap" if cap is None else usd(cap * MICRO) for cap in caps)
         detail = f"Sphinx accepts the credential. Its own limits: {order} an order, {day} a day."
-        return Finding(check="key", verdict="ok", detail=detail)
+        return Finding.ok("key", detail)
 
     async def _balance(self) -> Finding:
         available_usd = sum((each.available_usd for each in await self._portfolio.balances()), ZERO)
         detail = f"{usd(available_usd)} is available."
         if available_usd > 0:
-            return Finding(check="balance", verdict="ok", detail=detail)
-        return Finding(check="balance", verdict="warning", detail=detail, fix="Deposit at Sphinx.")
+            return Finding.ok("balance", detail)
+        return Finding.warning("balance", detail, "Deposit at Sphinx.")
 
     async def _markets(self) -> Finding:
         rows = await self._catalogue.rows(trading_only=True)
@@ -74,7 +71,7 @@ class Checkup:
             await self._portfolio.market(str(row.instrument_id))
             await self._portfolio.book(str(row.instrument_id))
         detail = f"{counted(len(rows), 'market')} trading. One of each class was read."
-        return Finding(check="markets", verdict="ok", detail=detail)
+        return Finding.ok("markets", detail)
 
     async def _replies(self) -> Finding:
         """An empty list shows nothing of its rows, whose fields Sphinx's reference does not all name."""
@@ -88,16 +85,9 @@ class Checkup:
         if odd := [
             f"One {name} cannot be read: {rows.odd[0].cause}" for name, rows in lists.items() if rows.odd
         ]:
-            return Finding(check="replies", verdict="failed", detail=" ".join(odd), fix=_SHAPE)
+            return Finding.failed("replies", " ".join(odd), _SHAPE)
         if unseen := [name for name, rows in lists.items() if not rows]:
             detail = f"The account has no {' and no '.join(unseen)}, so how Sphinx words one is not checked."
             fix = "Before you rely on it, make a small one in Sphinx's terminal, and run this again."
-            return Finding(check="replies", verdict="warning", detail=detail, fix=fix)
-        return Finding(check="replies", verdict="ok", detail="Its fills, orders and positions can be read.")
-
-
-async def _tried(check: str, ask: Callable[[], Awaitable[Finding]]) -> Finding:
-    try:
-        return await ask()
-    except Refusal as refusal:
-        return Finding(check=check, verdict="failed", detail=refusal.cause, fix=_SHAPE)
+            return Finding.warning("replies", detail, fix)
+        return Finding.ok("replies", "Its fills, orders and positions can be read.")
