@@ -14,8 +14,7 @@ from signoff_server.venues.kalshi.replies import Paged
 from signoff_server.venues.kalshi.settings import KalshiSettings
 from signoff_server.venues.kalshi.signing import ApiKey
 from signoff_server.venues.protocol import Refused, Unknown
-from signoff_server.venues.remote.cache import Spaced
-from signoff_server.venues.remote.throttle import Throttle
+from signoff_server.venues.remote.throttle import Spaced, Throttle
 from signoff_server.venues.remote.wire import Wire, body_of
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code

@@ -23,6 +23,7 @@ from signoff_server.venues.parlayx.listings import (
 from signoff_server.venues.parlayx.notebook import Notebook
 from signoff_server.venues.parlayx.settings import ParlayXSettings
 from signoff_server.venues.remote.addresses import kalshi_ticker_in, path_at
+from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import MINUTE_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -38,8 +39,8 @@ _SITES = {"polymarket": "polymarket.com", "limitless": "limitless.exchange"}  # 
 class Catalogue:
     def __init__(self, settings: ParlayXSettings, api: Api, notebook: Notebook, clock: Clock) -> None:
         self._settings, self._exchange = settings, settings.exchange
-        self._api, self._notebook, self._clock = api, notebook, clock
-        self._kept: dict[tuple[object, ...], tuple[int, Any]] = {}
+        self._api, self._notebook = api, notebook
+        self._replies = Cache[Any](clock, _SEARCHED_NS, _MOST_SEEN)
         self._reads = 0
         self._found_in, self._event_names = api.shared.found_in, api.shared.event_names
         self._pinned: dict[str, tuple[str, ...]] = {}  # by token: its market's YES and NO, from the store
@@ -269,22 +270,21 @@ class Catalogue:
 
     async def _read(self, keep_ns: int, call: Callable[..., Awaitable[T]], **arguments: str | None) -> T:
         """A refusal other than an outage is kept too: ended markets are asked about on every pass."""
-        key, now_ns = (call.__qualname__, *arguments.items()), self._clock()
-        if key not in self._kept or not 0 <= now_ns - self._kept[key][0] < keep_ns:
+        key = (call.__qualname__, *arguments.items())
+        reply: T | Refusal | None = self._replies.get(key, keep_ns)
+        if reply is None:
             self._reads += 1
-            self._kept = {k: kept for k, kept in self._kept.items() if now_ns - kept[0] < _SEARCHED_NS}
             try:
                 with self._api.refusing():
-                    reply: T | Refusal = await call(**arguments)
+                    reply = await call(**arguments)
             except Refusal as refusal:
                 if refusal.code is Code.VENUE_UNAVAILABLE:
                     raise
                 reply = refusal
-            self._kept[key] = (now_ns, reply)
-        kept: T | Refusal = self._kept[key][1]
-        if isinstance(kept, Refusal):
-            raise Refusal(kept.code, kept.cause)
-        return kept
+            self._replies.put(key, reply)
+        if isinstance(reply, Refusal):
+            raise Refusal(reply.code, reply.cause)
+        return reply
 
 
 def _tokens_in(questions: list[Question]) -> list[str]:

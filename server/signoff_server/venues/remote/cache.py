@@ -5,8 +5,7 @@ from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
-from signoff_server.venues.remote.throttle import Throttle
-from signoff_shared.clock import SECOND_NS, Clock
+from signoff_shared.clock import Clock
 
 T = TypeVar("T")
 
@@ -21,40 +20,24 @@ class Cache(Generic[T]):
         self._values: dict[Hashable, tuple[int, T]] = {}
         self._reading: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
-    def get(self, key: Hashable) -> T | None:
+    def get(self, key: Hashable, within_ns: int | None = None) -> T | None:
+        """`within_ns` asks for a value that is younger than its life requires."""
         kept = self._values.get(key)
-        return kept[1] if kept and 0 <= self._clock() - kept[0] < self._life_ns else None
+        return kept[1] if kept and 0 <= self._clock() - kept[0] < (within_ns or self._life_ns) else None
 
     def put(self, key: Hashable, value: T) -> T:
         self._values.pop(key, None)
         self._values[key] = (self._clock(), value)
-        if len(self._values) > self._most:
-            del self._values[next(iter(self._values))]
+        while (oldest := next(iter(self._values))) != key:
+            if len(self._values) <= self._most and self.get(oldest) is not None:
+                break
+            del self._values[oldest]
         return value
 
     async def get_or_read(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
         async with self._reading.setdefault(key, asyncio.Lock()):
             value = self.get(key)
             return self.put(key, await read()) if value is None else value
-
-
-class Spaced(Throttle):
-    """For a route that allows no burst. A try waits `gap_ns` from the last answer, since calls can bunch."""
-
-    def __init__(self, clock: Clock, gap_ns: int) -> None:
-        super().__init__(SECOND_NS / gap_ns, burst=1)
-        self._clock, self._gap_ns, self._last_ns = clock, gap_ns, 0
-
-    async def take(self, cost: float = 1, *, urgent: bool = False) -> None:
-        wait_ns = min(self._last_ns + self._gap_ns - self._clock(), self._gap_ns)
-        await asyncio.sleep(max(wait_ns, 0) / SECOND_NS)
-        self.restart()
-
-    def back_off(self, seconds: float) -> None:
-        self.restart()
-
-    def restart(self) -> None:
-        self._last_ns = self._clock()
 
 
 class Batched(Generic[T]):

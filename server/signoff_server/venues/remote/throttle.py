@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
 from itertools import count
 
+from signoff_shared.clock import SECOND_NS, Clock
+
 
 class NoTurn(TimeoutError):
     """Time ran out while the call still waited for the rate limit."""
@@ -93,3 +95,22 @@ class Throttle:
                 self._tokens -= cost
                 turn.set_result(None)
             heapq.heappop(self._queue)
+
+
+class Spaced(Throttle):
+    """For a route that allows no burst. A try waits `gap_ns` from the last answer, since calls can bunch."""
+
+    def __init__(self, clock: Clock, gap_ns: int) -> None:
+        super().__init__(SECOND_NS / gap_ns, burst=1)
+        self._clock, self._gap_ns, self._last_ns = clock, gap_ns, 0
+
+    async def take(self, cost: float = 1, *, urgent: bool = False) -> None:
+        wait_ns = min(self._last_ns + self._gap_ns - self._clock(), self._gap_ns)
+        await asyncio.sleep(max(wait_ns, 0) / SECOND_NS)
+        self.restart()
+
+    def back_off(self, seconds: float) -> None:
+        self.restart()
+
+    def restart(self) -> None:
+        self._last_ns = self._clock()
