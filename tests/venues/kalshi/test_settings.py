@@ -6,7 +6,9 @@ from pydantic import ValidationError
 from signoff_server.venues.kalshi.settings import KalshiSettings
 
 
-@pytest.mark.parametrize("host", ["external-api.kalshi.com", "API.elections.Kalshi.com/trade-api/v2"])
+@pytest.mark.parametrize(
+    "host", ["external-api.kalshi.com", "external-api.kalshi.com.", "API.elections.Kalshi.com/trade-api/v2"]
+)
 def test_real_money_cannot_be_labelled_demo(host):
     table = {"venue": "kalshi", "base_url": f"https://{host}"}
     with pytest.raises(ValidationError, match="real money"):

@@ -1,7 +1,6 @@
 """An account's table in config.toml."""
 
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
@@ -47,7 +46,4 @@ class KalshiSettings(RemoteSettings):
     @model_validator(mode="after")
     def _demo_is_not_live(self) -> Self:
         """Kalshi's demo hosts are under kalshi.co, one letter from its live ones."""
-        host = urlsplit(self.base_url or "").hostname or ""
-        if self.environment == "demo" and f".{host}".endswith(".kalshi.com"):
-            raise ValueError('base_url is a host for real money; remove it, or set environment = "live"')
-        return self
+        return self._check_demo_is_not_live(".kalshi.com")

@@ -1,7 +1,6 @@
 """An account's table in config.toml."""
 
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import Field, model_validator
@@ -53,7 +52,4 @@ class NordSettings(RemoteSettings):
 
     @model_validator(mode="after")
     def _demo_is_not_live(self) -> Self:
-        host = urlsplit(self.base_url or "").hostname or ""
-        if self.environment == "demo" and host.rstrip(".").endswith("-mainnet.n1.xyz"):
-            raise ValueError('base_url is a host for real money; remove it, or set environment = "live"')
-        return self
+        return self._check_demo_is_not_live("-mainnet.n1.xyz")

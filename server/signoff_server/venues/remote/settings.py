@@ -53,6 +53,12 @@ class RemoteSettings(Typed):
     def needs_unlock(self) -> bool:
         return self.sealed and bool(self.secret_names) and not self._unsealed
 
+    def _check_demo_is_not_live(self, live_host_ending: str) -> Self:
+        host = urlsplit(self.base_url or "").hostname or ""
+        if dict(self)["environment"] == "demo" and f".{host.rstrip('.')}".endswith(live_host_ending):
+            raise ValueError('base_url is a host for real money; remove it, or set environment = "live"')
+        return self
+
     def destination(self) -> dict[str, JsonValue]:
         """The settings that decide who gets to see its secrets. A seal opens only for the same ones."""
         return {key: value for key, value in self if value and key.endswith(("venue", "environment", "_url"))}
