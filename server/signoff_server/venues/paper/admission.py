@@ -115,8 +115,11 @@ def _unaffordable(
         return None
     if market.payoff.is_margined:
         return _short_of_margin(world, market, terms, mark, parts)
+    return short_of_cash(market, terms, wallets.spot_balance(world).available_usd)
+
+
+def short_of_cash(market: Market, terms: Terms, available_usd: Decimal) -> Refused | None:
     needed_usd = terms.count * terms.limit_price + most_fee_usd(market, terms.count, terms.limit_price, "buy")
-    available_usd = wallets.spot_balance(world).available_usd
     if needed_usd <= available_usd:
         return None
     return Refused(

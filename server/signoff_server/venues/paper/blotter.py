@@ -1,16 +1,18 @@
-"""A simulated account's orders and what became of each send. The paper and shadow venues both keep one."""
+"""A simulated account's orders, fills and positions. The paper and shadow venues both keep one."""
 
 from decimal import Decimal
 from typing import ClassVar
 
-from signoff_server.core.records import Position, VenueOrder
+from signoff_server.core.market import Level, Market
+from signoff_server.core.records import Fill, Position, Settlement, VenueOrder
 from signoff_server.venues.paper.file import PaperFile
 from signoff_server.venues.paper.state import Account, Order, ReceivedOrder, State
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
 from signoff_shared.clock import MILLISECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.orders import Terms
+from signoff_shared.money import ZERO
+from signoff_shared.orders import Action, Side, Terms, on_side
 
 
 class Blotter:
@@ -65,6 +67,59 @@ class Blotter:
             order.terms = order.terms.with_count(order.filled_count + resting_count)
             self.state.next_seq()
             self.save(order)
+
+    def fill(self, market: Market, order: Order, count: Decimal, price: Decimal, *, is_maker: bool) -> None:
+        """`price` is of the order's side. The caller saves the order."""
+        terms = order.terms
+        self.record_fill(
+            market, self.ref("order", order.seq), terms.side, terms.action, Level(price, count), is_maker
+        )
+        order.filled_count += count
+        if not order.left:
+            order.status = "filled"
+
+    def record_fill(
+        self, market: Market, order_ref: str | None, side: Side, action: Action, level: Level, is_maker: bool
+    ) -> None:
+        """With no order, it is a liquidation."""
+        fill = Fill(
+            ref=self.ref("fill", self.state.next_seq()),
+            order_ref=order_ref,
+            market_ref=market.ref,
+            side=side,
+            action=action,
+            count=level.count,
+            price=level.price,
+            fee_usd=market.fee_usd(level.count, level.price, is_maker=is_maker),
+            is_maker=is_maker,
+            at_ns=self.now_ns,  # on real prices too: the desk looks back only a little way for fills
+            tag="normal" if order_ref else "liquidation",
+        )
+        self._book(market, fill)
+        self.file.fills.append(order_ref, fill.at_ns, fill)
+        self.state.last_fill_at_ns = fill.at_ns
+
+    def _book(self, market: Market, fill: Fill) -> None:
+        self._trade(
+            market, fill.side, fill.count if fill.action == "buy" else -fill.count, fill.price, fill.fee_usd
+        )
+
+    def settle(self, market: Market, yes_price: Decimal) -> None:
+        for side, lot in self.account.lots.get(market.ref, {}).items():
+            self._trade(market, side, -lot.count, on_side(yes_price, side))
+        self.file.settlements.append(market.ref, self.now_ns, Settlement(market.ref, yes_price, self.now_ns))
+
+    def _trade(
+        self, market: Market, side: Side, signed_count: Decimal, price: Decimal, fee_usd: Decimal = ZERO
+    ) -> None:
+        """An event is paid for in full. A margined trade moves cash only by the gain that it realises."""
+        account = self.account
+        lot, gain = account.lot(market.ref, side).after(signed_count, price)
+        account.set_lot(market.ref, side, lot)
+        if market.margin is None:
+            account.spot_usd -= signed_count * price + fee_usd
+        else:
+            account.margin_usd += gain * market.contract_size - fee_usd
 
     def answer(self, order: Order, refused: Refused | None) -> Accepted | Refused | Unknown:
         """Log a send that was placed or refused, and say what its sender is told."""

@@ -3,7 +3,6 @@
 from decimal import Decimal
 
 from signoff_server.core.market import Level
-from signoff_server.core.records import Fill
 from signoff_server.venues.paper import tape, wallets
 from signoff_server.venues.paper.admission import would_take
 from signoff_server.venues.paper.book import (
@@ -20,7 +19,7 @@ from signoff_server.venues.paper.model import QUOTE_EVERY_NS, floor_to
 from signoff_server.venues.paper.state import Listing, Order
 from signoff_server.venues.paper.world import World
 from signoff_shared.money import ZERO
-from signoff_shared.orders import Action, on_side
+from signoff_shared.orders import on_side
 
 
 def execute(world: World, order: Order) -> None:
@@ -116,7 +115,9 @@ def _close_by_force(world: World, listing: Listing, held: Decimal) -> None:
     if beyond_book := abs(held) - total(parts):
         parts.append(Offer(parts[-1].price if parts else world.mark(listing), beyond_book))
     for level in levels(parts):
-        _fill(world, listing, None, "buy" if is_long else "sell", level, is_maker=False)
+        world.record_fill(
+            world.market(listing), None, "yes", "buy" if is_long else "sell", level, is_maker=False
+        )
     _take(world, listing, parts, is_taker_long=is_long)
 
 
@@ -147,35 +148,9 @@ def _use_up(listing: Listing, quotes: list[Offer]) -> None:
 
 
 def _fill_order(world: World, listing: Listing, order: Order, level: Level, *, is_maker: bool) -> None:
-    _fill(world, listing, order, order.terms.action, level, is_maker=is_maker)
-    order.filled_count += level.count
-    if not order.left:
-        order.status = "filled"
-
-
-def _fill(
-    world: World, listing: Listing, order: Order | None, action: Action, level: Level, *, is_maker: bool
-) -> None:
-    market, side = world.market(listing), order.terms.side if order else "yes"
-    price = on_side(level.price, side)
-    fill = Fill(
-        ref=world.ref("fill", world.state.next_seq()),
-        order_ref=world.ref("order", order.seq) if order else None,
-        market_ref=listing.ref,
-        side=side,
-        action=action,
-        count=level.count,
-        price=price,
-        fee_usd=market.fee_usd(level.count, price, is_maker=is_maker),
-        is_maker=is_maker,
-        at_ns=world.now_ns,
-        tag="normal" if order else "liquidation",
+    world.fill(
+        world.market(listing), order, level.count, on_side(level.price, order.terms.side), is_maker=is_maker
     )
-    wallets.book_trade(
-        world, market, side, fill.count if action == "buy" else -fill.count, price, fill.fee_usd
-    )
-    world.file.fills.append(fill.order_ref, fill.at_ns, fill)
-    world.state.last_fill_at_ns = fill.at_ns
 
 
 def _cancel_uncovered(world: World, listing: Listing) -> None:

@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 
-from signoff_server.core.records import Settlement
 from signoff_server.venues.paper import funding, matching, tape, wallets
 from signoff_server.venues.paper.catalogue import SERIES, Series
 from signoff_server.venues.paper.model import QUOTE_EVERY_NS, floor_to, moments
@@ -10,7 +9,6 @@ from signoff_server.venues.paper.state import Listing
 from signoff_server.venues.paper.world import World
 from signoff_shared.clock import DAY_NS, HOUR_NS, MINUTE_NS
 from signoff_shared.money import ONE, ZERO
-from signoff_shared.orders import on_side
 
 HISTORY_NS = 30 * DAY_NS
 ENDED_LISTED_NS = 7 * DAY_NS
@@ -74,10 +72,8 @@ def end(world: World, listing: Listing, price: Decimal) -> None:
     """Cancel its orders, close its positions at `price`, and list the next of its series."""
     for order in world.orders_in(listing.ref):
         world.cancel(order)
-    if lots := world.account.lots.get(listing.ref):
-        for side, lot in lots.items():
-            wallets.book_trade(world, world.market(listing), side, -lot.count, on_side(price, side))
-        world.file.settlements.append(listing.ref, world.now_ns, Settlement(listing.ref, price, world.now_ns))
+    if listing.ref in world.account.lots:
+        world.settle(world.market(listing), price)
     listing.ended_at_ns, listing.final_price = world.now_ns, price
     _list(world, listing.series, listing.number + 1, world.now_ns)
 

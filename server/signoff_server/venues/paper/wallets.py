@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 
-from signoff_server.core.market import Market
 from signoff_server.core.payoff import PAYOFFS
 from signoff_server.core.records import Balance, MarginState, PositionMargin
 from signoff_server.core.valuation import initial_margin_usd, largest_position
@@ -10,20 +9,7 @@ from signoff_server.venues.paper.catalogue import MAINTENANCE_RATE
 from signoff_server.venues.paper.state import Listing
 from signoff_server.venues.paper.world import World
 from signoff_shared.money import ZERO
-from signoff_shared.orders import Action, Side, Terms
-
-
-def book_trade(
-    world: World, market: Market, side: Side, signed_count: Decimal, price: Decimal, fee_usd: Decimal = ZERO
-) -> None:
-    """An event is paid for in full. A margined trade moves cash only by the gain that it realises."""
-    account = world.account
-    lot, gain = account.lot(market.ref, side).after(signed_count, price)
-    account.set_lot(market.ref, side, lot)
-    if market.margin is None:
-        account.spot_usd -= signed_count * price + fee_usd
-    else:
-        account.margin_usd += gain * market.contract_size - fee_usd
+from signoff_shared.orders import Action, Terms
 
 
 def spot_balance(world: World) -> Balance:

@@ -2,13 +2,14 @@
 
 from signoff_server.core.intent import check_count, check_price
 from signoff_server.core.market import Book, Market
-from signoff_server.core.valuation import most_fee_usd, through
+from signoff_server.core.valuation import through
+from signoff_server.venues.paper.admission import short_of_cash
 from signoff_server.venues.protocol import Refused
 from signoff_server.venues.shadow.ledger import Ledger
 from signoff_server.venues.shadow.matching import unused, within_reach
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import ZERO, quantity, usd, usd_price
+from signoff_shared.money import ZERO, quantity, usd_price
 from signoff_shared.orders import Terms, on_side
 
 
@@ -27,20 +28,12 @@ def refusal(ledger: Ledger, market: Market, book: Book | None, terms: Terms) -> 
 
 
 def _unaffordable(ledger: Ledger, market: Market, terms: Terms) -> Refused | None:
-    needed_usd = terms.count * terms.limit_price + most_fee_usd(market, terms.count, terms.limit_price, "buy")
-    available_usd = ledger.balance().available_usd
-    if needed_usd <= available_usd:
-        return None
-    reason = f"The order needs {usd(needed_usd)} with its fee, and {usd(available_usd)} is available."
-    return Refused(Code.INSUFFICIENT_BALANCE, reason)
+    return short_of_cash(market, terms, ledger.balance().available_usd)
 
 
 def _uncovered(ledger: Ledger, market: Market, terms: Terms) -> Refused | None:
     held = ledger.held(market.ref, terms.side)
-    alike = (
-        o for o in ledger.orders_in(market.ref) if (o.terms.side, o.terms.action) == (terms.side, "sell")
-    )
-    promised = sum((order.left for order in alike), ZERO)
+    promised = sum((order.left for order in ledger.sells(market.ref, terms.side)), ZERO)
     if terms.count <= held - promised:
         return None
     return Refused(

@@ -67,7 +67,8 @@ def follow(ledger: Ledger, seen: Snapshot) -> None:
             _take(ledger, market, footprint, seen.book, order, is_maker=True)
 
     if market.settled_price is not None and footprint.has_traded:
-        ledger.settle(market.ref, market.settled_price)
+        # Even if nothing is held: one agent's YES may have been netted by another's NO.
+        ledger.settle(market, market.settled_price)
     if market.settled_price is None and (footprint.has_traded or ledger.orders_in(market.ref)):
         ledger.file.save_footprint(market.ref, footprint)
     else:
@@ -111,6 +112,7 @@ def _take(
         used[yes_price] = used.get(yes_price, ZERO) + level.count
         price = terms.limit_price if is_maker else level.price
         ledger.fill(market, order, level.count, price, is_maker=is_maker)
+        ledger.save(order)
         footprint.has_traded = True
 
 
@@ -124,6 +126,7 @@ def _meet_trade(ledger: Ledger, market: Market, footprint: Footprint, trade: Tra
         if left > 0 and order.status == "open" and was_resting and _goes_through(market, trade, order):
             count = min(left, order.left)
             ledger.fill(market, order, count, order.terms.limit_price, is_maker=True)
+            ledger.save(order)
             left, footprint.has_traded = left - count, True
 
 
