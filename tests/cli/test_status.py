@@ -44,7 +44,7 @@ async def test_an_alert_covers_the_orders_that_a_summary_leaves_out(rig):
 
 async def test_the_age_of_a_quote_grows_with_the_readers_clock(rig):
     ticket = await rig.operator.ticket((await (await rig.add_agent()).place(10)).pending_id)
-    price = ticket.leg_words[0].context[0].sentence
+    price = ticket.legs[0].facts[1].sentence
 
     assert read(price, ticket.now_ns).endswith("quote 0 s old")
     assert read(price, ticket.now_ns + 45 * SECOND_NS).endswith("quote 45 s old")

@@ -3,6 +3,7 @@ from decimal import Decimal
 
 from signoff_server.desk.requests import get_request, withdraw
 from signoff_shared.api.actions import Reject
+from signoff_shared.api.sentences import read
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from tests.support.rig import PERP, eventually, refused
@@ -127,16 +128,13 @@ async def test_the_ticket_of_an_ordinary_event_order(rig):
     ticket = await rig.operator.ticket(request.pending_id)
 
     [leg] = ticket.legs
-    assert (ticket.warnings, ticket.blocker, ticket.approvals_needed) == ([], None, 1)
+    assert (ticket.warnings, ticket.blocker, ticket.approvals) == ([], None, [])
     # 600 × $0.63 = $378, and the fee is 1% of that.
-    assert (leg.figures.notional_usd, leg.figures.loss_usd, leg.win_usd) == (
-        378,
-        Decimal("381.78"),
-        Decimal("218.22"),
-    )
-    assert (leg.fill_now.count, leg.fill_now.resting_count) == (500, 100)
+    assert (leg.figures.notional_usd, leg.figures.loss_usd) == (378, Decimal("381.78"))
+    assert read(leg.stakes[0], 0) == "Can lose $381.78 · can win $218.22 · fees of up to $3.78 included"
+    assert read(leg.facts[0].sentence, 0) == "500 would fill at $0.63, 100 would rest"
     assert (leg.bids[0].price, leg.asks[0].price) == (Decimal("0.61"), Decimal("0.63"))
-    assert (leg.position_before, leg.position_after) == (0, 600)
+    assert read(leg.facts[2].sentence, 0).startswith("0 → 600 YES")
     assert len(leg.chart) > 1
     assert {use.label: use.after for use in ticket.limits} == {
         "Order size": 378,
@@ -160,7 +158,7 @@ async def test_the_ticket_of_a_perpetual_states_margin_and_the_adverse_move(rig)
     [leg] = (await rig.operator.ticket(request.pending_id)).legs
 
     # Margin is 20% of 2 × $41.30, and the adverse move is 20% of the price.
-    assert (leg.margin.margin_usd, leg.margin.adverse_move) == (Decimal("16.52"), Decimal("8.26"))
-    assert leg.figures.loss_usd == Decimal("16.52") + leg.fee_usd
-    assert leg.win_usd is None
-    assert leg.margin.liquidation_known
+    loss, margin = (read(each, 0) for each in leg.stakes)
+    assert loss == "Loses $16.56 if the price moves $8.26 against it, and can lose more"
+    assert margin == "Margin $16.52 · no price liquidates it · fees of up to $0.04 included"
+    assert leg.can_lose_more

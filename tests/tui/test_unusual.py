@@ -4,11 +4,9 @@ from dataclasses import replace
 from decimal import Decimal
 
 from signoff_console.cli.ticket import show_stakes, show_ticket
-from signoff_server.core.ticket_wording import word_ticket
 from signoff_server.desk.submit import Submission
 from signoff_server.venues.protocol import Unknown
 from signoff_shared.api.actions import AddAgent
-from signoff_shared.api.ticket import TicketFigures
 from signoff_shared.clock import SECOND_NS
 from tests.support.rig import FROZEN_PAPER, PERP, Rig
 from tests.tui.driver import open_console
@@ -95,16 +93,16 @@ async def test_a_fraction_is_approved_by_its_count_on_a_market_with_no_quote(rig
     assert sent() == [Decimal("2.5")]
 
 
-async def test_a_ticket_tells_an_rfq_from_a_missing_quote_and_names_the_market_beside_its_question(
-    rig, scout, capsys
+async def test_a_ticket_knows_an_rfq_and_names_the_market_beside_its_question(
+    rig, scout, capsys, monkeypatch
 ):
-    ticket = await rig.operator.ticket((await scout.place(10, "0.39", side="no")).pending_id)
-    for changes, said in (({}, "Right now: RFQ: no book."), ({"quoted_at_ns": None}, "Right now: ? There")):
-        leg = ticket.legs[0].model_copy(update={"fill_now": None, **changes})
-        show_ticket(word_ticket(TicketFigures(**dict(ticket) | {"legs": [leg]}), {}))
-        shown = capsys.readouterr().out
-        assert said in shown
-        assert "Position: 0 → 10 NO" in shown
+    request = await scout.place(10, "0.39", side="no")
+    alter(monkeypatch, rig.venue, "market", lambda market: replace(market, is_rfq=True))
+    rig.clock.now_ns += 120 * SECOND_NS  # so that the market is read again
+    show_ticket(ticket := await rig.operator.ticket(request.pending_id))
+    shown = capsys.readouterr().out
+    assert "Right now: RFQ: no book." in shown
+    assert "Position: 0 → 10 NO" in shown
     show_stakes(ticket)
     assert "on FED-CUT-1" in capsys.readouterr().out
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from signoff_console.cli.output import BAD, QUIET, STRONG, WARNING, say
 from signoff_shared.api.sentences import Fact, read
-from signoff_shared.api.ticket import Ticket
+from signoff_shared.api.ticket import Ticket, total
 from signoff_shared.api.views import InstrumentView, LegView, OrderView, RequestView
 from signoff_shared.clock import minutes_seconds
 from signoff_shared.money import usd, usd_price
@@ -60,21 +60,21 @@ def show_ticket(ticket: Ticket) -> None:
     _show_title(request, now_ns)
     simulated = ", simulated" if any(leg.instrument.simulated for leg in request.legs) else ""
     say(f"By {request.agent} on {request.account}{simulated}")
-    for leg, figures, words in zip(request.legs, ticket.legs, ticket.leg_words, strict=True):
+    for leg, words in zip(request.legs, ticket.legs, strict=True):
         say()
         say(read(words.headline, now_ns), STRONG, hang="  ")
         say(symbol(leg.instrument), lead="on ")
         say(clip(leg.instrument.title, _TITLE_CHARS), lead="   ")
         for stake in words.stakes:
             say(read(stake, now_ns), STRONG, hang="  ")
-        _show_facts(words.facts, now_ns)
-        if figures.quoted_at_ns is not None:
-            bid, ask = (usd_price(side[0].price) if side else "none" for side in (figures.bids, figures.asks))
+        _show_facts([*words.replaces, *words.facts], now_ns)
+        if words.bids or words.asks:
+            bid, ask = (usd_price(side[0].price) if side else "none" for side in (words.bids, words.asks))
             say(f"Book: bid {bid}, ask {ask}", hang="  ")
     say()
     if ticket.batch:
-        say(read(ticket.total, now_ns), STRONG, hang="  ")
-    _show_facts([*ticket.batch, *ticket.limit_words, *ticket.if_down], now_ns)
+        say(read(total(ticket.legs), now_ns), STRONG, hang="  ")
+    _show_facts([*ticket.batch, *(use.fact for use in ticket.limits), *ticket.if_down], now_ns)
     if ticket.approvals:
         say(read(ticket.approvals, now_ns), hang="  ")
     say()
@@ -82,7 +82,7 @@ def show_ticket(ticket: Ticket) -> None:
         say(f"{warning.text} ({warning.name})", WARNING, lead="! ")
     if not ticket.warnings:
         say("No warnings.")
-    _show_facts([ticket.record_words], now_ns)
+    _show_facts([ticket.record], now_ns)
     if request.rationale:
         say("The agent's own words, unchecked:", QUIET)
         say(clip(request.rationale, _RATIONALE_CHARS), lead="> ", hang="> ")
@@ -92,7 +92,7 @@ def show_stakes(ticket: Ticket) -> None:
     """The gist again, beside the question, since a phone may have scrolled the rest away."""
     mode = ticket.request.mode
     say()
-    for leg, words in zip(ticket.request.legs, ticket.leg_words, strict=True):
+    for leg, words in zip(ticket.request.legs, ticket.legs, strict=True):
         say(f"{mode.upper()}: {read(words.headline, ticket.now_ns)}", _mode_style(mode), hang="  ")
         say(symbol(leg.instrument), lead="on ")
         say(read(words.stakes[0], ticket.now_ns), STRONG, hang="  ")

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from signoff_console.client import OperatorClient
-from signoff_shared.api.views import AccountView, OrderView, Overview, Pulse, RequestView, Session
+from signoff_shared.api.views import AccountView, Overview, Pulse, RequestView, Session
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.errors import Refusal
 from signoff_shared.journal import Entry
@@ -49,10 +49,6 @@ class Feed:
     def lately(self) -> list[RequestView]:
         """The requests that have lately stopped waiting."""
         return self.overview.in_flight + self.overview.recent if self.overview else []
-
-    @property
-    def resting(self) -> list[OrderView]:
-        return self.overview.orders if self.overview else []
 
     @property
     def accounts(self) -> list[AccountView]:

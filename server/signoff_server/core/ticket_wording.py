@@ -1,136 +1,119 @@
-"""Puts a ticket's figures into sentences, once for every client."""
+"""Puts what an order would do into sentences, once for every client."""
 
-from decimal import ROUND_FLOOR
+from collections import Counter
+from decimal import ROUND_FLOOR, Decimal
 
-from signoff_shared.api.sentences import DOT, Fact, Phrase, Sentence, profit, sentence
-from signoff_shared.api.ticket import (
-    AgentRecord,
-    LegTicket,
-    LegWords,
-    LimitUse,
-    Ticket,
-    TicketFigures,
-    total,
-)
-from signoff_shared.api.views import LegView, OrderView
+from signoff_server.core import valuation
+from signoff_server.core.limits import Candidate
+from signoff_shared.api.sentences import ARROW, DOT, Fact, Phrase, Sentence, fact, profit, sentence
+from signoff_shared.api.views import InstrumentView, OrderView
 from signoff_shared.money import CENT, quantity, round_usd, usd, usd_price
+from signoff_shared.orders import State
 from signoff_shared.text import counted
 
-_ARROW = Phrase(" → ", "muted")
+BATCH = fact("Batch", "Sent one by one: the venue may take some and refuse others.")
 
 
-def word_ticket(ticket: TicketFigures, replaced: dict[int, OrderView]) -> Ticket:
-    """`replaced` has the orders that its legs replace, by id."""
-    request, legs = ticket.request, list(zip(ticket.request.legs, ticket.legs, strict=True))
-    so_far = ", ".join(request.approved_by) or "nobody"
-    needs = Phrase(f"Needs {ticket.approvals_needed} operators. Approved so far by {so_far}.", "accent")
-    can_rest = any(leg.terms.tif == "gtc" for leg in request.legs)
-    if_down = Fact(label="If down", sentence=sentence(Phrase("Resting orders: ", "muted"), ticket.protection))
-    batch = Fact(
-        label="Batch", sentence=sentence("Sent one by one: the venue may take some and refuse others.")
-    )
-    return Ticket(
-        **dict(ticket),
-        leg_words=[_leg_words(leg, figures, replaced, ticket.now_ns) for leg, figures in legs],
-        total=total(ticket.legs),
-        approvals=[needs] if ticket.approvals_needed > 1 else [],
-        batch=[batch] if len(legs) > 1 else [],
-        if_down=[if_down] if can_rest else [],
-        limit_words=[_limit(use) for use in ticket.limits],
-        record_words=_record(ticket.record),
-    )
-
-
-def _leg_words(leg: LegView, figures: LegTicket, replaced: dict[int, OrderView], now_ns: int) -> LegWords:
-    order_id = leg.terms.replaces_order_id
-    return LegWords(
-        headline=leg.headline(figures.count),
-        stakes=_stakes(figures),
-        replaces=[] if order_id is None else [_replaces(order_id, replaced.get(order_id))],
-        fill=Fact(label="Right now", sentence=_fill(figures)),
-        context=[_price(figures), _position(leg, figures, now_ns)],
-    )
-
-
-def _stakes(leg: LegTicket) -> list[Sentence]:
-    lost, fee = Phrase(usd(leg.figures.loss_usd), "bad.strong"), usd(leg.fee_usd)
+def stakes(
+    order: Candidate, mark: Decimal | None, is_exit: bool, preview: valuation.MarginPreview | None
+) -> list[Sentence]:
+    market, terms = order.market, order.terms
+    stake = valuation.stakes(market, terms, mark)
+    lost, fee = Phrase(usd(stake.loss_usd), "bad.strong"), usd(stake.fee_usd)
     fees = Phrase(f"fees of up to {fee} included", "muted")
-    if (margin := leg.margin) is None:
-        won = Phrase(usd(leg.win_usd), "good.strong")
-        return [_exit(leg) if leg.is_exit else sentence("Can lose ", lost, DOT, "can win ", won, DOT, fees)]
-    is_safe = margin.liquidation_known and margin.liquidation_price is None
+    if stake.adverse_move is None:
+        won = Phrase(usd(stake.win_usd), "good.strong")
+        return [
+            _exit(stake.win_usd) if is_exit else sentence("Can lose ", lost, DOT, "can win ", won, DOT, fees)
+        ]
+    price = preview.liquidation_price if preview else None
     liquidation = (
-        "no price liquidates it" if is_safe else f"est. liquidation {usd_price(margin.liquidation_price)}"
+        "no price liquidates it" if preview and price is None else f"est. liquidation {usd_price(price)}"
     )
-    if leg.is_exit:
-        return [_exit(leg), sentence(Phrase(f"Fees of up to {fee}", "muted"), DOT, liquidation)]
-    move = f" if the price moves {usd_price(margin.adverse_move)} against it, and can lose more"
-    posted = Phrase(usd(margin.margin_usd), "text.strong")
-    return [sentence("Loses ", lost, move), sentence("Margin ", posted, DOT, liquidation, DOT, fees)]
+    if is_exit:
+        return [_exit(stake.win_usd), sentence(Phrase(f"Fees of up to {fee}", "muted"), DOT, liquidation)]
+    move = f" if the price moves {usd_price(stake.adverse_move)} against it, and can lose more"
+    margin = Phrase(
+        usd(valuation.initial_margin_usd(market, terms.count, terms.limit_price, mark)), "text.strong"
+    )
+    return [sentence("Loses ", lost, move), sentence("Margin ", margin, DOT, liquidation, DOT, fees)]
 
 
-def _exit(leg: LegTicket) -> Sentence:
+def _exit(win_usd: Decimal | None) -> Sentence:
     """On an event, what a sale can win is its proceeds at the limit, less the most that fees can take."""
-    if leg.win_usd is None:
+    if win_usd is None:
         return [Phrase("An exit: it only reduces the position", "text.strong")]
-    least = usd(leg.win_usd.quantize(CENT, ROUND_FLOOR))
+    least = usd(win_usd.quantize(CENT, ROUND_FLOOR))
     return [Phrase(f"An exit: if it all fills, it brings in at least {least} after fees", "text.strong")]
 
 
-def _replaces(order_id: int, old: OrderView | None) -> Fact:
+def replaces(order_id: int, old: OrderView | None) -> Fact:
     if old is None or old.status != "open":
-        return Fact(label="Replaces", sentence=[Phrase(f"order {order_id}, which no longer rests", "warn")])
+        return fact("Replaces", Phrase(f"order {order_id}, which no longer rests", "warn"))
     trade = old.instrument.trade(old.action, old.count, old.side, old.limit_price)
-    so_far = Phrase(f" · {quantity(old.filled_count)} filled · canceled first", "muted")
-    return Fact(label="Replaces", sentence=[*trade, so_far])
-
-
-def _fill(leg: LegTicket) -> Sentence:
-    if (fill := leg.fill_now) is None:
-        if leg.quoted_at_ns is None:
-            return [Phrase("? There is no book to walk", "warn")]
-        return sentence(Phrase("RFQ", "text.strong"), ": no book. It fills at a dealer's quote, or expires")
-    filled = Phrase(quantity(fill.count), "text.strong"), f" would fill at {usd_price(fill.average_price)}"
-    rest = (("rest", fill.resting_count), ("be canceled", fill.canceled_count))
-    others = [f", {quantity(count)} would {verb}" for verb, count in rest if count]
-    return sentence(*filled, *others) if fill.count else sentence("none would fill", *others)
-
-
-def _price(leg: LegTicket) -> Fact:
-    then, now = usd_price(leg.mark_when_asked), Phrase(usd_price(leg.figures.mark), "text.strong")
-    age = [Phrase("quote ", "muted", since_ns=leg.quoted_at_ns), Phrase(" old", "muted")]
-    if leg.quoted_at_ns is None or leg.figures.mark is None:
-        age = [Phrase("no quote", "muted")]
-    return Fact(label="Price", sentence=sentence(f"{then} when asked", _ARROW, now, " now", DOT, *age))
-
-
-def _position(leg: LegView, figures: LegTicket, now_ns: int) -> Fact:
-    market, side, held = leg.instrument, leg.terms.side, figures.position_before
-    before = quantity(held) if market.kind == "event" else market.holding(side, held)
-    words = sentence(before, _ARROW, Phrase(market.holding(side, figures.position_after), "text.strong"))
-    if figures.is_exit:
-        words += [DOT, Phrase("an exit", "good")]
-    words += [DOT, Phrase(f"notional {usd(figures.figures.notional_usd)}", "muted")]
-    if figures.closes_at_ns is not None and figures.closes_at_ns > now_ns:
-        words += [DOT, Phrase("market closes in ", "muted", until_ns=figures.closes_at_ns)]
-    return Fact(label="Position", sentence=words)
-
-
-def _limit(use: LimitUse) -> Fact:
-    show = round_usd if use.in_usd else quantity
-    before = [] if use.before is None else sentence(show(use.before), _ARROW)  # an order's size has none
-    after = Phrase(show(use.after), "text.strong"), Phrase(f" of {show(use.cap)}", "muted")
-    return Fact(label=use.label, sentence=[*before, *after])
-
-
-def _record(record: AgentRecord) -> Fact:
-    if not record.requests:
-        return Fact(label="Record", sentence=[Phrase("The agent has no decided request yet.", "muted")])
-    tallies = (("approved", record.approved), ("rejected", record.rejected), ("expired", record.expired))
-    fates = ", ".join(f"{count} {word}" for word, count in tallies if count)
-    words = sentence(counted(record.requests, "request"), fates and f": {fates}", DOT)
-    if record.usual_notional_usd is not None:
-        words += sentence(f"usually {round_usd(record.usual_notional_usd)}", DOT)
-    return Fact(
-        label="Record", sentence=words + sentence("realised today ", profit(record.realised_today_usd))
+    return fact(
+        "Replaces", *trade, Phrase(f" · {quantity(old.filled_count)} filled · canceled first", "muted")
     )
+
+
+def fill_now(order: Candidate) -> Fact:
+    if order.book is None:
+        return fact("Right now", Phrase("? There is no book to walk", "warn"))
+    if order.market.is_rfq:
+        return fact(
+            "Right now", Phrase("RFQ", "text.strong"), ": no book. It fills at a dealer's quote, or expires"
+        )
+    now = valuation.execution(order.market, order.terms, order.book)
+    filled = (
+        Phrase(quantity(now.filled_count), "text.strong"),
+        f" would fill at {usd_price(now.average_price)}",
+    )
+    rest = (("rest", now.resting_count), ("be canceled", now.canceled_count))
+    others = [f", {quantity(count)} would {verb}" for verb, count in rest if count]
+    return fact("Right now", *(filled if now.filled_count else ["none would fill"]), *others)
+
+
+def price(order: Candidate, when_asked: Decimal | None, mark: Decimal | None) -> Fact:
+    age = [Phrase("no quote", "muted")]
+    if order.book and mark is not None:
+        age = [Phrase("quote ", "muted", since_ns=order.book.as_of_ns), Phrase(" old", "muted")]
+    now = Phrase(usd_price(mark), "text.strong")
+    return fact("Price", f"{usd_price(when_asked)} when asked", ARROW, now, " now", DOT, *age)
+
+
+def position(
+    order: Candidate, named: InstrumentView, is_exit: bool, notional_usd: Decimal, now_ns: int
+) -> Fact:
+    terms, held = order.terms, order.exposure.position(order.terms.side)
+    after = None if held is None else held + (terms.count if terms.action == "buy" else -terms.count)
+    before = quantity(held) if named.kind == "event" else named.holding(terms.side, held)
+    words = sentence(before, ARROW, Phrase(named.holding(terms.side, after), "text.strong"))
+    words += [DOT, Phrase("an exit", "good")] * is_exit + [
+        DOT,
+        Phrase(f"notional {usd(notional_usd)}", "muted"),
+    ]
+    if (order.market.closes_at_ns or 0) > now_ns:
+        words += [DOT, Phrase("market closes in ", "muted", until_ns=order.market.closes_at_ns)]
+    return fact("Position", *words)
+
+
+def approvals(needed: int, so_far: list[str]) -> Sentence:
+    text = f"Needs {needed} operators. Approved so far by {', '.join(so_far) or 'nobody'}."
+    return [Phrase(text, "accent")] if needed > 1 else []
+
+
+def if_down(protection: str) -> Fact:
+    return fact("If down", Phrase("Resting orders: ", "muted"), protection)
+
+
+def record(states: Counter[State], usual_usd: Decimal | None, realised_today_usd: Decimal) -> Fact:
+    """What became of the agent's latest requests."""
+    if not (requests := states.total()):
+        return fact("Record", Phrase("The agent has no decided request yet.", "muted"))
+    rejected, expired = states[State.REJECTED], states[State.EXPIRED]
+    approved = requests - rejected - expired - states[State.WITHDRAWN] - states[State.VOIDED]
+    tallies = (("approved", approved), ("rejected", rejected), ("expired", expired))
+    fates = ", ".join(f"{count} {word}" for word, count in tallies if count)
+    usual = [] if usual_usd is None else sentence(f"usually {round_usd(usual_usd)}", DOT)
+    tally = counted(requests, "request") + (fates and f": {fates}")
+    return fact("Record", tally, DOT, *usual, "realised today ", profit(realised_today_usd))

@@ -4,13 +4,14 @@ import asyncio
 from collections import Counter
 from dataclasses import replace
 from decimal import Decimal
+from functools import partial
 
 from sqlmodel import col
 
+from signoff_server.core import ticket_wording as wording
 from signoff_server.core.limits import Candidate, LegValue
 from signoff_server.core.market import Book
-from signoff_server.core.ticket_wording import word_ticket
-from signoff_server.core.valuation import MarginPreview, execution, initial_margin_usd, stakes
+from signoff_server.core.valuation import MarginPreview, stakes
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.appraisal import appraise, endorsements, sight_legs
 from signoff_server.desk.desk import Desk
@@ -26,17 +27,9 @@ from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tables import LegRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasCandles
-from signoff_shared.api.ticket import (
-    AgentRecord,
-    Depth,
-    Figures,
-    FillNow,
-    LegTicket,
-    MarginImpact,
-    Ticket,
-    TicketFigures,
-)
-from signoff_shared.api.views import Point
+from signoff_shared.api.sentences import Fact
+from signoff_shared.api.ticket import Depth, Figures, LegTicket, Ticket
+from signoff_shared.api.views import LegView, Point
 from signoff_shared.clock import SECOND_NS, day_start_ns
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Action, Side, State, on_side
@@ -45,6 +38,8 @@ RECORD_OF_LAST = 20
 DEPTH_LEVELS = 10
 CHART_BARS = 72  # of five minutes
 _CHART_KEEPS = 60
+
+_Outlook = tuple[MarginPreview | None, list[Point]]  # what the venue says of margin, and the price's past
 
 
 async def get_ticket(desk: Desk, pending_id: int, count: Decimal | None = None) -> Ticket:
@@ -60,32 +55,27 @@ async def get_ticket(desk: Desk, pending_id: int, count: Decimal | None = None) 
     appraisal = await desk.store.read(
         lambda tx: appraise(desk, tx, find_case(tx, pending_id), sightings, counts)
     )
-    legs = await asyncio.gather(
-        *(
-            _leg_ticket(desk, account, *parts)
-            for parts in zip(
-                case.legs, sightings, appraisal.candidates, appraisal.assessment.values, appraisal.figures,
-                strict=True,
-            )
-        )
-    )  # fmt: skip
-    blocker = appraisal.blocker or await _objection(account, appraisal.candidates)
+    candidates = appraisal.candidates
+    outlooks = await asyncio.gather(*map(partial(_outlook, desk, account), sightings, candidates))
+    blocker = appraisal.blocker or await _objection(account, candidates)
 
     def read_ticket(tx: Tx) -> Ticket:
-        old_ids = [order_id for leg in case.legs if (order_id := leg.terms.replaces_order_id)]
-        figures = TicketFigures(
+        request = request_view(tx, find_case(tx, pending_id), appraisal.warnings)
+        parts = case.legs, request.legs, candidates, appraisal.assessment.values, appraisal.figures, outlooks
+        can_rest = any(leg.terms.tif == "gtc" for leg in request.legs)
+        return Ticket(
             now_ns=tx.now_ns,
             head=tx.head(),
-            request=request_view(tx, find_case(tx, pending_id), appraisal.warnings),
-            legs=legs,
+            request=request,
+            legs=[_leg_ticket(tx, *each) for each in zip(*parts, strict=True)],
             warnings=appraisal.warnings,
             limits=appraisal.assessment.uses,
             blocker=blocker.problem() if blocker else None,
-            approvals_needed=appraisal.approvals_needed,
-            protection=account.capabilities.protection,
+            approvals=wording.approvals(appraisal.approvals_needed, request.approved_by),
+            batch=[wording.BATCH] * (len(request.legs) > 1),
+            if_down=[wording.if_down(account.capabilities.protection)] * can_rest,
             record=_record_of(tx, case.request),
         )
-        return word_ticket(figures, {n: order_view(tx, row) for n, row in orders_by_id(tx, old_ids).items()})
 
     return await desk.store.read(read_ticket)
 
@@ -109,68 +99,37 @@ def _or_last_book(account: Account, sighting: Sighting) -> Sighting:
     return sighting
 
 
-async def _leg_ticket(
-    desk: Desk,
-    account: Account,
-    leg: LegRow,
-    sighting: Sighting,
-    candidate: Candidate,
-    value: LegValue,
-    figures: Figures,
+async def _outlook(desk: Desk, account: Account, sighting: Sighting, order: Candidate) -> _Outlook:
+    if sighting.outage:
+        return None, []
+    return await asyncio.gather(
+        preview_margin(account, order.market, order.terms, order.book),
+        _chart(desk, account, order.market.ref, order.terms.side),
+    )
+
+
+def _leg_ticket(
+    tx: Tx, row: LegRow, leg: LegView, order: Candidate, value: LegValue, figures: Figures, outlook: _Outlook
 ) -> LegTicket:
-    terms, book, market = candidate.terms, candidate.book, candidate.market
-    preview = None
-    chart: list[Point] = []
-    if not sighting.outage:
-        preview, chart = await asyncio.gather(
-            preview_margin(account, market, terms, book), _chart(desk, account, market.ref, terms.side)
-        )
-    if book and figures.mark is not None:
-        chart.append(Point(at_ns=book.as_of_ns, value=figures.mark))
-    at_stake, held = stakes(market, terms, figures.mark), candidate.exposure.position(terms.side)
-    change = (1 if terms.action == "buy" else -1) * terms.count
+    terms, book, mark, (preview, chart) = order.terms, order.book, figures.mark, outlook
+    old_ids = [terms.replaces_order_id] if terms.replaces_order_id else []
+    old = {order_id: order_view(tx, each) for order_id, each in orders_by_id(tx, old_ids).items()}
     return LegTicket(
         count=terms.count,
         figures=figures,
-        win_usd=at_stake.win_usd,
-        fee_usd=at_stake.fee_usd,
-        margin=_margin_impact(candidate, figures.mark, at_stake.adverse_move, preview),
-        fill_now=_fill_now(candidate),
-        mark_when_asked=leg.mark_when_asked,
-        quoted_at_ns=book.as_of_ns if book else None,
+        is_exit=value.is_exit,
+        can_lose_more=stakes(order.market, terms, mark).adverse_move is not None,
         bids=_depth(book, terms.side, "sell"),
         asks=_depth(book, terms.side, "buy"),
-        chart=chart,
-        position_before=held,
-        position_after=None if held is None else held + change,
-        is_exit=value.is_exit,
-        closes_at_ns=market.closes_at_ns,
-    )
-
-
-def _margin_impact(
-    candidate: Candidate, mark: Decimal | None, adverse_move: Decimal | None, preview: MarginPreview | None
-) -> MarginImpact | None:
-    if adverse_move is None:
-        return None
-    terms = candidate.terms
-    return MarginImpact(
-        margin_usd=initial_margin_usd(candidate.market, terms.count, terms.limit_price, mark),
-        adverse_move=adverse_move,
-        liquidation_price=preview.liquidation_price if preview else None,
-        liquidation_known=preview is not None,
-    )
-
-
-def _fill_now(candidate: Candidate) -> FillNow | None:
-    if candidate.book is None or candidate.market.is_rfq:
-        return None
-    now = execution(candidate.market, candidate.terms, candidate.book)
-    return FillNow(
-        count=now.filled_count,
-        average_price=now.average_price,
-        resting_count=now.resting_count,
-        canceled_count=now.canceled_count,
+        chart=[*chart, Point(at_ns=book.as_of_ns, value=mark)] if book and mark is not None else chart,
+        headline=leg.headline(terms.count),
+        stakes=wording.stakes(order, mark, value.is_exit, preview),
+        replaces=[wording.replaces(order_id, old.get(order_id)) for order_id in old_ids],
+        facts=[
+            wording.fill_now(order),
+            wording.price(order, row.mark_when_asked, mark),
+            wording.position(order, leg.instrument, value.is_exit, figures.notional_usd, tx.now_ns),
+        ],
     )
 
 
@@ -194,7 +153,7 @@ async def _chart(desk: Desk, account: Account, ref: str, side: Side) -> list[Poi
     return [Point(at_ns=bar.start_s * SECOND_NS, value=on_side(bar.close, side)) for bar in candles]
 
 
-def _record_of(tx: Tx, request: RequestRow) -> AgentRecord:
+def _record_of(tx: Tx, request: RequestRow) -> Fact:
     earlier = tx.all(
         RequestRow,
         col(RequestRow.agent) == request.agent,
@@ -202,13 +161,7 @@ def _record_of(tx: Tx, request: RequestRow) -> AgentRecord:
         order_by=NEWEST_FIRST,
         limit=RECORD_OF_LAST,
     )
-    states = Counter(row.state for row in earlier)
-    not_approved = (State.REJECTED, State.EXPIRED, State.WITHDRAWN, State.VOIDED)
-    return AgentRecord(
-        requests=len(earlier),
-        approved=len(earlier) - sum(states[state] for state in not_approved),
-        rejected=states[State.REJECTED],
-        expired=states[State.EXPIRED],
-        usual_notional_usd=usual_notional_usd(tx, request.agent),
-        realised_today_usd=agent_net_usd(tx, request.agent, day_start_ns(tx.now_ns)),
+    today_usd = agent_net_usd(tx, request.agent, day_start_ns(tx.now_ns))
+    return wording.record(
+        Counter(row.state for row in earlier), usual_notional_usd(tx, request.agent), today_usd
     )

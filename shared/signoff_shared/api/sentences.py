@@ -26,7 +26,7 @@ class Phrase(NamedTuple):
 
 
 Sentence = list[Phrase]
-DOT = Phrase(" · ", "muted")
+DOT, ARROW = Phrase(" · ", "muted"), Phrase(" → ", "muted")
 
 
 class Fact(View):
@@ -36,6 +36,10 @@ class Fact(View):
 
 def sentence(*parts: str | Phrase) -> Sentence:
     return [Phrase(part) if isinstance(part, str) else part for part in parts if part]
+
+
+def fact(label: str, *parts: str | Phrase) -> Fact:
+    return Fact(label=label, sentence=sentence(*parts))
 
 
 def read(phrases: Sentence, now_ns: int) -> str:

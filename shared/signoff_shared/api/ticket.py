@@ -1,11 +1,11 @@
 """The ticket: what the server computed about a waiting request. Prices are for the side traded."""
 
-from signoff_shared.api.sentences import DOT, Fact, Phrase, Sentence, sentence
+from signoff_shared.api.sentences import ARROW, DOT, Fact, Phrase, Sentence, sentence
 from signoff_shared.api.views import OrderWarning, Point, RequestView
 from signoff_shared.errors import Problem
 from signoff_shared.journal import Head
 from signoff_shared.model import View
-from signoff_shared.money import ZERO, Exact, usd
+from signoff_shared.money import ZERO, Exact, quantity, round_usd, usd
 from signoff_shared.text import counted
 
 
@@ -23,36 +23,18 @@ class Depth(View):
     count: Exact
 
 
-class FillNow(View):
-    count: Exact
-    average_price: Exact | None
-    resting_count: Exact
-    canceled_count: Exact
-
-
-class MarginImpact(View):
-    margin_usd: Exact  # initial margin of this order alone
-    adverse_move: Exact  # the move in price, from the limit, that `Figures.loss_usd` assumes
-    liquidation_price: Exact | None  # an estimate for the position after this order
-    liquidation_known: bool  # with no price: True means that no price would liquidate it
-
-
 class LegTicket(View):
     count: Exact  # what these figures are for
     figures: Figures
-    win_usd: Exact | None  # the most an event order can win, after fees
-    fee_usd: Exact  # the most it can cost
-    margin: MarginImpact | None
-    fill_now: FillNow | None  # None: there is no quote
-    mark_when_asked: Exact | None
-    quoted_at_ns: int | None
+    is_exit: bool
+    can_lose_more: bool  # than `figures` says, as on margin
     bids: list[Depth]  # best first
     asks: list[Depth]
     chart: list[Point]  # oldest first; may be empty
-    position_before: Exact | None  # the account's
-    position_after: Exact | None
-    is_exit: bool
-    closes_at_ns: int | None
+    headline: Sentence
+    stakes: list[Sentence]
+    replaces: list[Fact]
+    facts: list[Fact]  # the first says what would fill now
 
 
 class LimitUse(View):
@@ -64,19 +46,17 @@ class LimitUse(View):
     cap: Exact
     in_usd: bool  # else a count
 
-
-class AgentRecord(View):
-    """What became of the agent's latest requests."""
-
-    requests: int
-    approved: int
-    rejected: int
-    expired: int
-    usual_notional_usd: Exact | None
-    realised_today_usd: Exact
+    @property
+    def fact(self) -> Fact:
+        show = round_usd if self.in_usd else quantity
+        before = [] if self.before is None else sentence(show(self.before), ARROW)  # an order's size has none
+        after = Phrase(show(self.after), "text.strong"), Phrase(f" of {show(self.cap)}", "muted")
+        return Fact(label=self.label, sentence=[*before, *after])
 
 
-class TicketFigures(View):
+class Ticket(View):
+    """Words that do not apply are empty."""
+
     now_ns: int
     head: Head
     request: RequestView
@@ -84,33 +64,10 @@ class TicketFigures(View):
     warnings: list[OrderWarning]
     limits: list[LimitUse]
     blocker: Problem | None  # why an approval, or the order at the venue, would be refused right now
-    approvals_needed: int
-    protection: str
-    record: AgentRecord
-
-
-class LegWords(View):
-    headline: Sentence
-    stakes: list[Sentence]
-    replaces: list[Fact]
-    fill: Fact
-    context: list[Fact]
-
-    @property
-    def facts(self) -> list[Fact]:
-        return [*self.replaces, self.fill, *self.context]
-
-
-class Ticket(TicketFigures):
-    """The figures, which an approval signs, and the same in words. What does not apply is empty."""
-
-    leg_words: list[LegWords]  # one for each of `legs`
-    total: Sentence
-    approvals: Sentence
+    approvals: Sentence  # if it needs two operators
     batch: list[Fact]
     if_down: list[Fact]
-    limit_words: list[Fact]  # one for each of `limits`
-    record_words: Fact
+    record: Fact
 
 
 def total(legs: list[LegTicket]) -> Sentence:
@@ -129,4 +86,4 @@ def loss(legs: list[LegTicket]) -> Sentence:
     if not (opening := [leg for leg in legs if not leg.is_exit]):
         return [Phrase("an exit", "good")]
     amount = usd(sum((leg.figures.loss_usd for leg in opening), ZERO))
-    return sentence(Phrase(amount, "bad.strong"), " or more" * any(leg.margin for leg in opening))
+    return sentence(Phrase(amount, "bad.strong"), " or more" * any(leg.can_lose_more for leg in opening))

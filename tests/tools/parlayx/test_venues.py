@@ -25,7 +25,8 @@ async def test_a_stake_is_moved_down_the_ladder_and_its_ticket_says_that_there_i
     ticket = await rig.operator.ticket(parked["approval"]["pendingId"])
     [leg] = ticket.request.legs
     assert [warning.name for warning in ticket.warnings] == ["no_quote"] and ticket.blocker is None
-    assert (ticket.legs[0].figures.mark, ticket.legs[0].fill_now, leg.notional_usd) == (None, None, 25)
+    assert (ticket.legs[0].figures.mark, leg.notional_usd) == (None, 25)
+    assert ticket.legs[0].facts[0].sentence[0].text == "? There is no book to walk"
     assert leg.terms.side == "no"
     assert leg.instrument.title == "YES = Over, NO = Under. Royals @ Tigers: Total runs O/U 8.5"
 

@@ -175,7 +175,7 @@ async def test_the_default_toolset_works_and_no_key_shows_anywhere(kalshi, serve
 
     placed = await scout.place(FED, side="no", price_pips=3900)
     ticket = await rig.operator.ticket(placed["pending_id"])
-    assert "1 h after it is sent" in ticket.protection and kalshi.received() == []
+    assert "1 h after it is sent" in ticket.if_down[0].sentence[-1].text and kalshi.received() == []
     await approve(rig, placed)
     order = (await scout.ok("get_request", pending_id=placed["pending_id"], wait_s=5))["order"]
     await catch_up(rig)

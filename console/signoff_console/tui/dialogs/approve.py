@@ -214,17 +214,8 @@ def report(pending_id: int, request: RequestView | None) -> tuple[str, str]:
 def _alarms(ticket: Ticket) -> object:
     blocker = ticket.blocker and ticket.blocker.code
     names = {warning.name for warning in ticket.warnings}
-    counts = [leg.count for leg in ticket.legs]
-    replaced = [words.replaces for words in ticket.leg_words]
-    return (
-        ticket.request.digest,
-        counts,
-        names,
-        blocker,
-        ticket.approvals,
-        replaced,
-        ticket.request.approved_by,
-    )
+    legs = [(leg.count, leg.replaces) for leg in ticket.legs]
+    return ticket.request.digest, legs, names, blocker, ticket.request.approved_by, ticket.approvals
 
 
 def _figures(ticket: Ticket) -> object:

@@ -4,7 +4,7 @@ from rich.text import Text
 
 from signoff_console.tui.draw.lines import BLANK, dotted, fit, line, spread, worded, wrap
 from signoff_shared.api.sentences import Sentence
-from signoff_shared.api.ticket import LegWords, Ticket, loss
+from signoff_shared.api.ticket import LegTicket, Ticket, loss, total
 from signoff_shared.api.views import InstrumentView, RequestView
 
 
@@ -12,8 +12,8 @@ def essentials(ticket: Ticket, width: int, name_lines: int = 1, gap: int = 0) ->
     space, alarms = [BLANK] * gap, _alarms(ticket, width)
     if ticket.batch:
         listed = [text for place in range(len(ticket.legs)) for text in _batched(ticket, place, width)]
-        return [*wrap(worded(ticket.total), width), *alarms, *space, *listed]
-    [leg], [words] = ticket.request.legs, ticket.leg_words
+        return [*wrap(worded(total(ticket.legs)), width), *alarms, *space, *listed]
+    [leg], [words] = ticket.request.legs, ticket.legs
     named = order(words.headline, leg.instrument, width, name_lines)
     return [*named, *space, *stakes(words, width), *space * bool(alarms), *alarms]
 
@@ -27,7 +27,7 @@ def order(headline: Sentence, instrument: InstrumentView, width: int, name_lines
     return [*first, *named, *wrap(line(instrument.title), width, name_lines)]
 
 
-def stakes(words: LegWords, width: int) -> list[Text]:
+def stakes(words: LegTicket, width: int) -> list[Text]:
     return [text for stake in words.stakes for text in wrap(worded(stake), width)]
 
 
@@ -39,7 +39,7 @@ def warnings(source: Ticket | RequestView, width: int) -> list[Text]:
 
 
 def _batched(ticket: Ticket, place: int, width: int) -> list[Text]:
-    *headline, name = order(ticket.leg_words[place].headline, ticket.request.legs[place].instrument, width, 1)
+    *headline, name = order(ticket.legs[place].headline, ticket.request.legs[place].instrument, width, 1)
     stake = line("can lose " * (not ticket.legs[place].is_exit), worded(loss([ticket.legs[place]])))
     return [*headline, fit(line("  ", stake, (" · ", "muted"), name), width)]
 

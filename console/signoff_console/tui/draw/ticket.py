@@ -40,8 +40,9 @@ def expiry(request: RequestView, now_ns: int) -> Text:
 def draw_ticket(ticket: Ticket, now_ns: int, width: int, height: int) -> list[Text]:
     """The fullest form that fits."""
     request, is_batch, now_ns = ticket.request, bool(ticket.batch), max(now_ns, ticket.now_ns)
-    facts = _batch_facts(ticket, width) if is_batch else _facts(ticket.leg_words[0].facts, now_ns, width)
-    record = _facts([ticket.record_words], now_ns, width)
+    first = ticket.legs[0]
+    facts = _batch_facts(ticket, width) if is_batch else _facts(first.replaces + first.facts, now_ns, width)
+    record = _facts([ticket.record], now_ns, width)
 
     def market(rows: int) -> list[Text]:
         return [] if is_batch else _market(ticket, width, rows)
@@ -74,17 +75,17 @@ def draw_whole_ticket(ticket: Ticket, now_ns: int, width: int) -> list[Text]:
     """With nothing cut, for a screen that scrolls."""
     lines, is_batch = [*essentials(ticket, width, name_lines=3, gap=1), BLANK], bool(ticket.batch)
     now_ns = max(now_ns, ticket.now_ns)
-    for place, (leg, said) in enumerate(zip(ticket.request.legs, ticket.leg_words, strict=True)):
+    for place, (leg, said) in enumerate(zip(ticket.request.legs, ticket.legs, strict=True)):
         name = line(leg.instrument.symbol, ": ", leg.instrument.title, most_chars=20_000)
         if is_batch:
             lines.append(heading(words.leg_trade(leg), line((f"order {place + 1}", "muted")), width))
             lines += stakes(said, width)
-        lines += [*_facts(said.facts, now_ns, width), *labelled("Market", name, width, 1000)]
+        lines += [*_facts(said.replaces + said.facts, now_ns, width), *labelled("Market", name, width, 1000)]
         lines += [BLANK] * is_batch
     lines += [*_facts(ticket.if_down, now_ns, width, 8), BLANK, *_gauges(ticket, width), BLANK]
     if not is_batch:
         lines += [*_market(ticket, width, 12), BLANK]
-    return lines + _facts([ticket.record_words], now_ns, width, 3) + rationale(ticket.request, width, 1000)
+    return lines + _facts([ticket.record], now_ns, width, 3) + rationale(ticket.request, width, 1000)
 
 
 def draw_request(request: RequestView, status: Text, width: int, height: int) -> list[Text]:
@@ -117,9 +118,9 @@ def _facts(facts: list[Fact], now_ns: int, width: int, most_lines: int = 1) -> l
 
 def _batch_facts(ticket: Ticket, width: int) -> list[Text]:
     lines = _facts(ticket.batch, ticket.now_ns, width)
-    for place, (leg, said) in enumerate(zip(ticket.request.legs, ticket.leg_words, strict=True)):
-        now = dotted([worded(said.fill.sentence), (leg.instrument.symbol, "muted")])
-        lines += labelled("" if place else said.fill.label, now, width)
+    for place, (leg, said) in enumerate(zip(ticket.request.legs, ticket.legs, strict=True)):
+        now = dotted([worded(said.facts[0].sentence), (leg.instrument.symbol, "muted")])
+        lines += labelled("" if place else said.facts[0].label, now, width)
     return lines
 
 
@@ -140,11 +141,11 @@ def _brief_use(use: LimitUse) -> Text:
 
 def _gauges(ticket: Ticket, width: int) -> list[Text]:
     lines = [heading(line(("Limits", "muted")), line(("■ before  □ this order", "muted")), width)]
-    for use, said in zip(ticket.limits, ticket.limit_words, strict=True):
+    for use in ticket.limits:
         before = use.before or ZERO
         bar = gauge(before, max((use.after or ZERO) - before, ZERO), use.cap, min(width // 4, 24))
         share = fit(line(percent(use.after, use.cap)), 5, right=True)
-        lines.append(line(fit(line(use.label), 19), bar, share, "  ", worded(said.sentence)))
+        lines.append(line(fit(line(use.label), 19), bar, share, "  ", worded(use.fact.sentence)))
     return lines
 
 
