@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from signoff_console.cli import seat
+from signoff_console.cli import connection
 from signoff_shared.api.actions import Halt
 from signoff_shared.policy import Scope
 from tests.support.relay import Relay
@@ -38,7 +38,7 @@ async def test_resume_does_not_lift_a_halt_that_came_during_its_prompt(signoff, 
         asyncio.run_coroutine_threadsafe(bo.act(Halt(scope=Scope(), reason="Bad fills")), loop).result()
         return passphrase
 
-    monkeypatch.setattr(seat, "ask", halt_and_answer)
+    monkeypatch.setattr(connection, "ask", halt_and_answer)
     async with rig.client((await rig.add_operator("bo")).token) as bo:
         assert "Bad fills" in (await signoff("resume", status=1)).words
     assert (await rig.operator.overview()).state == "halted"

@@ -9,10 +9,10 @@ import typer
 
 from signoff_console.cli.alerts import show_alerts
 from signoff_console.cli.arguments import AsJson, amount
+from signoff_console.cli.connection import as_operator
 from signoff_console.cli.keys import NO_PASSPHRASE, hand_to_server, say_sealed, why_not_to_seal
 from signoff_console.cli.output import GOOD, WARNING, print_json, say, table, verbatim
 from signoff_console.cli.prompts import ask
-from signoff_console.cli.seat import seated
 from signoff_shared.api.actions import ExplainCash
 from signoff_shared.api.views import AccountView
 from signoff_shared.codes import Code
@@ -143,18 +143,20 @@ def explain_cash(
     note: Annotated[str, typer.Option("--note", "--reason", metavar="TEXT", help="How you know.")] = "",
 ) -> None:
     """Say what an account's unexplained cash was. It changes the books, and moves no money."""
-    with seated() as seat:
+    with as_operator() as connection:
         if amount_usd is None:
-            gaps_usd = {account.name: account.unexplained_cash_usd for account in seat.overview().accounts}
+            gaps_usd = {
+                account.name: account.unexplained_cash_usd for account in connection.overview().accounts
+            }
             amount_usd = abs(gaps_usd.get(name, ZERO))
-        say(seat.act(ExplainCash(account=name, kind=kind, amount_usd=amount_usd, reason=note)).message)
+        say(connection.act(ExplainCash(account=name, kind=kind, amount_usd=amount_usd, reason=note)).message)
 
 
 @app.command("list")
 def list_accounts(as_json: AsJson = False) -> None:
     """List the accounts, with their balances."""
-    with seated() as seat:
-        overview = seat.overview()
+    with as_operator() as connection:
+        overview = connection.overview()
     if as_json:
         print_json({"accounts": overview.accounts})
     else:

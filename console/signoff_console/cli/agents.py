@@ -16,9 +16,9 @@ from signoff_console.cli.arguments import (
     whole_number,
 )
 from signoff_console.cli.clients import ClientName, setup_for
+from signoff_console.cli.connection import OperatorConnection, act, as_operator
 from signoff_console.cli.markets import instrument_id
 from signoff_console.cli.output import STRONG, WARNING, facts, print_json, say, table, verbatim
-from signoff_console.cli.seat import Seat, act, seated
 from signoff_console.cli.stopping import show_stopped
 from signoff_console.parsing import NO_LIMIT, is_no_limit
 from signoff_console.wording import approval_word
@@ -124,12 +124,12 @@ def _account_names(typed: list[str] | None) -> list[str]:
     return list(dict.fromkeys(_listed(typed)))
 
 
-def _market_id(seat: Seat, accounts: list[str], typed: str) -> int:
+def _market_id(connection: OperatorConnection, accounts: list[str], typed: str) -> int:
     """On whichever one of the accounts has it."""
     ids, refusals = set(), []
     for account in accounts or (None,):
         try:
-            ids.add(instrument_id(seat, account, typed))
+            ids.add(instrument_id(connection, account, typed))
         except Refusal as refusal:
             if refusal.code is not Code.NOT_FOUND:
                 raise
@@ -144,7 +144,9 @@ def _market_id(seat: Seat, accounts: list[str], typed: str) -> int:
     return ids.pop()
 
 
-def _policy_changes(context: typer.Context, seat: Seat, accounts: list[str]) -> dict[str, Any]:
+def _policy_changes(
+    context: typer.Context, connection: OperatorConnection, accounts: list[str]
+) -> dict[str, Any]:
     changes = given(**{field: context.params[option] for option, field in _POLICY_FIELDS.items()})
     if lists := context.params["allow"]:
         markets = _listed(lists)
@@ -153,7 +155,7 @@ def _policy_changes(context: typer.Context, seat: Seat, accounts: list[str]) -> 
         if [market.lower() for market in markets] == ["all"]:
             changes["allow"] = None
         else:
-            changes["allow"] = sorted({_market_id(seat, accounts, market) for market in markets})
+            changes["allow"] = sorted({_market_id(connection, accounts, market) for market in markets})
     return changes
 
 
@@ -185,25 +187,25 @@ def add(
 ) -> None:
     """Add an agent, and print its client's configuration."""
     accounts = _account_names(account)
-    with seated() as seat:
-        outcome = seat.act(
+    with as_operator() as connection:
+        outcome = connection.act(
             AddAgent(
                 name=name,
                 account=next(iter(accounts), None),
                 more_accounts=accounts[1:],
                 toolset=toolset,
-                policy=AgentPolicy.model_validate(_policy_changes(context, seat, accounts)),
+                policy=AgentPolicy.model_validate(_policy_changes(context, connection, accounts)),
                 reason=reason,
             )
         )
-        _hand_over(outcome, client, http, seat.api.url, as_json)
+        _hand_over(outcome, client, http, connection.api.url, as_json)
 
 
 @app.command("list")
 def list_agents(as_json: AsJson = False) -> None:
     """List the agents, with what each has used today."""
-    with seated() as seat:
-        overview = seat.overview()
+    with as_operator() as connection:
+        overview = connection.overview()
     if as_json:
         print_json({"agents": overview.agents})
     else:
@@ -237,15 +239,15 @@ def set_policy(
 ) -> None:
     """Change what an agent may do, or its account. Tightening needs no passphrase."""
     moved_to = _account_names(account)
-    with seated() as seat:
-        agent = next((agent for agent in seat.overview().agents if agent.name == name), None)
+    with as_operator() as connection:
+        agent = next((agent for agent in connection.overview().agents if agent.name == name), None)
         accounts = moved_to or ([agent.account, *agent.more_accounts] if agent else [])
-        changes = _policy_changes(context, seat, accounts)
+        changes = _policy_changes(context, connection, accounts)
         if auto_under == NO_LIMIT:
             changes.setdefault("auto_daily_usd", None)
         if not changes and not moved_to:
             raise typer.BadParameter("name something to change, such as --max-order 50.")
-        outcome = seat.act(SetAgent(name=name, changes=changes, accounts=moved_to, reason=reason))
+        outcome = connection.act(SetAgent(name=name, changes=changes, accounts=moved_to, reason=reason))
     if outcome.agent:
         facts(policy_facts(outcome.agent.policy))
     show_stopped(outcome)
@@ -260,8 +262,10 @@ def rotate(
     as_json: AsJson = False,
 ) -> None:
     """Replace an agent's token, and print its new configuration."""
-    with seated() as seat:
-        _hand_over(seat.act(RotateAgent(name=name, reason=reason)), client, http, seat.api.url, as_json)
+    with as_operator() as connection:
+        _hand_over(
+            connection.act(RotateAgent(name=name, reason=reason)), client, http, connection.api.url, as_json
+        )
 
 
 @app.command()

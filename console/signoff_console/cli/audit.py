@@ -10,6 +10,7 @@ import typer
 from pydantic import ValidationError
 
 from signoff_console.cli.arguments import AsJson
+from signoff_console.cli.connection import as_operator
 from signoff_console.cli.output import (
     BAD,
     EXIT_REFUSED,
@@ -21,7 +22,6 @@ from signoff_console.cli.output import (
     say,
     verbatim,
 )
-from signoff_console.cli.seat import seated
 from signoff_shared.audit import Verdict, verify
 from signoff_shared.clock import utc
 from signoff_shared.codes import Code
@@ -124,10 +124,12 @@ def _has_store(home: Home) -> bool:
 
 
 def _served_entries() -> Iterator[Entry]:
-    with seated() as seat:
+    with as_operator() as connection:
         after, has_more = 0, True
         while has_more:
-            page = seat.wait(seat.api.journal(after=after, oldest_first=True, limit=_PAGE_ENTRIES))
+            page = connection.wait(
+                connection.api.journal(after=after, oldest_first=True, limit=_PAGE_ENTRIES)
+            )
             yield from page.entries
             after, has_more = page.entries[-1].seq if page.entries else after, page.has_more
 

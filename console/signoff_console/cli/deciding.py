@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from signoff_console.cli.arguments import AsJson, RequestId, contracts, price, row_id
+from signoff_console.cli.connection import act, as_operator
 from signoff_console.cli.output import (
     BAD,
     EXIT_REFUSED,
@@ -15,7 +16,6 @@ from signoff_console.cli.output import (
     say,
 )
 from signoff_console.cli.prompts import agrees, ask
-from signoff_console.cli.seat import act, seated
 from signoff_console.cli.ticket import show_stakes, show_ticket
 from signoff_shared.api.actions import Approve, Outcome, Payout, Reject, Settle
 from signoff_shared.api.ticket import Ticket
@@ -46,17 +46,17 @@ def approve(
     """Show an order's ticket, ask, and send it."""
     if as_json and digest is None:
         raise typer.BadParameter("--json shows no ticket, so it needs --digest.")
-    with seated() as seat:
-        ticket = seat.wait(seat.api.ticket(pending_id, count))
+    with as_operator() as connection:
+        ticket = connection.wait(connection.api.ticket(pending_id, count))
         if ticket.blocker and ticket.blocker.code == Code.NOT_PENDING:
             raise Refusal.from_problem(ticket.blocker)
         if digest is None:
-            seat.sealed_key()  # who cannot approve hears so before being asked
+            connection.sealed_key()  # who cannot approve hears so before being asked
             accepted = _confirm(ticket)
         else:
             accepted = [name.strip() for names in accept or [] for name in names.split(",")]
             _check_unasked(ticket, digest, accepted)
-        outcome = seat.act(Approve.of(ticket, accepted))
+        outcome = connection.act(Approve.of(ticket, accepted))
     _show_result(outcome, as_json)
 
 

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from signoff_console.cli.arguments import AsJson
+from signoff_console.cli.connection import connected, unlock
 from signoff_console.cli.output import BAD, EXIT_REFUSED, GOOD, STRONG, WARNING, print_json, say
-from signoff_console.cli.seat import connected, unlock
 from signoff_console.identity import Identity
 from signoff_shared import VERSION
 from signoff_shared.codes import Code

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from signoff_console.cli.arguments import AsJson
+from signoff_console.cli.connection import as_operator
+from signoff_console.cli.connection import unlock as open_key
 from signoff_console.cli.output import GOOD, WARNING, say
-from signoff_console.cli.seat import seated
-from signoff_console.cli.seat import unlock as open_key
 from signoff_console.cli.stopping import show_stopped
 from signoff_console.identity import Identity
 from signoff_console.unlocking import unlock_accounts
@@ -23,15 +23,15 @@ NO_PASSPHRASE = "your operator key has no passphrase to seal it under"
 
 def unlock(as_json: AsJson = False) -> None:
     """Give the server the sealed venue keys, which it forgets when it stops."""
-    with seated() as seat:
-        outcome = seat.wait(seat.api.act(LoadAccounts()))
+    with as_operator() as connection:
+        outcome = connection.wait(connection.api.act(LoadAccounts()))
         if any(seal.is_locked for seal in outcome.seals):
-            outcome = seat.wait(unlock_accounts(seat.api, open_key(seat.sealed_key())))
+            outcome = connection.wait(unlock_accounts(connection.api, open_key(connection.sealed_key())))
         else:
             outcome = outcome.model_copy(update={"message": "No account is locked."})
         locked = []
         with suppress(Refusal):  # a damaged store gives no overview, and must not hide what was canceled
-            locked = [account.name for account in seat.overview().accounts if account.locked]
+            locked = [account.name for account in connection.overview().accounts if account.locked]
         if locked:
             cause = f"Still locked: {', '.join(locked)}."
             raise Refusal(Code.BAD_SETUP, cause, hint=" ".join(outcome.unresolved) or "Run this again.")
@@ -53,11 +53,13 @@ def hand_to_server(account: str, seal_key: str | None) -> str:
     if not home.url_file.exists():  # then one that answers is another home's
         return later
     try:
-        with seated() as seat:
-            loaded = seat.wait(seat.api.act(LoadAccounts()))
-            if account not in (each.name for each in seat.overview().accounts):
+        with as_operator() as connection:
+            loaded = connection.wait(connection.api.act(LoadAccounts()))
+            if account not in (each.name for each in connection.overview().accounts):
                 return " ".join(loaded.unresolved) or later
-            unlocked = seat.wait(seat.api.act(Unlock(seal_keys={account: seal_key} if seal_key else {})))
+            unlocked = connection.wait(
+                connection.api.act(Unlock(seal_keys={account: seal_key} if seal_key else {}))
+            )
     except Refusal:
         return later
     return " ".join(["The running server has it.", *unlocked.unresolved])

@@ -14,8 +14,8 @@ from signoff_console.cli.arguments import (
     given,
     percent_or_none,
 )
+from signoff_console.cli.connection import act, as_operator
 from signoff_console.cli.output import STRONG, facts, heading, print_json, say
-from signoff_console.cli.seat import act, seated
 from signoff_console.parsing import NO_LIMIT
 from signoff_shared.api.actions import SetLimits, TryAlerts
 from signoff_shared.api.views import AccountView, Overview, Usage
@@ -37,8 +37,8 @@ def _dollars(text: str) -> Any:
 @app.command()
 def show(account: OneAccount = None, as_json: AsJson = False) -> None:
     """Show the limits of the desk, of each account and of each agent."""
-    with seated() as seat:
-        overview = seat.overview()
+    with as_operator() as connection:
+        overview = connection.overview()
     accounts = overview.accounts if account is None else [_account_named(overview, account)]
     agents = [
         agent
@@ -101,11 +101,11 @@ def set_limits(
         )
     if not of_desk and not of_account:
         raise typer.BadParameter("name a limit, such as --account paper --max-daily 500.")
-    with seated() as seat:
+    with as_operator() as connection:
         if of_account and account is None:
-            account = _only_account(seat.overview())
-        say(seat.act(SetLimits(account=account, changes=of_desk or of_account, reason=reason)).message)
-        overview = seat.overview()
+            account = _only_account(connection.overview())
+        say(connection.act(SetLimits(account=account, changes=of_desk or of_account, reason=reason)).message)
+        overview = connection.overview()
     facts(_desk_facts(overview) if account is None else _account_facts(_account_named(overview, account)))
 
 

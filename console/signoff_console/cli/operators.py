@@ -10,9 +10,9 @@ import typer
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from signoff_console.cli.arguments import AsJson, NoPassphrase, Reason
+from signoff_console.cli.connection import Connection, act, as_operator, connected, no_key_yet, unlock
 from signoff_console.cli.output import STRONG, WARNING, moment, print_json, say, table, verbatim
 from signoff_console.cli.prompts import ask, new_passphrase
-from signoff_console.cli.seat import Connection, act, connected, no_key_yet, seated, unlock
 from signoff_console.identity import Identity, SealedKey
 from signoff_console.unlocking import share_seals
 from signoff_shared.api.actions import AddOperator, Recover, RevokeOperator
@@ -82,15 +82,15 @@ def add(
         recovery_key=None if watch_only else public_hex(recovery_key(code)),
         reason=reason,
     )
-    with seated() as seat:
+    with as_operator() as connection:
         check_writable(out)
-        key = unlock(seat.sealed_key())
-        outcome = seat.wait(seat.api.act(action, key))
+        key = unlock(connection.sealed_key())
+        outcome = connection.wait(connection.api.act(action, key))
         assert outcome.token
         Identity(name=name, token=outcome.token, key=None).save(out)
         say(outcome.message, STRONG)
         if action.recovery_key:
-            _share(seat, key, key, [action.recovery_key])
+            _share(connection, key, key, [action.recovery_key])
     if watch_only:
         say(f"Give {out} to {name}, who runs:")
     else:
@@ -100,15 +100,17 @@ def add(
         say()
         say("With both they choose a passphrase, after which your copies stop working:")
     say()
-    verbatim(f"export SIGNOFF_OPERATOR_FILE={shlex.quote(str(out))} SIGNOFF_URL={shlex.quote(seat.api.url)}")
+    verbatim(
+        f"export SIGNOFF_OPERATOR_FILE={shlex.quote(str(out))} SIGNOFF_URL={shlex.quote(connection.api.url)}"
+    )
     verbatim("signoff console" if watch_only else "signoff operator recover")
 
 
 @app.command("list")
 def list_operators(as_json: AsJson = False) -> None:
     """List the operators."""
-    with seated() as seat:
-        operators = seat.wait(seat.api.operators())
+    with as_operator() as connection:
+        operators = connection.wait(connection.api.operators())
     if as_json:
         print_json({"operators": operators})
         return
@@ -116,7 +118,7 @@ def list_operators(as_json: AsJson = False) -> None:
         ["operator", "may", "key", "added"],
         (
             [
-                operator.name + (" (you)" if operator.name == seat.identity.name else ""),
+                operator.name + (" (you)" if operator.name == connection.identity.name else ""),
                 "nothing: revoked"
                 if operator.revoked
                 else "approve"

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, get_args
 import typer
 
 from signoff_console.cli.arguments import AccountName, AsJson, price
+from signoff_console.cli.connection import OperatorConnection, act, as_operator
 from signoff_console.cli.markets import instrument_id
 from signoff_console.cli.output import EXIT_REFUSED, QUIET, print_json, say, table
 from signoff_console.cli.prompts import agrees
-from signoff_console.cli.seat import Seat, act, seated
 from signoff_console.cli.ticket import symbol
 from signoff_shared.api.actions import MovePrice, PaperFault, ResetPaper, ResolveEvent, SetFault
 from signoff_shared.codes import Code
@@ -28,8 +28,8 @@ def _fault(typed: str) -> str:
     return name
 
 
-def _paper_account(seat: Seat, named: str | None) -> str:
-    names = [account.name for account in seat.overview().accounts if account.mode == "paper"]
+def _paper_account(connection: OperatorConnection, named: str | None) -> str:
+    names = [account.name for account in connection.overview().accounts if account.mode == "paper"]
     if named in names or (named is None and len(names) == 1):
         return named or names[0]
     cause = f"There is no paper account {named}." if named else f"There are {len(names)} paper accounts."
@@ -44,8 +44,8 @@ def markets(
     as_json: AsJson = False,
 ) -> None:
     """List the markets, with their ids and prices."""
-    with seated() as seat:
-        found = seat.wait(seat.api.markets(_paper_account(seat, account), query))
+    with as_operator() as connection:
+        found = connection.wait(connection.api.markets(_paper_account(connection, account), query))
     if as_json:
         print_json({"markets": found})
     elif not found:
@@ -69,10 +69,12 @@ def move(
     account: AccountName = None,
 ) -> None:
     """Move a market's price. On an event it is the price of YES."""
-    with seated() as seat:
-        account = _paper_account(seat, account)
-        action = MovePrice(account=account, instrument_id=instrument_id(seat, account, market), price=to)
-        say(seat.act(action).message)
+    with as_operator() as connection:
+        account = _paper_account(connection, account)
+        action = MovePrice(
+            account=account, instrument_id=instrument_id(connection, account, market), price=to
+        )
+        say(connection.act(action).message)
 
 
 @app.command()
@@ -82,10 +84,10 @@ def resolve(
     account: AccountName = None,
 ) -> None:
     """Resolve an event now, and pay it out."""
-    with seated() as seat:
-        account = _paper_account(seat, account)
-        event_id = instrument_id(seat, account, market)
-        say(seat.act(ResolveEvent(account=account, instrument_id=event_id, outcome=outcome)).message)
+    with as_operator() as connection:
+        account = _paper_account(connection, account)
+        event_id = instrument_id(connection, account, market)
+        say(connection.act(ResolveEvent(account=account, instrument_id=event_id, outcome=outcome)).message)
 
 
 @app.command()
@@ -102,9 +104,9 @@ def reset(
     account: AccountName = None, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
 ) -> None:
     """Go back to the starting cash. Positions and orders go, and the journal is kept."""
-    with seated() as seat:
-        account = _paper_account(seat, account)
+    with as_operator() as connection:
+        account = _paper_account(connection, account)
         if not yes and not agrees(f"Drop the positions and orders of {account}?"):
             say("Nothing was reset.", aside=True)
             raise typer.Exit(EXIT_REFUSED)
-        say(seat.act(ResetPaper(account=account)).message)
+        say(connection.act(ResetPaper(account=account)).message)

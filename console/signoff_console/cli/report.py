@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 import typer
 
 from signoff_console.cli.arguments import AsJson
+from signoff_console.cli.connection import as_operator
 from signoff_console.cli.output import QUIET, STRONG, print_csv, print_json, say, table
-from signoff_console.cli.seat import seated
 from signoff_shared.api.views import ReportRow
 from signoff_shared.clock import DAY_NS, utc
 from signoff_shared.money import usd
@@ -29,14 +29,14 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Show fills, fees, funding, settlements and realised P&L by agent."""
-    with seated() as seat:
-        overview = seat.overview()
+    with as_operator() as connection:
+        overview = connection.overview()
         today = utc(overview.now_ns).date()
         first, last = None if since is None else _day(since, today, "--since"), _day(until, today, "--until")
         if first and first > last:
             raise typer.BadParameter(f"the period would start on {first} and end before that, on {last}.")
         start, end = (max(min(day, today + timedelta(1)), _EPOCH) - _EPOCH for day in (first or _EPOCH, last))
-        rows = seat.wait(seat.api.report(start.days * DAY_NS, (end.days + 1) * DAY_NS))
+        rows = connection.wait(connection.api.report(start.days * DAY_NS, (end.days + 1) * DAY_NS))
     modes = {account.name: account.mode for account in overview.accounts}
     if as_json or form == "json":
         listed = [row.model_dump(mode="json") | {"mode": modes.get(row.account)} for row in rows]

@@ -10,10 +10,10 @@ import httpx
 import typer
 
 from signoff_console.cli.background import ServerProcess
+from signoff_console.cli.connection import OperatorConnection, as_operator, server_url
 from signoff_console.cli.operators import login_name
 from signoff_console.cli.output import say
 from signoff_console.cli.prompts import ask
-from signoff_console.cli.seat import Seat, seated, server_url
 from signoff_console.cli.setup import set_up
 from signoff_shared.api.actions import Shutdown
 from signoff_shared.codes import Code
@@ -44,13 +44,13 @@ def start() -> None:
 
 
 def _is_serving(home: Home) -> bool:
-    with seated() as seat:
-        return home.url_file.exists() and _answers(seat)
+    with as_operator() as connection:
+        return home.url_file.exists() and _answers(connection)
 
 
-def _answers(seat: Seat) -> bool:
+def _answers(connection: OperatorConnection) -> bool:
     try:
-        seat.wait(seat.api.health())
+        connection.wait(connection.api.health())
     except Refusal as refusal:
         if refusal.code not in (Code.SERVER_UNREACHABLE, Code.STORE_UNAVAILABLE):
             raise
@@ -100,14 +100,16 @@ def serve(
 def console() -> None:
     """Open the console on a server that is running."""
     _need_terminal()
-    with seated() as seat:
-        seat.wait(seat.api.session())
+    with as_operator() as connection:
+        connection.wait(connection.api.session())
     from signoff_console.tui import run_console
 
-    run_console(seat.api.url, seat.identity, Home.find().path / "console.toml")
-    with seated() as seat:
-        if _answers(seat):
-            say(f"The server still runs at {seat.api.url}, with its timers. `signoff shutdown` ends it.")
+    run_console(connection.api.url, connection.identity, Home.find().path / "console.toml")
+    with as_operator() as connection:
+        if _answers(connection):
+            say(
+                f"The server still runs at {connection.api.url}, with its timers. `signoff shutdown` ends it."
+            )
 
 
 def _need_terminal() -> None:
@@ -133,9 +135,9 @@ def shutdown(
     ] = False,
 ) -> None:
     """End the server. It refuses while orders rest, since the timers end with it."""
-    with seated() as seat:
-        message = seat.act(Shutdown(leave_orders=leave_orders)).message
+    with as_operator() as connection:
+        message = connection.act(Shutdown(leave_orders=leave_orders)).message
         deadline = time.monotonic() + _END_WAIT_S
-        while _answers(seat) and time.monotonic() < deadline:
+        while _answers(connection) and time.monotonic() < deadline:
             time.sleep(0.05)
     say(message)

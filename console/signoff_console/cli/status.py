@@ -8,8 +8,8 @@ from signoff_console.cli.accounts import show_accounts
 from signoff_console.cli.agents import show_agents
 from signoff_console.cli.alerts import show_alerts
 from signoff_console.cli.arguments import AsJson
+from signoff_console.cli.connection import as_operator
 from signoff_console.cli.output import BAD, GOOD, QUIET, WARNING, heading, print_json, say, table
-from signoff_console.cli.seat import seated
 from signoff_console.cli.ticket import describe_order, describe_request, show_waiting, symbol
 from signoff_console.wording import mark_origin
 from signoff_shared.api.views import Overview, PositionView
@@ -24,10 +24,13 @@ Everything = Annotated[bool, typer.Option("--all", help=f"List all, and not only
 def status(everything: Everything = False, as_json: AsJson = False) -> None:
     """Show accounts, agents, orders and positions."""
     most = None if everything or as_json else MOST_LISTED
-    with seated() as seat:
-        session, overview = seat.wait(seat.api.session()), seat.wait(seat.api.overview(most))
+    with as_operator() as connection:
+        session, overview = (
+            connection.wait(connection.api.session()),
+            connection.wait(connection.api.overview(most)),
+        )
     if as_json:
-        server = {"url": seat.api.url, "version": session.version, "operator": session.operator.name}
+        server = {"url": connection.api.url, "version": session.version, "operator": session.operator.name}
         print_json(server | overview.model_dump(mode="json", exclude={"alerts"}))
         return
     state = f"{overview.state.replace('_', '-').upper()}, {overview.waiting_count:,} waiting"
@@ -35,7 +38,7 @@ def status(everything: Everything = False, as_json: AsJson = False) -> None:
         state += f", next expires in {minutes_seconds(overview.waiting[0].expires_at_ns - overview.now_ns)}"
     say(f"{state}, {overview.resting_count:,} resting", GOOD if overview.state == "trading" else BAD)
     show_alerts(overview)
-    say(f"Signoff {session.version} at {seat.api.url}, as {session.operator.name}")
+    say(f"Signoff {session.version} at {connection.api.url}, as {session.operator.name}")
     heading("Accounts")
     show_accounts(overview.accounts)
     heading("Agents")
@@ -48,8 +51,8 @@ def status(everything: Everything = False, as_json: AsJson = False) -> None:
 def pending(everything: Everything = False, as_json: AsJson = False) -> None:
     """List the orders that wait for a decision."""
     most = None if everything or as_json else MOST_LISTED
-    with seated() as seat:
-        overview = seat.wait(seat.api.overview(most))
+    with as_operator() as connection:
+        overview = connection.wait(connection.api.overview(most))
     if as_json:
         print_json({"pending": overview.waiting})
         return

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from signoff_console.cli.arguments import AsJson, Reason, order_id
+from signoff_console.cli.connection import act, as_operator
 from signoff_console.cli.output import EXIT_UNCONFIRMED, QUIET, STRONG, WARNING, print_json, say
-from signoff_console.cli.seat import act, seated
 from signoff_console.cli.ticket import describe_order
 from signoff_shared.api.actions import Cancel, Halt, Outcome, Resume, WriteOff
 from signoff_shared.policy import HaltLevel, Scope
@@ -59,9 +59,9 @@ def halt(
 def resume(agent: OneAgent = None, account: OneAccount = None, reason: Reason = "") -> None:
     """Lift a halt. Name the scope that it had."""
     action = Resume(scope=Scope(agent=agent, account=account), reason=reason)
-    with seated() as seat:
-        seat.overview()  # its head is signed, so a halt that comes during the prompt is not lifted
-        say(seat.act(action).message)
+    with as_operator() as connection:
+        connection.overview()  # its head is signed, so a halt that comes during the prompt is not lifted
+        say(connection.act(action).message)
 
 
 def resume_command(scope: Scope) -> str:

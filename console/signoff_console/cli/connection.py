@@ -1,4 +1,4 @@
-"""An operator's seat at the server, for the length of one command."""
+"""A command's connection to the server, for as long as the command runs."""
 
 import asyncio
 import sys
@@ -38,7 +38,7 @@ class Connection:
 
 
 @dataclass(frozen=True)
-class Seat(Connection):
+class OperatorConnection(Connection):
     identity: Identity
 
     def overview(self) -> Overview:
@@ -113,13 +113,13 @@ def connected(home: Home, token: str | None = None) -> Iterator[Connection]:
 
 
 @contextmanager
-def seated() -> Iterator[Seat]:
+def as_operator() -> Iterator[OperatorConnection]:
     home = Home.find()
     identity = Identity.load(home.operator_file)
     with connected(home, identity.token) as connection:
-        yield Seat(connection.api, connection._runner, identity)
+        yield OperatorConnection(connection.api, connection._runner, identity)
 
 
 def act(action: AnyAction) -> Outcome:
-    with seated() as seat:
-        return seat.act(action)
+    with as_operator() as connection:
+        return connection.act(action)
