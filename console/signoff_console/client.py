@@ -8,10 +8,10 @@ from typing import Any, Self, TypeVar
 
 import httpx
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from httpx_sse import EventSource
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from signoff_console.greeting import GreetingTransport
-from signoff_console.sse import read_events
 from signoff_shared.api.actions import AnyAction, Outcome, Recover, Statement
 from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
@@ -147,11 +147,11 @@ class OperatorClient:
                 if response.is_error:
                     await response.aread()
                     raise self._refusal(response)
-                async for name, data in read_events(response.aiter_bytes()):
-                    if name == "entry":
-                        yield Entry.model_validate_json(data)
-                    elif name == "pulse":
-                        yield Pulse.model_validate_json(data)
+                async for sent in EventSource(response).aiter_sse():
+                    if sent.event == "entry":
+                        yield Entry.model_validate_json(sent.data)
+                    elif sent.event == "pulse":
+                        yield Pulse.model_validate_json(sent.data)
         raise Refusal(Code.SERVER_UNREACHABLE, f"The server at {self.url} closed the connection.")
 
     async def _follow(self, step: Step, on_progress: Callable[[str], None] | None) -> Outcome:

@@ -75,6 +75,14 @@ async def test_the_event_stream_resumes_without_a_gap_and_ends_for_a_revoked_ope
     assert seen == ["operator.added", "halt"]
 
 
+async def test_a_unicode_line_break_in_an_entry_does_not_split_its_event(rig):
+    data, after = {"text": "a\u2028b\u2029c\x85d\n\nevent: pulse"}, (await rig.operator.session()).head.seq
+    await rig.desk.store.write(lambda tx: tx.record("limit.near", "ana", "", data=data))
+    stream = rig.operator.events(after)
+    assert (await anext(item async for item in stream if not isinstance(item, Pulse))).data == data
+    await stream.aclose()
+
+
 def test_any_address_but_loopback_needs_tls():
     with refused(Code.BAD_SETUP) as caught:
         Address("0.0.0.0").listen()
