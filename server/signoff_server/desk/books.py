@@ -55,6 +55,7 @@ class Books:
     price_turns: dict[str, int] = field(default_factory=dict)  # the lowest has waited longest for a quote
     gaps: dict[Place, Gap] = field(default_factory=dict)
     cash_gap: Gap | None = None
+    held_back: set[int] = field(default_factory=set)  # instruments with a fill that may be a doubtful send's
     unread: dict[str, str] = field(default_factory=dict)  # what the venue did not give, and why
     payments_read_at_ns: int | None = None
     recorded_at_ns: int | None = None  # when its marks and equity were last stored

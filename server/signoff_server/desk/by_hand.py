@@ -2,7 +2,7 @@
 
 from signoff_server.core.records import Payment, Settlement
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.fills import book_payment, book_settlement
+from signoff_server.desk.fills import book_payment, book_settlement, breaks_to_settle
 from signoff_server.desk.orders import find_order, require_open
 from signoff_server.desk.reconcile import catch_up
 from signoff_server.desk.roster import Hand
@@ -72,7 +72,10 @@ async def book_payout(desk: Desk, hand: Hand, action: Payout) -> Outcome:
         if not breaks and not books.holdings_in(tx, instrument.id):
             raise Refusal(Code.NOT_FOUND, f"Nobody holds instrument {instrument.id}.", hint=_SEE_STATUS)
         tx.record("position.paid_out", hand.actor, summary, account=account.name, data=hand.proof)
-        if is_held:
+        is_all_gone = not is_held and (
+            books.holdings_in(tx, instrument.id) or breaks_to_settle(tx, account.name, instrument.id)
+        )
+        if not is_all_gone:
             for row in breaks:
                 row.tag, row.price = "priced_break", on_side(action.price, row.side)
                 ledger.post_fill(tx, row)

@@ -34,7 +34,7 @@ def day_pnl(tx: Tx, account: Account) -> Bounds:
         pnl += unrealised(holding, any_price(is_event=holding.is_event))
     may_owe_funding = "payments" in memory.unread and not all(holding.is_event for holding in held)
     # What could not be read may hold a further loss. The loss that is known still spends the cap.
-    is_incomplete = may_owe_funding or "fills" in memory.unread or "settlements" in memory.unread
+    is_incomplete = may_owe_funding or not memory.unread.keys().isdisjoint(("fills", "a fill", "settlements"))
     return Bounds(UNBOUNDED.low, pnl.high) if is_incomplete else pnl
 
 

@@ -36,7 +36,7 @@ async def check_drift(
         return (
             row.positions_opened_at_ns is not None,
             gaps,
-            books.sends_in_doubt(tx, account.name) if gaps else set(),
+            _in_doubt(tx, account) if gaps else set(),
             {each.instrument_id for each in books.adjustments(tx, row, "break")} if gaps else set(),
             bool(_uncovered(tx, account, at_venue, in_ledger)),
         )
@@ -54,7 +54,7 @@ async def check_drift(
     lasting = {place for place in still if shown_at_ns - memory.gaps[place].since_ns >= GAP_GRACE_NS}
 
     def record(tx: Tx) -> None:
-        row, in_doubt = tx.get(AccountRow, account.name), books.sends_in_doubt(tx, account.name)
+        row, in_doubt = tx.get(AccountRow, account.name), _in_doubt(tx, account)
         unsettled = {*in_doubt, *books.cash_moved_since(tx, account.name, shown_at_ns)}
         gaps = _gaps(account, at_venue, _in_ledger(tx, account))
         for place, gap in gaps.items():
@@ -74,6 +74,11 @@ async def check_drift(
 
     if lasting or has_uncovered or not is_open or any(place[0] in broken for place in still):
         await desk.store.write(record)
+
+
+def _in_doubt(tx: Tx, account: Account) -> set[int]:
+    """The instruments in which a send, or a fill that waits on one, may explain a gap."""
+    return books.sends_in_doubt(tx, account.name) | account.books.held_back
 
 
 def _counts(account: Account, held: list[tuple[Place, Decimal]]) -> Counts:
@@ -126,7 +131,8 @@ def _adopt(
     if instrument.nets_yes_against_no:  # in the words of the side that is held, or was
         held = books.holdings_in(tx, instrument.id)
         is_no = (instrument.id, "no") in positions or any(each.side == "no" for each in held)
-        side, gap = ("no", -gap) if is_no else (side, gap)
+        if gap < 0 if tag == "opening" else is_no:
+            side, gap = "no", -gap
     position = positions.get((instrument.id, side))
     price = account.books.bounds(instrument.ref, side, is_event=instrument.kind == "event").exact
     if position and position.average_price is not None and (tag == "opening" or position.count == gap):

@@ -5,7 +5,7 @@ from sqlmodel import col
 from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.core.records import VenueOrder
 from signoff_server.desk.desk import SIGNOFF, VENUE, Desk
-from signoff_server.desk.fills import book_fill, give_fills_to_agent, note_progress
+from signoff_server.desk.fills import book_fill, give_fills_to_agent, link_early_fills, note_progress
 from signoff_server.desk.stop import want_canceled
 from signoff_server.desk.views import order_outcome
 from signoff_server.store.books import order_by_ref
@@ -55,7 +55,8 @@ def record_order(
     if order is None:
         order, leg = new_order(tx, account, instrument_id, seen), leg or leg_behind(tx, account, seen)
         if leg is None:
-            _record(tx, tx.add(order), "order.outside", f"was placed outside Signoff: {_describe(tx, order)}")
+            link_early_fills(tx, tx.add(order))
+            _record(tx, order, "order.outside", f"was placed outside Signoff: {_describe(tx, order)}")
     else:
         update_order(tx, order, seen)
     if leg is not None and order.leg_id is None:
@@ -113,7 +114,7 @@ def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, can_rest: bool) 
     order.order_type, order.tif = leg.order_type, leg.tif
     order.reduce_only, order.is_exit = leg.reduce_only, leg.is_exit
     order.good_till_s = leg.good_till_s
-    tx.add(order)
+    link_early_fills(tx, tx.add(order))
     if order.booked_count:
         give_fills_to_agent(tx, order)
     leg.refusal_code, leg.refusal, leg.answered_at_ns = None, None, tx.now_ns

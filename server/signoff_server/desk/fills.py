@@ -11,8 +11,10 @@ from signoff_server.store import books, ledger
 from signoff_server.store.tables import AccountRow, FillRow, InstrumentRow, LegRow, OrderRow, PaymentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.journal import EventKind
-from signoff_shared.money import MICRO, ZERO, plain, quantity, usd, usd_price
-from signoff_shared.orders import Side, on_side
+from signoff_shared.money import MICRO, ONE, ZERO, plain, quantity, usd, usd_price
+from signoff_shared.orders import Action, Side, on_side
+
+_UNDATED = "ended:"  # begins the ref of a settlement that bears the time at which Signoff learnt of it
 
 
 def note_progress(tx: Tx, order: OrderRow, filled_count: Decimal) -> None:
@@ -34,17 +36,37 @@ def book_fill(tx: Tx, account: str, instrument_id: int, fill: Fill) -> None:
         _reverse(tx, row, last_ref(fill))
 
 
+def link_early_fills(tx: Tx, order: OrderRow) -> None:
+    """A venue can list a fill before it shows that fill's order."""
+    for row in books.fills_awaiting(tx, order):
+        row.order_id, row.awaited_order_ref = order.id, None
+        order.booked_count += ZERO if row.tag == "reversal" else row.count
+        note_progress(tx, order, order.booked_count)
+
+
 def give_fills_to_agent(tx: Tx, order: OrderRow) -> None:
     """An order that was booked as outside has turned out to be an agent's."""
     for row in books.fills_of_order(tx, order.id):
         row.agent = order.agent
+        if row.side != order.side and row.price is not None:  # in the words of the agent's order
+            row.side, row.action, row.price = order.side, _opposite(row.action), ONE - row.price
     ledger.rebuild_instrument(tx, order.instrument_id)
 
 
-def book_settlement(tx: Tx, account: str, instrument_id: int, settlement: Settlement) -> None:
+def breaks_to_settle(tx: Tx, account_name: str, instrument_id: int) -> list[FillRow]:
+    """Those that a settlement would explain: none from before one that is booked already."""
+    account = tx.get(AccountRow, account_name)
+    settled = [row.id for row in books.adjustments(tx, account, "settlement", instrument_id)]
+    breaks = books.adjustments(tx, account, "break", instrument_id)
+    return [row for row in breaks if row.id > max(settled, default=0)]
+
+
+def book_settlement(
+    tx: Tx, account: str, instrument_id: int, settlement: Settlement, *, is_undated: bool = False
+) -> None:
     """It closes whatever is held, so booking it again does nothing."""
     if not books.holdings_in(tx, instrument_id):  # if they left unexplained, this explains it
-        for row in books.adjustments(tx, tx.get(AccountRow, account), "break", instrument_id):
+        for row in breaks_to_settle(tx, account, instrument_id):
             row.is_void = True
             ledger.post_fill(tx, row)
     if held := books.holdings_in(tx, instrument_id):
@@ -52,7 +74,7 @@ def book_settlement(tx: Tx, account: str, instrument_id: int, settlement: Settle
         row = FillRow(
             account=account,
             generation=tx.get(AccountRow, account).generation,
-            ref=f"settlement:{tx.head().seq}",
+            ref=f"{_UNDATED if is_undated else 'settlement:'}{tx.head().seq}",
             order_id=None,
             agent=None,
             instrument_id=instrument_id,
@@ -114,6 +136,7 @@ def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> Fi
         generation=account.generation,
         ref=fill.ref,
         order_id=order.id if order else None,
+        awaited_order_ref=None if order else fill.order_ref,
         agent=order.agent if order else None,
         instrument_id=instrument_id,
         side=side,
@@ -125,15 +148,28 @@ def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> Fi
         tag=fill.tag,
         at_ns=fill.at_ns,
     )
+    _keep_settlement_last(tx, account_name, instrument_id, fill.at_ns)
     _record(tx, row, ledger.post_fill(tx, tx.add(row)))
     return row
+
+
+def _keep_settlement_last(tx: Tx, account: str, instrument_id: int, traded_at_ns: int) -> None:
+    """If Signoff's clock is behind the venue's, a market's last trade can seem to follow its end."""
+    for row in books.settlements_by(tx, account, instrument_id, traded_at_ns):
+        if row.ref.startswith(_UNDATED):
+            row.at_ns = traded_at_ns + 1
+            ledger.rebuild_instrument(tx, instrument_id)
+
+
+def _opposite(action: Action) -> Action:
+    return "sell" if action == "buy" else "buy"
 
 
 def _reverse(tx: Tx, trade: FillRow, ref: str) -> None:
     """The opposite fill is only for agents, who may have read the first. Neither is in the books."""
     trade.is_void = True
     ledger.post_fill(tx, trade)
-    opposite = {"action": "sell" if trade.action == "buy" else "buy", "fee_usd": -trade.fee_usd}
+    opposite = {"action": _opposite(trade.action), "fee_usd": -trade.fee_usd}
     fields: dict[str, Any] = trade.model_dump(exclude={"id"}) | opposite | {"ref": ref, "tag": "reversal"}
     row = tx.add(FillRow(**fields))
     what = _contracts(tx, row, row.side, row.count, row.price)

@@ -139,6 +139,7 @@ async def _sync(desk: Desk, account: Account, *, needs: Needed | None) -> bool:
     since_ns, resting = await desk.store.read(
         lambda tx: (tx.get(AccountRow, name).fills_seen_to_ns - overlap_ns, books.resting_by_ref(tx, name))
     )
+    asked_at_ns = desk.clock()
     open_orders = await _read_list(account, "orders", venue.open_orders(), is_needed=needs == "orders")
     is_silent = "orders" in unread  # so if the fills fail too, nothing more is tried
     fills = await _read_list(account, "fills", venue.fills(since_ns), is_needed=needs == "fills" or is_silent)
@@ -170,7 +171,8 @@ async def _sync(desk: Desk, account: Account, *, needs: Needed | None) -> bool:
     def changed_orders(tx: Tx) -> list[VenueOrder]:
         return [order for order in maybe_changed if is_news(books.order_by_ref(tx, name, order.ref), order)]
 
-    def record(tx: Tx) -> bool:
+    def record(tx: Tx) -> list[LegRow]:
+        """Returns the sends on which a fill waits."""
         in_doubt = [leg for leg in _legs_in_doubt(tx, account) if leg.state in IN_DOUBT]
 
         def sends_behind(order_ref: str | None, market_ref: str) -> list[LegRow]:
@@ -191,13 +193,24 @@ async def _sync(desk: Desk, account: Account, *, needs: Needed | None) -> bool:
             book_settlement(tx, name, ids[settlement.market_ref], settlement)
         if is_read and not held_back:
             row = tx.get(AccountRow, name)
-            times_ns = [fill.at_ns for fill in fills] + [settlement.at_ns for settlement in settlements]
+            # Settlements were read after the fills, and the machine may have slept in between.
+            times_ns = [fill.at_ns for fill in fills] + [min(each.at_ns, asked_at_ns) for each in settlements]
             row.fills_seen_to_ns = max([row.fills_seen_to_ns, *times_ns])
-        return is_read and not held_back
+        return [leg for fill in held_back for leg in sends_behind(fill.order_ref, fill.market_ref)]
 
-    if new_fills or due or (maybe_changed and await desk.store.read(changed_orders)):
-        return await desk.store.write(record)
-    return is_read
+    has_news = new_fills or due or (maybe_changed and await desk.store.read(changed_orders))
+    awaited = await desk.store.write(record) if has_news else []
+    if "fills" not in unread:
+        _note_held_back(account, awaited)
+    return is_read and not awaited
+
+
+def _note_held_back(account: Account, awaited: list[LegRow]) -> None:
+    """A send that is under way has its answer in a moment. One that is unknown may hold a fill for long."""
+    account.books.held_back = {leg.instrument_id for leg in awaited}
+    account.books.unread.pop("a fill", None)
+    if unknown := [leg.request_id for leg in awaited if leg.state is State.UNKNOWN]:
+        account.books.unread["a fill"] = f"It may be that of #{unknown[0]}, whose outcome is unknown."
 
 
 def _is_as_stored(seen: VenueOrder, stored: RestingOrder | None) -> bool:

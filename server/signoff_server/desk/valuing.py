@@ -57,6 +57,10 @@ async def value_account(
     if cash_usd is not None and is_ledger_complete:
         await check_cash(desk, account, cash_usd, started_at_ns)
 
+    # After a sleep across midnight, this pass has the new day's prices. The old day must not end at them.
+    if max(pnl_day, utc_day(reading.asked_at_ns)) < utc_day(desk.clock()):
+        await desk.store.write(lambda tx: _open_day(tx, account))
+
     def value(tx: Tx) -> tuple[Snapshot, bool]:
         equity = _equity(desk, tx, account, positions, cash_usd, started_at_ns)
         if any(balance.has_unpriced_assets for balance in balances or []):
@@ -127,7 +131,7 @@ async def _settle_ended(desk: Desk, account: Account, gone: dict[str, int]) -> N
 
     def book(tx: Tx) -> None:
         for instrument_id, settlement in ended.items():
-            book_settlement(tx, account.name, instrument_id, settlement)
+            book_settlement(tx, account.name, instrument_id, settlement, is_undated=True)
 
     if ended:
         await desk.store.write(book)

@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, Executable, String, bindparam, delete, distin
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import IN_DOUBT
-from signoff_server.core.marks import UNBOUNDED, Mark, Pricing
+from signoff_server.core.marks import UNBOUNDED, Bounds, Mark, Pricing
 from signoff_server.store.columns import is_among
 from signoff_server.store.tables import (
     AccountRow,
@@ -68,6 +68,15 @@ _CASH_SINCE = select(col(PostingRow.instrument_id), col(PostingRow.cash_usd)).wh
     col(PostingRow.at_ns) > _SINCE_NS, col(PostingRow.account) == _ACCOUNT
 )
 _FILL_REFS = select(col(FillRow.ref)).where(col(FillRow.at_ns) >= _SINCE_NS, col(FillRow.account) == _ACCOUNT)
+_FILLS_AWAITING = select(col(FillRow.id)).where(
+    col(FillRow.awaited_order_ref) == bindparam("ref", type_=String), col(FillRow.account) == _ACCOUNT
+)
+_SETTLED_BEFORE = select(col(FillRow.id)).where(
+    col(FillRow.tag) == "settlement",
+    col(FillRow.account) == _ACCOUNT,
+    col(FillRow.instrument_id) == bindparam("instrument_id", type_=BigInteger),
+    col(FillRow.at_ns) <= bindparam("at_ns", type_=BigInteger),
+)
 _RESTING = (
     select(*map(col, (OrderRow.ref, InstrumentRow.ref, OrderRow.count, OrderRow.filled_count)))
     .join_from(OrderRow, InstrumentRow)
@@ -165,7 +174,7 @@ def cash_moved_since(tx: Tx, account: str, since_ns: int) -> dict[int | None, De
 
 
 def adjustments(tx: Tx, account: AccountRow, tag: str, instrument_id: int | None = None) -> list[FillRow]:
-    """The openings, or the position breaks that nothing has explained. Oldest first."""
+    """The openings, the settlements, or the position breaks that nothing has explained. Oldest first."""
     where = [col(FillRow.tag) == tag, col(FillRow.account) == account.name, ~col(FillRow.is_void)]
     where += [] if instrument_id is None else [col(FillRow.instrument_id) == instrument_id]
     return tx.all(FillRow, *where, col(FillRow.generation) == account.generation, order_by=col(FillRow.id))
@@ -181,6 +190,17 @@ def fill_refs_since(tx: Tx, account: str, since_ns: int) -> set[str]:
 
 def fills_of_order(tx: Tx, order_id: int) -> list[FillRow]:
     return tx.all(FillRow, col(FillRow.order_id) == order_id, order_by=col(FillRow.id))
+
+
+def fills_awaiting(tx: Tx, order: OrderRow) -> list[FillRow]:
+    """Those that were booked before their order was stored."""
+    found = tx.values(_FILLS_AWAITING, account=order.account, ref=order.ref)
+    return [tx.get(FillRow, fill_id) for (fill_id,) in found]
+
+
+def settlements_by(tx: Tx, account: str, instrument_id: int, at_ns: int) -> list[FillRow]:
+    found = tx.values(_SETTLED_BEFORE, account=account, instrument_id=instrument_id, at_ns=at_ns)
+    return [tx.get(FillRow, fill_id) for (fill_id,) in found]
 
 
 def count_fills(tx: Tx, instrument_id: int) -> int:
@@ -260,11 +280,15 @@ def store_equity(tx: Tx, account: str, equity_usd: Decimal) -> None:
 
 
 def store_marks(tx: Tx, account: AccountRow, prices: dict[int, Pricing], valued_at_ns: int) -> None:
-    """In place of those that were stored. A market that was held when the day opened keeps that price."""
+    """In place of those that were stored. A market that was held when the day opened keeps that price.
+
+    One whose quote cannot be read keeps its last mark, or the next day would count all of its gain again.
+    """
     its = select(col(InstrumentRow.id)).where(col(InstrumentRow.account) == account.name)
     rows = {row.instrument_id: row for row in tx.all(MarkRow, col(MarkRow.instrument_id).in_(its))}
     for instrument_id, pricing in prices.items():
-        mark, bounds = pricing.mark, pricing.bounds
+        mark = pricing.last_mark
+        bounds = Bounds.exactly(mark.price) if mark else pricing.bounds
         row = rows.pop(instrument_id, None) or tx.add(MarkRow(instrument_id=instrument_id, **vars(bounds)))
         row.low, row.high = bounds.low, bounds.high
         row.source, row.marked_at_ns, row.last_price = (

@@ -284,6 +284,7 @@ class FillRow(SQLModel, table=True):
         Index("fills_by_account", "account", "id"),
         Index("fills_by_instrument", "instrument_id", "at_ns"),
         Index("fills_by_tag", "tag", "account"),
+        Index("fills_by_awaited_order", "awaited_order_ref", "account"),
     )
 
     id: int = _row_id()
@@ -291,6 +292,7 @@ class FillRow(SQLModel, table=True):
     generation: int
     ref: str
     order_id: int | None = _column(BigInteger, foreign_key="orders.id", index=True)
+    awaited_order_ref: str | None = None  # the venue's id of its order, for as long as that is not stored
     agent: str | None  # who traded; the postings say whose lots it was
     instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
     side: Side = _column(String)

@@ -39,6 +39,7 @@ def upgrade() -> None:
         batch.create_unique_constraint("fills_account_ref_key", ["account", "ref"])
     op.create_index("fills_by_instrument", "fills", ["instrument_id", "at_ns"])
     op.create_index("fills_by_tag", "fills", ["tag", "account"])
+    op.create_index("fills_by_awaited_order", "fills", ["awaited_order_ref", "account"])
 
 
 def _required(name: str, kind: Any, default: Any = None) -> sa.Column[Any]:
@@ -63,6 +64,7 @@ def _add_tables() -> None:
     with op.batch_alter_table("fills") as batch:
         batch.add_column(_required("generation", sa.Integer(), "0"))
         batch.add_column(_required("is_void", sa.Boolean(), sa.false()))
+        batch.add_column(sa.Column("awaited_order_ref", sa.String()))
         batch.alter_column("price", existing_type=sa.String(), nullable=True)
 
     def of_an_account() -> list[sa.Column[Any]]:
