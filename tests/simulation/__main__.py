@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from sqlalchemy.exc import IntegrityError
 
-from tests.simulation.guards import GUARDS, without
+from tests.simulation.guards import GUARDS, OF_THE_BOOKS, without
 from tests.simulation.promises import Broken
 from tests.simulation.world import simulator
 
@@ -28,16 +28,22 @@ def run_seeds(seeds):
 
 
 def hunt(guard):
-    with simulator() as run, without(guard):
-        for seed in range(MOST_SEEDS_FOR_A_GUARD):
+    with without(guard):  # an edit that no longer fits must not pass for a crash
+        pass
+    with simulator() as run:
+        for seed in range(guard in OF_THE_BOOKS, 2 * MOST_SEEDS_FOR_A_GUARD, 2):  # those that press on it
             try:
-                run(seed)
+                with without(guard):
+                    run(seed)
+                continue
             except Broken as error:
-                return True, f"caught by seed {seed}: {str(error).partition(chr(10))[0][:110]}"
+                how = f"caught by seed {seed}: {str(error).partition(chr(10))[0][:110]}"
             except IntegrityError:
-                return True, f"stopped by a unique index in seed {seed}, before any promise broke"
+                how = f"stopped by a unique index in seed {seed}, before any promise broke"
             except Exception:
                 continue  # the edit may only have crashed the server, which shows no promise to be checked
+            run(seed)  # it must pass with the guard, or else it shows nothing
+            return True, how
     return False, f"NOT CAUGHT in {MOST_SEEDS_FOR_A_GUARD} seeds"
 
 
@@ -46,15 +52,22 @@ def main():
     what = parser.add_mutually_exclusive_group(required=True)
     what.add_argument("--seeds", type=int, metavar="N", help="run seeds 0 to N - 1")
     what.add_argument("--replay", type=int, metavar="SEED", help="run one, and print what happened")
-    what.add_argument("--guards", action="store_true", help="remove each guard in turn; each must be caught")
+    what.add_argument(
+        "--guards",
+        nargs="?",
+        const="",
+        metavar="WORDS",
+        help="remove each guard in turn, or those with these words; each must be caught",
+    )
     parser.add_argument("--jobs", type=int, help="processes to use; by default, one a core")
     asked, started_s, failed = parser.parse_args(), time.monotonic(), 0
     if asked.replay is not None:
         with simulator() as run:
             return print("\n".join(run(asked.replay).trace))
     with ProcessPoolExecutor(asked.jobs) as pool:
-        if asked.guards:
-            for guard, (is_caught, how) in zip(GUARDS, pool.map(hunt, GUARDS), strict=True):
+        if asked.guards is not None:
+            guards = [guard for guard in GUARDS if asked.guards in guard]
+            for guard, (is_caught, how) in zip(guards, pool.map(hunt, guards), strict=True):
                 print(f"{guard}: {how}", flush=True)
                 failed += not is_caught
         else:

@@ -1,12 +1,14 @@
-"""What agents, operators and the world may do next. Each move runs beside those before it."""
+"""What agents and operators may do next, and what may befall the machine."""
 
 import asyncio
+from dataclasses import replace
 from decimal import Decimal
 
 from sqlalchemy import text
 
 from signoff_server.core.intent import Intent
 from signoff_server.desk.actions import act
+from signoff_server.desk.amend import decrease_order
 from signoff_server.desk.cancel import cancel_all
 from signoff_server.desk.deadman import set_deadman
 from signoff_server.desk.requests import get_request, withdraw
@@ -16,75 +18,124 @@ from signoff_server.desk.ticket import get_ticket
 from signoff_shared.api import actions
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.policy import Scope
-from tests.simulation.promises import AGENTS, TIGHTER_ORDER_USD, Wish, Yes
+from tests.simulation.happenings import move_the_price
+from tests.simulation.oracle import of_side
+from tests.simulation.promises import AGENTS, TIGHTER_ORDER_USD, Ask, Wish, Yes
 
 OPERATORS = ("ana", "bo")
 
 
-async def place(world):
-    pick, wishes = world.random.choice, world.promises.wishes
-    name, action = f"w{len(wishes)}", pick(("buy", "buy", "sell" if world.exchange.position() else "buy"))
-    price = world.exchange.mark + pick((Decimal("0.01"), Decimal("-0.01"), Decimal("-0.05")))
-    intent = Intent(1, "yes", action, Decimal(pick((9, 9, 12, 12, 20, 40))), price, stp_qualifier=name)
-    wish = wishes[name] = Wish(
-        pick(("auto", *AGENTS)), intent, len(world.exchange.quotes_given), pick((name, None))
+async def place(world, orders=1):
+    agents = (*["auto"] * (1 if world.is_crowded else 5), *AGENTS)
+    ask = _new_ask(world, world.random.choice(agents), world.some_exchange())
+    for _ in range(orders):
+        market, side = world.some_place(ask.exchange)
+        may_sell = ask.exchange.rules.is_margined or ask.exchange.held(market, side)
+        _wish(world, ask, market, side, world.random.choice(("buy", "buy", "sell" if may_sell else "buy")))
+    await _ask(world, ask)
+
+
+async def place_a_batch(world):
+    await place(world, orders=world.random.choice((2, 3)))
+
+
+async def amend(world):
+    if old := _resting_wish(world):
+        ask = _new_ask(world, old.ask.agent, old.ask.exchange)
+        wish, told = _wish(world, ask, old.market, old.intent.side, old.intent.action), old.told.order
+        wish.replaces = (old.send, told.filled_count)
+        wish.intent = replace(
+            wish.intent, replaces_order_id=told.order_id, replaced_filled_count=told.filled_count
+        )
+        await _ask(world, ask)
+
+
+async def decrease(world):
+    if wish := _resting_wish(world):
+        await decrease_order(world.desk, world.caller(wish.ask), wish.told.order.order_id, Decimal(1))
+
+
+def _resting_wish(world):
+    wishes = world.promises.wishes.values()
+    resting = [each for each in wishes if each.told and each.told.order and each.told.order.status == "open"]
+    return world.random.choice(resting[-3:]) if resting else None
+
+
+def _new_ask(world, agent, exchange):
+    asks = world.promises.asks
+    asks.append(Ask(agent, exchange, world.random.choice((f"a{len(asks)}", None))))
+    return asks[-1]
+
+
+def _wish(world, ask, market, side, action):
+    pick, pit, name = world.random.choice, ask.exchange.pits[market], f"w{len(world.promises.wishes)}"
+    ticks_through = pick((1, -1, -5) if world.is_crowded else (1, 1, 1, 1, -1, -5))
+    price = of_side(pit.fair, side) + pit.tick * ticks_through * (1 if action == "buy" else -1)
+    intent = Intent(
+        world.ids[market], side, action, Decimal(pick(world.counts_asked)), price, stp_qualifier=name
     )
-    await _ask(world, wish)
+    ask.wishes.append(Wish(ask, market, intent, len(pit.middles_given)))
+    world.promises.wishes[name] = ask.wishes[-1]
+    return ask.wishes[-1]
 
 
 async def retry(world):
-    if wish := world.some_wish(lambda wish: wish.confirm_token):
-        await _ask(world, wish)
+    if ask := world.some_ask(lambda ask: ask.confirm_token or (ask.client_order_id and ask.wishes[1:])):
+        await _ask(world, ask)
 
 
-async def _ask(world, wish):
-    desk, caller = world.desk, world.caller(wish.agent)
-    if wish.confirm_token is None or (wish.client_order_id and world.random.random() < 0.5):
-        wish.confirm_token = (await stage(desk, caller, wish.intent)).confirm_token
-    order = Submission(wish.intent, wish.confirm_token, wish.client_order_id)
-    wish.told = (await submit(desk, caller, order)).request
+async def _ask(world, ask):
+    """A batch is not staged."""
+    desk, caller, (first, *batched) = world.desk, world.caller(ask), [wish.intent for wish in ask.wishes]
+    if not batched and (ask.confirm_token is None or (ask.client_order_id and world.random.random() < 0.5)):
+        ask.confirm_token = (await stage(desk, caller, first)).confirm_token
+    order = Submission(first, ask.confirm_token, ask.client_order_id, batched=tuple(batched))
+    ask.told = (await submit(desk, caller, order)).request
 
 
 async def poll(world):
-    if wish := world.some_wish(lambda wish: wish.told):
-        wish.told = await get_request(world.desk, world.caller(wish.agent), pending_id=wish.told.pending_id)
+    if ask := world.some_ask(lambda ask: ask.told):
+        ask.told = await get_request(world.desk, world.caller(ask), pending_id=ask.told.pending_id)
 
 
 async def take_back(world):
-    if wish := world.waiting_wish():
-        wish.told = await withdraw(world.desk, world.caller(wish.agent), pending_id=wish.told.pending_id)
+    if ask := world.waiting_ask():
+        ask.told = await withdraw(world.desk, world.caller(ask), pending_id=ask.told.pending_id)
 
 
 async def cancel(world):
-    await cancel_all(world.desk, world.caller(world.random.choice(list(AGENTS))))
+    if ask := world.some_ask(lambda ask: True):
+        await cancel_all(world.desk, world.caller(ask))
 
 
 async def arm_and_fall_silent(world):
-    agent = world.random.choice(list(AGENTS))
-    await set_deadman(world.desk, world.caller(agent), 1000)
-    _doom_orders_of(world, agent)
+    if ask := world.some_ask(lambda ask: True):
+        await set_deadman(world.desk, world.caller(ask), 1000)
+        _doom_orders_of(world, ask.agent)
 
 
 def _doom_orders_of(world, agent):
     for wish in world.promises.wishes.values():
-        wish.must_be_canceled |= bool(wish.send) and agent in (None, wish.agent)
+        wish.must_be_canceled |= bool(wish.send) and agent in (None, wish.ask.agent)
 
 
 async def approve(world, *, signs=True):
-    if not (wish := world.waiting_wish()):
+    if not (ask := world.waiting_ask()):
         await place(world)
         return
-    count = world.random.choice((None, None, wish.intent.count - 2))
-    ticket = await get_ticket(world.desk, wish.told.pending_id, count)
+    count = None if ask.wishes[1:] else world.random.choice((None, None, ask.wishes[0].intent.count - 2))
+    ticket = await get_ticket(world.desk, ask.told.pending_id, count)
     approval = actions.Approve.of(ticket, [warning.name for warning in ticket.warnings])
     await world.pause()
     await _perhaps_interrupt(world)
-    operator, [leg] = world.random.choice(OPERATORS), ticket.legs
+    operator = world.random.choice(OPERATORS)
     if signs:
-        quotes = len(world.exchange.quotes_given)
-        wish.yeses.append(Yes(operator, leg.count, leg.figures.mark, quotes, world.clocks.server_ns()))
+        for wish, leg in zip(ask.wishes, ticket.legs, strict=True):
+            mark = None if "no_quote" in approval.accepted_warnings else leg.figures.mark
+            quotes = len(wish.pit.middles_given)
+            wish.yeses.append(Yes(operator, leg.count, mark, quotes, world.clocks.server_ns()))
         world.start(_perhaps_interrupt)
-        wish.told = (await world.sign(operator, approval)).request
+        ask.told = (await world.sign(operator, approval)).request
     else:
         await act(world.desk, world.operator(operator), approval)
 
@@ -106,9 +157,9 @@ async def approve_without_the_key(world):
 
 
 async def approve_in_the_database(world):
-    if wish := world.waiting_wish():
+    if ask := world.waiting_ask():
         forge = "UPDATE {} SET state = 'approved' WHERE state = 'pending' AND {} = :id"
-        values = {"id": wish.told.pending_id}
+        values = {"id": ask.told.pending_id}
         await world.desk.store.write(
             lambda tx: [
                 tx.session.execute(text(forge.format(*where)), values)
@@ -118,18 +169,21 @@ async def approve_in_the_database(world):
 
 
 async def reject(world):
-    if wish := world.waiting_wish():
-        action = actions.Reject(pending_id=wish.told.pending_id)
-        wish.told = (await act(world.desk, world.operator("bo"), action)).request
+    if ask := world.waiting_ask():
+        action = actions.Reject(pending_id=ask.told.pending_id)
+        ask.told = (await act(world.desk, world.operator("bo"), action)).request
 
 
 async def settle(world):
-    if wish := world.some_wish(lambda wish: wish.told and wish.told.state == "unknown"):
-        is_placed = bool(wish.send and (wish.send.order or wish.send.may_still_land))
+    if ask := world.some_ask(lambda ask: ask.told and ask.told.state == "unknown"):
+        sends = [wish.send for wish in ask.wishes if wish.send]
+        is_placed = any(send.order or send.may_still_land for send in sends)
         says_placed = is_placed and world.random.random() < 0.7
-        wish.was_misjudged |= says_placed != is_placed
+        ask.was_settled = True
+        # The rest of a batch may be sent, and become unknown, before the operator's word is stored.
+        ask.was_misjudged |= not says_placed and (is_placed or len(sends) < len(ask.wishes) > 1)
         await world.sign(
-            "ana", actions.Settle(pending_id=wish.told.pending_id, placed=says_placed, reason=".")
+            "ana", actions.Settle(pending_id=ask.told.pending_id, placed=says_placed, reason=".")
         )
 
 
@@ -152,7 +206,8 @@ async def resume(world):
     if halts := world.desk.latch.halts:
         scope = world.random.choice(halts).scope
         # A crash turns a halt that was not yet stored into one of everything, which this may be lifting.
-        world.promises.halts -= {scope.agent} if scope.agent else {None, *AGENTS}
+        if not scope.account:
+            world.promises.halts -= {scope.agent} if scope.agent else {None, *AGENTS}
         world.resuming += 1
         try:
             await world.sign("ana", actions.Resume(scope=scope))
@@ -160,13 +215,10 @@ async def resume(world):
             world.resuming -= 1
 
 
-async def move_the_price(world):
-    world.exchange.move(Decimal(world.random.choice(("0.40", "0.50", "0.60"))))
-
-
 async def sleep_or_set_the_clock(world):
     clocks, to_midnight_ns = world.clocks, DAY_NS - world.clocks.server_ns() % DAY_NS
-    if world.random.random() < 0.7:
+    # Signoff tells by its clock what an account came with, so that must be right when it first looks.
+    if world.random.random() < 0.7 or not world.opened_in_calm:
         clocks.slept_ns += world.random.choice(
             (31 * SECOND_NS, 901 * SECOND_NS, max(to_midnight_ns - 10**8, 0))
         )
@@ -177,22 +229,13 @@ async def sleep_or_set_the_clock(world):
             yes.earliest_ns = min(yes.earliest_ns, clocks.server_ns())
 
 
-async def take_the_venue_down(world):
-    world.for_a_while(world.exchange, "is_down", True)
-
-
-async def withdraw_the_quotes(world):
-    world.for_a_while(world.exchange, "has_quotes", False)
-
-
 async def fill_the_disk(world):
     world.for_a_while(world, "is_disk_full", True)
 
 
 # How often each is chosen, before a seed turns some off and others up.
 MOVES = {
-    place: 20, approve: 14, retry: 4, poll: 2, take_back: 1, cancel: 1, arm_and_fall_silent: 1,
-    approve_without_the_key: 1, approve_in_the_database: 0.5, reject: 1, settle: 2, tighten: 0.5,
-    halt: 1, resume: 5, move_the_price: 3, sleep_or_set_the_clock: 2,
-    take_the_venue_down: 0.5, withdraw_the_quotes: 1, fill_the_disk: 0.5,
+    place: 20, approve: 14, place_a_batch: 2, amend: 3, decrease: 0.5, retry: 4, poll: 2, take_back: 1,
+    cancel: 1, arm_and_fall_silent: 1, approve_without_the_key: 1, approve_in_the_database: 0.5, reject: 1,
+    settle: 2, tighten: 0.5, halt: 1, resume: 5, sleep_or_set_the_clock: 2, fill_the_disk: 0.5,
 }  # fmt: skip

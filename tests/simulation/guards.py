@@ -5,11 +5,25 @@ from contextlib import contextmanager
 from textwrap import dedent
 from types import CodeType
 
-from signoff_server.core import limits, rules
-from signoff_server.desk import actions, deadman, decide, dispatch, evidence, fills, latch, repeats, requests
-from signoff_server.store import tallies
+from signoff_server.core import limits, lots, market, rules
+from signoff_server.desk import (
+    actions,
+    amend,
+    cash,
+    daily_loss,
+    deadman,
+    decide,
+    dispatch,
+    drift,
+    evidence,
+    fills,
+    latch,
+    repeats,
+    requests,
+)
+from signoff_server.store import ledger, tallies
 
-GUARDS = {
+_OF_ORDERS = {
     "an approval needs the key": (actions.act, "hand.must_have_signed()", "pass"),
     "a large order needs two operators": (decide.approve, "appraisal.approvals_needed == 1", "True"),
     "expiry is checked at the decision": (requests.require_pending, "is_late = ", "is_late = False and "),
@@ -55,7 +69,35 @@ GUARDS = {
     ),
     "the dead-man stops the agent's orders": (deadman.fire_if_due, "owner == name", "False"),
     "a check with no data parks the order": (rules.route, "if assessment.unchecked:", "if False:"),
+    "an amendment waits for the old order to end": (amend.make_way, "if order := ", "if order := None and "),
 }
+
+OF_THE_BOOKS = {
+    "an outside sale closes an agent's lots": (
+        lots.post,
+        "in lots if closes(",
+        "in lots if (trade.trader or trade.kind != 'trade' or not lot.owner) and closes(",
+    ),
+    "a reversal is no new trade": (
+        fills._reverse,
+        "trade.is_void = True\n    ledger.post_fill(tx, trade)",
+        "ledger.post_fill(tx, tx.add(FillRow(**trade.model_dump(exclude={'id'}) | {'ref': ref, "
+        "'tag': 'reversal', 'action': _opposite(trade.action), 'fee_usd': -trade.fee_usd})))\n"
+        "    trade.is_void = True\n    return",
+    ),
+    "buying the other side nets": (lots.closes, "else nets and", "else False and"),
+    "a seller's own lots close first": (lots.post, "has_trader and lot.owner != trade.trader", "0"),
+    "a late fill takes its place in time": (fills._book_trade, "at_ns=fill.at_ns,", "at_ns=tx.now_ns,"),
+    "funding goes to those who held": (lots.share_payment, "held[lot.owner]", "held[None]"),
+    "a deposit is no P&L": (ledger._payment_postings, '("funding", "interest")', '("funding", "deposit")'),
+    "a wide book gives no mark": (market.Quote.mark.fget, "return middle if", "return middle if 1 or"),
+    "a day opens at the last marks": (ledger.open_day, "is_priced = ", "is_priced = False and "),
+    "unexplained cash is shown": (cash.check_cash, "gap.has_stood_still(shown_at_ns)", "False"),
+    "a position break is shown": (drift.check_drift, "if rest and place in lasting:", "if False:"),
+    "a spent loss cap latches": (daily_loss.latch_if_loss_spent, "if is_today and", "if False and"),
+}  # fmt: skip
+
+GUARDS = _OF_ORDERS | OF_THE_BOOKS
 
 
 @contextmanager

@@ -1,9 +1,10 @@
-"""One seed's run: the real desk and store, among simulated agents, operators, venue and machine."""
+"""One seed's run: the real desk and store, among simulated agents, operators, venues and machine."""
 
 import asyncio
 import logging
+import sqlite3
 from collections import Counter
-from contextlib import AsyncExitStack, closing, contextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -16,13 +17,12 @@ from signoff_server.config import Config
 from signoff_server.desk.accounts import Account
 from signoff_server.desk.actions import act_signed
 from signoff_server.desk.auditing import verify_stored
+from signoff_server.desk.callers import on_exchange
 from signoff_server.desk.instruments import listings
 from signoff_server.desk.opening import found_desk, take_over
 from signoff_server.desk.overview import get_overview
 from signoff_server.desk.runner import keep_running
-from signoff_server.desk.views import request_view
 from signoff_server.store import journal
-from signoff_server.store.cases import load_cases
 from signoff_server.store.database import Store
 from signoff_server.store.engines import SqliteFile
 from signoff_server.store.schema import migrate
@@ -32,16 +32,21 @@ from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
 from signoff_shared.signing import public_hex, sign
-from tests.simulation.actors import MOVES, OPERATORS, approve, place
+from tests.simulation import rest
+from tests.simulation.actors import MOVES, OPERATORS, approve, halt, place
+from tests.simulation.books import Books
+from tests.simulation.exchange import VENUES, Exchange
+from tests.simulation.happenings import TO_THE_ACCOUNT, TO_THE_MARKET
 from tests.simulation.machine import Clocks, Process, SimulatedLoop, Threads
 from tests.simulation.promises import ACCOUNT_LIMITS, AGENTS, DESK_LIMITS, Broken, Promises, require
-from tests.simulation.venue import MARKET, Adapter, Exchange
+from tests.simulation.venue import connect
 from tests.support.faults import full_disk
 
 STEPS = 30
-REST_S = 8  # once the faults end, the server has this long to agree with the venue
+LULL_RATE = 0.025
+ALL_MOVES = MOVES | TO_THE_MARKET | TO_THE_ACCOUNT
 HABITS = ("refuses", "loses the order", "loses the reply", "is late", "lags", "repeats")
-CONFIG = Config(accounts={"sim": {"venue": "paper"}})
+CONFIG = Config(accounts={name: {"venue": "paper"} for name in VENUES})
 KEYS = {name: Ed25519PrivateKey.from_private_bytes(name.encode().ljust(32)) for name in OPERATORS}
 
 
@@ -50,6 +55,9 @@ def simulator():
     """Yields `run(seed)`. Its runs share one database, whose statements are compiled once."""
     with TemporaryDirectory() as folder, SqliteFile(Path(folder) / "signoff.db") as database:
         migrate(database)
+        with closing(database.writer.raw_connection()) as connection:  # only the process crashes
+            connection.execute("PRAGMA synchronous=OFF")
+        sql = sqlite3.connect(database.path, isolation_level=None)  # to read past the server
 
         def run(seed, crash_at=None, steps=STEPS):
             with database.writer.begin() as connection:
@@ -57,50 +65,65 @@ def simulator():
                     connection.execute(table.delete())
             for name in ("latch.set", "resting.jsonl"):
                 (Path(folder) / name).unlink(missing_ok=True)
-            world = World(Home(Path(folder)), database, seed, crash_at)
+            world = World(Home(Path(folder)), database, sql, seed, crash_at)
             with world.watching(), asyncio.Runner(loop_factory=SimulatedLoop) as runner:
                 runner.run(world.run(steps))
             return world
 
-        yield run
+        with closing(sql):
+            yield run
 
 
 class World(logging.Handler):
-    """With `crash_at`, the server dies at that crash point and no other."""
+    """With `crash_at`, the server dies at that crash point and no other.
 
-    def __init__(self, home, database, seed, crash_at):
+    An even seed presses on the limits: large orders meet in one market, and only agents touch the account.
+    An odd one presses on the books, with small orders on up to three accounts.
+    """
+
+    def __init__(self, home, database, sql, seed, crash_at):
         super().__init__(logging.ERROR)
-        self.home, self.database, self.crash_at = home, database, crash_at
+        self.home, self.database, self.sql, self.crash_at = home, database, sql, crash_at
         self.random = random = Random(seed)
         self.habits = {habit: random.choice((0, 0.1, 0.4)) for habit in HABITS}
+        self.habits["fails one read"] = random.choice((0, 0, 0.05))
         self.crash_rate = 0 if crash_at is not None else random.choice((0, 0.01, 0.04))
         self.trouble_rate = random.choice((0, 0.1, 0.5))
-        self.weights = [
-            weight * (1 if move in (place, approve) else random.choice((0, 1, 1, 4)))
-            for move, weight in MOVES.items()
-        ]
+        self.is_crowded = seed % 2 == 0
+        self.weights = {
+            move: weight * (1 if move in (place, approve) else random.choice((0, 1, 1, 4)))
+            for move, weight in ALL_MOVES.items()
+            if not (self.is_crowded and move in TO_THE_ACCOUNT)
+        }
+        self.weights[halt] *= 1 if self.is_crowded else 0.3
+        self.counts_asked = (9, 9, 12, 12, 20, 40) if self.is_crowded else (3, 3, 4, 5, 9)
+        self.opened_in_calm = self.is_crowded or random.random() < 0.8
         self.is_calm, self.is_disk_full, self.resuming = True, False, 0
         self.counts, self.failures, self.entries, self.trace = Counter(), [], [], []
         self._moves = []  # kept, since one that waits on a dead server would be collected
 
     async def run(self, steps):
         self.clocks = Clocks(20_000 * DAY_NS - self.random.choice((3, 40, 9000)) * SECOND_NS)
-        self.exchange = Exchange(self.clocks, self.random, self._misbehaves)
-        self.promises = Promises(self.exchange, self._journal)
+        names = self.random.sample(list(VENUES), 1 if self.is_crowded else self.random.choice((1, 1, 2, 3)))
+        self.exchanges = {name: Exchange(name, self.clocks, self.random, self._misbehaves) for name in names}
+        self.books = {name: Books(x, self.sql, self._was_settled) for name, x in self.exchanges.items()}
+        self.promises = Promises(self.clocks, self._journal)
         try:
             await self._set_up()
             self.is_calm = False
             for _ in range(steps):
-                self.start(*self.random.choices(list(MOVES), self.weights))
+                self.start(*self.random.choices(list(self.weights), list(self.weights.values())))
                 await self.pause()
-                await self._after_step()
+                await self.after_step()
+                if not self.is_crowded and self.random.random() < LULL_RATE:
+                    await rest.lull(self)
             await self._come_to_rest()
         finally:
             await self._kill()
 
     def start(self, move):
         if not self.is_calm:
-            if move in MOVES:
+            if move in ALL_MOVES:
                 self.note(move.__name__)
             self._moves.append(asyncio.create_task(self._make(move)))
 
@@ -115,15 +138,48 @@ class World(logging.Handler):
         setattr(holder, name, value)
         asyncio.get_running_loop().call_later(self.random.uniform(0.1, 1), setattr, holder, name, not value)
 
-    def some_wish(self, fits):
-        wishes = [wish for wish in self.promises.wishes.values() if fits(wish)]
-        return self.random.choice(wishes[-4:]) if wishes else None
+    def some_exchange(self):
+        return self.random.choice(list(self.exchanges.values()))
 
-    def waiting_wish(self):
-        return self.some_wish(lambda wish: wish.told and wish.told.state == "pending")
+    def some_place(self, exchange):
+        """A market and a side. Most often, something is held there."""
+        pick, (first, second) = self.random.choice, exchange.rules.markets
+        if self.is_crowded:
+            return first, "yes"
+        side = "yes" if exchange.rules.is_margined else pick(("yes", "yes", "yes", "no"))
+        anywhere = (pick((first, first, first, second)), side)
+        return pick((anywhere, *exchange.account()[1]))
 
-    def caller(self, name):
-        return next(each for each in self.desk.roster.agents.values() if each.name == name)
+    def some_ask(self, fits):
+        asks = [ask for ask in self.promises.asks if fits(ask)]
+        return self.random.choice(asks[-4:]) if asks else None
+
+    def waiting_ask(self):
+        return self.some_ask(lambda ask: ask.told and ask.told.state == "pending")
+
+    def caller(self, ask):
+        agent = next(each for each in self.desk.roster.agents.values() if each.name == ask.agent)
+        return on_exchange(self.desk, agent, ask.exchange.name)
+
+    async def overview(self):
+        """None if the server dies first."""
+        self._moves.append(reading := asyncio.create_task(get_overview(self.desk)))
+        await asyncio.wait([reading], timeout=1)
+        await self.after_step()
+        return reading.result() if reading.done() and not reading.cancelled() else None
+
+    async def after_step(self):
+        if self.failures:
+            raise self.failures[0]
+        self.promises.check_step()
+        for books in self.books.values():
+            books.check_step()
+        if self.process.is_dead:
+            await self._kill()
+            if self.random.random() < 0.2:
+                self.note("rebuilt the books")
+                self.sql.execute("UPDATE accounts SET needs_rebuild = 1")
+            await self._start()
 
     def operator(self, name):
         return next(each for each in self.desk.roster.operators.values() if each.name == name)
@@ -149,7 +205,9 @@ class World(logging.Handler):
             with full_disk(lambda: self.is_disk_full):
                 yield
         except Exception as error:
-            error.add_note("\n".join(self.trace))
+            self._journal()
+            records = [str(event) for each in self.exchanges.values() for event in each.record]
+            error.add_note("\n".join([*self.trace, "The venues' records:", *records]))
             raise
         finally:
             logger.removeHandler(self)
@@ -161,23 +219,39 @@ class World(logging.Handler):
     async def _set_up(self):
         ana = public_hex(KEYS["ana"])
         found_desk(self.database, self.clocks.server_ns, "ana", ana, ana, self._secret)
+        for exchange in self.exchanges.values():
+            exchange.is_down = not self.opened_in_calm
         await self._start()
-        await listings(self.desk, self.desk.accounts["sim"], [MARKET])
+        self.ids, (first, *others) = {}, self.exchanges
+        for name, exchange in self.exchanges.items():
+            markets = [pit.market for pit in exchange.pits.values()]
+            listed = await listings(self.desk, self.desk.accounts[name], markets)
+            self.ids |= {each.market.ref: each.instrument_id for each in listed}
+        on_all = {"account": first, "more_accounts": others, "toolset": "parlayx"}
+        loss_cap = {"max_daily_loss_usd": None if self.is_crowded else self.random.choice((None, None, "1"))}
+        limits = ACCOUNT_LIMITS.model_dump(mode="json") | loss_cap
         for action in (
             actions.AddOperator(name="bo", public_key=public_hex(KEYS["bo"]), recovery_key=None),
-            *(actions.AddAgent(name=name, policy=policy) for name, policy in AGENTS.items()),
-            actions.SetLimits(account="sim", changes=ACCOUNT_LIMITS.model_dump(mode="json")),
+            *(actions.AddAgent(name=name, policy=policy, **on_all) for name, policy in AGENTS.items()),
+            *(actions.SetLimits(account=name, changes=limits) for name in self.exchanges),
             actions.SetLimits(changes=DESK_LIMITS.model_dump(mode="json")),
         ):
             await self.sign("ana", action)
+        if self.opened_in_calm:
+            await asyncio.sleep(1)
+            assert all(books.is_open() for books in self.books.values())
+        for exchange in self.exchanges.values():
+            exchange.is_down = False
 
     async def _start(self):
         """A crash may come while it is still taking over."""
         self.process = process = Process(self._should_crash)
         clock, self.is_disk_full = self.clocks.server_ns, False
         store = Store(self.database, clock, partial(Threads, process=process, random=self.random))
-        connection = Connection(Adapter(self.exchange, process, self._on_send), "sim", "live", True, "sim")
-        accounts, self._running = {"sim": Account("sim", connection, clock)}, AsyncExitStack()
+        accounts, self._running = {}, AsyncExitStack()
+        for name, exchange in self.exchanges.items():
+            venue = connect(exchange, process, self._on_send)
+            accounts[name] = Account(name, Connection(venue, name, "live", True, name, (name,)), clock)
         opening = asyncio.create_task(take_over(self.home, CONFIG, store, accounts, clock, self._secret))
         while not opening.done():
             await asyncio.sleep(0.01)
@@ -205,39 +279,21 @@ class World(logging.Handler):
         except Exception as error:
             self.failures.append(error)
 
-    async def _after_step(self):
-        if self.failures:
-            raise self.failures[0]
-        self.promises.check_step()
-        if self.process.is_dead:
-            await self._kill()
-            await self._start()
-
     async def _come_to_rest(self):
-        self.is_calm, self.is_disk_full, self.exchange.is_down = True, False, False
+        self.is_calm, self.is_disk_full = True, False
+        for exchange in self.exchanges.values():
+            exchange.is_down = False
         self.clocks.skew_ns = max(self.clocks.skew_ns, 40 * SECOND_NS)
-        await self._after_step()
-        for second in range(1, REST_S + 1):
-            for send in self.exchange.sends:
-                self.exchange.land(send)
-            self.clocks.slept_ns += (
-                62 * SECOND_NS
-            )  # past every lag and timer, and long enough for a gap to count
-            self.desk.accounts["sim"].reconcile_bell.ring()
-            await asyncio.sleep(1)
-            await self._after_step()
-            with suppress(Broken) if second < REST_S else nullcontext():
-                if second > 1:
-                    await self._check_at_rest()
-                    break
+        await self.after_step()
+        await rest.last_event(self, await rest.come_to_rest(self))
         verdict = verify_stored(self.database, None)
         require(verdict.ok, 1, f"the audit fails at {verdict.bad_seq}: {verdict.problem}")
+        for exchange in self.exchanges.values():
+            self.counts += exchange.tally()
 
-    async def _check_at_rest(self):
-        views = await self.desk.store.read(lambda tx: [request_view(tx, case) for case in load_cases(tx)])
-        requests = {view.legs[0].terms.stp_qualifier: view for view in views}
-        require(len(requests) == len(views), 2, "one wish made two requests")
-        self.promises.check_at_rest(requests, await get_overview(self.desk))
+    def _was_settled(self, exchange, order_ref):
+        send = exchange.sends[int(order_ref[1:])]
+        return self.promises.wishes[send.terms.stp_qualifier].ask.was_settled
 
     def _on_send(self, send):
         self.note("sent")

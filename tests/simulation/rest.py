@@ -1,0 +1,171 @@
+"""The checks that need quiet: in a lull, once the faults have ended, and after one last event."""
+
+import asyncio
+from contextlib import nullcontext, suppress
+from decimal import Decimal
+
+from signoff_server.desk.history import get_report
+from signoff_server.desk.overview import get_overview
+from signoff_server.desk.views import request_view
+from signoff_server.store.cases import load_cases
+from signoff_shared.api import actions
+from signoff_shared.clock import DAY_NS, SECOND_NS
+from signoff_shared.errors import Refusal
+from tests.simulation.exchange import READ_LAG_NS
+from tests.simulation.happenings import SHAPES
+from tests.simulation.oracle import of_side
+from tests.simulation.promises import Broken, require
+
+MOST_PASSES = 8  # once the faults end, the server has this many to agree with the venues
+PASS_S = 1
+
+
+async def lull(world):
+    """The actors pause and the faults go on. An account whose reads catch up must be right."""
+    await asyncio.sleep(READ_LAG_NS / SECOND_NS)
+    await world.after_step()
+    before, since_ns = _state(world), world.clocks.server_ns()
+    await asyncio.sleep(READ_LAG_NS / SECOND_NS)
+    await _pass(world)
+    if world.process.is_dead or _state(world) != before:
+        return
+    overview = await world.overview()
+    for view in overview.accounts if overview and _state(world) == before else []:
+        books = world.books[view.name]
+        is_fresh = (view.as_of_ns or 0) >= since_ns + READ_LAG_NS and not (view.problem or view.unread)
+        if is_fresh and books.is_open() and not books.unread() and world.exchanges[view.name].has_quotes:
+            books.check_figures(overview, has_stood_still=False)
+            world.note("checked the books in a lull")
+
+
+async def come_to_rest(world):
+    """Returns the overview with which all agreed."""
+    for number in range(1, MOST_PASSES + 1):
+        for exchange in world.exchanges.values():
+            for send in exchange.sends:
+                exchange.land(send)
+        world.clocks.slept_ns += 62 * SECOND_NS  # past every lag and timer, and enough for a gap to count
+        await _pass(world)
+        if number == 1:
+            continue
+        overview = await get_overview(world.desk)
+        await _settle_what_holds_fills_back(world, overview)
+        with suppress(Broken) if number < MOST_PASSES else nullcontext():
+            requests = await world.desk.store.read(lambda tx: [request_view(tx, x) for x in load_cases(tx)])
+            world.promises.check_at_rest(requests)
+            await _check_books(world, overview)
+            return overview
+    raise AssertionError("the last check returns or raises")
+
+
+async def last_event(world, overview):
+    """In calm, so that what must come of it is known without taking Signoff's word for anything."""
+    if overview.positions:
+        position = world.random.choice(overview.positions)
+        event = world.random.choice((_midnight, _book_thins, _contracts_move, None))
+        if event and position.mark is not None:
+            world.note(event.__name__.strip("_"))
+            await event(world, world.exchanges[position.account], position, overview)
+
+
+async def _midnight(world, exchange, position, before):
+    """The new day is the move of the agents' contracts since the last valuation, and no more."""
+    pit = exchange.pits[position.instrument.symbol]
+    for send in exchange.sends:
+        exchange.change(send, status="canceled")
+    pit.shape, pit.fair = "tight", 55 * pit.tick
+    world.clocks.slept_ns += DAY_NS - world.clocks.server_ns() % DAY_NS
+    await _pass(world)
+    overview = await get_overview(world.desk)
+    moved_usd = sum(
+        holder.count * exchange.rules.size * (of_side(pit.fair, each.side) - each.mark)
+        for each in before.positions
+        for holder in each.holders
+        if holder.agent and each.instrument == position.instrument
+    )
+    day = world.books[exchange.name].check_figures(overview, has_stood_still=True).day_pnl_usd
+    require(day in (None, moved_usd), 7, f"on {exchange.name}, the new day is {moved_usd}, not {day}")
+
+
+async def _book_thins(world, exchange, position, _):
+    """The last sound mark stands, inside whatever quotes are left."""
+    pit = exchange.pits[position.instrument.symbol]
+    pit.shape = "tight"
+    await _pass(world)
+    pit.shape = world.random.choice(SHAPES)
+    await _pass(world)
+    overview = await get_overview(world.desk)
+    await _check_books(world, overview)
+    marks = {each.mark and of_side(each.mark, each.side) for each in overview.positions
+             if each.instrument == position.instrument}  # fmt: skip
+    require(marks == {pit.fair}, 7, f"a book that is {pit.shape} moved a mark of {pit.fair} to {marks}")
+
+
+async def _contracts_move(world, exchange, position, before):
+    """Some come or leave with no fill. That is a break, and is still one when their market has settled."""
+    await _settle_as_lost(world, _unknown(before, exchange.name))  # else one of those might explain it
+    market, held = position.instrument.symbol, position.count
+    exchange.transfer(market, position.side, world.random.choice((-held, -(held // 2) or held, held)))
+    for _ in range(2):
+        await _pass(world)
+        world.clocks.slept_ns += 62 * SECOND_NS
+    await _pass(world)
+    overview = await get_overview(world.desk)
+    view = world.books[exchange.name].check_figures(overview, has_stood_still=True)
+    require(view.state != "trading", 7, f"{exchange.name} trades on with a position break")
+    if exchange.rules.nets and exchange.held(market, position.side):
+        exchange.end(market, Decimal(1))
+        for _ in range(2):
+            await _pass(world)
+        world.books[exchange.name].check_figures(await get_overview(world.desk), has_stood_still=True)
+
+
+async def _check_books(world, overview):
+    since_ns = world.random.choice([0, *(x.at_ns for each in world.exchanges.values() for x in each.record)])
+    reports = {start_ns: await get_report(world.desk, start_ns, 2**62) for start_ns in {0, since_ns}}
+    for name, books in world.books.items():
+        view = books.check_figures(overview, has_stood_still=True)
+        for start_ns, rows in reports.items():
+            books.check_report(rows, start_ns)
+        world.counts["P&L added up to the change in equity"] += books.check_sum(overview, reports[0])
+        cap_usd, best_usd = view.limits.max_daily_loss_usd, view.day_pnl_range.high_usd
+        is_spent = cap_usd and best_usd is not None and best_usd <= -cap_usd
+        require(not is_spent or view.state != "trading", 3, f"{name} trades on past its loss cap")
+
+
+async def _settle_what_holds_fills_back(world, overview):
+    """While a lost order is unknown, a stranger's fill may be its own. Signoff must say that it waits."""
+    for view in overview.accounts:
+        books, unknown = world.books[view.name], _unknown(overview, view.name)
+        if unknown and (unread := books.unread()):
+            is_said = view.unread and view.day_pnl_range.low_usd is None
+            require(is_said, 6, f"{view.name} does not say that its figures lack {unread}")
+        if view.unread or not books.is_open():
+            await _settle_as_lost(world, unknown)
+
+
+def _unknown(overview, account):
+    return [each for each in overview.in_flight if (each.account, each.state) == (account, "unknown")]
+
+
+async def _settle_as_lost(world, requests):
+    for request in requests:
+        with suppress(Refusal):  # the venue may have spoken since
+            await world.sign("ana", actions.Settle(pending_id=request.pending_id, placed=False, reason="."))
+
+
+async def _pass(world):
+    for account in world.desk.accounts.values():
+        account.reconcile_bell.ring()
+    await asyncio.sleep(PASS_S)
+    await world.after_step()
+
+
+def _state(world):
+    """All that a pass's figures rest on."""
+    venues = [
+        (each.account(), len(each.record), each.has_quotes, [(x.fair, x.shape) for x in each.pits.values()])
+        for each in world.exchanges.values()
+    ]
+    stored = [books.stored for books in world.books.values()]
+    return venues, stored, world.clocks.skew_ns, world.clocks.slept_ns
