@@ -32,7 +32,7 @@ async def test_the_halt_key_works_in_mid_approval_and_holds_until_resumed(rig, s
         async with rig.client((await rig.add_operator("bo")).token) as bo:
             await bo.act(Halt(scope=Scope(), reason="Bad fills"))
         head = (await rig.operator.overview()).head
-        await console.until(lambda: console.app.station.feed.overview.head.seq >= head.seq)
+        await console.until(lambda: console.app.context.feed.overview.head.seq >= head.seq)
         await console.press("enter")
         await console.sees("Nothing was resumed", "Bad fills", "resume again if you still mean to.")
         await console.at_rest()

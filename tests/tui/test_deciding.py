@@ -106,7 +106,7 @@ async def test_approving_together_leads_with_what_may_have_been_placed(rig, scou
     await scout.place(10)
     await scout.place(20, "0.46", symbol="CPI-HOT-1")
     async with open_console(rig) as console:
-        http = console.app.station.client._http
+        http = console.app.context.client._http
         post = http.post
 
         async def lose_the_second_reply(*arguments, **options):
@@ -121,7 +121,7 @@ async def test_approving_together_leads_with_what_may_have_been_placed(rig, scou
         await rig.set_fault("drop_replies")
         await console.confirm()
         await console.closed()
-        assert console.app.station.notice.text == "2 of 2 unknown, and may have been placed: #1, #2."
+        assert console.app.context.notice.text == "2 of 2 unknown, and may have been placed: #1, #2."
     assert sent() == [10, 20]
 
 
@@ -141,7 +141,7 @@ async def test_rejecting_together_names_an_order_that_was_approved_meanwhile(rig
         await rig.approve(first)
         await console.press("enter")
         await console.closed()
-        assert console.app.station.notice.text == "Already approved, and may be live: #1. 1 order rejected."
+        assert console.app.context.notice.text == "Already approved, and may be live: #1. 1 order rejected."
     assert sent() == [10]
 
 

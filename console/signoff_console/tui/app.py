@@ -13,6 +13,7 @@ from signoff_console.client import OperatorClient
 from signoff_console.identity import Identity
 from signoff_console.tui.arming import QUIET_NS
 from signoff_console.tui.attention import NEWS_ROLES, Attention
+from signoff_console.tui.context import Absence, Context
 from signoff_console.tui.dialogs.base import Dialog
 from signoff_console.tui.dialogs.form import FormDialog
 from signoff_console.tui.dialogs.guarded import GuardedDialog
@@ -24,7 +25,6 @@ from signoff_console.tui.keys import QUIT_KEYS, Keymap, key_name
 from signoff_console.tui.pages.history import away_summary
 from signoff_console.tui.screen import MainScreen
 from signoff_console.tui.settings import Bookmark, Settings
-from signoff_console.tui.station import Absence, Station
 from signoff_console.tui.theme import PALETTES, textual_theme
 from signoff_console.tui.widgets.surface import Surface
 from signoff_shared.api.views import Session
@@ -54,7 +54,7 @@ class ConsoleApp(App[None]):
         for name in PALETTES:
             self.register_theme(textual_theme(name))
         self.theme = settings.theme
-        self.station = Station(
+        self.context = Context(
             operator=identity.name,
             client=client,
             feed=Feed(client, clock, self._on_feed, self._on_entry),
@@ -73,14 +73,14 @@ class ConsoleApp(App[None]):
         self._enter_ns: int | None = None
 
     def get_default_screen(self) -> MainScreen:
-        return MainScreen(self.station)
+        return MainScreen(self.context)
 
     def on_mount(self) -> None:
         self._tell_terminal(_SAVE_TITLE + "\x1b]0;Signoff\x07")
-        self.run_worker(self.station.feed.run())
-        if welcome := self.station.welcome:
-            self.station.say(
-                f"{welcome.splitlines()[0]} {self.station.keymap.shown('help')} tells more.", "accent"
+        self.run_worker(self.context.feed.run())
+        if welcome := self.context.welcome:
+            self.context.say(
+                f"{welcome.splitlines()[0]} {self.context.keymap.shown('help')} tells more.", "accent"
             )
         self.set_interval(30, self._save_bookmark)
 
@@ -91,7 +91,7 @@ class ConsoleApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         is_input = isinstance(event, events.Key | events.MouseDown | events.Paste) and not event.is_forwarded
         if is_input:
-            self.station.keyring.note_activity()
+            self.context.keyring.note_activity()
         if not (is_input and isinstance(event, events.Key)):
             await super().on_event(event)
         elif event.key in QUIT_KEYS:
@@ -104,7 +104,7 @@ class ConsoleApp(App[None]):
             if isinstance(screen, GuardedDialog):
                 screen.arming.disturb()
         elif isinstance(screen, Dialog) and self._halts(event) and not screen.is_typing:
-            await self.push_screen(HaltDialog(self.station))
+            await self.push_screen(HaltDialog(self.context))
         else:
             await screen.take_key(event)
 
@@ -113,7 +113,7 @@ class ConsoleApp(App[None]):
 
         A halt takes any enter, and the repeats that follow must not reach what lay under it.
         """
-        last_ns, now_ns = self._enter_ns, self.station.clock()
+        last_ns, now_ns = self._enter_ns, self.context.clock()
         self._enter_ns = now_ns if event.key == "enter" else None
         is_repeat = event.key == "enter" and last_ns is not None and now_ns - last_ns < QUIET_NS
         if isinstance(screen, HaltDialog):
@@ -124,7 +124,7 @@ class ConsoleApp(App[None]):
 
     def _halts(self, event: events.Key) -> bool:
         """The halt key works over any dialog, so that nothing has to be closed first."""
-        return self.station.keymap.means(key_name(event), "halt") and not self.station.stopping_obstacle
+        return self.context.keymap.means(key_name(event), "halt") and not self.context.stopping_obstacle
 
     def _fatal_error(self) -> None:
         """Textual's own prints every local variable, and one may be a passphrase or a token."""
@@ -142,17 +142,17 @@ class ConsoleApp(App[None]):
                 screen.sync()
 
     def _on_feed(self) -> None:
-        feed = self.station.feed
+        feed = self.context.feed
         if feed.session and not self._has_connected:
             self._has_connected = True
             self.run_worker(self._catch_up(feed.session))
         if feed.overview and not self._has_seen_accounts:
             # Only now: after a later restart, the seals' keys wait for a key press.
             self._has_seen_accounts = True
-            if self.station.locked_accounts and not self.station.keyring.is_watch_only:
+            if self.context.locked_accounts and not self.context.keyring.is_watch_only:
                 self._open_unlocked(None)
         if feed.overview and not feed.overview.halts:
-            self.station.unresolved = []
+            self.context.unresolved = []
         if feed.is_live and self._attention.is_news(feed.waiting.values(), feed.now_ns):
             self._ring()
         if (title := self._attention.title if feed.is_live else "(offline) Signoff") != self.title:
@@ -162,22 +162,22 @@ class ConsoleApp(App[None]):
 
     def _on_entry(self, entry: Entry) -> None:
         if role := NEWS_ROLES.get(entry.kind):
-            self.station.announce(entry.summary, role)
+            self.context.announce(entry.summary, role)
             if role == "bad":
                 self._ring()
 
     async def _catch_up(self, session: Session) -> None:
-        seen, station = self._bookmark, self.station
+        seen, context = self._bookmark, self.context
         if seen.server_id == session.server_id and seen.seq < session.head.seq:
             with suppress(Refusal):  # the feed reports a server that has gone
-                station.absence = Absence(
-                    seen.seq, session.head.seq, await station.client.journal_counts(seen.seq)
+                context.absence = Absence(
+                    seen.seq, session.head.seq, await context.client.journal_counts(seen.seq)
                 )
-        if summary := away_summary(station.absence):
-            station.say(f"{summary} {station.keymap.shown('history')} shows History.", "warn")
+        if summary := away_summary(context.absence):
+            context.say(f"{summary} {context.keymap.shown('history')} shows History.", "warn")
 
     def _save_bookmark(self) -> None:
-        feed = self.station.feed
+        feed = self.context.feed
         if (
             feed.session
             and (latest := Bookmark(server_id=feed.session.server_id, seq=feed.seq)) != self._bookmark
@@ -186,14 +186,14 @@ class ConsoleApp(App[None]):
             latest.save(self._bookmark_file)
 
     async def _ask_passphrase(self) -> None:
-        dialog = UnlockDialog(self.station)
+        dialog = UnlockDialog(self.context)
         self.push_screen(dialog)
         await dialog.is_gone.wait()
 
     def _open_unlocked(self, dialog: Screen[None] | None) -> object:
-        if self.station.keyring.is_locked:
-            return self.push_screen(UnlockDialog(self.station, then=dialog))
-        return self.push_screen(dialog) if dialog else self.run_worker(self.station.unlock_accounts())
+        if self.context.keyring.is_locked:
+            return self.push_screen(UnlockDialog(self.context, then=dialog))
+        return self.push_screen(dialog) if dialog else self.run_worker(self.context.unlock_accounts())
 
     def _ring(self) -> None:
         if self._settings.bell:

@@ -6,6 +6,7 @@ from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.halt import HaltDialog, ResumeDialog
 from signoff_console.tui.dialogs.palette import PaletteDialog
 from signoff_console.tui.dialogs.readers import HelpReader
@@ -18,7 +19,6 @@ from signoff_console.tui.pages.history import HistoryPage
 from signoff_console.tui.pages.orders import OrdersPage
 from signoff_console.tui.pages.positions import PositionsPage
 from signoff_console.tui.pages.waiting import WaitingPage
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.bars import Button, ButtonRow, key_button, key_buttons
 from signoff_console.tui.widgets.canvas import WIDE_COLUMNS, Canvas
 from signoff_console.tui.widgets.surface import Surface
@@ -31,23 +31,23 @@ class MainScreen(Surface):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (WIDE_COLUMNS, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]
 
-    def __init__(self, station: Station) -> None:
-        super().__init__(station)
-        self._history = HistoryPage(station)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._history = HistoryPage(context)
         self._pages: list[Page] = [
-            WaitingPage(station),
-            OrdersPage(station),
-            PositionsPage(station),
-            AgentsPage(station),
+            WaitingPage(context),
+            OrdersPage(context),
+            PositionsPage(context),
+            AgentsPage(context),
             self._history,
         ]
         self.page = self._pages[0]
         for page in self._pages[1:]:
             page.display = False
         self._top = [
-            Canvas(lambda width, _: [draw_status(station, width)], id="status"),
+            Canvas(lambda width, _: [draw_status(context, width)], id="status"),
             ButtonRow(self._tabs, id="tabs", note=self._operator),
-            Canvas(lambda width, rows: draw_alerts(station, width, max(rows // 6, 2)), id="alerts"),
+            Canvas(lambda width, rows: draw_alerts(context, width, max(rows // 6, 2)), id="alerts"),
         ]
         self._bottom = [Canvas(self._draw_notice, id="notice"), ButtonRow(self._keys, id="keys", pinned=2)]
 
@@ -61,7 +61,7 @@ class MainScreen(Surface):
         yield from self._bottom
 
     def sync(self) -> None:
-        feed = self.station.feed
+        feed = self.context.feed
         if feed.overview:
             self.page.sync(feed.overview)
         self.page.set_class(0 < self.page.size.height < _LEAST_ROWS_FOR_DESK, "-cramped")
@@ -72,10 +72,10 @@ class MainScreen(Surface):
             canvas.redraw()
 
     def offers(self) -> list[Offer]:
-        station, push = self.station, self.app.push_screen
-        halted = [halt.scope for halt in station.feed.overview.halts] if station.feed.overview else []
+        context, push = self.context, self.app.push_screen
+        halted = [halt.scope for halt in context.feed.overview.halts] if context.feed.overview else []
         offers = [
-            Offer("resume", lambda: push(ResumeDialog(station, halted)), "resume", station.signing_obstacle)
+            Offer("resume", lambda: push(ResumeDialog(context, halted)), "resume", context.signing_obstacle)
         ]
         offers = [*offers * bool(halted), *self.page.offers()]
         offers += [
@@ -83,17 +83,17 @@ class MainScreen(Surface):
             for page in self._pages
             if page is not self.page
         ]
-        if station.keyring.is_locked or (station.locked_accounts and not station.keyring.is_watch_only):
-            offers.append(Offer("lock", partial(station.open_unlocked, None), "unlock"))
-        elif station.keyring.has_passphrase:
-            offers.append(Offer("lock", station.keyring.lock, "lock"))
+        if context.keyring.is_locked or (context.locked_accounts and not context.keyring.is_watch_only):
+            offers.append(Offer("lock", partial(context.open_unlocked, None), "unlock"))
+        elif context.keyring.has_passphrase:
+            offers.append(Offer("lock", context.keyring.lock, "lock"))
         return [
             *offers,
             Offer("palette", lambda: push(PaletteDialog(self)), "commands"),
             Offer("theme", self._switch_theme),
             Offer("quit", self.app.exit, "quit"),
-            Offer("halt", lambda: push(HaltDialog(station)), "halt", station.stopping_obstacle),
-            Offer("help", lambda: push(HelpReader(station, self.page.caption)), "help"),
+            Offer("halt", lambda: push(HaltDialog(context)), "halt", context.stopping_obstacle),
+            Offer("help", lambda: push(HelpReader(context, self.page.caption)), "help"),
         ]
 
     async def take_key(self, event: events.Key) -> None:
@@ -124,7 +124,7 @@ class MainScreen(Surface):
         self.app.theme = "light" if self.app.theme == "dark" else "dark"
 
     def _tabs(self) -> list[Button]:
-        overview = self.station.feed.overview
+        overview = self.context.feed.overview
         counts = (
             {"Waiting": len(overview.waiting), "Orders": len(overview.orders + overview.in_flight)}
             if overview
@@ -133,7 +133,7 @@ class MainScreen(Surface):
         tabs = []
         for page in self._pages:
             command, count = page.caption.lower(), counts.get(page.caption)
-            key, label = self.station.keymap.shown(command), page.caption + f" ({count or 0:,})" * bool(count)
+            key, label = self.context.keymap.shown(command), page.caption + f" ({count or 0:,})" * bool(count)
             if page is self.page:
                 tabs.append((command, line((f" {key} {label} ", "tab"))))
             else:
@@ -141,18 +141,18 @@ class MainScreen(Surface):
         return tabs
 
     def _operator(self) -> Text:
-        keyring = self.station.keyring
+        keyring = self.context.keyring
         state = "watch-only" if keyring.is_watch_only else "locked" if keyring.is_locked else ""
-        name = self.station.operator if self.has_class("-wide") or not state else ""
+        name = self.context.operator if self.has_class("-wide") or not state else ""
         return line((f"{name} ", "muted"), (f"{state} " * bool(state), "warn"))
 
     def _keys(self) -> list[Button]:
         if self.is_typing:
             return [("", key_button("enter", "done")), ("back", key_button("esc", "clear"))]
-        return key_buttons(self.offers(), self.station.keymap)
+        return key_buttons(self.offers(), self.context.keymap)
 
     def _draw_notice(self, width: int, height: int) -> list[Text]:
-        notice = self.station.notice
+        notice = self.context.notice
         return (
             wrap(line((notice.text, notice.role)), width - 1, 2, line((" › ", notice.role))) if notice else []
         )

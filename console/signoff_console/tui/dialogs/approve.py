@@ -7,13 +7,13 @@ from rich.text import Text
 from textual import events
 
 from signoff_console.tui.arming import GLANCE_NS, Arming
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.guarded import GuardedDialog
 from signoff_console.tui.draw import ticket as drawing
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.essentials import essentials
 from signoff_console.tui.draw.lines import BLANK, line
 from signoff_console.tui.keys import Offer, key_name
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.loader import Loader
 from signoff_shared.api.actions import Approve
 from signoff_shared.api.ticket import Ticket
@@ -34,43 +34,43 @@ class ApprovalDialog(GuardedDialog):
     verb = "approve"
 
     def obstacle(self) -> Text | None:
-        station = self.station
-        if cause := station.signing_obstacle:
+        context = self.context
+        if cause := context.signing_obstacle:
             return line((cause, "bad"))
-        if station.keyring.is_locked:
-            return line((f"Your key is locked. Press {station.keymap.shown('lock')} to unlock it.", "warn"))
+        if context.keyring.is_locked:
+            return line((f"Your key is locked. Press {context.keymap.shown('lock')} to unlock it.", "warn"))
         return None
 
     def offers(self) -> list[Offer]:
-        unlock = Offer("lock", partial(self.station.open_unlocked, None), "unlock")
-        return [*super().offers(), *[unlock] * self.station.keyring.is_locked]
+        unlock = Offer("lock", partial(self.context.open_unlocked, None), "unlock")
+        return [*super().offers(), *[unlock] * self.context.keyring.is_locked]
 
     async def approve(self, ticket: Ticket) -> RequestView | None:
-        station, pending_id = self.station, ticket.request.pending_id
-        with station.deciding(pending_id):
+        context, pending_id = self.context, ticket.request.pending_id
+        with context.deciding(pending_id):
             # Straight to the client: no passphrase prompt may come between the look and the send.
             action = Approve.of(ticket, [warning.name for warning in ticket.warnings])
-            request = (await station.client.act(action, station.keyring.key)).request
+            request = (await context.client.act(action, context.keyring.key)).request
         if request and request.state is State.PENDING:
-            station.decided_here.discard(pending_id)
+            context.decided_here.discard(pending_id)
         return request
 
 
 class ApproveDialog(ApprovalDialog):
-    def __init__(self, station: Station, request: RequestView, count: Decimal | None = None) -> None:
-        super().__init__(station)
+    def __init__(self, context: Context, request: RequestView, count: Decimal | None = None) -> None:
+        super().__init__(context)
         self._request = request
         self._ticket: Ticket | None = None
         self._typed, self._top = "", 0
-        self._after_typing = Arming(station.clock, GLANCE_NS)
-        self._latest = Loader(self, partial(station.client.ticket, count=count), self._consider, every_s=2)
+        self._after_typing = Arming(context.clock, GLANCE_NS)
+        self._latest = Loader(self, partial(context.client.ticket, count=count), self._consider, every_s=2)
 
     def caption(self) -> Text:
-        expiry = drawing.expiry(self._request, self.station.feed.now_ns)
+        expiry = drawing.expiry(self._request, self.context.feed.now_ns)
         return line(("Approve ", "text.strong"), drawing.title(self._request), (" · ", "muted"), expiry)
 
     def draw_body(self, width: int, height: int) -> list[Text]:
-        feed = self.station.feed
+        feed = self.context.feed
         if self._ticket is None:
             return drawing.draw_request(self._request, BLANK, width, height)
         if len(lines := essentials(self._ticket, width)) <= height:
@@ -83,7 +83,7 @@ class ApproveDialog(ApprovalDialog):
         return [*super().offers(), *(Offer(name, partial(self._scroll_by, by)) for name, by in steps.items())]
 
     def obstacle(self) -> Text | None:
-        feed, ticket, pending_id = self.station.feed, self._ticket, self._request.pending_id
+        feed, ticket, pending_id = self.context.feed, self._ticket, self._request.pending_id
         if not feed.still_waits(pending_id):
             return line((words.fate(pending_id, feed.ended(pending_id)), "bad.strong"))
         if general := super().obstacle():
@@ -96,10 +96,10 @@ class ApproveDialog(ApprovalDialog):
             return line(("Its terms have changed. Close this and open it again.", "bad"))
         if ticket.blocker:
             return line((f"It cannot be approved now. {ticket.blocker.hint}", "bad"))
-        if self.station.operator in ticket.request.approved_by:
+        if self.context.operator in ticket.request.approved_by:
             return line(("You have approved this. It waits for another operator.", "accent"))
         if unseen := self._lines_below():
-            down = self.station.keymap.shown("down")
+            down = self.context.keymap.shown("down")
             return line((f"Read to the end first: {down} for {counted(unseen, 'more line')}.", "warn"))
         return None
 
@@ -109,12 +109,12 @@ class ApproveDialog(ApprovalDialog):
             return line(super().invitation(), " It goes to the ", account)
         return line(
             (f"{counted(len(self._ticket.warnings), 'warning')}. ", "warn.strong"),
-            f"Type the count, {quantity(self._total())}, then press {self.station.keymap.shown('confirm')}: ",
+            f"Type the count, {quantity(self._total())}, then press {self.context.keymap.shown('confirm')}: ",
             (f" {self._typed}_ ", "good.badge" if self._is_acknowledged() else "selected"),
         )
 
     def sync(self) -> None:
-        feed, pending_id = self.station.feed, self._request.pending_id
+        feed, pending_id = self.context.feed, self._request.pending_id
         if feed.still_waits(pending_id):
             self._latest.want(pending_id, feed.seq)
         else:
@@ -125,7 +125,7 @@ class ApproveDialog(ApprovalDialog):
         super().sync()
 
     async def take_key(self, event: events.Key) -> None:
-        key, keymap = key_name(event), self.station.keymap
+        key, keymap = key_name(event), self.context.keymap
         is_typing = self.is_armed and self._ticket and self._ticket.warnings and not self.is_confirming
         if is_typing and key in _COUNT_KEYS:
             self._typed = self._typed[:-1] if key == "backspace" else (self._typed + key)[:20]
@@ -144,7 +144,7 @@ class ApproveDialog(ApprovalDialog):
         elif self.is_armed and self._typed and not self._after_typing.is_armed:
             # A line pasted from a spreadsheet may well be the count. What was typed is kept.
             self._after_typing.disturb()
-            again = self.station.keymap.shown("confirm")
+            again = self.context.keymap.shown("confirm")
             self.remark = line((f"That came as fast as a paste. Press {again} again.", "warn"))
         else:
             super().try_to_confirm()
@@ -175,7 +175,7 @@ class ApproveDialog(ApprovalDialog):
                 self._show(latest)
             elif _figures(shown) == _figures(latest):
                 self._ticket = latest
-        self.station.redraw()
+        self.context.redraw()
 
     def _show(self, ticket: Ticket | None) -> None:
         self._ticket, self._typed, self._top = ticket, "", 0

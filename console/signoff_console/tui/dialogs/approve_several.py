@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.approve import ApprovalDialog, report
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import BLANK, fit, line, worded, wrap
-from signoff_console.tui.station import Station
 from signoff_shared.api.ticket import Ticket, loss, total
 from signoff_shared.api.views import RequestView
 from signoff_shared.codes import Code
@@ -38,8 +38,8 @@ _COLUMNS: list[Column[Ticket]] = [
 class ApproveSeveralDialog(ApprovalDialog):
     DEFAULT_CLASSES = "tall listing"
 
-    def __init__(self, station: Station, requests: Sequence[RequestView]) -> None:
-        super().__init__(station, "Approve together")
+    def __init__(self, context: Context, requests: Sequence[RequestView]) -> None:
+        super().__init__(context, "Approve together")
         self._asked = requests
         self._tickets: list[Ticket] | None = None
         self._left_out: list[str] = []
@@ -63,7 +63,7 @@ class ApproveSeveralDialog(ApprovalDialog):
         return [titles, *rows, *ending]
 
     def obstacle(self) -> Text | None:
-        feed = self.station.feed
+        feed = self.context.feed
         if general := super().obstacle():
             return general
         if self._tickets is None:
@@ -85,7 +85,7 @@ class ApproveSeveralDialog(ApprovalDialog):
         return None
 
     def sync(self) -> None:
-        self.body.is_greyed = not self.station.feed.is_live
+        self.body.is_greyed = not self.context.feed.is_live
         super().sync()
 
     def commit(self) -> None:
@@ -96,19 +96,19 @@ class ApproveSeveralDialog(ApprovalDialog):
         pairs = zip(self._asked, found, strict=True)
         self._left_out = [f"#{request.pending_id} ({why})" for request, why in pairs if isinstance(why, str)]
         self._tickets = [ticket for ticket in found if isinstance(ticket, Ticket)]
-        self.station.redraw()
+        self.context.redraw()
 
     async def _read_ticket(self, request: RequestView) -> Ticket | str:
         """Or why the request is left out."""
         try:
-            ticket = await self.station.client.ticket(request.pending_id)
+            ticket = await self.context.client.ticket(request.pending_id)
         except Refusal as refusal:
             return refusal.code.value.replace("_", " ")
         if warnings := ticket.warnings or request.warnings:
             return counted(len(warnings), "warning")
         if ticket.blocker or ticket.request.digest != request.digest:
             return "blocked"
-        if self.station.operator in ticket.request.approved_by:
+        if self.context.operator in ticket.request.approved_by:
             return "you have approved it"
         terms = request.legs[0].terms
         is_plain = len(request.legs) == 1 and not (terms.replaces_order_id or terms.good_till_s)

@@ -9,10 +9,10 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widget import Widget
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.lines import BLANK, line, wrap
 from signoff_console.tui.keys import Offer
-from signoff_console.tui.station import Station
 from signoff_console.tui.theme import ink
 from signoff_console.tui.widgets.bars import Button, ButtonRow, key_buttons
 from signoff_console.tui.widgets.canvas import Canvas
@@ -22,8 +22,8 @@ from signoff_shared.errors import Refusal
 
 
 class Dialog(Surface, ModalScreen[None]):
-    def __init__(self, station: Station, caption: str = "") -> None:
-        super().__init__(station)
+    def __init__(self, context: Context, caption: str = "") -> None:
+        super().__init__(context)
         self.is_busy = False
         self.remark = BLANK
         self.card = Vertical(id="card")
@@ -45,7 +45,7 @@ class Dialog(Surface, ModalScreen[None]):
         return ()
 
     def buttons(self) -> list[Button]:
-        return key_buttons(self.offers(), self.station.keymap)
+        return key_buttons(self.offers(), self.context.keymap)
 
     def offers(self) -> list[Offer]:
         return [Offer("back", self.close, "close")]
@@ -81,9 +81,9 @@ class Dialog(Surface, ModalScreen[None]):
     def tell(self, text: str, role: str) -> None:
         self.remark = line((text, role))
         if self._is_over:
-            self.station.say(text, role)
+            self.context.say(text, role)
         else:
-            self.station.redraw()
+            self.context.redraw()
 
     def perform(self, work: Callable[[], Awaitable[None]], progress: str) -> None:
         """Once at a time. It is the app's task, so closing the dialog does not abandon it half done."""
@@ -94,7 +94,7 @@ class Dialog(Surface, ModalScreen[None]):
 
     def send(self, action: AnyAction, progress: str) -> None:
         async def work() -> None:
-            outcome = await self.station.act(action, on_progress=self.step_aside)
+            outcome = await self.context.act(action, on_progress=self.step_aside)
             self.finish(outcome.message, "warn" if outcome.orders_left or outcome.unresolved else "good")
 
         self.perform(work, progress)
@@ -105,7 +105,7 @@ class Dialog(Surface, ModalScreen[None]):
 
     def finish(self, report: str, role: str) -> None:
         self.close()
-        self.station.say(report, role)
+        self.context.say(report, role)
 
     async def _see_through(self, work: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -114,4 +114,4 @@ class Dialog(Surface, ModalScreen[None]):
             self.tell(words.refused(refusal), "bad")
         finally:
             self.is_busy = False
-            self.station.redraw()
+            self.context.redraw()

@@ -7,12 +7,12 @@ from functools import partial
 from rich.text import Text
 from textual import events
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.approve import ApproveDialog
 from signoff_console.tui.dialogs.form import FormDialog, Question, paragraph
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import BLANK, first_of, line, wrap
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.bars import Button, key_button
 from signoff_console.tui.widgets.fields import Choice, TextField
 from signoff_shared.api.actions import Reject, Settle
@@ -53,13 +53,13 @@ def _listing(requests: Sequence[RequestView], width: int) -> list[Text]:
 class RejectDialog(FormDialog):
     verb = "reject"
 
-    def __init__(self, station: Station, requests: Sequence[RequestView]) -> None:
+    def __init__(self, context: Context, requests: Sequence[RequestView]) -> None:
         self._requests, self._reason = requests, TextField(placeholder="type one, or choose with ↓")
         caption = (
             f"Reject #{requests[0].pending_id}" if len(requests) == 1 else f"Reject {len(requests):,} orders"
         )
         super().__init__(
-            station, caption, [Question("reason", "Reason", self._reason, "The agent reads the reason.")]
+            context, caption, [Question("reason", "Reason", self._reason, "The agent reads the reason.")]
         )
 
     def draw_body(self, width: int, height: int) -> list[Text]:
@@ -69,7 +69,7 @@ class RejectDialog(FormDialog):
             else line("  ", (reason, "muted"))
             for reason in QUICK_REASONS
         ]
-        feed = self.station.feed
+        feed = self.context.feed
         gone = [request.pending_id for request in self._requests if not feed.still_waits(request.pending_id)]
         fate = (
             line((words.fate(gone[0], feed.ended(gone[0])), "bad.strong"))
@@ -107,8 +107,8 @@ class RejectDialog(FormDialog):
         approved, ended = [], 0
         for request in self._requests:
             try:
-                with self.station.deciding(request.pending_id):
-                    await self.station.act(
+                with self.context.deciding(request.pending_id):
+                    await self.context.act(
                         Reject(pending_id=request.pending_id, digest=request.digest, reason=reason)
                     )
             except Refusal as refusal:
@@ -131,11 +131,11 @@ class RejectDialog(FormDialog):
 class ReduceDialog(FormDialog):
     verb = "review"
 
-    def __init__(self, station: Station, request: RequestView) -> None:
+    def __init__(self, context: Context, request: RequestView) -> None:
         self._request, self._most = request, request.legs[0].terms.count
         advice = f"At most {quantity(self._most)}. You see the new ticket before anything is sent."
         questions = [Question("count", "Count", TextField(), advice)]
-        super().__init__(station, f"Approve fewer of #{request.pending_id}", questions)
+        super().__init__(context, f"Approve fewer of #{request.pending_id}", questions)
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         return [*_listing([self._request], width), BLANK]
@@ -143,7 +143,7 @@ class ReduceDialog(FormDialog):
     def submit(self, answers: dict[str, str]) -> None:
         count = self._read(answers["count"])
         self.close()
-        self.station.open_unlocked(ApproveDialog(self.station, self._request, count))
+        self.context.open_unlocked(ApproveDialog(self.context, self._request, count))
 
     def _read(self, typed: str) -> Decimal:
         if "$" in typed or "usd" in typed.lower():
@@ -157,7 +157,7 @@ class SettleDialog(FormDialog):
     verb = "settle"
     _UNDECIDED, _PLACED, _NOT_PLACED = "choose", "it was placed", "it was not placed"
 
-    def __init__(self, station: Station, request: RequestView) -> None:
+    def __init__(self, context: Context, request: RequestView) -> None:
         self._request = request
         unknown = [place for place, leg in enumerate(request.legs, 1) if leg.state is State.UNKNOWN]
         self._order = Choice([str(place) for place in unknown])
@@ -169,7 +169,7 @@ class SettleDialog(FormDialog):
         if len(unknown) > 1:
             choose = f"{len(unknown)} are unknown, and each is settled by itself. Choose with ← and →."
             questions.insert(0, Question("order", "In the batch", self._order, choose))
-        super().__init__(station, f"Settle #{request.pending_id} by hand", questions)
+        super().__init__(context, f"Settle #{request.pending_id} by hand", questions)
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         legs, place = self._request.legs, int(self._order.value)

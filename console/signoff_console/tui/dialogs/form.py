@@ -11,10 +11,10 @@ from textual.widget import Widget
 from textual.widgets import Label
 
 from signoff_console.tui.arming import GLANCE_NS, Arming
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.base import Dialog
 from signoff_console.tui.draw.lines import BLANK, line, wrap
 from signoff_console.tui.keys import Offer, key_name
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.bars import Button, key_button
 from signoff_console.tui.widgets.fields import Choice, TextField
 from signoff_shared.errors import explain_invalid
@@ -35,10 +35,10 @@ class FormDialog(Dialog):
     quiet_ns = GLANCE_NS
     is_urgent = False  # then hammering enter does not keep it from arming
 
-    def __init__(self, station: Station, caption: str, questions: Sequence[Question]) -> None:
-        super().__init__(station, caption)
+    def __init__(self, context: Context, caption: str, questions: Sequence[Question]) -> None:
+        super().__init__(context, caption)
         self._questions = questions
-        self._arming = Arming(station.clock, self.quiet_ns)
+        self._arming = Arming(context.clock, self.quiet_ns)
 
     def submit(self, answers: dict[str, str]) -> None:
         """Raises ValueError with what to correct."""
@@ -83,7 +83,7 @@ class FormDialog(Dialog):
         if key == "escape":
             self.close()
         elif key == "enter" or (
-            isinstance(current.field, Choice) and self.station.keymap.means(key, "confirm")
+            isinstance(current.field, Choice) and self.context.keymap.means(key, "confirm")
         ):
             self._try_to_submit()
         elif not self.is_busy:

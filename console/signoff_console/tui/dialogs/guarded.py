@@ -6,10 +6,10 @@ from rich.text import Text
 from textual import events
 
 from signoff_console.tui.arming import GLANCE_NS, QUIET_NS, Arming
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.base import Dialog
 from signoff_console.tui.draw.lines import BLANK, line, wrap
 from signoff_console.tui.keys import Offer, key_name
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.bars import Button, key_button
 from signoff_shared.api.actions import AnyAction
 
@@ -17,9 +17,9 @@ from signoff_shared.api.actions import AnyAction
 class GuardedDialog(Dialog):
     verb = "confirm"
 
-    def __init__(self, station: Station, caption: str = "", quiet_ns: int = QUIET_NS) -> None:
-        super().__init__(station, caption)
-        self.arming = Arming(station.clock, quiet_ns)
+    def __init__(self, context: Context, caption: str = "", quiet_ns: int = QUIET_NS) -> None:
+        super().__init__(context, caption)
+        self.arming = Arming(context.clock, quiet_ns)
         self.is_confirming = self._was_armed = False
 
     def obstacle(self) -> Text | None:
@@ -27,7 +27,7 @@ class GuardedDialog(Dialog):
         return None
 
     def invitation(self) -> Text:
-        return line("Press ", (self.station.keymap.shown("confirm"), "accent.strong"), f" to {self.verb}.")
+        return line("Press ", (self.context.keymap.shown("confirm"), "accent.strong"), f" to {self.verb}.")
 
     def commit(self) -> None:
         raise NotImplementedError
@@ -40,7 +40,7 @@ class GuardedDialog(Dialog):
         return [Offer("confirm", self.try_to_confirm), *super().offers()]
 
     def buttons(self) -> list[Button]:
-        confirm = key_button(self.station.keymap.shown("confirm"), self.verb, is_usable=self.is_armed)
+        confirm = key_button(self.context.keymap.shown("confirm"), self.verb, is_usable=self.is_armed)
         return [("confirm", confirm), *super().buttons()]
 
     def draw_footing(self, width: int, height: int) -> list[Text]:
@@ -68,7 +68,7 @@ class GuardedDialog(Dialog):
         super().sync()
 
     async def take_key(self, event: events.Key) -> None:
-        if not self.station.keymap.means(key_name(event), "confirm"):
+        if not self.context.keymap.means(key_name(event), "confirm"):
             self.arming.disturb()
         await super().take_key(event)
         self._show_arming()
@@ -96,13 +96,13 @@ class ConfirmDialog(GuardedDialog):
 
     def __init__(
         self,
-        station: Station,
+        context: Context,
         caption: str,
         verb: str,
         action: AnyAction,
         describe: Callable[[int], list[Text]],
     ) -> None:
-        super().__init__(station, caption, GLANCE_NS)
+        super().__init__(context, caption, GLANCE_NS)
         self.verb, self.action, self._describe = verb, action, describe
 
     def draw_body(self, width: int, height: int) -> list[Text]:

@@ -4,8 +4,8 @@ from functools import partial
 
 from rich.text import Text
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.form import FormDialog, Question, paragraph
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.fields import Choice, TextField
 from signoff_shared.api.actions import Halt, Resume
 from signoff_shared.codes import Code
@@ -21,9 +21,9 @@ class HaltDialog(FormDialog):
     verb = "halt"
     is_urgent = True
 
-    def __init__(self, station: Station, scope: Scope = EVERYTHING) -> None:
+    def __init__(self, context: Context, scope: Scope = EVERYTHING) -> None:
         scopes = [EVERYTHING, scope]
-        if overview := station.feed.overview:
+        if overview := context.feed.overview:
             scopes += [Scope(account=account.name) for account in overview.accounts]
             scopes += [Scope(agent=agent.name) for agent in overview.agents if not agent.revoked]
         self._scopes = {each.label: each for each in scopes}
@@ -45,7 +45,7 @@ class HaltDialog(FormDialog):
             ),
             Question("reason", "Reason", TextField(placeholder="optional"), "Agents and the journal get it."),
         ]
-        super().__init__(station, "Halt", questions)
+        super().__init__(context, "Halt", questions)
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         effect = "Voids waiting requests, cancels resting orders, and holds until an operator resumes."
@@ -61,23 +61,23 @@ class HaltDialog(FormDialog):
         self.perform(partial(self._halt, halt), "Halting, and checking with the venues…")
 
     async def _halt(self, halt: Halt) -> None:
-        outcome = await self.station.act(halt, on_progress=self.step_aside)
-        self.station.unresolved = outcome.unresolved
+        outcome = await self.context.act(halt, on_progress=self.step_aside)
+        self.context.unresolved = outcome.unresolved
         self.finish(outcome.message, "bad" if outcome.orders_left or outcome.unresolved else "warn")
 
 
 class ResumeDialog(FormDialog):
     verb = "resume"
 
-    def __init__(self, station: Station, scopes: list[Scope]) -> None:
+    def __init__(self, context: Context, scopes: list[Scope]) -> None:
         self._scopes = {scope.label: scope for scope in scopes}
         # The feed reads on behind the dialog, and a halt that it brings must not count as seen.
-        self._seen = station.feed.overview.head if station.feed.overview else None
+        self._seen = context.feed.overview.head if context.feed.overview else None
         questions = [
             Question("scope", "What", Choice(list(self._scopes)), "Any other halt stays in force."),
             Question("reason", "Reason", TextField(placeholder="optional"), "It goes in the journal."),
         ]
-        super().__init__(station, "Resume", questions)
+        super().__init__(context, "Resume", questions)
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         return paragraph(
@@ -90,9 +90,9 @@ class ResumeDialog(FormDialog):
 
     async def _resume(self, resume: Resume) -> None:
         try:
-            outcome = await self.station.act(resume, self._seen)
+            outcome = await self.context.act(resume, self._seen)
         except Refusal as refusal:
             if refusal.code is Code.REVIEW_AGAIN:  # it quotes the new halt, so the next try may lift it
-                self._seen = (await self.station.client.overview()).head
+                self._seen = (await self.context.client.overview()).head
             raise
         self.finish(outcome.message, "good")

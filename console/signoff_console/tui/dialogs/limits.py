@@ -10,10 +10,10 @@ from pydantic import BaseModel, JsonValue
 from rich.text import Text
 
 from signoff_console.parsing import is_no_limit, parse_count, parse_whole
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.form import FormDialog, Question
 from signoff_console.tui.dialogs.readers import TokenDialog
 from signoff_console.tui.draw.lines import BLANK
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.fields import Choice, TextField
 from signoff_shared.api.actions import AddAgent, SetAgent, SetLimits
 from signoff_shared.api.views import AccountView, AgentView
@@ -126,7 +126,7 @@ def _ids(typed: str) -> JsonValue:
 class _SettingsDialog(FormDialog):
     def __init__(
         self,
-        station: Station,
+        context: Context,
         caption: str,
         settings: Sequence[Setting],
         current: BaseModel,
@@ -136,7 +136,7 @@ class _SettingsDialog(FormDialog):
         self._settings, self._model, self._values = settings, type(current), current.model_dump(mode="json")
         questions = [setting.question(self._values[setting.name]) for setting in settings]
         reason = Question("reason", "Reason", TextField(placeholder="optional"), "It goes in the journal.")
-        super().__init__(station, caption, [*before, *questions, *after, reason])
+        super().__init__(context, caption, [*before, *questions, *after, reason])
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         return [BLANK]
@@ -151,14 +151,14 @@ class _SettingsDialog(FormDialog):
 class AddAgentDialog(_SettingsDialog):
     verb = "add"
 
-    def __init__(self, station: Station, accounts: Sequence[AccountView]) -> None:
+    def __init__(self, context: Context, accounts: Sequence[AccountView]) -> None:
         self._accounts = {_account_label(account.name, account.mode): account.name for account in accounts}
         first = [
             Question("name", "Name", TextField(), "Letters, digits, dots, dashes and underscores."),
             Question("account", "Account", Choice(list(self._accounts))),
             Question("toolset", "Toolset", Choice(get_args(Toolset)), "The MCP tools that it gets."),
         ]
-        super().__init__(station, "Add an agent", AGENT_SETTINGS, AgentPolicy(), first)
+        super().__init__(context, "Add an agent", AGENT_SETTINGS, AgentPolicy(), first)
 
     def submit(self, answers: dict[str, str]) -> None:
         who = {"name": answers["name"].strip(), "account": self._accounts[answers["account"]]}
@@ -170,15 +170,15 @@ class AddAgentDialog(_SettingsDialog):
 
 
 class EditAgentDialog(_SettingsDialog):
-    def __init__(self, station: Station, agent: AgentView) -> None:
+    def __init__(self, context: Context, agent: AgentView) -> None:
         self._agent, self._moves = agent.name, dict[str, list[str]]()
         if not agent.more_accounts:  # several are named with `signoff agent set`
             self._moves[_account_label(agent.account, agent.mode)] = []
-            for account in station.feed.accounts:
+            for account in context.feed.accounts:
                 self._moves.setdefault(_account_label(account.name, account.mode), [account.name])
         warning = "A move stops its requests and orders on the old account. Its positions stay there."
         after = [Question("account", "Account", Choice(list(self._moves)), warning)] * (len(self._moves) > 1)
-        super().__init__(station, f"Limits of agent {agent.name}", AGENT_SETTINGS, agent.policy, after=after)
+        super().__init__(context, f"Limits of agent {agent.name}", AGENT_SETTINGS, agent.policy, after=after)
 
     def submit(self, answers: dict[str, str]) -> None:
         changes, accounts = self.changes(answers), self._moves.get(answers.get("account", ""), [])
@@ -194,12 +194,12 @@ def _account_label(name: str, mode: str | None) -> str:
 
 
 class EditLimitsDialog(_SettingsDialog):
-    def __init__(self, station: Station, of: AccountView | DeskLimits) -> None:
+    def __init__(self, context: Context, of: AccountView | DeskLimits) -> None:
         self._account = of.name if isinstance(of, AccountView) else None
         if isinstance(of, AccountView):
-            super().__init__(station, f"Limits of account {of.name}", ACCOUNT_SETTINGS, of.limits)
+            super().__init__(context, f"Limits of account {of.name}", ACCOUNT_SETTINGS, of.limits)
         else:
-            super().__init__(station, "Limits of the desk", DESK_SETTINGS, of)
+            super().__init__(context, "Limits of the desk", DESK_SETTINGS, of)
 
     def submit(self, answers: dict[str, str]) -> None:
         if changes := self.changes(answers):

@@ -21,7 +21,7 @@ class PaletteDialog(FormDialog):
         self._page, self._search, self._place = page, TextField(placeholder="type to narrow the list"), 0
         usable = [offer.command for offer in page.offers() if not offer.obstacle]
         self._commands = [command for command in usable if command not in _NOT_LISTED]
-        super().__init__(page.station, "Commands", [Question("search", "Find", self._search)])
+        super().__init__(page.context, "Commands", [Question("search", "Find", self._search)])
 
     def draw_footing(self, width: int, height: int) -> list[Text]:
         rows = [self._row(command, width) for command in self._in_view()]
@@ -32,7 +32,7 @@ class PaletteDialog(FormDialog):
         return [*super().buttons(), ("", key_button("↑ ↓", "choose"))]
 
     def on_input_changed(self) -> None:
-        self.station.redraw()
+        self.context.redraw()
 
     def on_click(self, event: events.Click) -> None:
         if event.widget and event.widget.id == "footing" and 0 < event.y <= len(self._in_view()):
@@ -73,7 +73,7 @@ class PaletteDialog(FormDialog):
     def _row(self, command: str, width: int) -> Text:
         is_chosen = command == self._chosen()
         meaning = line(("▸ " if is_chosen else "  ", "accent.strong"), COMMANDS[command].meaning)
-        row = spread(meaning, line((f"{self.station.keymap.shown(command)} ", "accent.strong")), width)
+        row = spread(meaning, line((f"{self.context.keymap.shown(command)} ", "accent.strong")), width)
         if is_chosen:
             row.stylize_before("selected")
         return row

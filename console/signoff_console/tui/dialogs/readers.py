@@ -4,6 +4,7 @@ from functools import partial
 
 from rich.text import Text
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.base import Dialog
 from signoff_console.tui.dialogs.guarded import ConfirmDialog
 from signoff_console.tui.draw import ticket, words
@@ -11,7 +12,6 @@ from signoff_console.tui.draw.help import draw_help
 from signoff_console.tui.draw.lines import BLANK, labelled, line, wrap
 from signoff_console.tui.draw.story import draw_entry, draw_story
 from signoff_console.tui.keys import Offer
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.bars import Button, key_button
 from signoff_console.tui.widgets.loader import Loader
 from signoff_shared.api.actions import AddAgent, RotateAgent
@@ -24,8 +24,8 @@ from signoff_shared.text import counted
 class Reader(Dialog):
     DEFAULT_CLASSES = "tall"
 
-    def __init__(self, station: Station, caption: str = "") -> None:
-        super().__init__(station, caption)
+    def __init__(self, context: Context, caption: str = "") -> None:
+        super().__init__(context, caption)
         self._top = self._below = 0
 
     def text(self, width: int) -> list[Text]:
@@ -75,22 +75,22 @@ def _awaited(problem: Refusal | None, width: int) -> list[Text]:
 
 
 class TicketReader(Reader):
-    def __init__(self, station: Station, request: RequestView) -> None:
-        super().__init__(station)
+    def __init__(self, context: Context, request: RequestView) -> None:
+        super().__init__(context)
         self._request = request
-        self._ticket = Loader(self, station.client.ticket, station.redraw, every_s=2)
+        self._ticket = Loader(self, context.client.ticket, context.redraw, every_s=2)
 
     def caption(self) -> Text:
         return ticket.title(self._request)
 
     def sync(self) -> None:
-        feed, pending_id = self.station.feed, self._request.pending_id
+        feed, pending_id = self.context.feed, self._request.pending_id
         self._ticket.want(pending_id if feed.still_waits(pending_id) else None)
         self.body.is_greyed = not feed.is_live
         super().sync()
 
     def text(self, width: int) -> list[Text]:
-        feed, pending_id = self.station.feed, self._request.pending_id
+        feed, pending_id = self.context.feed, self._request.pending_id
         if not feed.still_waits(pending_id):
             return wrap(line((words.fate(pending_id, feed.ended(pending_id)), "warn")), width)
         if self._ticket.value is None:
@@ -99,28 +99,28 @@ class TicketReader(Reader):
 
 
 class StoryReader(Reader):
-    def __init__(self, station: Station, pending_id: int) -> None:
-        super().__init__(station, f"#{pending_id}")
+    def __init__(self, context: Context, pending_id: int) -> None:
+        super().__init__(context, f"#{pending_id}")
         self._pending_id = pending_id
-        self._story = Loader(self, station.client.story, station.redraw, every_s=10)
+        self._story = Loader(self, context.client.story, context.redraw, every_s=10)
 
     def caption(self) -> Text:
         return ticket.title(self._story.value.request) if self._story.value else super().caption()
 
     def sync(self) -> None:
-        self._story.want(self._pending_id, self.station.feed.seq)
-        self.body.is_greyed = not self.station.feed.is_live
+        self._story.want(self._pending_id, self.context.feed.seq)
+        self.body.is_greyed = not self.context.feed.is_live
         super().sync()
 
     def text(self, width: int) -> list[Text]:
         if self._story.value is None:
             return _awaited(self._story.problem, width)
-        return draw_story(self._story.value, self.station.feed.now_ns, width)
+        return draw_story(self._story.value, self.context.feed.now_ns, width)
 
 
 class EntryReader(Reader):
-    def __init__(self, station: Station, entry: Entry) -> None:
-        super().__init__(station, f"Journal entry {entry.seq}")
+    def __init__(self, context: Context, entry: Entry) -> None:
+        super().__init__(context, f"Journal entry {entry.seq}")
         self._entry = entry
 
     def text(self, width: int) -> list[Text]:
@@ -128,32 +128,32 @@ class EntryReader(Reader):
 
 
 class HelpReader(Reader):
-    def __init__(self, station: Station, page: str) -> None:
-        super().__init__(station, "Help")
+    def __init__(self, context: Context, page: str) -> None:
+        super().__init__(context, "Help")
         self._page = page
 
     def offers(self) -> list[Offer]:
         return [*super().offers(), Offer("help", self.close)]
 
     def text(self, width: int) -> list[Text]:
-        welcome = [text for told in self.station.welcome.splitlines() for text in wrap(line(told), width)]
-        return [*welcome, *[BLANK] * bool(welcome), *draw_help(self.station.keymap, self._page, width)]
+        welcome = [text for told in self.context.welcome.splitlines() for text in wrap(line(told), width)]
+        return [*welcome, *[BLANK] * bool(welcome), *draw_help(self.context.keymap, self._page, width)]
 
 
 class TokenDialog(Dialog):
-    def __init__(self, station: Station, agent: str, token: str) -> None:
-        super().__init__(station, f"The token of {agent}")
+    def __init__(self, context: Context, agent: str, token: str) -> None:
+        super().__init__(context, f"The token of {agent}")
         self._token = token
 
     @classmethod
     async def follow(cls, asker: Dialog, action: AddAgent | RotateAgent) -> None:
         """Do what makes a token, and show it."""
-        app, outcome = asker.app, await asker.station.act(action)
+        app, outcome = asker.app, await asker.context.act(action)
         asker.finish(outcome.message, "good")
-        app.push_screen(cls(asker.station, action.name, outcome.token or ""))
+        app.push_screen(cls(asker.context, action.name, outcome.token or ""))
 
     def draw_body(self, width: int, height: int) -> list[Text]:
-        url = self.station.client.url
+        url = self.context.client.url
         ways = {
             "Over HTTP": f"{url}/mcp, with the header Authorization: Bearer TOKEN",
             "Over stdio": f"run `signoff mcp` with SIGNOFF_TOKEN=TOKEN and SIGNOFF_URL={url}",
@@ -175,11 +175,11 @@ class TokenDialog(Dialog):
 
 
 class RotateDialog(ConfirmDialog):
-    def __init__(self, station: Station, agent: str) -> None:
+    def __init__(self, context: Context, agent: str) -> None:
         self._rotation = RotateAgent(name=agent)
         effect = line("Its present token stops working at once. Its orders and limits stay.")
         super().__init__(
-            station, f"Replace the token of {agent}", "replace", self._rotation, partial(wrap, effect)
+            context, f"Replace the token of {agent}", "replace", self._rotation, partial(wrap, effect)
         )
 
     def commit(self) -> None:

@@ -6,8 +6,8 @@ from functools import partial
 from rich.text import Text
 from textual.screen import Screen
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.form import FormDialog, Question, paragraph
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.fields import TextField
 
 
@@ -15,14 +15,14 @@ class UnlockDialog(FormDialog):
     verb = "unlock"
     quiet_ns = 0  # a password manager types as fast as a paste
 
-    def __init__(self, station: Station, then: Screen[None] | None = None) -> None:
+    def __init__(self, context: Context, then: Screen[None] | None = None) -> None:
         self.is_gone = asyncio.Event()
         self._then, self._field = then, TextField(password=True)
-        super().__init__(station, "Unlock your key", [Question("passphrase", "Passphrase", self._field)])
+        super().__init__(context, "Unlock your key", [Question("passphrase", "Passphrase", self._field)])
 
     def draw_body(self, width: int, height: int) -> list[Text]:
-        advice = f"Saying yes needs {self.station.operator}'s key. Rejecting, canceling and halting do not."
-        if locked := self.station.locked_accounts:
+        advice = f"Saying yes needs {self.context.operator}'s key. Rejecting, canceling and halting do not."
+        if locked := self.context.locked_accounts:
             advice = (
                 f"Your passphrase unlocks {', '.join(locked)}. Until then no order there is sent or canceled."
             )
@@ -36,8 +36,8 @@ class UnlockDialog(FormDialog):
         self.is_gone.set()
 
     async def _unlock(self, passphrase: str) -> None:
-        await self.station.keyring.unlock(passphrase)
-        self.app.run_worker(self.station.unlock_accounts())
+        await self.context.keyring.unlock(passphrase)
+        self.app.run_worker(self.context.unlock_accounts())
         is_still_wanted = self.is_active
         self.close()
         if self._then and is_still_wanted:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.lines import dotted, first_of, line, spread, worded, wrap
-from signoff_console.tui.station import Station
 from signoff_shared import VERSION
 from signoff_shared.api.views import AgentView, Overview
 from signoff_shared.clock import span, utc
@@ -18,8 +18,8 @@ _NEXT_STEPS = {
 }
 
 
-def draw_status(station: Station, width: int) -> Text:
-    feed, overview = station.feed, station.feed.overview
+def draw_status(context: Context, width: int) -> Text:
+    feed, overview = context.feed, context.feed.overview
     link = line(("● connected ", "good") if feed.is_live else (" OFFLINE ", "bad.badge"))
     name = line((" SIGNOFF ", "text.strong"), " ")
     if overview is None:
@@ -34,8 +34,8 @@ def draw_status(station: Station, width: int) -> Text:
     return spread(left, clock if left.cell_len + clock.cell_len + 2 <= width else link, width)
 
 
-def draw_alerts(station: Station, width: int, most_lines: int) -> list[Text]:
-    alerts = list(_alerts(station))
+def draw_alerts(context: Context, width: int, most_lines: int) -> list[Text]:
+    alerts = list(_alerts(context))
     each = max(min(most_lines // max(len(alerts), 1), 3), 1)
     lines = [
         text
@@ -66,9 +66,9 @@ def _modes(overview: Overview) -> Text:
     return dotted(map(words.mode_word, sorted({account.mode for account in overview.accounts})))
 
 
-def _alerts(station: Station) -> Iterator[tuple[str, str, Text]]:
+def _alerts(context: Context) -> Iterator[tuple[str, str, Text]]:
     """Each one's label, role and words, the most urgent first."""
-    feed, overview, key = station.feed, station.feed.overview, station.keymap.shown
+    feed, overview, key = context.feed, context.feed.overview, context.keymap.shown
     if feed.problem:
         age = f"Figures are {span(feed.now_ns - overview.now_ns)} old; approving is off. " if overview else ""
         yield "NOT CONNECTED", "bad", line((f"{age}{words.refused(feed.problem)} Retrying.", "bad"))
@@ -78,8 +78,8 @@ def _alerts(station: Station) -> Iterator[tuple[str, str, Text]]:
         yield "VERSION", "warn", line((cause, "warn"))
     if overview is None:
         return
-    if overview.halts and station.unresolved:
-        yield "UNCHECKED", "bad", line((" ".join(station.unresolved), "bad"))
+    if overview.halts and context.unresolved:
+        yield "UNCHECKED", "bad", line((" ".join(context.unresolved), "bad"))
     for alert in overview.alerts:
         # The key comes first, since a long alert is cut at its end.
         step = _NEXT_STEPS.get(alert.label)

@@ -7,6 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.guarded import ConfirmDialog
 from signoff_console.tui.dialogs.halt import HaltDialog, ResumeDialog
 from signoff_console.tui.dialogs.limits import AddAgentDialog, EditAgentDialog, EditLimitsDialog
@@ -16,7 +17,6 @@ from signoff_console.tui.draw.grid import Column
 from signoff_console.tui.draw.lines import BLANK, dotted, heading, line, wrap
 from signoff_console.tui.keys import Offer
 from signoff_console.tui.pages.base import Page
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.canvas import Panel
 from signoff_console.tui.widgets.table import Table
 from signoff_console.wording import approval_word
@@ -30,9 +30,9 @@ Pool = AccountView | Overview  # the overview stands for the desk
 class AgentsPage(Page):
     caption = "Agents"
 
-    def __init__(self, station: Station) -> None:
-        super().__init__(station)
-        feed, key = station.feed, station.keymap.shown
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        feed, key = context.feed, context.keymap.shown
         agents: list[Column[AgentView]] = [
             Column("agent", lambda agent: agent.name, shrinks_to=10),
             Column("account", self._accounts, minor=2),
@@ -86,15 +86,15 @@ class AgentsPage(Page):
         self._pools.fit_rows(most=8 if self._pools.is_boxed else 2)
 
     def offers(self) -> list[Offer]:
-        station, overview, push = self.station, self.station.feed.overview, self.app.push_screen
+        context, overview, push = self.context, self.context.feed.overview, self.app.push_screen
         if overview is None:
             return []
         no_account = None if overview.accounts else "Add an account first: `signoff account add`."
         add = Offer(
             "add_agent",
-            lambda: push(AddAgentDialog(station, overview.accounts)),
+            lambda: push(AddAgentDialog(context, overview.accounts)),
             "add",
-            station.signing_obstacle or no_account,
+            context.signing_obstacle or no_account,
         )
         row: AgentView | Pool | None = self.table.selected
         if row is None or (isinstance(row, AgentView) and row.revoked):
@@ -102,33 +102,33 @@ class AgentsPage(Page):
         scope = _scope(row)
         if any(halt.scope == scope for halt in overview.halts):
             pause = Offer(
-                "pause", lambda: push(ResumeDialog(station, [scope])), "resume", station.signing_obstacle
+                "pause", lambda: push(ResumeDialog(context, [scope])), "resume", context.signing_obstacle
             )
         else:
             pause = Offer(
-                "pause", lambda: push(HaltDialog(station, scope)), "pause", station.stopping_obstacle
+                "pause", lambda: push(HaltDialog(context, scope)), "pause", context.stopping_obstacle
             )
-        edit = Offer("edit", partial(self._edit, row), "edit", station.stopping_obstacle)
+        edit = Offer("edit", partial(self._edit, row), "edit", context.stopping_obstacle)
         offers = [add, edit, replace(edit, command="open", label=""), pause, *super().offers()]
         if isinstance(row, AgentView):
             offers.append(
-                Offer("revoke", partial(self._revoke, row.name), "revoke", station.stopping_obstacle)
+                Offer("revoke", partial(self._revoke, row.name), "revoke", context.stopping_obstacle)
             )
             offers.append(
                 Offer(
                     "rotate",
-                    lambda: push(RotateDialog(station, row.name)),
+                    lambda: push(RotateDialog(context, row.name)),
                     "new token",
-                    station.signing_obstacle,
+                    context.signing_obstacle,
                 )
             )
         return offers
 
     def _edit(self, row: AgentView | Pool) -> object:
         if isinstance(row, AgentView):
-            return self.app.push_screen(EditAgentDialog(self.station, row))
+            return self.app.push_screen(EditAgentDialog(self.context, row))
         return self.app.push_screen(
-            EditLimitsDialog(self.station, row.limits if isinstance(row, Overview) else row)
+            EditLimitsDialog(self.context, row.limits if isinstance(row, Overview) else row)
         )
 
     def _revoke(self, name: str) -> object:
@@ -137,12 +137,12 @@ class AgentsPage(Page):
             ("This cannot be undone; a pause can.", "warn"),
         )
         dialog = ConfirmDialog(
-            self.station, f"Revoke {name}", "revoke", RevokeAgent(name=name), partial(wrap, effect)
+            self.context, f"Revoke {name}", "revoke", RevokeAgent(name=name), partial(wrap, effect)
         )
         return self.app.push_screen(dialog)
 
     def _accounts(self, agent: AgentView) -> Text:
-        modes = {account.name: account.mode for account in self.station.feed.accounts}
+        modes = {account.name: account.mode for account in self.context.feed.accounts}
         more = (line(f", {name} ", words.mode_word(modes.get(name))) for name in agent.more_accounts)
         return line(f"{agent.account} ", words.mode_word(agent.mode), *more)
 
@@ -155,12 +155,12 @@ class AgentsPage(Page):
         return line(bar, "  " * bool(bar), desk.usage_figures(usage, cap_usd), (note, "muted"))
 
     def _draw_recent(self, width: int, height: int) -> list[Text]:
-        feed, row = self.station.feed, self.table.selected
+        feed, row = self.context.feed, self.table.selected
         lately = [each for each in feed.lately if row and _scope(row).covers(each.agent, each.account)]
         return desk.draw_recent(lately, feed.now_ns, width, height)
 
     def _draw_limits(self, width: int, height: int) -> list[Text]:
-        feed = self.station.feed
+        feed = self.context.feed
         row: AgentView | Pool | None = self.table.selected
         if row is None or feed.overview is None:
             return []

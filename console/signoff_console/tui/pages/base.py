@@ -5,8 +5,8 @@ from typing import Any
 
 from textual.containers import Container
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.keys import Offer
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.table import Table
 from signoff_shared.api.views import Overview
 
@@ -15,9 +15,9 @@ class Page(Container):
     caption: str
     tables: Sequence[Table[Any]]
 
-    def __init__(self, station: Station) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__(id=self.caption.lower())
-        self.station = station
+        self.context = context
 
     @property
     def table(self) -> Table[Any]:
@@ -34,7 +34,7 @@ class Page(Container):
         return [*others, *self.table.moves()]
 
     def on_resize(self) -> None:
-        self.station.redraw()
+        self.context.redraw()
 
     def on_table_clicked(self, clicked: Table.Clicked) -> None:
         for table in self.tables:

@@ -7,6 +7,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from signoff_console.tui.context import Absence, Context
 from signoff_console.tui.dialogs.readers import EntryReader, StoryReader
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.grid import Column
@@ -14,7 +15,6 @@ from signoff_console.tui.draw.lines import dotted, first_of, line, wrap
 from signoff_console.tui.draw.story import draw_entry, entry_kind
 from signoff_console.tui.keys import Offer
 from signoff_console.tui.pages.base import Page
-from signoff_console.tui.station import Absence, Station
 from signoff_console.tui.widgets.canvas import Canvas
 from signoff_console.tui.widgets.fields import TextField
 from signoff_console.tui.widgets.loader import Loader
@@ -65,11 +65,11 @@ class Query:
 class HistoryPage(Page):
     caption = "History"
 
-    def __init__(self, station: Station) -> None:
-        super().__init__(station)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
         columns: list[Column[Entry]] = [
             Column("entry", lambda entry: (str(entry.seq), "muted"), right=True, minor=2),
-            Column("UTC", lambda entry: (words.moment(entry.at_ns, station.feed.now_ns), "muted")),
+            Column("UTC", lambda entry: (words.moment(entry.at_ns, context.feed.now_ns), "muted")),
             Column("what", entry_kind),
             Column("by", lambda entry: entry.actor, minor=1),
             Column("summary", lambda entry: entry.summary, shrinks_to=48, grows=True),
@@ -78,9 +78,9 @@ class HistoryPage(Page):
         self.tables = [self._entries]
         self.search = TextField(placeholder="words, or #12 for one request", id="search")
         self.search.display = False
-        self._panel = StoryPanel(station, self._draw_selected, id="entry")
+        self._panel = StoryPanel(context, self._draw_selected, id="entry")
         self._query = Query()
-        self._page = Loader(self, self._read, station.redraw, every_s=30)
+        self._page = Loader(self, self._read, context.redraw, every_s=30)
 
     def compose(self) -> ComposeResult:
         yield Canvas(self._draw_absence, id="absence")
@@ -93,7 +93,7 @@ class HistoryPage(Page):
         if (search := self.search.value.strip()) != self._query.search:
             self._query = Query(search, self._query.filter)
         query = self._query
-        self._page.want(query, None if query.page_ends else self.station.feed.seq)
+        self._page.want(query, None if query.page_ends else self.context.feed.seq)
         self._entries.show(self._page.value.entries if self._page.value else [])
         entry = self._entries.selected
         self._panel.follow(entry.request_id if entry else None)
@@ -128,12 +128,12 @@ class HistoryPage(Page):
             await self.search.take_key(event)
 
     def on_input_changed(self) -> None:
-        self.station.redraw()
+        self.context.redraw()
 
     async def _read(self, query: Query) -> JournalPage:
-        absence = self.station.absence if query.filter == _AWAY else None
+        absence = self.context.absence if query.filter == _AWAY else None
         newest = absence.until_seq + 1 if absence else None
-        return await self.station.client.journal(
+        return await self.context.client.journal(
             before=query.page_ends[-1] if query.page_ends else newest,
             after=absence.after_seq if absence else None,
             search=query.search or None,
@@ -145,8 +145,8 @@ class HistoryPage(Page):
         if (entry := self._entries.selected) is None:
             return None
         if entry.request_id is None:
-            return self.app.push_screen(EntryReader(self.station, entry))
-        return self.app.push_screen(StoryReader(self.station, entry.request_id))
+            return self.app.push_screen(EntryReader(self.context, entry))
+        return self.app.push_screen(StoryReader(self.context, entry.request_id))
 
     def _start_search(self) -> None:
         self.search.display = True
@@ -157,7 +157,7 @@ class HistoryPage(Page):
         self.search.value, self.search.display, self._query = "", False, Query()
 
     def _next_filter(self) -> None:
-        names = [name for name in _FILTERS if name != _AWAY or away_summary(self.station.absence)]
+        names = [name for name in _FILTERS if name != _AWAY or away_summary(self.context.absence)]
         self._query = Query(self._query.search, names[(names.index(self._query.filter) + 1) % len(names)])
 
     def _older(self) -> None:
@@ -171,12 +171,12 @@ class HistoryPage(Page):
             return [self._page.problem.cause, self._page.problem.hint]
         if self._page.value is None:
             return ["Reading the journal…"]
-        return ["No entry matches.", f"Press {self.station.keymap.shown('back')} to see everything."]
+        return ["No entry matches.", f"Press {self.context.keymap.shown('back')} to see everything."]
 
     def _draw_absence(self, width: int, height: int) -> list[Text]:
-        if not (summary := away_summary(self.station.absence)):
+        if not (summary := away_summary(self.context.absence)):
             return []
-        advice = f" {self.station.keymap.shown('filter')} lists them." * (self._query.filter == "everything")
+        advice = f" {self.context.keymap.shown('filter')} lists them." * (self._query.filter == "everything")
         return wrap(line((summary, "warn"), (advice, "muted")), width - 1, 2, line(" "))
 
     def _draw_selected(self, width: int, height: int) -> list[Text]:

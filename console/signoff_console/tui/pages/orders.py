@@ -6,6 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.decide import SettleDialog
 from signoff_console.tui.dialogs.guarded import ConfirmDialog
 from signoff_console.tui.dialogs.readers import StoryReader
@@ -15,7 +16,6 @@ from signoff_console.tui.draw.lines import BLANK, dotted, first_of, labelled, li
 from signoff_console.tui.draw.story import draw_outcome
 from signoff_console.tui.keys import Offer
 from signoff_console.tui.pages.base import Page
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.story_panel import StoryPanel
 from signoff_console.tui.widgets.table import Table
 from signoff_shared.api.actions import Cancel
@@ -31,9 +31,9 @@ Working = OrderView | RequestView  # resting, or in flight
 class OrdersPage(Page):
     caption = "Orders"
 
-    def __init__(self, station: Station) -> None:
-        super().__init__(station)
-        feed = station.feed
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        feed = context.feed
         working: list[Column[Working]] = [
             Column("state", _state),
             Column("id", _number, right=True),
@@ -78,7 +78,7 @@ class OrdersPage(Page):
         self._ended = Table("Decided", ended, _number, lambda: ["No request has ended yet."], id="ended")
         self._ended.is_active = False
         self.tables = [self._working, self._ended]
-        self._panel = StoryPanel(station, self._draw_selected, id="order")
+        self._panel = StoryPanel(context, self._draw_selected, id="order")
 
     def compose(self) -> ComposeResult:
         with Container(id="lists"):
@@ -96,7 +96,7 @@ class OrdersPage(Page):
         self._panel.follow(None)
 
     def offers(self) -> list[Offer]:
-        station, row = self.station, self.table.selected
+        context, row = self.context, self.table.selected
         resting = [row] if isinstance(row, OrderView) else []
         orders = [each for each in self._working.rows if isinstance(each, OrderView)]
         ours = [order for order in orders if order.agent]
@@ -107,23 +107,23 @@ class OrdersPage(Page):
                 "cancel",
                 partial(self._cancel, resting),
                 "cancel",
-                station.stopping_obstacle if resting else "Select a resting order.",
+                context.stopping_obstacle if resting else "Select a resting order.",
             ),
             Offer(
                 "cancel_all",
                 partial(self._cancel, ours, len(orders) - len(ours)),
                 "cancel all",
-                station.stopping_obstacle if ours else "No agent's order rests.",
+                context.stopping_obstacle if ours else "No agent's order rests.",
             ),
             Offer(
                 "settle",
-                lambda: unknown and self.app.push_screen(SettleDialog(station, unknown)),
+                lambda: unknown and self.app.push_screen(SettleDialog(context, unknown)),
                 "settle",
-                station.signing_obstacle if unknown else "Only an unknown outcome can be settled.",
+                context.signing_obstacle if unknown else "Only an unknown outcome can be settled.",
             ),
             Offer(
                 "open",
-                lambda: request_id and self.app.push_screen(StoryReader(station, request_id)),
+                lambda: request_id and self.app.push_screen(StoryReader(context, request_id)),
                 "story",
                 None if request_id else "Select an order that was made through Signoff.",
             ),
@@ -141,7 +141,7 @@ class OrdersPage(Page):
         action = Cancel(order_ids=[order.order_id for order in orders])
         left = f"This leaves {counted(outside_count, 'order')} placed outside Signoff."
         note = line(
-            (f"{left} Select one and press {self.station.keymap.shown('cancel')} to cancel it.", "warn")
+            (f"{left} Select one and press {self.context.keymap.shown('cancel')} to cancel it.", "warn")
         )
 
         def describe(width: int) -> list[Text]:
@@ -150,7 +150,7 @@ class OrdersPage(Page):
 
         return self.app.push_screen(
             ConfirmDialog(
-                self.station,
+                self.context,
                 f"Cancel {counted(len(orders), 'order')}",
                 "cancel " + ("it" if len(orders) == 1 else "them"),
                 action,
@@ -159,7 +159,7 @@ class OrdersPage(Page):
         )
 
     def _mode(self, row: Working) -> Text:
-        account = self.station.feed.account(row.account)
+        account = self.context.feed.account(row.account)
         return words.mode_word(account.mode if account else None)
 
     def _draw_selected(self, width: int, height: int) -> list[Text]:
@@ -183,7 +183,7 @@ class OrdersPage(Page):
         if row.cancel_reason:
             problem = line((row.cancel_problem, "bad"), " ") if row.cancel_problem else BLANK
             lines += labelled("To cancel", line(problem, row.cancel_reason), width, 2)
-        elif account := self.station.feed.account(row.account):
+        elif account := self.context.feed.account(row.account):
             lines += labelled("If down", words.protection(account.protection), width, max(height - 3, 1))
         return lines
 

@@ -6,13 +6,13 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.draw import desk, words
 from signoff_console.tui.draw.charts import line_chart
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import dotted, line, wrap
 from signoff_console.tui.keys import Offer
 from signoff_console.tui.pages.base import Page
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.canvas import Panel
 from signoff_console.tui.widgets.loader import Loader
 from signoff_console.tui.widgets.table import Table
@@ -50,9 +50,9 @@ def _unredeemed(account: AccountView) -> Text:
 class PositionsPage(Page):
     caption = "Positions"
 
-    def __init__(self, station: Station) -> None:
-        super().__init__(station)
-        feed = station.feed
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        feed = context.feed
         stakes: list[Column[Stake]] = [
             Column("account", lambda stake: stake.position.account, shrinks_to=7),
             Column("held by", lambda stake: stake.holders, shrinks_to=9),
@@ -99,8 +99,8 @@ class PositionsPage(Page):
         self._accounts.is_active = False
         self.tables = [self._stakes, self._accounts]
         self._chart = Panel("Equity", self._draw_equity, id="equity")
-        self._equity = Loader(self, station.client.equity, station.redraw, every_s=10)
-        self._fills = Loader(self, self._read_fills, station.redraw, every_s=30)
+        self._equity = Loader(self, context.client.equity, context.redraw, every_s=10)
+        self._fills = Loader(self, self._read_fills, context.redraw, every_s=30)
         self._is_by_agent = False
 
     def compose(self) -> ComposeResult:
@@ -126,7 +126,7 @@ class PositionsPage(Page):
         self._accounts.fit_rows(most=4)
         account = self._accounts.selected
         self._equity.want(account.name if account else None)
-        self._fills.want(self._chart.size.height if self._chart.is_boxed else None, self.station.feed.seq)
+        self._fills.want(self._chart.size.height if self._chart.is_boxed else None, self.context.feed.seq)
 
     def rest(self) -> None:
         self._equity.want(None)
@@ -144,20 +144,20 @@ class PositionsPage(Page):
     def _freshness(self, account: AccountView) -> Text:
         if account.problem:
             return line(
-                (f"VENUE DOWN, {words.ago(account.as_of_ns, self.station.feed.now_ns)}", "warn.strong")
+                (f"VENUE DOWN, {words.ago(account.as_of_ns, self.context.feed.now_ns)}", "warn.strong")
             )
         if account.unread:
             return line((f"in part: {account.unread[0]}", "warn"))
-        return line(("current" if self.station.feed.is_live else "old", "muted"))
+        return line(("current" if self.context.feed.is_live else "old", "muted"))
 
     async def _read_fills(self, rows: int) -> JournalPage:
-        return await self.station.client.journal(kinds=("fill", "settlement", "payment"), limit=max(rows, 1))
+        return await self.context.client.journal(kinds=("fill", "settlement", "payment"), limit=max(rows, 1))
 
     def _draw_fills(self, width: int, height: int) -> list[Text]:
         if (page := self._fills.value) is None:
             return []
         columns: list[Column[Entry]] = [
-            Column("UTC", lambda entry: (words.moment(entry.at_ns, self.station.feed.now_ns), "muted")),
+            Column("UTC", lambda entry: (words.moment(entry.at_ns, self.context.feed.now_ns), "muted")),
             Column("account", lambda entry: entry.account or "", minor=1),
             Column("", lambda entry: entry.summary, shrinks_to=40),
         ]

@@ -7,6 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.approve import ApproveDialog
 from signoff_console.tui.dialogs.approve_several import MOST_AT_ONCE, ApproveSeveralDialog
 from signoff_console.tui.dialogs.decide import ReduceDialog, RejectDialog
@@ -16,7 +17,6 @@ from signoff_console.tui.draw.grid import Column
 from signoff_console.tui.draw.lines import BLANK, centred, dotted, line
 from signoff_console.tui.keys import Offer
 from signoff_console.tui.pages.base import Page
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.canvas import Panel
 from signoff_console.tui.widgets.loader import Loader
 from signoff_console.tui.widgets.table import Table
@@ -36,11 +36,11 @@ _SORTS: dict[str, Callable[[RequestView], int | Decimal | str]] = {
 class WaitingPage(Page):
     caption = "Waiting"
 
-    def __init__(self, station: Station) -> None:
-        super().__init__(station)
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
         columns: list[Column[RequestView]] = [
             Column("", lambda request: ("●" * (request.pending_id in self._marked), "accent.strong")),
-            Column("left", lambda request: words.countdown(request.expires_at_ns, station.feed.now_ns)),
+            Column("left", lambda request: words.countdown(request.expires_at_ns, context.feed.now_ns)),
             Column("#", lambda request: (str(request.pending_id), "muted"), right=True, minor=2),
             Column("agent", lambda request: request.agent, shrinks_to=6),
             Column("mode", lambda request: words.mode_word(request.mode)),
@@ -54,7 +54,7 @@ class WaitingPage(Page):
         self._panel = Panel("Ticket", self._draw_ticket, id="ticket", always_boxed=True)
         self._agents = Panel("Limits and dead-man", self._draw_agents, id="gauges")
         self._positions = Panel("Positions", self._draw_positions, id="holdings")
-        self._ticket = Loader(self, station.client.ticket, station.redraw, every_s=2)
+        self._ticket = Loader(self, context.client.ticket, context.redraw, every_s=2)
         self._marked: set[int] = set()
         self._sort = next(iter(_SORTS))
         self._listed: tuple[Overview, str] | None = None
@@ -72,10 +72,10 @@ class WaitingPage(Page):
         if self._listed is None or self._listed[0] is not overview or self._listed[1] != self._sort:
             self._listed = overview, self._sort
             self._list.show(sorted(overview.waiting, key=_SORTS[self._sort]), reselect=False)
-            self._marked.intersection_update(self.station.feed.waiting)
+            self._marked.intersection_update(self.context.feed.waiting)
         self._fill_vacancy()
         selected = self._list.selected
-        self._ticket.want(selected.pending_id if selected else None, self.station.feed.seq)
+        self._ticket.want(selected.pending_id if selected else None, self.context.feed.seq)
         marked = (f"{len(self._marked):,} marked" * bool(self._marked), "accent.strong")
         self._list.title = dotted([("Waiting", "text.strong"), (self._sort, "muted"), marked])
 
@@ -83,7 +83,7 @@ class WaitingPage(Page):
         self._ticket.want(None)
 
     def offers(self) -> list[Offer]:
-        selected, marked, station = self._list.selected, len(self._marked), self.station
+        selected, marked, context = self._list.selected, len(self._marked), self.context
         nothing = None if selected else "No order is selected."
         none_at_all = None if marked else nothing
         several = f" {marked:,} marked" * bool(marked)
@@ -94,14 +94,14 @@ class WaitingPage(Page):
                 "approve",
                 self._approve,
                 f"approve{several}",
-                station.signing_obstacle or none_at_all or too_many,
+                context.signing_obstacle or none_at_all or too_many,
             ),
-            Offer("reject", self._reject, f"reject{several}", station.stopping_obstacle or none_at_all),
+            Offer("reject", self._reject, f"reject{several}", context.stopping_obstacle or none_at_all),
             Offer(
                 "reduce",
                 self._reduce,
                 "" if marked else "reduce",
-                station.signing_obstacle or nothing or legs,
+                context.signing_obstacle or nothing or legs,
             ),
             Offer("mark", self._mark, "mark", nothing),
             Offer("back", self._marked.clear, "unmark" if marked else ""),
@@ -118,20 +118,20 @@ class WaitingPage(Page):
 
     def _approve(self) -> object:
         first, *others = chosen = self._chosen()
-        dialog = ApproveSeveralDialog(self.station, chosen) if others else ApproveDialog(self.station, first)
-        return self.station.open_unlocked(dialog)
+        dialog = ApproveSeveralDialog(self.context, chosen) if others else ApproveDialog(self.context, first)
+        return self.context.open_unlocked(dialog)
 
     def _reject(self) -> object:
-        return self.app.push_screen(RejectDialog(self.station, self._chosen()))
+        return self.app.push_screen(RejectDialog(self.context, self._chosen()))
 
     def _reduce(self) -> object:
         return (selected := self._list.selected) and self.app.push_screen(
-            ReduceDialog(self.station, selected)
+            ReduceDialog(self.context, selected)
         )
 
     def _read(self) -> object:
         return (selected := self._list.selected) and self.app.push_screen(
-            TicketReader(self.station, selected)
+            TicketReader(self.context, selected)
         )
 
     def _mark(self) -> None:
@@ -148,18 +148,18 @@ class WaitingPage(Page):
 
     def _fill_vacancy(self) -> None:
         """The next order must not slide under a key that was meant for the one that has gone."""
-        key, now_ns = self._list.selected_key, self.station.clock()
+        key, now_ns = self._list.selected_key, self.context.clock()
         if self._list.selected:
             self._vacant_since_ns = None
             return
         if self._vacant_since_ns is None:
             self._vacant_since_ns = now_ns
-        if key is None or key in self.station.decided_here or now_ns - self._vacant_since_ns >= _VACANCY_NS:
+        if key is None or key in self.context.decided_here or now_ns - self._vacant_since_ns >= _VACANCY_NS:
             self._list.move(0)
             self._vacant_since_ns = None
 
     def _advice(self) -> list[str]:
-        overview, key = self.station.feed.overview, self.station.keymap.shown
+        overview, key = self.context.feed.overview, self.context.keymap.shown
         if overview is None:
             return ["Connecting to the server…"]
         if all(agent.revoked for agent in overview.agents):
@@ -172,11 +172,11 @@ class WaitingPage(Page):
         return ["Nothing is waiting.", "When an agent asks, its order appears here and the bell rings."]
 
     def _draw_ticket(self, width: int, height: int) -> list[Text]:
-        feed, panel, request = self.station.feed, self._panel, self._list.selected
+        feed, panel, request = self.context.feed, self._panel, self._list.selected
         panel.title, panel.note = line(("Ticket", "text.strong")), BLANK
         if request is None:
             if isinstance(gone := self._list.selected_key, int):
-                onward = f"Press {self.station.keymap.shown('down')} for the next." * bool(self._list.rows)
+                onward = f"Press {self.context.keymap.shown('down')} for the next." * bool(self._list.rows)
                 fate = line((words.fate(gone, feed.ended(gone)), "warn.strong"))
                 return centred([fate, line((onward, "muted"))], width, height)
             if feed.lately and not self.screen.has_class("-wide"):
@@ -195,21 +195,21 @@ class WaitingPage(Page):
         return ticket.draw_ticket(shown, feed.now_ns, width, height)
 
     def _draw_agents(self, width: int, height: int) -> list[Text]:
-        if (overview := self.station.feed.overview) is None:
+        if (overview := self.context.feed.overview) is None:
             return []
-        lines = desk.draw_agents(overview, self.station.feed.now_ns, width, height)
+        lines = desk.draw_agents(overview, self.context.feed.now_ns, width, height)
         self._agents.note = _overflow(sum(not agent.revoked for agent in overview.agents), lines, height)
         return lines
 
     def _draw_positions(self, width: int, height: int) -> list[Text]:
-        if (overview := self.station.feed.overview) is None:
+        if (overview := self.context.feed.overview) is None:
             return []
         lines = desk.draw_positions(overview, width, height)
         self._positions.note = _overflow(len(overview.positions), lines, height)
         return lines
 
     def _draw_recent(self, width: int, height: int) -> list[Text]:
-        return desk.draw_recent(self.station.feed.lately, self.station.feed.now_ns, width, height)
+        return desk.draw_recent(self.context.feed.lately, self.context.feed.now_ns, width, height)
 
 
 def _flags(request: RequestView) -> Text:

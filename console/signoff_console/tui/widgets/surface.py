@@ -5,8 +5,8 @@ from inspect import isawaitable
 from textual import events
 from textual.screen import Screen
 
+from signoff_console.tui.context import Context
 from signoff_console.tui.keys import Offer, key_name
-from signoff_console.tui.station import Station
 from signoff_console.tui.widgets.bars import ButtonRow
 from signoff_console.tui.widgets.canvas import Canvas
 from signoff_shared.text import visible
@@ -20,9 +20,9 @@ class Surface(Screen[None]):
 
     AUTO_FOCUS = ""
 
-    def __init__(self, station: Station) -> None:
+    def __init__(self, context: Context) -> None:
         super().__init__()
-        self.station = station
+        self.context = context
 
     @property
     def is_typing(self) -> bool:
@@ -39,14 +39,14 @@ class Surface(Screen[None]):
     async def take_key(self, event: events.Key) -> None:
         key = key_name(event)
         for offer in self.offers():
-            if self.station.keymap.means(key, offer.command):
+            if self.context.keymap.means(key, offer.command):
                 return await self.take_offer(offer)
-        if self.station.keymap.is_from_another_layout(key) and not self.is_typing:
+        if self.context.keymap.is_from_another_layout(key) and not self.is_typing:
             self.tell(f"Your keyboard layout sent {visible(key)}. Switch to a Latin layout.", "warn")
         return None
 
     def tell(self, text: str, role: str) -> None:
-        self.station.say(text, role)
+        self.context.say(text, role)
 
     async def take_command(self, command: str) -> None:
         for offer in self.offers():
@@ -56,10 +56,10 @@ class Surface(Screen[None]):
 
     async def take_offer(self, offer: Offer) -> None:
         if offer.obstacle:
-            self.station.say(offer.obstacle, "warn")
+            self.context.say(offer.obstacle, "warn")
         elif isawaitable(result := offer.run()):
             await result
-        self.station.redraw()
+        self.context.redraw()
 
     def on_button_row_pressed(self, pressed: ButtonRow.Pressed) -> None:
         pressed.stop()

@@ -38,7 +38,7 @@ class Absence:
 
 
 @dataclass
-class Station:
+class Context:
     operator: str
     client: OperatorClient
     feed: Feed
