@@ -4,10 +4,10 @@ A read that fails raises `Refusal`: `venue_unavailable` when there is no answer,
 that the venue does not have, `invalid_argument` for a bad cursor.
 """
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
 
 from signoff_server.core.market import Book, Market, Quote
 from signoff_server.core.records import (
@@ -39,6 +39,8 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
 from signoff_shared.orders import Mode, Side, Terms
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -307,3 +309,18 @@ class HasRehearsal(Protocol):
 
     async def reset(self) -> None:
         """Back to the starting cash, with no position, open order or past fill. No `ref` is reused."""
+
+
+def bad_cursor() -> Refusal:
+    cause = "The cursor is not one that this list gave out."
+    return Refusal(Code.INVALID_ARGUMENT, cause, hint="Start again without a cursor.")
+
+
+async def if_found(read: Awaitable[T]) -> T | None:
+    """`None` for what the venue does not have. Any other failure is raised."""
+    try:
+        return await read
+    except Refusal as refusal:
+        if refusal.code is not Code.NOT_FOUND:
+            raise
+        return None

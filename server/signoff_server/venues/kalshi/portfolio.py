@@ -7,11 +7,10 @@ from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api
 from signoff_server.venues.kalshi.cash import RECENT_NS, Cash
 from signoff_server.venues.kalshi.catalogue import RESULT_PRICES, Catalogue
+from signoff_server.venues.protocol import if_found
 from signoff_server.venues.remote.cache import Cache
 from signoff_server.venues.remote.lenient import OddPositions
 from signoff_shared.clock import SECOND_NS, Clock, ns_of
-from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
 from signoff_shared.money import CENT, MICRO, ONE, ZERO
 from signoff_shared.orders import Action, Side, is_long, on_side
 
@@ -94,12 +93,8 @@ class Portfolio:
         """A market can settle at any price. The market has it exactly, and the settlement in whole cents."""
         if settlement.market_result in RESULT_PRICES:
             return RESULT_PRICES[settlement.market_result]
-        try:
-            exact = (await self._catalogue.market(settlement.ticker)).settled_price
-        except Refusal as refusal:
-            if refusal.code is not Code.NOT_FOUND:
-                raise
-            exact = None
+        market = await if_found(self._catalogue.market(settlement.ticker))
+        exact = market.settled_price if market else None
         return settlement.value * CENT if exact is None and settlement.value is not None else exact
 
 

@@ -13,6 +13,7 @@ from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api
 from signoff_server.venues.kalshi.catalogue import Catalogue, state_of, title_of
 from signoff_server.venues.kalshi.cursors import read_cursor, write_cursor
+from signoff_server.venues.protocol import if_found
 from signoff_server.venues.remote.addresses import kalshi_ticker_in
 from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
@@ -74,12 +75,7 @@ class Search:
         return Page(found, write_cursor(listing, walk.venue_cursor, *walk.done) if has_more else None)
 
     async def _exactly(self, ticker: str) -> Market | None:
-        try:
-            return await self._catalogue.market(ticker) if "-" in ticker else None
-        except Refusal as refusal:
-            if refusal.code is not Code.NOT_FOUND:
-                raise
-            return None
+        return await if_found(self._catalogue.market(ticker)) if "-" in ticker else None
 
     async def _narrow_to_series(self, walk: _Walk, series: str) -> None:
         """A ticker begins with that of its series, and all but the oldest series begin with KX."""

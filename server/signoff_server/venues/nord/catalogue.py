@@ -8,6 +8,7 @@ from signoff_server.core.market import Book, Fees, Level, MarginSpec, Market, Pr
 from signoff_server.core.records import MarketQuery, Page
 from signoff_server.venues.nord.api import Api
 from signoff_server.venues.nord.rows import Amount, Info, Live, MarketRow, Orderbook
+from signoff_server.venues.protocol import bad_cursor
 from signoff_shared.clock import HOUR_NS, Clock, ns_of
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -27,8 +28,7 @@ class Catalogue:
 
     async def markets(self, query: MarketQuery) -> Page[Market]:
         if query.cursor is not None and not (query.cursor.isascii() and query.cursor.isdigit()):
-            hint = "Pass next_cursor exactly as it was returned, or leave cursor out."
-            raise Refusal(Code.INVALID_ARGUMENT, "The cursor is not one that this venue gave.", hint=hint)
+            raise bad_cursor()
         after_id, words = int(query.cursor or -1), (query.text or "").casefold().split()
         rows = sorted((await self._read_rows()).values(), key=lambda row: row.market_id)
         listed = [_market(row, await self.fees()) for row in rows if row.market_id > after_id]

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from signoff_server.core.records import Fill, FundingPayment, FundingRate, Page, Settlement
 from signoff_server.venues.paper.state import Listing, Order, ReceivedOrder, State
+from signoff_server.venues.protocol import bad_cursor
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 
@@ -65,11 +66,7 @@ def read_cursor(cursor: str | None, *, start: int = _LARGEST_INTEGER) -> int:
     if cursor is None:
         return start
     if not (cursor.isascii() and cursor.isdigit() and len(cursor) <= 18):
-        raise Refusal(
-            Code.INVALID_ARGUMENT,
-            "The cursor is not one that this venue gave.",
-            hint="Pass next_cursor exactly as it was returned, or leave cursor out.",
-        )
+        raise bad_cursor()
     return int(cursor)
 
 

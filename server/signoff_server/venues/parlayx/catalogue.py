@@ -22,6 +22,7 @@ from signoff_server.venues.parlayx.listings import (
 )
 from signoff_server.venues.parlayx.notebook import Notebook
 from signoff_server.venues.parlayx.settings import ParlayXSettings
+from signoff_server.venues.protocol import bad_cursor, if_found
 from signoff_server.venues.remote.addresses import kalshi_ticker_in, path_at
 from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import MINUTE_NS, Clock
@@ -83,7 +84,7 @@ class Catalogue:
 
     async def markets(self, query: MarketQuery) -> Page[Market]:
         if query.cursor is not None and not re.fullmatch("at-[0-9]{1,9}", query.cursor):
-            raise Refusal(Code.INVALID_ARGUMENT, "That cursor was not given by this list.")
+            raise bad_cursor()
         asked = query.text or ""
         if self._exchange in _SITES and (path := path_at(asked, _SITES[self._exchange])):
             return await self._with_slug(path[-1], query)
@@ -236,12 +237,7 @@ class Catalogue:
 
     async def _if_listed(self, fixture: Fixture) -> list[Question]:
         """An event may have ended since its competition was read."""
-        try:
-            return await self.questions(fixture.ref, _SEARCHED_NS)
-        except Refusal as refusal:
-            if refusal.code is not Code.NOT_FOUND:
-                raise
-            return []
+        return await if_found(self.questions(fixture.ref, _SEARCHED_NS)) or []
 
     async def _limitless_page(self, **which: str) -> Page[Listing]:
         reply = await self._read(_FRESH_NS, self._api.sdk.limitless.list_markets, **which)

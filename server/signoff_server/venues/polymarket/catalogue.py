@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import httpx
 
 from signoff_server.core.records import MarketQuery, Page
-from signoff_server.venues.polymarket.hosts import NOT_THERE, Hosts, Params, bad_cursor
+from signoff_server.venues.polymarket.hosts import NOT_THERE, Hosts, Params
 from signoff_server.venues.polymarket.links import SLUG, slugs_in
 from signoff_server.venues.polymarket.listing import Listing
 from signoff_server.venues.polymarket.outcomes import Outcomes
@@ -24,6 +24,7 @@ from signoff_server.venues.polymarket.rows import (
     TokenHome,
     whole_condition,
 )
+from signoff_server.venues.protocol import bad_cursor
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

@@ -109,8 +109,3 @@ def error_in(response: httpx.Response) -> str:
     body = body_of(response)
     said = [body.get(key) for key in ("error", "errorMsg", "error_msg")] if isinstance(body, dict) else []
     return next((text for text in said if text and isinstance(text, str)), "")
-
-
-def bad_cursor() -> Refusal:
-    cause = "The cursor is not one that this list gave out."
-    return Refusal(Code.INVALID_ARGUMENT, cause, hint="Start again without a cursor.")

@@ -21,10 +21,10 @@ from signoff_server.core.records import (
 )
 from signoff_server.venues.polymarket.catalogue import Catalogue
 from signoff_server.venues.polymarket.checkup import check_public
-from signoff_server.venues.polymarket.hosts import Hosts, answered, bad_cursor, error_in
+from signoff_server.venues.polymarket.hosts import Hosts, answered, error_in
 from signoff_server.venues.polymarket.listing import Listing
 from signoff_server.venues.polymarket.rows import BookLevel, ClobBook, DataPage, PricePoint, PublicTrade
-from signoff_server.venues.protocol import Capabilities
+from signoff_server.venues.protocol import Capabilities, bad_cursor
 from signoff_server.venues.remote.lenient import Rows
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code

@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from signoff_server.core.market import BPS, Fees, MarginSpec, Market, MarketState, PriceRange
 from signoff_server.core.records import MarketQuery, Page
+from signoff_server.venues.protocol import bad_cursor
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.link import Link, Unreadable
 from signoff_shared.clock import DAY_NS
@@ -37,8 +38,7 @@ class Catalogue:
     async def markets(self, query: MarketQuery) -> Page[Market]:
         """Sphinx lists them all at once and has no search. A cursor is the last id given."""
         if query.cursor is not None and not _ID.fullmatch(query.cursor):
-            cause = "The cursor is not one that this list gave out."
-            raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Start again without a cursor.")
+            raise bad_cursor()
         words, after_id = (query.text or "").casefold().split(), int(query.cursor or 0)
         rows = [
             row
