@@ -5,7 +5,7 @@ from decimal import Decimal as D
 
 import pytest
 
-from signoff_server.core.exposure import check_not_remainder
+from signoff_server.core.exposure import Exposure, check_not_remainder
 from signoff_server.core.intent import Intent
 from signoff_server.core.records import Position
 from signoff_shared.errors import Refusal
@@ -46,6 +46,13 @@ def test_what_is_free_to_sell(held, free):
         (exposure(ann=30, bob=70), "sell 40 yes 0.50", False, 30),
         (exposure(ann=100), "sell 40 no 0.50", False, 0),
         (exposure(ann=100), "buy 40 no 0.50", False, 0),
+        (exposure(FREE, working("al", "sell 75 yes 0.60"), ann=100), "sell 40 yes 0.50", False, 40),
+        (
+            exposure(FREE, working("ann", "sell 75 yes 0.60"), ann=100, side="no"),
+            "sell 40 no 0.50",
+            False,
+            40,
+        ),
         (exposure(FREE, working("ann", "sell 75 yes 0.60"), ann=100), "sell 40 yes 0.50", False, 25),
         (exposure(FREE, working("bob", "sell 75 yes 0.60"), ann=100), "sell 40 yes 0.50", False, 40),
         (exposure(FREE, SOLD_UNBOOKED, ann=50), "sell 40 yes 0.50", False, 20),
@@ -86,11 +93,12 @@ def test_the_largest_position(held, action, mark, count, value):
     assert held.worst_case(order(f"{action} 1 yes 0.50"), num(mark)) == nums(count, value)
 
 
-def test_the_other_sides_cost_does_not_count():
-    positions = [Position("RAIN", "yes", D(10), D("0.20")), Position("RAIN", "no", D(7), D("0.90"))]
-    held = replace(exposure(), positions=positions)
-    assert held.worst_case(order("buy 1 yes 0.50"), D("0.10")) == nums("10", "2")
-    assert held.worst_case(order("buy 1 no 0.50"), D("0.10")) == nums("7", "6.30")
+@pytest.mark.parametrize(("side", "other"), [("yes", "no"), ("no", "yes")])
+def test_the_other_side_does_not_count(side, other):
+    positions = [Position("RAIN", side, D(10), D("0.20")), Position("RAIN", other, D(7), D("0.90"))]
+    held = Exposure(FREE, positions, {("ann", side): D(10), ("ann", other): D(7)}, [])
+    assert held.worst_case(order(f"buy 1 {side} 0.50"), D("0.10")) == nums("10", "2")
+    assert held.in_ledger(side) == 10
 
 
 def test_an_unread_position_has_no_worst_case():

@@ -33,6 +33,7 @@ def intent(text, **more):
         (COIN, "buy 999999999.123456789 yes 50", {}),
         (RESTS_FIVE, "buy 5 yes 0.62", {}),
         (RESTS_FIVE, "buy 4 yes 0.62", {"tif": "ioc"}),
+        (RESTS_FIVE, "buy 4 yes 0.62", {"tif": "fok"}),
         (replace(FREE, takes_fok_buys=False), "sell 1 yes 0.62", {"tif": "fok"}),
         (replace(FREE, takes_fok_buys=False), "buy 1 yes 0.62", {"tif": "ioc"}),
         (replace(FREE, takes_fok_buys=False), "buy 1 yes 0.62", {}),
@@ -73,6 +74,13 @@ def test_a_limit_order_keeps_its_terms(market, text, flags):
         (FREE, DEEP, "buy 300 yes", {"max_cost_usd": "60"}, "buy 100 yes 0.52"),  # 0.60 would buy no more
         (FREE, DEEP, "buy 300 yes", {"max_cost_usd": "90"}, "buy 150 yes 0.60"),
         (FREE, book("| 10.5@0.50"), "buy 50 yes", {"max_cost_usd": "90"}, "buy 10 yes 0.52"),
+        (
+            replace(FREE, count_step=D("0.5")),
+            DEEP,
+            "buy 50 yes",
+            {"max_cost_usd": "5.30"},
+            "buy 10.5 yes 0.50",
+        ),
         (EVENT, DEEP, "buy 50 yes", {"max_cost_usd": "10"}, "buy 19 yes 0.50"),  # 9.50 and a fee of 0.34
     ],
 )
@@ -157,6 +165,7 @@ def test_a_market_order_needs_a_price(market, quoted, flags):
     with pytest.raises(Refusal) as refused:
         fix_terms(intent("buy 1 yes", **flags), market, quoted)
     assert refused.value.code == "no_quote"
+    assert ("RFQ" in refused.value.cause) is market.is_rfq
 
 
 @pytest.mark.parametrize(

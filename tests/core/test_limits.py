@@ -103,6 +103,7 @@ def test_a_cap_may_be_reached_and_not_passed(whose, name, enough, state, code):
         (ALL_SPENT, EXIT, []),
         (standing(open_orders=19), ENTRY, []),
         (standing(open_orders=20), ENTRY, ["open_orders_exceeded"]),
+        (standing(), candidate("sell 99 yes 0.50", exposure(ann=100)), []),
         (standing(), candidate("sell 101 yes 0.50", exposure(ann=100)), ["insufficient_position"]),
         (standing(), candidate("sell 1 yes 0.50", UNREAD), ["venue_unavailable"]),
         (standing(), candidate("sell 1 yes 50", exposure(PERP), PERP_BOOK), []),  # it goes short
@@ -156,6 +157,7 @@ def test_a_collar_of_five_percent(market, quoted, within, beyond):
         (ENTRY, "50", "50", False),
         (EXIT, "50", "0", True),
         (candidate("sell 100 yes 0.60", exposure(ann=75, bob=25)), "60", "15", False),
+        (candidate("sell 3 yes 0.55", exposure(ann=2, bob=1)), "1.65", "0.55", False),
     ],
 )
 def test_only_what_is_no_exit_is_charged(leg, notional, charge, is_exit):
@@ -268,8 +270,13 @@ def test_the_ticket_gets_each_cap_before_and_after():
 
 
 def test_a_halt_is_the_first_reason_given():
-    too_many = candidate("sell 9 yes 0.50")
-    assert breaches(halted("halted"), too_many) == ["trading_halted", "insufficient_position"]
+    held = exposure(replace(FREE, state="closed"), ann=4)
+    result = assess(halted("halted"), [candidate("sell 9 yes 0.50", held)], may_park=True)
+    assert [refusal.cause for refusal in result.breaches] == [
+        "A halt is in force on all trading.",
+        "The market is closed.",
+        "The order sells 9 YES, and the account has 4 that no other order is selling.",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -123,12 +123,15 @@ def test_the_position_that_margin_is_held_for(count, resting, largest):
         ("10", "240", "40"),  # 240 − 200 = 5% of 800
         ("-10", "260", "60"),  # 260 − 200 = 5% of 1,200
         ("10", "910", "5"),  # 910 − 900 = 5% of 200
+        ("10", "905", "5.25"),
         ("10", "1420", "-20"),  # 1,420 − 1,400 = 5% of 400
         ("10", "3100", "-100"),  # the lowest price that there is
         ("10", "3101", None),
         ("-10", "20000", "1000"),
         ("-10", "20001", None),
         ("0.5", "12", "40"),
+        ("0.5", "156", None),
+        ("-0.5", "1001", None),
         ("0", "100", None),
     ],
 )
@@ -138,7 +141,7 @@ def test_the_liquidation_price_from_a_mark_of_fifty(count, cushion, price):
 
 def margin_account(held=0, **resting):
     """$300 of equity. Another market takes $40 of initial margin and $20 of maintenance."""
-    positions = [PositionMargin("GAS", *nums(1, 400, 400, 0, 40, 20))]
+    positions = [PositionMargin("WIND", *nums(1, 400, 400, 0, 40, 20))]
     if held:
         positions.append(PositionMargin("POWER", *nums(held, 50, 50, 0, abs(held) * 10, abs(held) * 5)))
     initial, maintenance = 40 + (abs(held) + sum(resting.values())) * 10, 20 + abs(held) * 5

@@ -5,6 +5,7 @@ from decimal import Decimal as D
 
 import pytest
 
+from signoff_server.core.market import Fees
 from signoff_server.core.warnings import Peer, Setting, find_warnings, grave_warnings, worse_than_shown
 from signoff_shared.api.ticket import Figures
 from signoff_shared.clock import MINUTE_NS, SECOND_NS
@@ -56,6 +57,7 @@ def perp(text, quoted=PERP_BOOK, **more):
         # Five cents through the best price, or 5% of a margined mark.
         (candidate("buy 1 yes 0.56"), ""),
         (candidate("buy 1 yes 0.57"), "far_through_market!"),
+        (candidate("buy 1 yes 0.57", quoted=book("9@0.49 | 9@0.51 9@0.57")), "far_through_market!"),
         (candidate("sell 1 yes 0.44", HOLDS), ""),
         (candidate("sell 1 yes 0.43", HOLDS), "far_through_market!"),
         (candidate("buy 1 no 0.26", quoted=DEAR), ""),
@@ -79,6 +81,7 @@ def perp(text, quoted=PERP_BOOK, **more):
         (candidate("buy 1 yes 0.01", quoted=DEAR), "far_from_market!"),
         (candidate("buy 1 yes 0.01", quoted=CHEAP), "far_from_market!"),
         (candidate("buy 1 yes 0.0125", quoted=CHEAP), ""),
+        (candidate("buy 1 yes 0.012", quoted=CHEAP), "far_from_market!"),
         (perp("sell 1 yes 700"), "far_from_market"),
         (perp("sell 1 yes 3750"), "far_from_market"),
         (perp("sell 1 yes 3751"), "far_from_market!"),
@@ -88,6 +91,15 @@ def perp(text, quoted=PERP_BOOK, **more):
         (candidate("sell 1 yes 0.50", HOLDS, None), "no_quote"),
         (candidate("buy 1 yes 0.99", quoted=book("9@0.01 | 9@0.99")), "no_quote! thin_book"),
         (candidate("buy 1 yes 0.05", quoted=book("9@0.01 | 9@0.99")), "thin_book"),  # it only rests
+        (candidate("buy 1 yes 0.50", quoted=book("9@0.01 | 9@0.99")), "thin_book"),
+        # With no mark, it may be as far through as the other end of the book.
+        (candidate("buy 1 yes 0.60", quoted=book("9@0.40 | 9@0.60")), "thin_book"),
+        (candidate("buy 1 yes 0.65", quoted=book("9@0.40 | 9@0.60")), "thin_book"),
+        (candidate("buy 1 yes 0.66", quoted=book("9@0.40 | 9@0.65 9@0.70")), "no_quote! thin_book"),
+        (candidate("sell 1 yes 0.40", HOLDS, book("9@0.40 | 9@0.66")), "no_quote thin_book"),
+        (perp("buy 1 yes 50", book("9@40 | 9@50")), "thin_book"),
+        (perp("buy 1 yes 50.01", book("9@40 | 9@50")), "no_quote! thin_book"),
+        (perp("buy 1 yes 50", book("| 9@50")), "no_quote!"),
         (candidate("buy 1 yes 0.50", quoted=replace(TIGHT, as_of_ns=NOW - 30 * SECOND_NS)), ""),
         (candidate("buy 1 yes 0.50", quoted=STALE), "stale_quote!"),
         (candidate("sell 1 yes 0.50", HOLDS, STALE), "stale_quote"),
@@ -113,6 +125,7 @@ def test_a_price_warning_gives_its_figures():
         ("buy 2 yes 0.99", "9@0.98 | 9@0.99", False),
         ("buy 1 yes 0.99", "9@0.97 | 9@0.98", False),  # it fills at 0.98
         ("buy 1 yes 0.99", "9@0.98 |", True),
+        ("buy 1 yes 0.99", "9@0.97 | 0.5@0.98 9@0.99", False),
         ("sell 1 yes 0.01", "9@0.01 | 9@0.02", True),
         ("sell 1 yes 0.02", "9@0.02 | 9@0.03", False),
     ],
@@ -122,6 +135,12 @@ def test_a_certain_loss(text, quoted, is_certain):
     assert warning == (
         "A certain loss: it can bring in $0.01 at most, and the fee is $0.01" * is_certain or None
     )
+
+
+@pytest.mark.parametrize(("quoted", "is_certain"), [("9@0.89 | 9@0.90", True), ("9@0.89 | 9@0.91", False)])
+def test_a_taker_fee_over_the_gain_is_no_loss_to_an_order_that_rests(quoted, is_certain):
+    held = exposure(replace(FREE, fees=Fees(taker_rate=D("0.2"), maker_rate=D(0))))  # $0.18, to win $0.10
+    assert ("certain_loss!" in said(candidate("buy 1 yes 0.90", held, book(quoted)))) is is_certain
 
 
 def test_a_margined_order_is_never_a_certain_loss():
@@ -159,6 +178,7 @@ def test_a_thin_book(leg, text):
     ("leg", "asked", "text"),
     [
         (ORDINARY, "0.47", None),
+        (ORDINARY, "0.50", None),
         (ORDINARY, "0.46", "rose from $0.46 to $0.50"),
         (ORDINARY, "0.54", "fell from $0.54 to $0.50"),
         (perp("buy 1 yes 50"), "51.50", None),
@@ -206,6 +226,12 @@ def facing(text, agent="bob", **held):
     return exposure(FREE, working(None, "buy 1 yes 0.10"), working(agent, text), **held)
 
 
+def test_three_quarters_of_a_rejected_order_repeats_it():
+    assert list(said(candidate("buy 75 yes 0.50"), peer("ann", "buy 100 yes 0.50", "rejected"))) == [
+        "repeat_of_rejected"
+    ]
+
+
 @pytest.mark.parametrize(
     ("text", "held", "warnings"),
     [
@@ -229,6 +255,9 @@ def facing(text, agent="bob", **held):
         ("sell 10 yes 0.52", facing("buy 5 yes 0.51", ann=10), {}),
         ("sell 10 yes 0.52", facing("sell 5 no 0.48", ann=10), ORDER),
         ("sell 10 yes 0.52", facing("sell 5 no 0.49", ann=10), {}),
+        ("buy 10 no 0.48", facing("buy 5 yes 0.52"), ORDER),
+        ("sell 10 no 0.52", facing("sell 5 yes 0.49", ann=10, side="no"), {}),
+        ("sell 10 no 0.52", facing("sell 5 yes 0.48", ann=10, side="no"), ORDER),
     ],
 )
 def test_other_agents(text, held, warnings):
@@ -244,6 +273,7 @@ def test_another_agents_short(action, warnings):
     ("leg", "usual", "warnings"),
     [
         (ORDINARY, "10", {}),
+        (ORDINARY, "50", {}),
         (ORDINARY, "9.99", {"unusual_size": "5 times this agent's usual $9.99"}),
         (ORDINARY, "0", {}),
         (EXIT, "1", {}),
