@@ -10,6 +10,10 @@ from statistics import median
 from benchmarks.console import Terminal
 from benchmarks.measuring import ROOMY, an_order, milliseconds, report, serving, stage_and_place
 from signoff_console.client import OperatorClient
+from signoff_server.store import journal
+from signoff_server.store.database import Store
+from signoff_server.store.engines import SqliteFile
+from signoff_server.store.journal_index import BLOCK_ENTRIES
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from tests.support.bare_agent import BareAgent
 from tests.support.rig import FROZEN_PAPER
@@ -42,6 +46,24 @@ def multiply(store_file):
             )
 
 
+def search_unindexed_ms(store_file):
+    """The same search before any of the journal is indexed."""
+    with SqliteFile(store_file) as database:
+        store, times_ms = Store(database, time.time_ns), []
+        for _ in range(3):
+            started = time.perf_counter()
+            assert not store.read_now(lambda tx: journal.entries(tx, search="nowhere"))
+            times_ms.append((time.perf_counter() - started) * 1000)
+    return median(times_ms)
+
+
+def wait_until_indexed(store_file):
+    behind = "SELECT (SELECT max(seq) FROM journal) - coalesce(max(last_seq), 0) FROM journal_blocks"
+    with closing(sqlite3.connect(store_file)) as store:
+        while store.execute(behind).fetchall()[0][0] >= BLOCK_ENTRIES:
+            time.sleep(1)
+
+
 async def prepare(server):
     server.agent = BareAgent(server.url, await server.add_agent("auto", approval="auto", **ROOMY))
     server.order = await an_order(server.agent, price_pips=6300)
@@ -57,6 +79,9 @@ async def run():
         for server in (empty, full):
             await prepare(server)
         multiply(full.home.store_file)
+        unindexed_ms = await asyncio.to_thread(search_unindexed_ms, full.home.store_file)
+        await full.start()
+        indexing_s = await milliseconds(asyncio.to_thread(wait_until_indexed, full.home.store_file)) / 1000
         for server in (empty, full) * 7:
             server.kill()
             times_ms["start-up"][server].append(await milliseconds(server.start()))
@@ -85,6 +110,6 @@ async def run():
                 f"{large:.1f} ms against {small:.1f} ms",
             )
         async with OperatorClient(full.url, full.identity.token) as operator:
-            started = time.perf_counter()
-            await operator.journal(search="nowhere")
-            print(f"     a search for a word that is in none of them: {time.perf_counter() - started:.1f} s")
+            search_ms = median([await milliseconds(operator.journal(search="nowhere")) for _ in range(5)])
+        detail = f"{search_ms:.0f} ms against {unindexed_ms:,.0f} ms; indexed in {indexing_s:.0f} s"
+        report("a search for a word that is in none, times faster", unindexed_ms / search_ms, "≥ 10×", detail)

@@ -57,7 +57,7 @@ def pending(everything: Everything = False, as_json: AsJson = False) -> None:
         print_json({"pending": overview.waiting})
         return
     if overview.waiting:
-        decide = f"Read one and decide with `signoff approve {overview.waiting[0].pending_id}`."
+        decide = f"`signoff approve {overview.waiting[0].pending_id}` shows one and asks."
         say(f"{overview.waiting_count:,} waiting, soonest to expire first. {decide}")
     else:
         say("Nothing is waiting.")

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 
 from signoff_server.desk.accounts import Account
@@ -17,6 +17,7 @@ from signoff_server.desk.news import Bell
 from signoff_server.desk.reconcile import reconcile
 from signoff_server.desk.stop import own_halt
 from signoff_server.desk.timers import sweep
+from signoff_server.store import journal_index
 from signoff_server.store.failures import StoreFailure, Trouble
 from signoff_server.venues.protocol import HasHeartbeat
 from signoff_shared.errors import Refusal
@@ -26,6 +27,7 @@ from signoff_shared.text import visible
 log = logging.getLogger(__name__)
 
 RETRY_S = 1.0
+INDEX_EVERY_S = 5.0
 RECONCILE_YIELDS_S = 15
 
 
@@ -42,6 +44,7 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
     start("store", partial(watch_for_damage, desk), Bell(), RETRY_S, Scope())
     if desk.store.database.can_be_lost:
         start("lock", partial(keep_claim, desk), Bell(), RETRY_S, Scope())
+    start("search index", partial(index_journal, desk), Bell(), INDEX_EVERY_S, Scope())
     start("config", partial(watch_config, desk), Bell(), RETRY_S, Scope())
 
     def start_tasks_of(account: Account) -> None:
@@ -67,6 +70,15 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
         await asyncio.gather(*tasks.values(), return_exceptions=True)
         for account in desk.accounts.values():
             await account.cancels.close()
+
+
+async def index_journal(desk: Desk) -> float | None:
+    """One block at a time, with a pause, so that orders do not wait while an old journal is indexed."""
+    with suppress(StoreFailure):  # searches are then slower, which is no reason to halt
+        if block := await desk.store.scan(journal_index.next_block):
+            await desk.store.write(lambda tx: journal_index.add_block(tx, block))
+            return 0.02
+    return None
 
 
 async def _reconcile(desk: Desk, account: Account) -> None:

@@ -434,3 +434,13 @@ class EntryRow(SQLModel, table=True):
     data: dict[str, JsonValue] = _column(JSON)
     previous_hash: str
     hash: str
+
+
+class JournalBlockRow(SQLModel, table=True):
+    """The distinct words of a run of entries, for searching. It is derived from the journal."""
+
+    __tablename__ = "journal_blocks"
+
+    last_seq: int = _column(RowNumber, primary_key=True, sa_column_kwargs={"autoincrement": False})
+    after_seq: int = _column(BigInteger)
+    words: str

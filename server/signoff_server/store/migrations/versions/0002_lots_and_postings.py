@@ -51,6 +51,12 @@ def _link(name: str, table: str, *, nullable: bool = True) -> sa.Column[Any]:
 
 
 def _add_tables() -> None:
+    op.create_table(
+        "journal_blocks",
+        sa.Column("last_seq", ROW_NUMBER, primary_key=True, autoincrement=False),
+        _required("after_seq", sa.BigInteger()),
+        _required("words", sa.String()),
+    )
     for name in (
         *("books_start_at_ns", "payments_seen_to_ns", "valued_at_ns", "day_opened_at_ns"),
         *("cash_usd", "unexplained_cash_usd", "opening_unrealised_usd"),
