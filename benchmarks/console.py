@@ -25,7 +25,8 @@ from pathlib import Path
 
 from sqlalchemy import insert
 
-from signoff_server.store.tables import LegRow, RequestRow
+from signoff_server.store.records import LegRow, RequestRow
+from signoff_server.store.tables import LegTable, RequestTable
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Reject
 from tests.support.rig import Rig
@@ -45,10 +46,10 @@ def copy_into_history(tx: Tx, request_id: int, copies: int) -> None:
     """Copies of one rejected request, each with a journal entry. Making each for real would take an hour."""
     request, leg = tx.get(RequestRow, request_id).model_dump(), tx.all(LegRow)[0].model_dump()
     ids = range(request_id + 1, request_id + 1 + copies)
-    connection = tx.session.connection()
+    connection = tx.connection
     long_ago = {"changed_at_ns": 0}  # else every waiting order would be the repeat of 100,000 rejected ones
-    connection.execute(insert(RequestRow), [request | {"id": n, "confirm_token_hash": None} for n in ids])
-    connection.execute(insert(LegRow), [leg | long_ago | {"id": n, "request_id": n} for n in ids])
+    connection.execute(insert(RequestTable), [request | {"id": n, "confirm_token_hash": None} for n in ids])
+    connection.execute(insert(LegTable), [leg | long_ago | {"id": n, "request_id": n} for n in ids])
     for n in ids:
         tx.record("request.rejected", "operator:ana", f"#{n} rejected by ana", request_id=n, agent="past")
 

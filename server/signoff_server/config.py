@@ -7,9 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_core import ErrorDetails
-from sqlalchemy.exc import ArgumentError
 
-from signoff_server.store.engines import postgres_url
+from signoff_server.store.engines import is_postgres_url
 from signoff_server.venues.registry import AccountSettings
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
@@ -43,9 +42,8 @@ class Alerts(Typed):
 
 def _postgres_url(typed: SecretStr) -> SecretStr:
     url = typed.get_secret_value().strip()
-    with suppress(ArgumentError, ValueError):
-        if postgres_url(url).get_backend_name() in ("postgres", "postgresql"):
-            return SecretStr(url)
+    if is_postgres_url(url):
+        return SecretStr(url)
     raise ValueError("write it as postgresql://user@host/database, or leave it out to use SQLite")
 
 

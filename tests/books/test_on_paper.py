@@ -4,7 +4,7 @@ from decimal import Decimal as D
 
 from signoff_server.desk import portfolio
 from signoff_server.store import ledger
-from signoff_server.store.tables import AccountRow
+from signoff_server.store.records import AccountRow
 from signoff_shared.api.actions import ResetPaper
 from signoff_shared.clock import HOUR_NS, SECOND_NS
 from signoff_shared.codes import Code

@@ -14,7 +14,7 @@ from signoff_server.desk.submit import Submission
 from signoff_server.desk.timers import sweep
 from signoff_server.entry import verify_store
 from signoff_server.store import journal
-from signoff_server.store.tables import LegRow
+from signoff_server.store.records import LegRow
 from signoff_server.venues.protocol import Unknown
 from signoff_shared.api.actions import Cancel, Halt, Resume, RevokeAgent, SetAgent, WriteOff
 from signoff_shared.codes import Code

@@ -114,7 +114,7 @@ async def test_damage_under_a_running_server_is_found_and_what_rests_is_canceled
 )
 async def test_an_intact_store_that_cannot_be_written_is_not_told_to_restore(rig, pragma, trouble, step):
     agent = await rig.add_agent()
-    await rig.desk.store.write(lambda tx: tx.session.connection().exec_driver_sql(f"PRAGMA {pragma}"))
+    await rig.desk.store.write(lambda tx: tx.connection.exec_driver_sql(f"PRAGMA {pragma}"))
     rig.stop_task("timers")
     with refused(Code.STORE_UNAVAILABLE) as caught:
         await agent.place(rationale="long " * 2000)

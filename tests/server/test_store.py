@@ -37,7 +37,7 @@ async def test_the_migrations_make_exactly_the_tables(rig):
 @needs_sqlite
 async def test_a_commit_waits_for_the_disk(rig):
     def pragmas(tx):
-        run = tx.session.connection().exec_driver_sql
+        run = tx.connection.exec_driver_sql
         return [run(f"PRAGMA {name}").scalar() for name in ("journal_mode", "synchronous")]
 
     assert await rig.desk.store.write(pragmas) == ["wal", 2]
@@ -105,7 +105,7 @@ async def test_a_file_that_is_no_store_is_refused_untouched(rig):
 async def test_a_locked_store_refuses_orders_and_a_halt_still_cancels(rig):
     agent = await rig.add_agent(approval="auto")
     await agent.place(10, "0.50")
-    await rig.desk.store.write(lambda tx: tx.session.connection().exec_driver_sql("PRAGMA busy_timeout=20"))
+    await rig.desk.store.write(lambda tx: tx.connection.exec_driver_sql("PRAGMA busy_timeout=20"))
     with closing(sqlite3.connect(rig.home.store_file)) as intruder:
         intruder.execute("BEGIN IMMEDIATE")
         with refused(Code.STORE_UNAVAILABLE):

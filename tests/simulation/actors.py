@@ -162,7 +162,7 @@ async def approve_in_the_database(world):
         values = {"id": ask.told.pending_id}
         await world.desk.store.write(
             lambda tx: [
-                tx.session.execute(text(forge.format(*where)), values)
+                tx.execute(text(forge.format(*where)), values)
                 for where in (("legs", "request_id"), ("requests", "id"))
             ]
         )

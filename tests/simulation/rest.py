@@ -7,10 +7,11 @@ from decimal import Decimal
 from signoff_server.desk.history import get_report
 from signoff_server.desk.overview import get_overview
 from signoff_server.desk.views import request_view
-from signoff_server.store.cases import load_cases
+from signoff_server.store.cases import requests_in
 from signoff_shared.api import actions
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.errors import Refusal
+from signoff_shared.orders import State
 from tests.simulation.exchange import READ_LAG_NS
 from tests.simulation.happenings import SHAPES
 from tests.simulation.oracle import of_side
@@ -51,7 +52,9 @@ async def come_to_rest(world):
         overview = await get_overview(world.desk)
         await _settle_what_holds_fills_back(world, overview)
         with suppress(Broken) if number < MOST_PASSES else nullcontext():
-            requests = await world.desk.store.read(lambda tx: [request_view(tx, x) for x in load_cases(tx)])
+            requests = await world.desk.store.read(
+                lambda tx: [request_view(tx, x) for x in requests_in(tx, *State)]
+            )
             world.promises.check_at_rest(requests)
             await _check_books(world, overview)
             return overview

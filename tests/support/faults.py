@@ -34,8 +34,8 @@ def full_disk(is_full=lambda: True):
 
 
 def _changes_so_far(tx):
-    tx.session.flush()
-    connection = tx.session.connection()
+    tx.flush()
+    connection = tx.connection
     if connection.dialect.name == "postgresql":
         return connection.exec_driver_sql("SELECT pg_current_xact_id_if_assigned()").scalar()
     return connection.connection.total_changes

@@ -7,7 +7,7 @@ import pytest
 from rich.cells import cell_len
 
 from signoff_console.tui.draw.ticket import draw_ticket
-from signoff_server.store.tables import InstrumentRow
+from signoff_server.store.records import InstrumentRow
 from signoff_shared.api.actions import Halt, Reject, SetFault
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.policy import Scope

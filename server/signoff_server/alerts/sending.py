@@ -20,7 +20,6 @@ from signoff_server.alerts.wording import (
 )
 from signoff_server.desk.accounts import or_none
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.enrolment import is_locked
 from signoff_server.desk.history import get_journal
 from signoff_server.desk.requests import waiting_requests
 from signoff_shared.clock import MINUTE_NS, SECOND_NS
@@ -115,7 +114,7 @@ class Alerter:
         unrecorded += [
             Notice(STILL_LOCKED, f"No order on {name} is sent or canceled until `signoff unlock`.")
             for name, account in desk.accounts.items()
-            if is_locked(account)
+            if account.is_locked
         ]
         notices = [notice for notice in unrecorded if notice not in self._said_unrecorded]
         self._said_unrecorded = unrecorded

@@ -14,6 +14,7 @@ from signoff_server.desk.books import Books, Snapshot
 from signoff_server.desk.cancel_queue import CancelQueue
 from signoff_server.desk.news import Bell
 from signoff_server.desk.past import Past
+from signoff_server.venues.locked import LockedVenue
 from signoff_server.venues.protocol import CancelAnswer, Connection, HasBatchCancel, HasPositionLookup
 from signoff_server.venues.remote.throttle import NoTurn, time_limit
 from signoff_shared.clock import MINUTE_NS, Clock
@@ -78,6 +79,10 @@ class Account:
     def fill_overlap_ns(self) -> int:
         """How far back fills are read again, since one can show up after a later one has."""
         return MINUTE_NS + self.capabilities.read_lag_ns + self.capabilities.fills_final_after_ns
+
+    @property
+    def is_locked(self) -> bool:
+        return isinstance(self.venue, LockedVenue)
 
     def offers(self, ability: type) -> bool:
         """Whether the venue has one of the optional protocols."""

@@ -11,7 +11,7 @@ from signoff_server.desk.rehearsal import rehearse
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.settings import set_limits
 from signoff_server.desk.shutdown import shut_down
-from signoff_server.store.tables import EntryRow, NonceRow, OperatorRow
+from signoff_server.store.records import EntryRow, NonceRow, OperatorRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api import actions
 from signoff_shared.api.actions import AnyAction, Outcome, Signed, Statement

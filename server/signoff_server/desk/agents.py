@@ -1,8 +1,5 @@
 """Agents' credentials. Only an operator reaches these."""
 
-from sqlalchemy import func
-from sqlmodel import col
-
 from signoff_server.desk.accounts import Account
 from signoff_server.desk.clearing import clear_orders
 from signoff_server.desk.deadman import fire_if_due
@@ -13,7 +10,8 @@ from signoff_server.desk.overview import agent_view
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.settings import TIGHTENED, checked_change, describe_change, with_reason
 from signoff_server.desk.stop import stop
-from signoff_server.store.tables import AgentRow, InstrumentRow, RequestRow
+from signoff_server.store.principals import agent_in_any_case, current_agents
+from signoff_server.store.records import AgentRow, InstrumentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import AddAgent, Outcome, RevokeAgent, RotateAgent, SetAgent
 from signoff_shared.codes import Code
@@ -33,7 +31,7 @@ async def add_agent(desk: Desk, hand: Hand, action: AddAgent) -> Outcome:
     _check_accounts(action.toolset, accounts)
 
     def write(tx: Tx) -> Outcome:
-        if taken := tx.first(AgentRow, func.lower(AgentRow.name) == action.name.lower()):
+        if taken := agent_in_any_case(tx, action.name):
             was = "was once" if taken.revoked else "is already"
             raise Refusal(Code.ALREADY_EXISTS, f"There {was} an agent named {taken.name}.")
         _check_allowlist(tx, names, action.policy)
@@ -70,7 +68,7 @@ async def set_agent(desk: Desk, hand: Hand, action: SetAgent) -> Outcome:
             agent.policy = after.model_dump(mode="json")
             sentences.append(f"Policy of {agent.name}: {describe_change(before, after)}.")
         if loosens(after, before):
-            void_approved(tx, TIGHTENED, col(RequestRow.agent) == agent.name)
+            void_approved(tx, TIGHTENED, Scope(agent=agent.name))
         summary = " ".join(sentences)
         outcome = _record(desk, tx, hand, agent, "agent.changed", summary, action.reason, is_moved=is_moved)
         return outcome, [name for name in old_accounts if name not in agent.accounts]
@@ -138,7 +136,7 @@ def _new_token(desk: Desk) -> str:
 def _find(tx: Tx, name: str) -> AgentRow:
     agent = tx.find(AgentRow, name)
     if agent is None or agent.revoked:
-        near = did_you_mean(name, [row.name for row in tx.all(AgentRow, ~col(AgentRow.revoked))])
+        near = did_you_mean(name, [row.name for row in current_agents(tx)])
         cause = f"Agent {name} was revoked." if agent else f"There is no agent named {name}.{near}"
         raise Refusal(Code.NOT_FOUND, cause, hint="`signoff agent list` shows them.")
     return agent

@@ -16,7 +16,7 @@ from signoff_server.desk.orders import order_in_reach, order_to_change, require_
 from signoff_server.desk.roster import Caller
 from signoff_server.desk.views import order_view
 from signoff_server.store.cases import Case
-from signoff_server.store.tables import LegRow, OrderRow
+from signoff_server.store.records import LegRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasDecrease
 from signoff_shared.api.views import OrderView

@@ -95,10 +95,10 @@ def _standing_obstacle(desk: Desk, tx: Tx, case: Case) -> Refusal | None:
             check_still_replaceable(tx, case, leg)
     except Refusal as refusal:
         return refusal
-    account, stored = desk.account(case.request.account), case.proposal(tx)
+    account, proposal = desk.account(case.request.account), case.proposal(tx)
     if (
-        stored.digest != case.request.digest
-        or (stored.venue, stored.mode) != (account.venue_name, account.mode)
+        proposal.digest != case.request.digest
+        or (proposal.venue, proposal.mode) != (account.venue_name, account.mode)
         or len(case.legs_in(State.PENDING)) < len(case.legs)
     ):
         cause = "The stored request is not the one that the agent made."

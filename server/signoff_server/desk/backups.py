@@ -6,21 +6,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
-from sqlmodel import col
-
 from signoff_server.core.lifecycle import RESERVING
 from signoff_server.desk.auditing import verify_stored
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.reconcile import reconcile
 from signoff_server.desk.stop import impose, own_halt
 from signoff_server.desk.strays import FORGOTTEN, doubt_unsent
 from signoff_server.store import copying
-from signoff_server.store.cases import load_cases
+from signoff_server.store.cases import requests_in
 from signoff_server.store.engines import Database, SqliteFile
 from signoff_server.store.failures import StoreFailure, Trouble
 from signoff_server.store.home_files import CONFIG, accounts_in, is_account_file, is_sound, read_files
+from signoff_server.store.records import ServerRow
 from signoff_server.store.schema import REVISION, migrate, revision_of
-from signoff_server.store.tables import RequestRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import utc
 from signoff_shared.codes import Code
@@ -101,22 +98,9 @@ def writing_to(path: Path) -> Iterator[None]:
 def halt_if_restored(desk: Desk, tx: Tx) -> None:
     """A request that waits in the backup may have been sent since, so it is unknown until its venue says."""
     if (at_ns := tx.get(ServerRow, desk.server_id).backed_up_at_ns) is not None:
-        doubt_unsent(tx, load_cases(tx, col(RequestRow.state).in_(RESERVING)))
+        doubt_unsent(tx, requests_in(tx, *RESERVING))
         reason = f"The store was restored from a backup of {utc(at_ns):%Y-%m-%d %H:%M} UTC. {FORGOTTEN}"
         impose(desk, tx, own_halt(Scope(), "halted", reason, tx.now_ns))
-
-
-async def reconcile_if_restored(desk: Desk) -> None:
-    if await desk.store.read(lambda tx: tx.get(ServerRow, desk.server_id).backed_up_at_ns is None):
-        return
-    for account in desk.accounts.values():
-        await reconcile(desk, account)
-        if account.problem:
-            raise Refusal(
-                Code.VENUE_UNAVAILABLE,
-                f"The store was restored, and account {account.name} is not reconciled: {account.problem}",
-                hint="Resume when its venue answers, or take the account out of config.toml.",
-            )
 
 
 def _format_of(database: Database) -> str:

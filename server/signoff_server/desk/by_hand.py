@@ -7,7 +7,7 @@ from signoff_server.desk.orders import find_order, require_open
 from signoff_server.desk.reconcile import catch_up
 from signoff_server.desk.roster import Hand
 from signoff_server.store import books, ledger
-from signoff_server.store.tables import AccountRow, InstrumentRow
+from signoff_server.store.records import AccountRow, InstrumentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import ExplainCash, Outcome, Payout, WriteOff
 from signoff_shared.codes import Code

@@ -4,8 +4,6 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
-from sqlmodel import col
-
 from signoff_server.desk.accounts import READ_TIMEOUT_S, Account, or_none
 from signoff_server.desk.cancel_queue import Attempt, all_done
 from signoff_server.desk.desk import Desk
@@ -16,10 +14,12 @@ from signoff_server.desk.orders import find_order, may_touch, order_to_change
 from signoff_server.desk.progress import Progress, current_progress
 from signoff_server.desk.reconcile import catch_up
 from signoff_server.desk.roster import Caller, Hand
-from signoff_server.desk.stop import legs_that_may_land, resting_orders, want_canceled
+from signoff_server.desk.stop import want_canceled
 from signoff_server.desk.views import order_view
+from signoff_server.store.cases import request_by_client_id
+from signoff_server.store.orders import legs_that_may_land, resting_orders
+from signoff_server.store.records import CancelRow, LegRow, OrderRow, RequestRow
 from signoff_server.store.resting import Owner, orders_by_id
-from signoff_server.store.tables import CancelRow, LegRow, OrderRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Cancel, Outcome
 from signoff_shared.api.views import OrderView
@@ -124,9 +124,8 @@ async def cancel_due(desk: Desk, account: Account) -> None:
 
 async def _bind_id(desk: Desk, agent: str, client_order_id: str, order_id: int) -> None:
     def write(tx: Tx) -> None:
-        is_its = (col(RequestRow.agent) == agent, col(RequestRow.client_order_id) == client_order_id)
         earlier = tx.find(CancelRow, (agent, client_order_id))
-        if tx.first(RequestRow, *is_its) or (earlier and earlier.order_id != order_id):
+        if request_by_client_id(tx, agent, client_order_id) or (earlier and earlier.order_id != order_id):
             raise Refusal(
                 Code.IDEMPOTENCY_CONFLICT, "That id belongs to something else. Nothing was canceled."
             )

@@ -10,7 +10,7 @@ from signoff_server.desk.fills import book_payment, record_payment
 from signoff_server.desk.instruments import ids_of
 from signoff_server.desk.markets import venue_with
 from signoff_server.store import books
-from signoff_server.store.tables import AccountRow
+from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasFunding, HasPayments
 from signoff_shared.clock import HOUR_NS, SECOND_NS

@@ -10,8 +10,8 @@ from signoff_server.desk.desk import Desk
 from signoff_server.desk.due_cancels import Due, queue_due
 from signoff_server.desk.progress import Progress, current_progress
 from signoff_server.desk.reconcile import catch_up
-from signoff_server.desk.stop import resting_orders
 from signoff_server.desk.views import order_view
+from signoff_server.store.orders import resting_orders
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import OrderView
 from signoff_shared.clock import SECOND_NS

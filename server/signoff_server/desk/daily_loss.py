@@ -10,7 +10,7 @@ from signoff_server.desk.standing import account_limits
 from signoff_server.desk.stop import impose, own_halt
 from signoff_server.store import books
 from signoff_server.store.books import Holding
-from signoff_server.store.tables import AccountRow
+from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import utc_day
 from signoff_shared.money import ONE, usd

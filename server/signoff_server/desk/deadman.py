@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from sqlmodel import col
-
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.roster import Caller
 from signoff_server.desk.stalls import UNREAD_FOR_NS
-from signoff_server.desk.stop import legs_that_may_land, resting_orders, stop
+from signoff_server.desk.stop import stop
 from signoff_server.desk.views import deadman_view
-from signoff_server.store.tables import AgentRow, RequestRow
+from signoff_server.store.orders import legs_that_may_land, resting_orders
+from signoff_server.store.principals import agents_with_deadman
+from signoff_server.store.records import AgentRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import DeadmanView
 from signoff_shared.clock import MILLISECOND_NS, span
@@ -76,7 +76,7 @@ def accounts_wholly_reached(desk: Desk, policy: AgentPolicy, accounts: Sequence[
 
 
 def fire_due(desk: Desk, tx: Tx) -> None:
-    for agent in tx.all(AgentRow, col(AgentRow.deadman_due_ns).is_not(None)):
+    for agent in agents_with_deadman(tx):
         latest_ns = tx.now_ns + agent.deadman_ttl_ms * MILLISECOND_NS
         _set_due(desk, tx, agent, min(agent.deadman_due_ns or 0, latest_ns))  # the clock may be set back
         fire_if_due(desk, tx, agent.name)
@@ -84,7 +84,7 @@ def fire_due(desk: Desk, tx: Tx) -> None:
 
 def fire_early(desk: Desk, tx: Tx) -> None:
     """Fire every switch that is armed, whatever time it has left."""
-    for agent in tx.all(AgentRow, col(AgentRow.deadman_due_ns).is_not(None)):
+    for agent in agents_with_deadman(tx):
         agent.deadman_due_ns = tx.now_ns
         fire_if_due(desk, tx, agent.name)
 

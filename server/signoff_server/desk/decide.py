@@ -13,7 +13,7 @@ from signoff_server.desk.rollback import look_before_sending
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.views import describe, request_view
 from signoff_server.store.cases import Case
-from signoff_server.store.tables import LegRow
+from signoff_server.store.records import LegRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Approve, Outcome, Reject, Settle
 from signoff_shared.api.views import RequestView

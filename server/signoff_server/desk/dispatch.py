@@ -5,22 +5,21 @@ import logging
 from decimal import Decimal
 
 from pydantic import JsonValue
-from sqlalchemy import ColumnElement, select
-from sqlmodel import col
 
 from signoff_server.desk.accounts import Account, Clearance
 from signoff_server.desk.amend import make_way
 from signoff_server.desk.deadman import fire_if_due, silent_agents
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.evidence import record_answer
-from signoff_server.desk.latch import stops, stored_halts
+from signoff_server.desk.latch import stops
 from signoff_server.desk.requests import find_case
 from signoff_server.desk.rollback import look_before_sending
 from signoff_server.desk.strays import take_stray, unique_id
 from signoff_server.desk.views import describe
-from signoff_server.store.cases import Case, load_cases
+from signoff_server.store.cases import Case, with_unsent_approval
+from signoff_server.store.principals import stored_halts
+from signoff_server.store.records import LegRow
 from signoff_server.store.resting import Owner
-from signoff_server.store.tables import LegRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
 from signoff_shared.clock import SECOND_NS
@@ -28,6 +27,7 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import plain
 from signoff_shared.orders import State, Terms
+from signoff_shared.policy import Scope
 from signoff_shared.proposal import Proposal
 
 log = logging.getLogger(__name__)
@@ -189,8 +189,8 @@ def void_unsent(tx: Tx, case: Case, reason: str) -> None:
         case.end(tx, State.VOIDED, SIGNOFF, "voided", reason)
 
 
-def void_approved(tx: Tx, reason: str, *where: ColumnElement[bool]) -> None:
+def void_approved(tx: Tx, reason: str, scope: Scope | None = None) -> None:
     """Take back approvals that have not been acted on."""
-    has_approved_leg = select(col(LegRow.request_id)).where(col(LegRow.state) == State.APPROVED)
-    for case in load_cases(tx, col(RequestRow.id).in_(has_approved_leg), *where):
-        void_unsent(tx, case, reason)
+    for case in with_unsent_approval(tx):
+        if scope is None or scope.covers(case.request.agent, case.request.account):
+            void_unsent(tx, case, reason)

@@ -11,7 +11,7 @@ from signoff_server.desk.books import Gap, Place
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.stop import impose, own_halt, want_canceled
 from signoff_server.store import books, ledger
-from signoff_server.store.tables import AccountRow, FillRow, InstrumentRow, OrderRow
+from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import MINUTE_NS
 from signoff_shared.money import ZERO, plain, quantity

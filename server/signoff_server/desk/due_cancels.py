@@ -13,8 +13,8 @@ from signoff_server.desk.desk import Desk
 from signoff_server.desk.evidence import update_order
 from signoff_server.desk.latch import stops
 from signoff_server.store import resting
+from signoff_server.store.records import OrderRow
 from signoff_server.store.resting import Owner, Resting
-from signoff_server.store.tables import OrderRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.errors import Refusal

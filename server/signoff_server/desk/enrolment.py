@@ -13,9 +13,8 @@ from signoff_server.desk.reconcile import reconcile
 from signoff_server.desk.standing import account_limits
 from signoff_server.desk.stop import impose, own_halt
 from signoff_server.store import ledger
-from signoff_server.store.tables import AccountRow
+from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
-from signoff_server.venues.locked import LockedVenue
 from signoff_server.venues.registry import AccountSettings, connect
 from signoff_server.venues.remote.settings import RemoteSettings
 from signoff_shared.api.keys import LOCKED
@@ -33,12 +32,8 @@ HAS_CHANGED = "Its venue, environment, host or key has changed."
 
 def open_account(name: str, settings: AccountSettings, home: Home, clock: Clock) -> Account:
     account = Account(name, connect(name, settings, home.path, clock), clock)
-    account.problem = LOCKED if is_locked(account) else None
+    account.problem = LOCKED if account.is_locked else None
     return account
-
-
-def is_locked(account: Account) -> bool:
-    return isinstance(account.venue, LockedVenue)
 
 
 def enrol(desk: Desk, tx: Tx, account: Account, settings: AccountSettings | None) -> None:
@@ -62,7 +57,7 @@ def enrol(desk: Desk, tx: Tx, account: Account, settings: AccountSettings | None
     row.fingerprint = account.fingerprint or row.fingerprint
     if account.mode == "live" and not was_live and isinstance(settings, RemoteSettings):
         _cap_daily_loss(tx, row, settings)
-    if is_locked(account):
+    if account.is_locked:
         summary = f"Account {account.name} is locked: nothing is sent or canceled until `signoff unlock`."
         tx.record("account.locked", SIGNOFF, summary, account=account.name)
 

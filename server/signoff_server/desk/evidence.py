@@ -1,7 +1,5 @@
 """Record what a venue says of an order. Its word may come late, twice or out of order."""
 
-from sqlmodel import col
-
 from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.core.records import VenueOrder
 from signoff_server.desk.desk import SIGNOFF, VENUE, Desk
@@ -10,7 +8,8 @@ from signoff_server.desk.stop import want_canceled
 from signoff_server.desk.views import order_outcome
 from signoff_server.store.books import order_by_ref
 from signoff_server.store.cases import case_of
-from signoff_server.store.tables import InstrumentRow, LegRow, OrderRow, RequestRow
+from signoff_server.store.orders import leg_sent_as
+from signoff_server.store.records import InstrumentRow, LegRow, OrderRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Accepted, Refused, Unknown
 from signoff_shared.journal import EventKind
@@ -37,7 +36,7 @@ def record_answer(desk: Desk, tx: Tx, leg: LegRow, answer: Accepted | Refused | 
 
 
 def leg_behind(tx: Tx, account: str, seen: VenueOrder) -> LegRow | None:
-    leg = tx.first(LegRow, col(LegRow.identity) == seen.identity) if seen.identity else None
+    leg = leg_sent_as(tx, seen.identity)
     return leg if leg and tx.get(RequestRow, leg.request_id).account == account else None
 
 

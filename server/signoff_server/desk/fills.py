@@ -8,7 +8,7 @@ from signoff_server.core.lots import Posting
 from signoff_server.core.records import Fill, Payment, Settlement
 from signoff_server.desk.desk import VENUE
 from signoff_server.store import books, ledger
-from signoff_server.store.tables import AccountRow, FillRow, InstrumentRow, LegRow, OrderRow, PaymentRow
+from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, LegRow, OrderRow, PaymentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.journal import EventKind
 from signoff_shared.money import MICRO, ONE, ZERO, plain, quantity, usd, usd_price

@@ -2,18 +2,17 @@
 
 import asyncio
 
-from sqlmodel import col
-
 from signoff_server.desk.accounts import Account, or_none
-from signoff_server.desk.backups import reconcile_if_restored
 from signoff_server.desk.clearing import clear_orders
 from signoff_server.desk.daily_loss import latch_if_loss_spent
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.latch import stored_halts
+from signoff_server.desk.reconcile import reconcile
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.stop import Stopped, impose
+from signoff_server.store.journal import halt_since
+from signoff_server.store.principals import stored_halts
+from signoff_server.store.records import HaltRow, ServerRow
 from signoff_server.store.resting import orders_by_id
-from signoff_server.store.tables import EntryRow, HaltRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Halt, Outcome, Resume
 from signoff_shared.api.views import HaltView
@@ -86,7 +85,7 @@ async def resume(desk: Desk, hand: Hand, action: Resume) -> Outcome:
     for latched in desk.latch.unsaved:
         await save_halt(desk, latched)
     if scope == Scope():
-        await reconcile_if_restored(desk)
+        await _reconcile_if_restored(desk)
 
     def write(tx: Tx) -> str:
         if (row := tx.find(HaltRow, scope.label)) is None:
@@ -111,9 +110,7 @@ async def resume(desk: Desk, hand: Hand, action: Resume) -> Outcome:
 
 def _check_all_seen(tx: Tx, hand: Hand, scope: Scope) -> None:
     """A resume that was signed for one halt must not lift another that came meanwhile."""
-    is_on_scope = (col(EntryRow.agent) == scope.agent, col(EntryRow.account) == scope.account)
-    is_unseen = (col(EntryRow.seq) > hand.seen_seq, col(EntryRow.actor) != hand.actor)
-    if entry := tx.first(EntryRow, col(EntryRow.kind) == "halt", *is_on_scope, *is_unseen):
+    if entry := halt_since(tx, hand.seen_seq, scope, not_by=hand.actor):
         cause = f'Nothing was resumed: since you looked, {entry.actor} has halted it again. "{entry.summary}"'
         raise Refusal(Code.REVIEW_AGAIN, cause, hint="Read it, and resume again if you still mean to.")
 
@@ -150,3 +147,16 @@ def _accounts_in(desk: Desk, scope: Scope) -> list[Account]:
             hint="`signoff halt` with no name stops everything.",
         )
     return [account for account in desk.accounts.values() if account.name in agents[scope.agent].accounts]
+
+
+async def _reconcile_if_restored(desk: Desk) -> None:
+    if await desk.store.read(lambda tx: tx.get(ServerRow, desk.server_id).backed_up_at_ns is None):
+        return
+    for account in desk.accounts.values():
+        await reconcile(desk, account)
+        if account.problem:
+            raise Refusal(
+                Code.VENUE_UNAVAILABLE,
+                f"The store was restored, and account {account.name} is not reconciled: {account.problem}",
+                hint="Resume when its venue answers, or take the account out of config.toml.",
+            )

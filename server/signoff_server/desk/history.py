@@ -4,14 +4,10 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 from math import ceil
 
-from sqlalchemy import select
-from sqlmodel import col
-
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.requests import find_case
 from signoff_server.desk.views import fill_view, request_view
 from signoff_server.store import books, journal
-from signoff_server.store.tables import EquityRow, FillRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import JournalPage, Point, Pulse, ReportRow, Story
 from signoff_shared.journal import Entry
@@ -77,8 +73,7 @@ async def follow(desk: Desk, after: int) -> AsyncIterator[Entry | Pulse]:
 async def get_story(desk: Desk, pending_id: int) -> Story:
     def read(tx: Tx) -> Story:
         case = find_case(tx, pending_id)
-        orders = select(col(OrderRow.id)).where(col(OrderRow.leg_id).in_([leg.id for leg in case.legs]))
-        fills = tx.all(FillRow, col(FillRow.order_id).in_(orders), order_by=col(FillRow.id))
+        fills = books.fills_of_request(tx, pending_id)
         return Story(
             request=request_view(tx, case),
             entries=journal.entries(tx, request_id=pending_id),
@@ -91,10 +86,7 @@ async def get_story(desk: Desk, pending_id: int) -> Story:
 async def get_equity(desk: Desk, account_name: str) -> list[Point]:
     """Oldest first, thinned out, and ending with the latest reading."""
     account = desk.account(account_name)
-    query = select(col(EquityRow.at_ns), col(EquityRow.equity_usd)).where(
-        col(EquityRow.account) == account.name
-    )
-    rows = await desk.store.read(lambda tx: tx.session.execute(query.order_by(col(EquityRow.at_ns))).all())
+    rows = await desk.store.read(lambda tx: books.equity_readings(tx, account.name))
     points = [
         Point(at_ns=at_ns, value=value)
         for at_ns, value in rows[:: ceil(len(rows) / _MOST_EQUITY_POINTS) or 1]

@@ -6,16 +6,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from sqlalchemy import or_
-from sqlmodel import col
-
 from signoff_server.core.market import Market, Names
 from signoff_server.core.records import MarketQuery
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.views import as_instrument_view
 from signoff_server.store import ledger
-from signoff_server.store.tables import InstrumentRow
+from signoff_server.store.instruments import (
+    instrument_named,
+    instruments_by_ref,
+    instruments_of,
+    search_instruments,
+)
+from signoff_server.store.records import InstrumentRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasMargin, HasOutcomeTokens, HasStatement
 from signoff_shared.api.views import InstrumentView
@@ -53,7 +56,7 @@ async def ids_of(desk: Desk, account: Account, refs: Iterable[str]) -> dict[str,
         return [ref for ref in wanted if (account.name, ref) not in desk.instrument_ids]
 
     if not_in_memory := missing():
-        _remember(desk, await desk.store.read(lambda tx: _stored(tx, account, not_in_memory)))
+        _remember(desk, await desk.store.read(lambda tx: instruments_by_ref(tx, account.name, not_in_memory)))
         for start in range(0, len(unseen := missing()), _READS_AT_A_TIME):
             some = unseen[start : start + _READS_AT_A_TIME]
             markets = await asyncio.gather(*(or_none(account.market(ref)) for ref in some))
@@ -68,7 +71,7 @@ async def ids_of(desk: Desk, account: Account, refs: Iterable[str]) -> dict[str,
 def pin_outcomes(tx: Tx, account: Account) -> None:
     """Tell the venue's adapter which outcome each stored instrument calls YES."""
     if isinstance(account.venue, HasOutcomeTokens):
-        rows = tx.all(InstrumentRow, col(InstrumentRow.account) == account.name)
+        rows = instruments_of(tx, account.name)
         account.venue.pin_outcomes({row.ref: row.aliases for row in rows if not row.is_placeholder})
 
 
@@ -97,7 +100,7 @@ def _placeholder(account: Account, ref: str) -> dict[str, Any]:
 
 
 def _add(tx: Tx, account: Account, new: dict[str, dict[str, Any]]) -> list[InstrumentRow]:
-    known = {row.ref: row for row in _stored(tx, account, list(new))}
+    known = {row.ref: row for row in instruments_by_ref(tx, account.name, list(new))}
     nets = account.capabilities.nets_yes_against_no
     for ref, description in new.items():
         if ref not in known:
@@ -111,10 +114,8 @@ def _add(tx: Tx, account: Account, new: dict[str, dict[str, Any]]) -> list[Instr
 
 async def ref_of(desk: Desk, account: Account, instrument_id: int) -> str:
     if (account.name, instrument_id) not in desk.instrument_refs and 0 < instrument_id < 2**63:
-        _remember(
-            desk,
-            await desk.store.read(lambda tx: tx.all(InstrumentRow, col(InstrumentRow.id) == instrument_id)),
-        )
+        row = await desk.store.read(lambda tx: tx.find(InstrumentRow, instrument_id))
+        _remember(desk, [row] if row else [])
     if (account.name, instrument_id) not in desk.instrument_refs:
         raise Refusal(
             Code.NOT_FOUND,
@@ -126,14 +127,7 @@ async def ref_of(desk: Desk, account: Account, instrument_id: int) -> str:
 
 async def names_by(desk: Desk, account: Account, value: str, alias: str | None) -> Names | None:
     """Of a market seen before: by the venue's id, a key of `Market.aliases`, or "token" for either side's."""
-    if alias is None:
-        is_it = col(InstrumentRow.ref) == value
-    else:
-        keys = ("yes_token", "no_token") if alias == "token" else (alias,)
-        is_it = or_(*(col(InstrumentRow.aliases)[key].as_string() == value for key in keys))
-    row = await desk.store.read(
-        lambda tx: tx.first(InstrumentRow, col(InstrumentRow.account) == account.name, is_it)
-    )
+    row = await desk.store.read(lambda tx: instrument_named(tx, account.name, value, alias))
     if row is None:
         return None
     _remember(desk, [row])
@@ -142,22 +136,9 @@ async def names_by(desk: Desk, account: Account, value: str, alias: str | None) 
 
 async def seen_before(desk: Desk, account: Account, query: MarketQuery) -> list[InstrumentView]:
     """The newest that match, for when the venue cannot be asked."""
-    name = col(InstrumentRow.symbol) + " " + col(InstrumentRow.title)
-    where = [name.icontains(word, autoescape=True) for word in (query.text or "").split()]
-    rows = await desk.store.read(
-        lambda tx: tx.all(
-            InstrumentRow,
-            col(InstrumentRow.account) == account.name,
-            *where,
-            order_by=col(InstrumentRow.id).desc(),
-            limit=query.limit,
-        )
-    )
+    words = (query.text or "").split()
+    rows = await desk.store.read(lambda tx: search_instruments(tx, account.name, words, query.limit))
     return [as_instrument_view(row) for row in rows]
-
-
-def _stored(tx: Tx, account: Account, refs: list[str]) -> list[InstrumentRow]:
-    return tx.all(InstrumentRow, col(InstrumentRow.account) == account.name, col(InstrumentRow.ref).in_(refs))
 
 
 def _remember(desk: Desk, rows: list[InstrumentRow]) -> None:

@@ -3,17 +3,16 @@
 from contextlib import closing
 from time import time_ns
 
-from sqlmodel import col
-
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.clearing import clear_orders
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.enrolment import HAS_CHANGED, add_new_accounts, enrol, is_locked
+from signoff_server.desk.enrolment import HAS_CHANGED, add_new_accounts, enrol
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.stop import own_halt
 from signoff_server.store.database import Store
 from signoff_server.store.engines import Database
-from signoff_server.store.tables import AccountRow, OperatorRow
+from signoff_server.store.principals import current_operators
+from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.registry import connect
 from signoff_server.venues.remote.sealed import Seal, sealed_accounts
@@ -27,7 +26,7 @@ from signoff_shared.text import counted
 
 def operator_keys(tx: Tx) -> dict[str, str]:
     """Each public key that may open a seal, with its operator's name. A recovery code has one too."""
-    rows = tx.all(OperatorRow, ~col(OperatorRow.revoked))
+    rows = current_operators(tx)
     return {key: row.name for row in rows for key in (row.public_key, row.recovery_key) if key}
 
 
@@ -38,7 +37,7 @@ def stored_operator_keys(database: Database) -> dict[str, str]:
 
 async def load_accounts(desk: Desk) -> Outcome:
     problems, seals = await add_new_accounts(desk), []
-    locked = {name for name, account in desk.accounts.items() if is_locked(account)}
+    locked = {name for name, account in desk.accounts.items() if account.is_locked}
     for name in sorted({*locked, *sealed_accounts(desk.home.path)}):
         try:
             copies = Seal.load(desk.home.path, name).copies
@@ -53,7 +52,7 @@ async def unlock(desk: Desk, hand: Hand, action: Unlock) -> Outcome:
     opened, problems = [], []
     async with desk.changing_accounts:
         for name, seal_key in action.seal_keys.items():
-            if is_locked(account := desk.account(name)):
+            if (account := desk.account(name)).is_locked:
                 try:
                     await _open(desk, hand, account, seal_key)
                     opened.append(account)

@@ -4,26 +4,14 @@ import asyncio
 import logging
 from pathlib import Path
 
-from sqlalchemy import select
-
 from signoff_server.desk.watchlist import Watchlist
-from signoff_server.store.tables import HaltRow
+from signoff_server.store.principals import stored_halts
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import HaltView
 from signoff_shared.files import rename, sync_folder
-from signoff_shared.policy import Scope, TradingState
+from signoff_shared.policy import TradingState
 
 log = logging.getLogger(__name__)
-
-_FIELDS = ("level", "outside_too", "by", "reason", "since_ns")
-_HALTS = select(*(getattr(HaltRow, name) for name in ("agent", "account", *_FIELDS)))
-
-
-def stored_halts(tx: Tx) -> list[HaltView]:
-    return [
-        HaltView(scope=Scope(agent=agent, account=account), **dict(zip(_FIELDS, rest, strict=True)))
-        for agent, account, *rest in tx.values(_HALTS)
-    ]
 
 
 def strictest(halts: list[HaltView], agent: str | None, account: str) -> HaltView | None:

@@ -8,7 +8,7 @@ from signoff_server.core.market import Market
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.views import as_instrument_view, instrument_view
 from signoff_server.store.cases import Case
-from signoff_server.store.tables import InstrumentRow
+from signoff_server.store.records import InstrumentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.proposal import MarketName
 
@@ -20,8 +20,8 @@ def names_of(markets: Sequence[Market]) -> list[MarketName]:
 def take_names(desk: Desk, tx: Tx, case: Case, markets: Sequence[Market]) -> list[JsonValue]:
     """Correct the stored name of each leg's market. Returns the names, for the journal."""
     for leg, market in zip(case.legs, markets, strict=True):
-        stored = instrument_view(tx, leg.instrument_id)
-        if (stored.symbol, stored.title) != (market.symbol, market.title):
+        known = instrument_view(tx, leg.instrument_id)
+        if (known.symbol, known.title) != (market.symbol, market.title):
             _rename(desk, tx, tx.get(InstrumentRow, leg.instrument_id), market)
     return [name.model_dump() for name in names_of(markets)]
 
@@ -35,5 +35,5 @@ def note_renaming(desk: Desk, tx: Tx, case: Case, markets: Sequence[Market]) -> 
 
 def _rename(desk: Desk, tx: Tx, row: InstrumentRow, market: Market) -> None:
     row.symbol, row.title = market.symbol, market.title
-    tx.instruments[row.id] = view = as_instrument_view(row)
+    view = as_instrument_view(row)
     tx.after_commit(lambda: desk.instrument_views.update({view.instrument_id: view}))

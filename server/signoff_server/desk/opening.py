@@ -6,8 +6,6 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager
 from typing import Any, TypeVar
 
-from sqlmodel import col
-
 from signoff_server.config import Config
 from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.backups import halt_if_restored, migrate_with_backup
@@ -15,11 +13,10 @@ from signoff_server.desk.custody import claim, halt_if_damaged
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.dispatch import void_approved, void_unsent
 from signoff_server.desk.enrolment import enrol, open_account, warm
-from signoff_server.desk.latch import Latch, stored_halts
+from signoff_server.desk.latch import Latch
 from signoff_server.desk.news import News
 from signoff_server.desk.operators import operator_token
 from signoff_server.desk.reconcile import abandon_sends
-from signoff_server.desk.requests import IS_PENDING
 from signoff_server.desk.roster import Roster, read_agents, read_operators
 from signoff_server.desk.shutdown import unguarded_orders
 from signoff_server.desk.stop import impose, own_halt
@@ -27,12 +24,13 @@ from signoff_server.desk.timers import end_deadlines, end_what_is_due, save_last
 from signoff_server.desk.tokens import ConfirmTokens
 from signoff_server.desk.valuing import recall_marks, save_marks
 from signoff_server.store import ledger
-from signoff_server.store.cases import load_cases
+from signoff_server.store.cases import requests_in
 from signoff_server.store.database import Store
 from signoff_server.store.engines import Database
 from signoff_server.store.failures import StoreFailure, Trouble
+from signoff_server.store.principals import stored_halts, the_server
+from signoff_server.store.records import OperatorRow, ServerRow
 from signoff_server.store.schema import migrate
-from signoff_server.store.tables import OperatorRow, RequestRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_shared import VERSION
 from signoff_shared.clock import Clock
@@ -40,6 +38,7 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
 from signoff_shared.journal import GENESIS_HASH, Head, sha256
+from signoff_shared.orders import State
 from signoff_shared.policy import Scope
 from signoff_shared.text import counted
 
@@ -62,7 +61,7 @@ def found_desk(
     token, server_id = operator_token(new_secret()), new_secret()
 
     def write(tx: Tx) -> None:
-        if tx.first(ServerRow):
+        if the_server(tx):
             raise Refusal(
                 Code.ALREADY_EXISTS,
                 f"{database.name} is set up already.",
@@ -120,7 +119,7 @@ async def take_over(
             return await store.read(work)
         return None
 
-    server, operators = await read(lambda tx: tx.first(ServerRow)), await read(read_operators)
+    server, operators = await read(the_server), await read(read_operators)
     if store.damage and operators is None:
         hint = "Cancel resting orders at the venues themselves. Then `signoff restore` your newest backup."
         raise Refusal(Code.STORE_UNAVAILABLE, store.damage.cause, hint=hint)
@@ -175,8 +174,9 @@ def _tidy_up(desk: Desk, tx: Tx) -> None:
     for account in desk.accounts.values():
         enrol(desk, tx, account, desk.config.accounts.get(account.name))
         recall_marks(tx, account)
-    for case in load_cases(tx, IS_PENDING, col(RequestRow.account).not_in(list(desk.accounts))):
-        void_unsent(tx, case, "Its account is no longer in config.toml.")
+    for case in requests_in(tx, State.PENDING):
+        if case.request.account not in desk.accounts:
+            void_unsent(tx, case, "Its account is no longer in config.toml.")
     if was_set_back:
         end_deadlines(desk, tx)
     end_what_is_due(desk, tx)

@@ -1,16 +1,14 @@
 """Operators' credentials. The server keeps only the hash of a token, and public keys."""
 
-from sqlalchemy import func
-from sqlmodel import col
-
 from signoff_server.core.lifecycle import RESERVING
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.dispatch import void_unsent
 from signoff_server.desk.keys import follow_operators
 from signoff_server.desk.roster import Hand, operator_view
 from signoff_server.desk.settings import with_reason
-from signoff_server.store.cases import load_cases
-from signoff_server.store.tables import OperatorRow, RequestRow
+from signoff_server.store.cases import requests_in
+from signoff_server.store.principals import all_operators, signers
+from signoff_server.store.records import OperatorRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import AddOperator, Outcome, Recover, RevokeOperator
 from signoff_shared.api.views import OperatorView
@@ -26,7 +24,7 @@ def operator_token(secret: str) -> str:
 
 
 async def list_operators(desk: Desk) -> list[OperatorView]:
-    rows = await desk.store.read(lambda tx: tx.all(OperatorRow, order_by=col(OperatorRow.name)))
+    rows = await desk.store.read(all_operators)
     return [operator_view(row) for row in rows]
 
 
@@ -36,7 +34,7 @@ async def add_operator(desk: Desk, hand: Hand, action: AddOperator) -> Outcome:
         raise Refusal(Code.INVALID_ARGUMENT, "A watch-only operator has no key to recover.")
 
     def write(tx: Tx) -> str:
-        if taken := tx.first(OperatorRow, func.lower(OperatorRow.name) == action.name.lower()):
+        if taken := next((row for row in all_operators(tx) if row.name.lower() == action.name.lower()), None):
             raise Refusal(Code.ALREADY_EXISTS, f"The name {taken.name} belongs to an operator, or once did.")
         _check_key_is_new(tx, action.public_key)
         tx.add(
@@ -61,7 +59,7 @@ async def revoke_operator(desk: Desk, hand: Hand, action: RevokeOperator) -> Out
             cause = f"There is no operator named {action.name}."
             raise Refusal(Code.NOT_FOUND, cause, hint="`signoff operator list` shows them.")
         operator.revoked = True
-        if not tx.first(OperatorRow, ~col(OperatorRow.revoked), col(OperatorRow.public_key).is_not(None)):
+        if not signers(tx):
             cause = f"{operator.name} is the last operator with a key."
             raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Add another operator first.")
         _take_back_approvals(tx, operator.name)
@@ -98,7 +96,7 @@ async def recover(desk: Desk, hand: Hand, action: Recover, used_key: str) -> Out
 
 def _take_back_approvals(tx: Tx, name: str) -> None:
     """The key may have been in other hands, so nothing more is sent on its word."""
-    for case in load_cases(tx, col(RequestRow.state).in_(RESERVING)):
+    for case in requests_in(tx, *RESERVING):
         request = case.request
         if name in request.approvals and request.state is State.PENDING:
             request.approvals = {other: yes for other, yes in request.approvals.items() if other != name}
@@ -107,7 +105,9 @@ def _take_back_approvals(tx: Tx, name: str) -> None:
 
 
 def _check_key_is_new(tx: Tx, public_key: str | None) -> None:
-    if public_key and (holder := tx.first(OperatorRow, col(OperatorRow.public_key) == public_key)):
+    if public_key and (
+        holder := next((row for row in all_operators(tx) if row.public_key == public_key), None)
+    ):
         cause = f"That key is {holder.name}'s, and two operators cannot share one."
         raise Refusal(Code.ALREADY_EXISTS, cause, hint="Make a new key.")
 

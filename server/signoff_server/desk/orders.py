@@ -1,7 +1,7 @@
 """Finding an order, and whether an agent may touch it."""
 
 from signoff_server.desk.accounts import Account
-from signoff_server.store.tables import AgentRow, OrderRow
+from signoff_server.store.records import AgentRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

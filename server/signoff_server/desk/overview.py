@@ -1,22 +1,19 @@
 """All that is current, for operators. It asks no venue, so none can delay it."""
 
-from sqlmodel import col
-
 from signoff_server.core.alert_wording import standing_alerts
 from signoff_server.core.lifecycle import IN_FLIGHT
 from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.accounts import Account
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.enrolment import is_locked
 from signoff_server.desk.positions import differences, position_breaks, position_views
-from signoff_server.desk.requests import IS_PENDING
 from signoff_server.desk.review import Review, last_sighting
 from signoff_server.desk.standing import account_limits, desk_limits
 from signoff_server.desk.views import deadman_view, order_view, request_view
 from signoff_server.store import totals
-from signoff_server.store.cases import Case, load_cases
+from signoff_server.store.cases import Case, last_ended, requests_by_id, requests_in
+from signoff_server.store.principals import all_agents
+from signoff_server.store.records import AccountRow, AgentRow, InstrumentRow
 from signoff_server.store.resting import orders_by_id
-from signoff_server.store.tables import AccountRow, AgentRow, InstrumentRow, RequestRow
 from signoff_server.store.tallies import tally
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import AccountView, AgentView, OrderWarning, Overview
@@ -59,12 +56,8 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
     review = Review(tx)
     waiting_ids = totals.waiting_ids(tx)
     order_ids, unconfirmed = totals.resting_ids(tx)
-    waiting = load_cases(tx, IS_PENDING if most is None else col(RequestRow.id).in_(waiting_ids[:most]))
-    cases, orders = {case.request.id: case for case in waiting}, orders_by_id(tx, order_ids[:most])
-    waiting = [cases[request_id] for request_id in waiting_ids[:most]]
-    in_flight = load_cases(tx, col(RequestRow.state).in_(IN_FLIGHT), order_by=col(RequestRow.id))
-    ended_at_ns = col(RequestRow.ended_at_ns)
-    recent = load_cases(tx, ended_at_ns.is_not(None), order_by=ended_at_ns.desc(), limit=RECENT_REQUESTS)
+    waiting, orders = requests_by_id(tx, waiting_ids[:most]), orders_by_id(tx, order_ids[:most])
+    in_flight, recent = requests_in(tx, *IN_FLIGHT), last_ended(tx, RECENT_REQUESTS)
     overview = Overview(
         now_ns=tx.now_ns,
         head=tx.head(),
@@ -79,7 +72,7 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
         recent=[request_view(tx, case) for case in recent],
         orders=[order_view(tx, orders[order_id]) for order_id in order_ids[:most]],
         positions=[view for account in desk.accounts.values() for view in position_views(desk, tx, account)],
-        agents=[agent_view(desk, tx, row) for row in tx.all(AgentRow, order_by=col(AgentRow.name))],
+        agents=[agent_view(desk, tx, row) for row in all_agents(tx)],
         accounts=[_account_view(desk, tx, account) for account in desk.accounts.values()],
         limits=desk_limits(desk, tx),
         live_daily=tally(tx).live_daily,
@@ -107,7 +100,7 @@ def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
         mode=account.mode,
         simulated=account.capabilities.simulated,
         can_trade=account.can_trade,
-        locked=is_locked(account),
+        locked=account.is_locked,
         state=desk.latch.state(None, account.name),
         problem=account.problem,
         as_of_ns=snapshot.as_of_ns if snapshot else None,

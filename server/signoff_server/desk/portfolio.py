@@ -3,8 +3,6 @@
 from dataclasses import replace
 from decimal import Decimal
 
-from sqlmodel import col
-
 from signoff_server.core.records import (
     Balance,
     FundingPayment,
@@ -26,14 +24,13 @@ from signoff_server.desk.positions import position_views
 from signoff_server.desk.reconcile import catch_up
 from signoff_server.desk.roster import Caller
 from signoff_server.desk.views import fill_view, order_view
-from signoff_server.store.books import fills_of_order
-from signoff_server.store.tables import CancelRow, FillRow, OrderRow
+from signoff_server.store.books import fills_of_order, newest_fills
+from signoff_server.store.orders import newest_orders, resting_orders
+from signoff_server.store.records import CancelRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasFunding, HasMargin, HasQueuePositions, HasSession, HasStatement
 from signoff_shared.api.views import FillView, OrderView, PositionView
 from signoff_shared.orders import OrderStatus
-
-_VENUES_FILLS = ("normal", "liquidation", "adl", "reversal")
 
 
 def _account(desk: Desk, caller: Caller) -> Account:
@@ -60,14 +57,15 @@ async def get_positions(desk: Desk, caller: Caller, *, with_marks: bool = False)
 async def get_open_orders(desk: Desk, caller: Caller, instrument_id: int | None = None) -> list[OrderView]:
     """Oldest first. If the venue does not answer, this raises rather than pass off what Signoff last saw."""
     account = _account(desk, caller)
-    where = [col(OrderRow.is_watched), col(OrderRow.account) == account.name, col(OrderRow.status) == "open"]
     if instrument_id is not None:
         await ref_of(desk, account, instrument_id)
-        where.append(col(OrderRow.instrument_id) == instrument_id)
     await catch_up(desk, account)
-    return await desk.store.read(
-        lambda tx: [order_view(tx, row) for row in tx.all(OrderRow, *where, order_by=col(OrderRow.id))]
-    )
+
+    def read(tx: Tx) -> list[OrderView]:
+        rows = resting_orders(tx, account.name)
+        return [order_view(tx, row) for row in rows if instrument_id in (None, row.instrument_id)]
+
+    return await desk.store.read(read)
 
 
 async def list_orders(
@@ -81,18 +79,16 @@ async def list_orders(
 ) -> list[OrderView]:
     """Newest first: Signoff's own, and outside ones that it has seen open or filled."""
     account = _account(desk, caller)
-    filters = {"account": account.name, "instrument_id": instrument_id, "status": status}
-    where = [getattr(OrderRow, name) == value for name, value in filters.items() if value is not None]
     if before_id is None:
         await catch_up(desk, account)
-    else:
-        where.append(col(OrderRow.id) < before_id)
-    return await desk.store.read(
-        lambda tx: [
-            order_view(tx, row)
-            for row in tx.all(OrderRow, *where, order_by=col(OrderRow.id).desc(), limit=limit)
-        ]
-    )
+
+    def read(tx: Tx) -> list[OrderView]:
+        rows = newest_orders(
+            tx, account.name, instrument_id=instrument_id, status=status, before_id=before_id, limit=limit
+        )
+        return [order_view(tx, row) for row in rows]
+
+    return await desk.store.read(read)
 
 
 async def get_order(desk: Desk, caller: Caller, order_id: int) -> tuple[OrderView, list[FillView]]:
@@ -131,15 +127,11 @@ async def get_fills(
 ) -> list[FillView]:
     """Newest first, without settlements. Older pages are complete whether or not the venue answers."""
     account = _account(desk, caller)
-    where = [col(FillRow.account) == account.name, col(FillRow.tag).in_(_VENUES_FILLS)]
     if before_id is None:
         await catch_up(desk, account, needs="fills")
-    else:
-        where.append(col(FillRow.id) < before_id)
     return await desk.store.read(
         lambda tx: [
-            fill_view(tx, row)
-            for row in tx.all(FillRow, *where, order_by=col(FillRow.id).desc(), limit=limit)
+            fill_view(tx, row) for row in newest_fills(tx, account.name, before_id=before_id, limit=limit)
         ]
     )
 

@@ -12,7 +12,7 @@ from signoff_server.desk.desk import Desk
 from signoff_server.desk.views import instrument_view
 from signoff_server.store import books
 from signoff_server.store.books import Holding
-from signoff_server.store.tables import AccountRow
+from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import Holder, PositionBreak, PositionView
 from signoff_shared.money import MICRO, ZERO, quantity, usd

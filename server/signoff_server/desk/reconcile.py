@@ -3,10 +3,7 @@
 from collections.abc import Awaitable
 from typing import Literal, TypeVar
 
-from sqlalchemy import and_, or_
-from sqlmodel import col
-
-from signoff_server.core.lifecycle import GUESS_WATCHED_NS, IN_DOUBT
+from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.core.records import Fill, Settlement, VenueOrder
 from signoff_server.desk.accounts import Account, or_refusal
 from signoff_server.desk.cash import sync_payments
@@ -18,7 +15,8 @@ from signoff_server.desk.rollback import look_back
 from signoff_server.desk.valuing import value_account
 from signoff_server.store import books
 from signoff_server.store.books import RestingOrder
-from signoff_server.store.tables import AccountRow, InstrumentRow, LegRow, RequestRow
+from signoff_server.store.orders import legs_being_sent, legs_to_look_up
+from signoff_server.store.records import AccountRow, InstrumentRow, LegRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Prepared, Unknown
 from signoff_shared.codes import Code
@@ -69,20 +67,16 @@ async def catch_up(desk: Desk, account: Account, *, fresh: bool = False, needs: 
 def abandon_sends(desk: Desk, tx: Tx, why: str) -> None:
     """A leg left at `sending` with no dispatcher behind it may or may not have reached the venue."""
     under_way = {account.sending_leg_id for account in desk.accounts.values()}
-    for leg in tx.all(LegRow, col(LegRow.state) == State.SENDING):
+    for leg in legs_being_sent(tx):
         if leg.id not in under_way:
             record_answer(desk, tx, leg, Unknown(why))
 
 
-def _legs_in_doubt(tx: Tx, account: Account) -> list[LegRow]:
-    is_guess = and_(col(LegRow.was_guessed), col(LegRow.changed_at_ns) > tx.now_ns - GUESS_WATCHED_NS)
-    legs = tx.all(LegRow, or_(col(LegRow.state).in_(IN_DOUBT), is_guess))
-    return [leg for leg in legs if tx.get(RequestRow, leg.request_id).account == account.name]
-
-
 async def _resolve_unknowns(desk: Desk, account: Account) -> None:
     def read(tx: Tx) -> list[tuple[LegRow, str]]:
-        return [(leg, tx.get(InstrumentRow, leg.instrument_id).ref) for leg in _legs_in_doubt(tx, account)]
+        return [
+            (leg, tx.get(InstrumentRow, leg.instrument_id).ref) for leg in legs_to_look_up(tx, account.name)
+        ]
 
     failures = 0
     for leg, market_ref in await desk.store.read(read):
@@ -173,7 +167,7 @@ async def _sync(desk: Desk, account: Account, *, needs: Needed | None) -> bool:
 
     def record(tx: Tx) -> list[LegRow]:
         """Returns the sends on which a fill waits."""
-        in_doubt = [leg for leg in _legs_in_doubt(tx, account) if leg.state in IN_DOUBT]
+        in_doubt = [leg for leg in legs_to_look_up(tx, account.name) if leg.state in IN_DOUBT]
 
         def sends_behind(order_ref: str | None, market_ref: str) -> list[LegRow]:
             """While a send is in doubt, a stranger in its market may be that send."""

@@ -9,7 +9,7 @@ from signoff_server.desk.reconcile import reconcile
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.stop import stop
 from signoff_server.store import ledger
-from signoff_server.store.tables import AccountRow
+from signoff_server.store.records import AccountRow
 from signoff_server.venues.protocol import HasRehearsal
 from signoff_shared.api.actions import MovePrice, Outcome, PaperFault, ResetPaper, ResolveEvent, SetFault
 from signoff_shared.codes import Code

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, select
-from sqlmodel import col
-
 from signoff_server.core.intent import Intent, differences
 from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.desk.views import request_view
-from signoff_server.store.cases import load_case
-from signoff_server.store.tables import CancelRow, LegRow, RequestRow
+from signoff_server.store.cases import load_case, request_by_client_id, request_by_token, requests_in
+from signoff_server.store.orders import legs_labelled
+from signoff_server.store.records import CancelRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import RequestView
 from signoff_shared.clock import MINUTE_NS
@@ -18,12 +16,6 @@ from signoff_shared.errors import Refusal
 from signoff_shared.journal import sha256
 
 REPLAY_WINDOW_NS = 15 * MINUTE_NS
-
-_IS_ITS = col(RequestRow.agent) == bindparam("agent")
-_BY_ID = select(RequestRow).where(_IS_ITS, col(RequestRow.client_order_id) == bindparam("id"))
-_BY_TOKEN = select(col(RequestRow.id), col(RequestRow.state)).where(
-    _IS_ITS, col(RequestRow.confirm_token_hash) == bindparam("hash")
-)
 
 
 @dataclass(frozen=True)
@@ -52,7 +44,7 @@ def replay(tx: Tx, agent: str, order: Submission) -> Submitted | None:
     if order.client_order_id is not None and tx.find(CancelRow, (agent, order.client_order_id)):
         raise Refusal(Code.IDEMPOTENCY_CONFLICT, "That id belongs to a cancel. Nothing was placed.")
     if order.client_order_id is not None and (
-        earlier := next(iter(tx.load(_BY_ID, agent=agent, id=order.client_order_id)), None)
+        earlier := request_by_client_id(tx, agent, order.client_order_id)
     ):
         changed = differences(earlier.intents, [intent.fields() for intent in order.intents])
         is_long_over = earlier.ended_at_ns is not None and tx.now_ns - earlier.ended_at_ns > REPLAY_WINDOW_NS
@@ -67,9 +59,9 @@ def replay(tx: Tx, agent: str, order: Submission) -> Submitted | None:
             fields=list(changed),
         )
     if order.confirm_token is not None and (
-        spender := next(iter(tx.values(_BY_TOKEN, agent=agent, hash=sha256(order.confirm_token))), None)
+        spender := request_by_token(tx, agent, sha256(order.confirm_token))
     ):
-        pending_id, state = spender
+        pending_id, state = spender.id, spender.state
         raise Refusal(
             Code.CONFIRM_TOKEN_INVALID,
             f"This confirm token already made request {pending_id}, which is {state}.",
@@ -85,7 +77,7 @@ def check_is_new(tx: Tx, agent: str, order: Submission) -> None:
     _check_labels(tx, agent, [intent.label for intent in order.intents if intent.label])
     if order.is_prechecked:
         intents = [intent.fields() for intent in order.intents]
-        for twin in tx.all(RequestRow, col(RequestRow.state).in_(IN_DOUBT), col(RequestRow.agent) == agent):
+        for twin in (each.request for each in requests_in(tx, *IN_DOUBT, agent=agent)):
             if not differences(twin.intents, intents):
                 cause = f"Request {twin.id} has the same terms and may be live. Nothing new was placed."
                 raise Refusal(Code.IDEMPOTENCY_CONFLICT, cause, pending_id=twin.id, state=twin.state.value)
@@ -94,7 +86,7 @@ def check_is_new(tx: Tx, agent: str, order: Submission) -> None:
 def _check_labels(tx: Tx, agent: str, labels: list[str]) -> None:
     if len(set(labels)) < len(labels):
         raise Refusal(Code.INVALID_ARGUMENT, "Two orders of the batch have the same client order id.")
-    for leg in tx.all(LegRow, col(LegRow.label).in_(labels)) if labels else []:
+    for leg in legs_labelled(tx, labels):
         if tx.get(RequestRow, leg.request_id).agent == agent:
             cause = f"That client order id belongs to request {leg.request_id}. Nothing new was placed."
             raise Refusal(Code.IDEMPOTENCY_CONFLICT, cause, pending_id=leg.request_id)

@@ -3,14 +3,21 @@
 import asyncio
 from collections.abc import Callable
 
-from sqlmodel import col
-
 from signoff_server.core.lifecycle import RESERVING
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.roster import Caller
 from signoff_server.desk.views import request_view
-from signoff_server.store.cases import Case, case_by_id, load_case, load_cases
-from signoff_server.store.tables import RequestRow
+from signoff_server.store.cases import (
+    Case,
+    agents_newest,
+    case_by_id,
+    expiring_by,
+    load_case,
+    request_by_client_id,
+    requests_in,
+    waiting_on_account,
+)
+from signoff_server.store.records import RequestRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import RequestView
 from signoff_shared.clock import span
@@ -18,9 +25,6 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.journal import Entry
 from signoff_shared.orders import State
-
-IS_PENDING = col(RequestRow.state) == State.PENDING
-NEWEST_FIRST = col(RequestRow.id).desc()
 
 
 def is_answered(request: RequestView) -> bool:
@@ -46,7 +50,7 @@ def require_pending(tx: Tx, case: Case) -> None:
 
 
 def expire_due(tx: Tx) -> None:
-    for case in load_cases(tx, IS_PENDING, col(RequestRow.expires_at_ns) <= tx.now_ns):
+    for case in expiring_by(tx, tx.now_ns):
         waited = span(case.request.expires_at_ns - case.request.created_at_ns)
         case.end(tx, State.EXPIRED, SIGNOFF, "expired", f"Nobody decided within {waited}.")
 
@@ -97,41 +101,28 @@ async def list_requests(
     desk: Desk, caller: Caller, *, state: State | None = None, before_id: int | None = None, limit: int
 ) -> list[RequestView]:
     """The caller's own, newest first."""
-    where = [col(RequestRow.agent) == caller.agent]
-    if state is not None:
-        where.append(col(RequestRow.state) == state)
-    if before_id is not None:
-        where.append(col(RequestRow.id) < before_id)
+    agent = caller.agent
     return await desk.store.read(
-        lambda tx: [
-            request_view(tx, case) for case in load_cases(tx, *where, order_by=NEWEST_FIRST, limit=limit)
-        ]
+        lambda tx: [request_view(tx, case) for case in agents_newest(tx, agent, state, before_id, limit)]
     )
 
 
 async def list_waiting(desk: Desk, caller: Caller, *, limit: int) -> list[RequestView]:
     """Those of every agent on the caller's account: its own first, then oldest first."""
-    is_others = col(RequestRow.agent) != caller.agent
-
-    def read(tx: Tx) -> list[RequestView]:
-        where = (
-            IS_PENDING,
-            col(RequestRow.expires_at_ns) > tx.now_ns,
-            col(RequestRow.account) == caller.account,
-        )
-        cases = load_cases(tx, *where, ~is_others, order_by=col(RequestRow.id), limit=limit)
-        cases += load_cases(tx, *where, is_others, order_by=col(RequestRow.id), limit=limit - len(cases))
-        return [request_view(tx, case) for case in cases]
-
-    return await desk.store.read(read)
+    agent = caller.agent
+    return await desk.store.read(
+        lambda tx: [request_view(tx, case) for case in waiting_on_account(tx, caller.account, agent, limit)]
+    )
 
 
 async def waiting_requests(desk: Desk, *, expiring_by_ns: int | None) -> list[RequestView]:
     """Those of every agent and account."""
-    where = [] if expiring_by_ns is None else [col(RequestRow.expires_at_ns) <= expiring_by_ns]
-    return await desk.store.read(
-        lambda tx: [request_view(tx, case) for case in load_cases(tx, IS_PENDING, *where)]
-    )
+
+    def read(tx: Tx) -> list[RequestView]:
+        found = requests_in(tx, State.PENDING) if expiring_by_ns is None else expiring_by(tx, expiring_by_ns)
+        return [request_view(tx, case) for case in found]
+
+    return await desk.store.read(read)
 
 
 async def withdraw(
@@ -151,10 +142,11 @@ async def withdraw(
 
 def _own(tx: Tx, agent: str, pending_id: int | None, client_order_id: str | None) -> RequestRow:
     """Another agent's request looks exactly like one that does not exist."""
-    where = [] if pending_id is None else [col(RequestRow.id) == min(pending_id, 2**62)]
     if client_order_id is not None:
-        where.append(col(RequestRow.client_order_id) == client_order_id)
-    if not where or (request := tx.first(RequestRow, col(RequestRow.agent) == agent, *where)) is None:
+        request = request_by_client_id(tx, agent, client_order_id)
+    else:
+        request = None if pending_id is None else tx.find(RequestRow, min(pending_id, 2**62))
+    if request is None or request.agent != agent or pending_id not in (None, request.id):
         hint = (
             "list_requests shows your recent ones. Repeat a lost place_order with the same client_order_id."
         )

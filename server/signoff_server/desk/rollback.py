@@ -2,7 +2,7 @@
 
 A store may have been put back to an earlier state by any means, and nothing in the home can tell. So after
 each start Signoff asks each venue for the orders placed since the store last heard from it. A stray is one
-that the store does not know and that Signoff may have sent. `strays.py` says what is made of them.
+that the store does not know and that Signoff may have sent. `stray_orders.py` says what is made of them.
 """
 
 from collections import defaultdict
@@ -18,7 +18,7 @@ from signoff_server.desk.instruments import ids_of
 from signoff_server.desk.past import Stray
 from signoff_server.desk.strays import account_for, may_be_signoffs, stored_strays
 from signoff_server.store import books, looking_back
-from signoff_server.store.tables import AccountRow, ServerRow
+from signoff_server.store.records import AccountRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasUnfilledOrders
 from signoff_shared.clock import MINUTE_NS

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from pydantic import JsonValue
-from sqlmodel import col
 
-from signoff_server.store.tables import AgentRow, OperatorRow
+from signoff_server.store.principals import current_agents, current_operators
+from signoff_server.store.records import OperatorRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Signed
 from signoff_shared.api.views import OperatorView
@@ -80,12 +80,12 @@ def read_agents(tx: Tx) -> dict[str, Caller]:
             AgentPolicy.model_validate(row.policy),
             tuple(row.accounts),
         )
-        for row in tx.all(AgentRow, ~col(AgentRow.revoked))
+        for row in current_agents(tx)
     }
 
 
 def read_operators(tx: Tx) -> dict[str, OperatorView]:
-    return {row.token_hash: operator_view(row) for row in tx.all(OperatorRow, ~col(OperatorRow.revoked))}
+    return {row.token_hash: operator_view(row) for row in current_operators(tx)}
 
 
 @dataclass

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from decimal import Decimal
 
 from pydantic import JsonValue, ValidationError
-from sqlmodel import col
 
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.dispatch import void_approved
 from signoff_server.desk.roster import Hand
 from signoff_server.desk.standing import account_limits, desk_limits
-from signoff_server.store.tables import AccountRow, OperatorRow, RequestRow, ServerRow
+from signoff_server.store.principals import signers
+from signoff_server.store.records import AccountRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Outcome, SetLimits
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.money import quantity, usd
-from signoff_shared.policy import Settings, changed, loosens
+from signoff_shared.policy import Scope, Settings, changed, loosens
 
 TIGHTENED = "A limit was tightened between its approval and its sending."
 
@@ -58,7 +58,7 @@ async def set_limits(desk: Desk, hand: Hand, action: SetLimits) -> Outcome:
             data=data,
         )
         if loosens(after, before):
-            void_approved(tx, TIGHTENED, *([col(RequestRow.account) == account.name] if account else []))
+            void_approved(tx, TIGHTENED, Scope(account=action.account))
         return summary
 
     def write(tx: Tx) -> str:
@@ -66,8 +66,7 @@ async def set_limits(desk: Desk, hand: Hand, action: SetLimits) -> Outcome:
             tx.after_commit(account.reconcile_bell.ring)  # a new loss cap may be spent already
             return apply(tx, tx.get(AccountRow, account.name), account_limits(tx, account.name))
         message = apply(tx, tx.get(ServerRow, desk.server_id), desk_limits(desk, tx))
-        signers = tx.all(OperatorRow, ~col(OperatorRow.revoked), col(OperatorRow.public_key).is_not(None))
-        if desk_limits(desk, tx).two_operators_above_usd is not None and len(signers) < 2:
+        if desk_limits(desk, tx).two_operators_above_usd is not None and len(signers(tx)) < 2:
             message += " There is only one operator with a key: add another with `signoff operator add`."
         return message
 

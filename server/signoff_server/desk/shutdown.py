@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.roster import Hand
-from signoff_server.desk.stop import legs_that_may_land, resting_orders, stop
+from signoff_server.desk.stop import stop
+from signoff_server.store.orders import legs_that_may_land, resting_orders
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Outcome, Shutdown
 from signoff_shared.codes import Code

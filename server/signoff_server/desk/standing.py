@@ -1,26 +1,17 @@
 """An agent's limits and how much of them is taken."""
 
-from sqlalchemy import bindparam, func, select
-from sqlmodel import col
-
 from signoff_server.core.limits import Standing
 from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.desk import Desk
-from signoff_server.desk.latch import stored_halts, strictest
+from signoff_server.desk.latch import strictest
 from signoff_server.desk.roster import Caller
 from signoff_server.desk.views import deadman_view
-from signoff_server.store.tables import AccountRow, AgentRow, RequestRow, ServerRow
+from signoff_server.store.principals import stored_halts
+from signoff_server.store.records import AccountRow, AgentRow, ServerRow
 from signoff_server.store.tallies import tally
 from signoff_server.store.tx import Tx
-from signoff_shared.clock import MINUTE_NS, utc_day
+from signoff_shared.clock import utc_day
 from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits
-
-_WRITES_AND_LIMITS = select(
-    func.count(),
-    func.min(col(RequestRow.created_at_ns)),
-    select(col(AccountRow.limits)).where(col(AccountRow.name) == bindparam("account")).scalar_subquery(),
-    select(col(ServerRow.limits)).scalar_subquery(),
-).where(col(RequestRow.agent) == bindparam("agent"), col(RequestRow.created_at_ns) > bindparam("since_ns"))
 
 
 async def get_standing(desk: Desk, caller: Caller) -> Standing:
@@ -38,9 +29,6 @@ def account_limits(tx: Tx, account: str) -> AccountLimits:
 
 def standing_of(desk: Desk, tx: Tx, agent_name: str, account_name: str, *, leaving_out: int = 0) -> Standing:
     agent, account = tx.get(AgentRow, agent_name), desk.account(account_name)
-    [(writes, oldest_write_ns, own_limits, shared_limits)] = tx.values(
-        _WRITES_AND_LIMITS, agent=agent_name, account=account_name, since_ns=tx.now_ns - MINUTE_NS
-    )
     taken = tally(tx, agent=agent_name, account=account_name, leaving_out=leaving_out)
     snapshot = account.snapshot
     is_current = snapshot and not account.problem and utc_day(snapshot.as_of_ns) == utc_day(tx.now_ns)
@@ -52,8 +40,8 @@ def standing_of(desk: Desk, tx: Tx, agent_name: str, account_name: str, *, leavi
         can_trade=account.can_trade,
         halt=strictest(desk.latch.unsaved + stored_halts(tx), agent_name, account_name),
         policy=AgentPolicy.model_validate(agent.policy),
-        account_limits=AccountLimits.model_validate(own_limits),
-        desk_limits=DeskLimits.model_validate(shared_limits),
+        account_limits=account_limits(tx, account_name),
+        desk_limits=desk_limits(desk, tx),
         deadman=deadman_view(agent, tx.now_ns),
         daily=taken.daily,
         auto_daily=taken.auto_daily,
@@ -62,8 +50,8 @@ def standing_of(desk: Desk, tx: Tx, agent_name: str, account_name: str, *, leavi
         orders_today=taken.orders_today,
         open_orders=taken.resting_orders + taken.reserved_orders,
         waiting=taken.waiting,
-        writes_this_minute=writes,
-        writes_reset_at_ns=(oldest_write_ns or tx.now_ns) + MINUTE_NS,
+        writes_this_minute=taken.requests_this_minute,
+        writes_reset_at_ns=taken.minute_resets_at_ns,
         is_synced=account.books.is_synced,
         day_pnl=snapshot.day_pnl if snapshot and is_current else UNBOUNDED,
     )

@@ -3,16 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from sqlalchemy import or_, select
-from sqlmodel import col
-
-from signoff_server.core.lifecycle import GUESS_WATCHED_NS, IN_DOUBT, IN_FLIGHT, RESERVING, UNSENT
+from signoff_server.core.lifecycle import GUESS_WATCHED_NS, IN_DOUBT, RESERVING, UNSENT
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.latch import stops
-from signoff_server.store.cases import case_of, load_cases
-from signoff_server.store.columns import is_among
-from signoff_server.store.tables import HaltRow, LegRow, OrderRow, RequestRow
-from signoff_server.store.tallies import IS_SAID_TO_REST
+from signoff_server.store.cases import case_of, requests_in
+from signoff_server.store.orders import legs_settled_by_hand, resting_orders
+from signoff_server.store.records import HaltRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import HaltView
 from signoff_shared.orders import State
@@ -21,8 +17,6 @@ from signoff_shared.text import clip, counted
 
 _MOST_REASON_CHARS = 2_000  # the journal has each reason whole
 _MOST_CANCEL_REASON_CHARS = 200  # thousands of orders may each repeat it
-_RESTING = select(OrderRow).where(col(OrderRow.is_watched), col(OrderRow.status) == "open")
-_MAY_LAND = select(LegRow).where(or_(is_among(col(LegRow.state), *IN_FLIGHT), IS_SAID_TO_REST))
 
 # Whether an order is reached, by its agent (None: outside), its account and whether it is an exit.
 Reach = Callable[[str | None, str, bool], bool]
@@ -42,21 +36,10 @@ class Stopped:
         )
 
 
-def resting_orders(tx: Tx, account: str | None = None) -> list[OrderRow]:
-    return sorted(
-        (row for row in tx.load(_RESTING) if account in (None, row.account)), key=lambda row: row.id
-    )
-
-
-def legs_that_may_land(tx: Tx) -> list[LegRow]:
-    """Those in flight, and those that an operator says are placed and the venue has not shown."""
-    return tx.load(_MAY_LAND, now_ns=tx.now_ns)
-
-
 def stop(desk: Desk, tx: Tx, reaches: Reach, actor: str, reason: str) -> Stopped:
     """Void what is unsent, and durably mark what is in flight or resting to be cancelled."""
     voided = in_flight = 0
-    for case in load_cases(tx, col(RequestRow.state).in_(RESERVING), order_by=col(RequestRow.id)):
+    for case in requests_in(tx, *RESERVING):
         request = case.request
         if not any(reaches(request.agent, request.account, leg.is_exit) for leg in case.legs):
             continue
@@ -66,7 +49,7 @@ def stop(desk: Desk, tx: Tx, reaches: Reach, actor: str, reason: str) -> Stopped
         if case.legs_in(*UNSENT):
             case.end(tx, State.VOIDED, actor, "voided", reason)
             voided += 1
-    for leg in tx.all(LegRow, col(LegRow.was_guessed)):  # a guess may be wrong, and the order may yet appear
+    for leg in legs_settled_by_hand(tx):  # a guess may be wrong, and the order may yet appear
         request = case_of(tx, leg).request
         if reaches(request.agent, request.account, leg.is_exit):
             leg.cancel_reason = leg.cancel_reason or reason

@@ -15,8 +15,8 @@ from signoff_server.desk.evidence import new_order, record_order
 from signoff_server.desk.past import Stray
 from signoff_server.desk.stop import impose, own_halt, want_canceled
 from signoff_server.store import books, journal, looking_back
-from signoff_server.store.cases import Case
-from signoff_server.store.tables import LegRow, OrderRow, ServerRow
+from signoff_server.store.cases import Case, open_since
+from signoff_server.store.records import LegRow, OrderRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import MINUTE_NS, utc_day
 from signoff_shared.money import ZERO
@@ -58,7 +58,7 @@ def stored_strays(tx: Tx, account: str) -> dict[str, Stray]:
 
 def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: dict[str, int]) -> None:
     """Record what a look at the venue found. If it shows that the store was rolled back, all is halted."""
-    cases = looking_back.cases_open_since(tx, account.name, account.past.since_ns or 0)
+    cases = open_since(tx, account.name, account.past.since_ns or 0)
     left = [replace(each, found_at_ns=tx.now_ns) for each in strays]
     for leg in (leg for case in cases for leg in case.legs_in(*IN_DOUBT) if leg.sent_at_ns):
         if twin := next((each for each in left if _may_be(desk, each, ids, leg)), None):

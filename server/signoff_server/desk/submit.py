@@ -17,7 +17,7 @@ from signoff_server.desk.stage import venue_objection
 from signoff_server.desk.standing import standing_of
 from signoff_server.desk.views import describe, request_view
 from signoff_server.store.cases import Case
-from signoff_server.store.tables import AgentRow, LegRow, RequestRow
+from signoff_server.store.records import AgentRow, LegRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.codes import Code

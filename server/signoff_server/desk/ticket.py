@@ -6,8 +6,6 @@ from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 
-from sqlmodel import col
-
 from signoff_server.core import ticket_wording as wording
 from signoff_server.core.limits import Candidate, LegValue
 from signoff_server.core.market import Book
@@ -16,15 +14,15 @@ from signoff_server.desk.accounts import Account, or_none
 from signoff_server.desk.appraisal import appraise, endorsements, sight_legs
 from signoff_server.desk.desk import Desk
 from signoff_server.desk.markets import venue_with
-from signoff_server.desk.requests import NEWEST_FIRST, find_case
+from signoff_server.desk.requests import find_case
 from signoff_server.desk.review import Sighting
 from signoff_server.desk.stage import preview_margin, venue_objection
 from signoff_server.desk.views import order_view, request_view
 from signoff_server.store.books import agent_net_usd
-from signoff_server.store.cases import Case
+from signoff_server.store.cases import Case, agents_last_outcomes
 from signoff_server.store.neighbours import usual_notional_usd
+from signoff_server.store.records import LegRow, RequestRow
 from signoff_server.store.resting import orders_by_id
-from signoff_server.store.tables import LegRow, RequestRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasCandles
 from signoff_shared.api.sentences import Fact
@@ -32,7 +30,7 @@ from signoff_shared.api.ticket import Depth, Figures, LegTicket, Ticket
 from signoff_shared.api.views import LegView, Point
 from signoff_shared.clock import SECOND_NS, day_start_ns
 from signoff_shared.errors import Refusal
-from signoff_shared.orders import Action, Side, State, on_side
+from signoff_shared.orders import Action, Side, on_side
 
 RECORD_OF_LAST = 20
 DEPTH_LEVELS = 10
@@ -154,14 +152,6 @@ async def _chart(desk: Desk, account: Account, ref: str, side: Side) -> list[Poi
 
 
 def _record_of(tx: Tx, request: RequestRow) -> Fact:
-    earlier = tx.all(
-        RequestRow,
-        col(RequestRow.agent) == request.agent,
-        col(RequestRow.state) != State.PENDING,
-        order_by=NEWEST_FIRST,
-        limit=RECORD_OF_LAST,
-    )
+    earlier = agents_last_outcomes(tx, request.agent, RECORD_OF_LAST)
     today_usd = agent_net_usd(tx, request.agent, day_start_ns(tx.now_ns))
-    return wording.record(
-        Counter(row.state for row in earlier), usual_notional_usd(tx, request.agent), today_usd
-    )
+    return wording.record(Counter(earlier), usual_notional_usd(tx, request.agent), today_usd)

@@ -1,28 +1,17 @@
 """What falls due with nobody asking. A late sweep is safe: each deadline is also checked where it binds."""
 
-from sqlalchemy import func, select
-from sqlmodel import col
-
 from signoff_server.desk.deadman import fire_due, fire_early
 from signoff_server.desk.desk import SIGNOFF, Desk
 from signoff_server.desk.dispatch import APPROVAL_LIFE_NS, TOO_LATE, void_unsent
 from signoff_server.desk.halt import save_halt
-from signoff_server.desk.requests import IS_PENDING, expire_due
-from signoff_server.store.cases import load_cases
-from signoff_server.store.tables import AgentRow, RequestRow
+from signoff_server.desk.requests import expire_due
+from signoff_server.store.cases import approved_by_then, earliest_times_ns, requests_in
+from signoff_server.store.records import AgentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.orders import State
 
 LONGEST_PAUSE_S = 0.5  # the clock can jump, as after a laptop's sleep, so no deadline is waited for blindly
-
-_IS_APPROVED = col(RequestRow.state) == State.APPROVED
-_VOID_AT_NS = func.coalesce(col(RequestRow.decided_at_ns), 0) + APPROVAL_LIFE_NS
-_DEADLINES = select(
-    select(func.min(col(RequestRow.expires_at_ns))).where(IS_PENDING).scalar_subquery(),
-    select(func.min(col(AgentRow.deadman_due_ns))).scalar_subquery(),
-    select(func.min(_VOID_AT_NS)).where(_IS_APPROVED).scalar_subquery(),
-)
 
 
 async def sweep(desk: Desk) -> float:
@@ -46,7 +35,7 @@ def end_what_is_due(desk: Desk, tx: Tx) -> int | None:
     """Returns the next deadline."""
     expire_due(tx)
     fire_due(desk, tx)
-    for case in load_cases(tx, _IS_APPROVED, tx.now_ns >= _VOID_AT_NS):
+    for case in approved_by_then(tx, tx.now_ns - APPROVAL_LIFE_NS):
         void_unsent(tx, case, TOO_LATE if case.request.decided_by else "No decision approved it.")
     save_last_seen(desk, tx)
     return _next_deadline_ns(tx)
@@ -54,7 +43,7 @@ def end_what_is_due(desk: Desk, tx: Tx) -> int | None:
 
 def end_deadlines(desk: Desk, tx: Tx) -> None:
     """After the clock was set back while no server ran, nothing says how long anything has waited."""
-    for case in load_cases(tx, IS_PENDING):
+    for case in requests_in(tx, State.PENDING):
         reason = "The clock was set back while the server was down, so its time may have run out."
         case.end(tx, State.EXPIRED, SIGNOFF, "expired", reason)
     fire_early(desk, tx)
@@ -72,4 +61,8 @@ def _note_recovery(desk: Desk, tx: Tx) -> None:
 
 
 def _next_deadline_ns(tx: Tx) -> int | None:
-    return min((at_ns for at_ns in tx.values(_DEADLINES)[0] if at_ns is not None), default=None)
+    expires_at_ns, approved_at_ns, deadman_due_ns = earliest_times_ns(tx)
+    void_at_ns = None if approved_at_ns is None else approved_at_ns + APPROVAL_LIFE_NS
+    return min(
+        (at_ns for at_ns in (expires_at_ns, void_at_ns, deadman_due_ns) if at_ns is not None), default=None
+    )

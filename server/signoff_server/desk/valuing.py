@@ -15,7 +15,7 @@ from signoff_server.desk.instruments import ids_of
 from signoff_server.desk.markets import venue_with
 from signoff_server.desk.marks import refresh_prices
 from signoff_server.store import books, ledger
-from signoff_server.store.tables import AccountRow
+from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasMargin, HasPositionLookup
 from signoff_shared.clock import MINUTE_NS, utc_day

@@ -1,10 +1,8 @@
 """Rows as agents and operators see them."""
 
-from sqlalchemy import bindparam, select
-from sqlmodel import col
-
 from signoff_server.store.cases import Case
-from signoff_server.store.tables import AgentRow, FillRow, InstrumentRow, LegRow, OrderRow
+from signoff_server.store.orders import order_of_leg
+from signoff_server.store.records import AgentRow, FillRow, InstrumentRow, LegRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import (
     DeadmanView,
@@ -18,11 +16,6 @@ from signoff_shared.api.views import (
 from signoff_shared.money import quantity
 from signoff_shared.orders import State, Terms
 
-_SHOWN = ("symbol", "title", "kind", "tick", "simulated")
-_INSTRUMENT = select(*(getattr(InstrumentRow, name) for name in _SHOWN)).where(
-    col(InstrumentRow.id) == bindparam("id")
-)
-_ORDER_OF_LEG = select(OrderRow).where(col(OrderRow.leg_id) == bindparam("leg_id"))
 _OUTCOMES = {
     State.PENDING: "waiting for a decision",
     State.APPROVED: "approved, not yet sent",
@@ -33,21 +26,16 @@ _OUTCOMES = {
 
 
 def instrument_view(tx: Tx, instrument_id: int) -> InstrumentView:
-    if instrument_id not in tx.instruments:
-        [row] = tx.values(_INSTRUMENT, id=instrument_id)
-        tx.instruments[instrument_id] = InstrumentView(
-            instrument_id=instrument_id, **dict(zip(_SHOWN, row, strict=True))
-        )
-    return tx.instruments[instrument_id]
+    return as_instrument_view(tx.get(InstrumentRow, instrument_id))
 
 
 def as_instrument_view(row: InstrumentRow) -> InstrumentView:
-    return InstrumentView(instrument_id=row.id, **row.model_dump(include={*_SHOWN}))
+    return InstrumentView(instrument_id=row.id, **vars(row))
 
 
 def order_view(tx: Tx, order: OrderRow) -> OrderView:
     return OrderView.model_validate(
-        order.model_dump()
+        vars(order)
         | {
             "order_id": order.id,
             "instrument": instrument_view(tx, order.instrument_id),
@@ -58,7 +46,7 @@ def order_view(tx: Tx, order: OrderRow) -> OrderView:
 
 def fill_view(tx: Tx, fill: FillRow) -> FillView:
     return FillView.model_validate(
-        fill.model_dump() | {"fill_id": fill.id, "instrument": instrument_view(tx, fill.instrument_id)}
+        vars(fill) | {"fill_id": fill.id, "instrument": instrument_view(tx, fill.instrument_id)}
     )
 
 
@@ -113,7 +101,7 @@ def order_outcome(order: OrderView | OrderRow) -> str:
 
 
 def leg_view(tx: Tx, leg: LegRow) -> LegView:
-    order = next(iter(tx.load(_ORDER_OF_LEG, leg_id=leg.id)), None) if leg.state is State.ACCEPTED else None
+    order = order_of_leg(tx, leg.id) if leg.state is State.ACCEPTED else None
     return LegView(
         instrument=instrument_view(tx, leg.instrument_id),
         terms=leg.terms,

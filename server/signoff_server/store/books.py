@@ -9,17 +9,27 @@ from sqlmodel import col
 from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.core.marks import UNBOUNDED, Bounds, Mark, Pricing
 from signoff_server.store.columns import is_among
-from signoff_server.store.tables import (
+from signoff_server.store.records import (
     AccountRow,
     EquityRow,
     FillRow,
     HoldingRow,
     InstrumentRow,
-    LegRow,
     MarkRow,
     OrderRow,
     PaymentRow,
-    PostingRow,
+)
+from signoff_server.store.tables import (
+    EquityTable,
+    FillTable,
+    HoldingTable,
+    InstrumentTable,
+    LegTable,
+    MarkTable,
+    OrderTable,
+    PaymentTable,
+    PostingTable,
+    every,
 )
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import ReportRow
@@ -30,81 +40,94 @@ from signoff_shared.orders import Side, State
 EQUITY_KEPT_NS = 7 * DAY_NS
 
 _ACCOUNT, _SINCE_NS = bindparam("account", type_=String), bindparam("since_ns", type_=BigInteger)
-_IS_ITS_MARKET = col(InstrumentRow.account) == _ACCOUNT
-_MARKET = (col(InstrumentRow.id), col(InstrumentRow.ref), col(InstrumentRow.kind) == "event")
+_IS_ITS_MARKET = col(InstrumentTable.account) == _ACCOUNT
+_MARKET = (col(InstrumentTable.id), col(InstrumentTable.ref), col(InstrumentTable.kind) == "event")
 _HOLDINGS = (
-    select(*_MARKET, col(InstrumentRow.contract_size))
-    .add_columns(*map(col, (HoldingRow.agent, HoldingRow.side, HoldingRow.count, HoldingRow.cost)))
-    .join_from(HoldingRow, InstrumentRow)
-    .where(col(HoldingRow.account) == _ACCOUNT)
-    .order_by(col(HoldingRow.instrument_id), col(HoldingRow.side), col(HoldingRow.agent))
+    select(*_MARKET, col(InstrumentTable.contract_size))
+    .add_columns(*map(col, (HoldingTable.agent, HoldingTable.side, HoldingTable.count, HoldingTable.cost)))
+    .join_from(HoldingTable, InstrumentTable)
+    .where(col(HoldingTable.account) == _ACCOUNT)
+    .order_by(col(HoldingTable.instrument_id), col(HoldingTable.side), col(HoldingTable.agent))
 )
 _IS_AGENTS_SINCE = (
-    col(PostingRow.at_ns) > _SINCE_NS,
-    col(PostingRow.account) == _ACCOUNT,
-    col(PostingRow.generation) == bindparam("generation"),
-    col(PostingRow.owner).is_not(None),
+    col(PostingTable.at_ns) > _SINCE_NS,
+    col(PostingTable.account) == _ACCOUNT,
+    col(PostingTable.generation) == bindparam("generation"),
+    col(PostingTable.owner).is_not(None),
 )
 _GAINS = [
-    func.sum(col(each)) for each in (PostingRow.realised_usd, PostingRow.funding_usd, PostingRow.fee_usd)
+    func.sum(col(each))
+    for each in (PostingTable.realised_usd, PostingTable.funding_usd, PostingTable.fee_usd)
 ]
 _GAINS_SINCE = select(*_GAINS).where(*_IS_AGENTS_SINCE)
 _GONE_SINCE = (
-    select(*_MARKET, col(InstrumentRow.contract_size))
+    select(*_MARKET, col(InstrumentTable.contract_size))
     .add_columns(
-        *map(col, (PostingRow.owner, PostingRow.lot_side, PostingRow.lot_count, PostingRow.lot_price))
+        *map(col, (PostingTable.owner, PostingTable.lot_side, PostingTable.lot_count, PostingTable.lot_price))
     )
-    .join_from(PostingRow, InstrumentRow)
-    .where(*_IS_AGENTS_SINCE, col(PostingRow.lot_fill_id).is_not(None), col(PostingRow.price).is_(None))
+    .join_from(PostingTable, InstrumentTable)
+    .where(*_IS_AGENTS_SINCE, col(PostingTable.lot_fill_id).is_not(None), col(PostingTable.price).is_(None))
 )
 _LAST_SETTLED = (
-    select(col(InstrumentRow.ref), col(FillRow.price))
-    .join_from(FillRow, InstrumentRow)
-    .where(col(FillRow.tag) == "settlement", col(FillRow.account) == _ACCOUNT)
-    .order_by(col(FillRow.id).desc())
+    select(col(InstrumentTable.ref), col(FillTable.price))
+    .join_from(FillTable, InstrumentTable)
+    .where(col(FillTable.tag) == "settlement", col(FillTable.account) == _ACCOUNT)
+    .order_by(col(FillTable.id).desc())
     .limit(100)
 )
-_CASH_SINCE = select(col(PostingRow.instrument_id), col(PostingRow.cash_usd)).where(
-    col(PostingRow.at_ns) > _SINCE_NS, col(PostingRow.account) == _ACCOUNT
+_CASH_SINCE = select(col(PostingTable.instrument_id), col(PostingTable.cash_usd)).where(
+    col(PostingTable.at_ns) > _SINCE_NS, col(PostingTable.account) == _ACCOUNT
 )
-_FILL_REFS = select(col(FillRow.ref)).where(col(FillRow.at_ns) >= _SINCE_NS, col(FillRow.account) == _ACCOUNT)
-_FILLS_AWAITING = select(col(FillRow.id)).where(
-    col(FillRow.awaited_order_ref) == bindparam("ref", type_=String), col(FillRow.account) == _ACCOUNT
+_FILL_REFS = select(col(FillTable.ref)).where(
+    col(FillTable.at_ns) >= _SINCE_NS, col(FillTable.account) == _ACCOUNT
 )
-_SETTLED_BEFORE = select(col(FillRow.id)).where(
-    col(FillRow.tag) == "settlement",
-    col(FillRow.account) == _ACCOUNT,
-    col(FillRow.instrument_id) == bindparam("instrument_id", type_=BigInteger),
-    col(FillRow.at_ns) <= bindparam("at_ns", type_=BigInteger),
+_FILLS_AWAITING = select(col(FillTable.id)).where(
+    col(FillTable.awaited_order_ref) == bindparam("ref", type_=String), col(FillTable.account) == _ACCOUNT
+)
+_SETTLED_BEFORE = select(col(FillTable.id)).where(
+    col(FillTable.tag) == "settlement",
+    col(FillTable.account) == _ACCOUNT,
+    col(FillTable.instrument_id) == bindparam("instrument_id", type_=BigInteger),
+    col(FillTable.at_ns) <= bindparam("at_ns", type_=BigInteger),
 )
 _RESTING = (
-    select(*map(col, (OrderRow.ref, InstrumentRow.ref, OrderRow.count, OrderRow.filled_count)))
-    .join_from(OrderRow, InstrumentRow)
-    .where(col(OrderRow.is_watched), col(OrderRow.account) == _ACCOUNT, col(OrderRow.status) == "open")
+    select(*map(col, (OrderTable.ref, InstrumentTable.ref, OrderTable.count, OrderTable.filled_count)))
+    .join_from(OrderTable, InstrumentTable)
+    .where(col(OrderTable.is_watched), col(OrderTable.account) == _ACCOUNT, col(OrderTable.status) == "open")
 )
 _RESTING_SELLS = (
     select(
-        *map(col, (OrderRow.id, OrderRow.instrument_id, OrderRow.side, OrderRow.count, OrderRow.filled_count))
+        *map(
+            col,
+            (
+                OrderTable.id,
+                OrderTable.instrument_id,
+                OrderTable.side,
+                OrderTable.count,
+                OrderTable.filled_count,
+            ),
+        )
     )
-    .where(col(OrderRow.is_watched), col(OrderRow.account) == _ACCOUNT, col(OrderRow.status) == "open")
+    .where(col(OrderTable.is_watched), col(OrderTable.account) == _ACCOUNT, col(OrderTable.status) == "open")
     .where(
-        col(OrderRow.action) == "sell",
-        col(OrderRow.agent).is_not(None),
-        col(OrderRow.cancel_reason).is_(None),
+        col(OrderTable.action) == "sell",
+        col(OrderTable.agent).is_not(None),
+        col(OrderTable.cancel_reason).is_(None),
     )
-    .order_by(col(OrderRow.id))
+    .order_by(col(OrderTable.id))
 )
-_ORDER = select(OrderRow).where(col(OrderRow.account) == _ACCOUNT, col(OrderRow.ref) == bindparam("ref"))
+_ORDER = every(OrderRow).where(col(OrderTable.account) == _ACCOUNT, col(OrderTable.ref) == bindparam("ref"))
 _IN_DOUBT = (
-    select(col(LegRow.instrument_id))
-    .join_from(LegRow, InstrumentRow)
-    .where(is_among(col(LegRow.state), *IN_DOUBT), _IS_ITS_MARKET)
+    select(col(LegTable.instrument_id))
+    .join_from(LegTable, InstrumentTable)
+    .where(is_among(col(LegTable.state), *IN_DOUBT), _IS_ITS_MARKET)
 )
+_MARKS = every(MarkRow).join(InstrumentTable).where(_IS_ITS_MARKET)
 _WAITING_MARKETS = (
-    select(col(InstrumentRow.ref))
+    select(col(InstrumentTable.ref))
     .distinct()
-    .join_from(LegRow, InstrumentRow)
-    .where(col(LegRow.state) == State.PENDING, _IS_ITS_MARKET)
+    .join_from(LegTable, InstrumentTable)
+    .where(col(LegTable.state) == State.PENDING, _IS_ITS_MARKET)
 )
 
 
@@ -139,7 +162,9 @@ def holdings(tx: Tx, account: str) -> list[Holding]:
 
 
 def holdings_in(tx: Tx, instrument_id: int) -> list[HoldingRow]:
-    return tx.all(HoldingRow, col(HoldingRow.instrument_id) == instrument_id, order_by=col(HoldingRow.agent))
+    return tx.all(
+        HoldingRow, col(HoldingTable.instrument_id) == instrument_id, order_by=col(HoldingTable.agent)
+    )
 
 
 def agents_net_today_usd(tx: Tx, account: AccountRow) -> Decimal:
@@ -160,8 +185,8 @@ def agents_missing_today(tx: Tx, account: AccountRow) -> list[Holding]:
 
 def agent_net_usd(tx: Tx, agent: str, since_ns: int) -> Decimal:
     """Realised on every account, with funding and after fees."""
-    query = select(*_GAINS).where(col(PostingRow.at_ns) >= since_ns, col(PostingRow.owner) == agent)
-    realised_usd, funding_usd, fee_usd = (each or ZERO for each in tx.session.execute(query).one())
+    query = select(*_GAINS).where(col(PostingTable.at_ns) >= since_ns, col(PostingTable.owner) == agent)
+    realised_usd, funding_usd, fee_usd = (each or ZERO for each in tx.execute(query).one())
     return realised_usd + funding_usd - fee_usd
 
 
@@ -175,13 +200,15 @@ def cash_moved_since(tx: Tx, account: str, since_ns: int) -> dict[int | None, De
 
 def adjustments(tx: Tx, account: AccountRow, tag: str, instrument_id: int | None = None) -> list[FillRow]:
     """The openings, the settlements, or the position breaks that nothing has explained. Oldest first."""
-    where = [col(FillRow.tag) == tag, col(FillRow.account) == account.name, ~col(FillRow.is_void)]
-    where += [] if instrument_id is None else [col(FillRow.instrument_id) == instrument_id]
-    return tx.all(FillRow, *where, col(FillRow.generation) == account.generation, order_by=col(FillRow.id))
+    where = [col(FillTable.tag) == tag, col(FillTable.account) == account.name, ~col(FillTable.is_void)]
+    where += [] if instrument_id is None else [col(FillTable.instrument_id) == instrument_id]
+    return tx.all(
+        FillRow, *where, col(FillTable.generation) == account.generation, order_by=col(FillTable.id)
+    )
 
 
 def fill_by_ref(tx: Tx, account: str, ref: str) -> FillRow | None:
-    return tx.first(FillRow, col(FillRow.account) == account, col(FillRow.ref) == ref)
+    return tx.first(FillRow, col(FillTable.account) == account, col(FillTable.ref) == ref)
 
 
 def fill_refs_since(tx: Tx, account: str, since_ns: int) -> set[str]:
@@ -189,7 +216,7 @@ def fill_refs_since(tx: Tx, account: str, since_ns: int) -> set[str]:
 
 
 def fills_of_order(tx: Tx, order_id: int) -> list[FillRow]:
-    return tx.all(FillRow, col(FillRow.order_id) == order_id, order_by=col(FillRow.id))
+    return tx.all(FillRow, col(FillTable.order_id) == order_id, order_by=col(FillTable.id))
 
 
 def fills_awaiting(tx: Tx, order: OrderRow) -> list[FillRow]:
@@ -204,21 +231,23 @@ def settlements_by(tx: Tx, account: str, instrument_id: int, at_ns: int) -> list
 
 
 def count_fills(tx: Tx, instrument_id: int) -> int:
-    return tx.session.scalar(select(func.count()).where(col(FillRow.instrument_id) == instrument_id)) or 0
+    return tx.scalar(select(func.count()).where(col(FillTable.instrument_id) == instrument_id)) or 0
 
 
 def last_trade_at_ns(tx: Tx, instrument_id: int) -> int:
-    is_here = (col(FillRow.instrument_id) == instrument_id, ~col(FillRow.is_void))
-    return tx.session.scalar(select(func.max(col(FillRow.at_ns))).where(*is_here)) or 0
+    is_here = (col(FillTable.instrument_id) == instrument_id, ~col(FillTable.is_void))
+    return tx.scalar(select(func.max(col(FillTable.at_ns))).where(*is_here)) or 0
 
 
 def payment_refs_since(tx: Tx, account: str, since_ns: int) -> set[str]:
-    is_recent = (col(PaymentRow.account) == account, col(PaymentRow.at_ns) >= since_ns)
-    return set(tx.session.scalars(select(col(PaymentRow.ref)).where(*is_recent)))
+    is_recent = (col(PaymentTable.account) == account, col(PaymentTable.at_ns) >= since_ns)
+    return set(tx.scalars(select(col(PaymentTable.ref)).where(*is_recent)))
 
 
 def is_payment_booked(tx: Tx, account: str, ref: str) -> bool:
-    return tx.first(PaymentRow, col(PaymentRow.account) == account, col(PaymentRow.ref) == ref) is not None
+    return (
+        tx.first(PaymentRow, col(PaymentTable.account) == account, col(PaymentTable.ref) == ref) is not None
+    )
 
 
 def resting_by_ref(tx: Tx, account: str) -> dict[str, RestingOrder]:
@@ -234,7 +263,7 @@ def agents_resting_sells(tx: Tx, account: str) -> list[tuple[int, int, Side, Dec
 
 
 def order_by_ref(tx: Tx, account: str, ref: str) -> OrderRow | None:
-    return next(iter(tx.load(_ORDER, account=account, ref=ref)), None)
+    return next(iter(tx.load(OrderRow, _ORDER, account=account, ref=ref)), None)
 
 
 def sends_in_doubt(tx: Tx, account: str) -> set[int]:
@@ -265,18 +294,19 @@ def stored_marks(tx: Tx, account: str) -> dict[str, tuple[Mark, bool]]:
             Mark(row.low, row.source, row.marked_at_ns, row.last_price),
             instrument.kind == "event",
         )
-        for instrument, row in tx.session.execute(
-            select(InstrumentRow, MarkRow).join_from(MarkRow, InstrumentRow).where(_IS_ITS_MARKET),
-            {"account": account},
-        )
+        for row in tx.load(MarkRow, _MARKS, account=account)
+        for instrument in [tx.get(InstrumentRow, row.instrument_id)]
         if row.source and row.marked_at_ns is not None
     }
 
 
 def store_equity(tx: Tx, account: str, equity_usd: Decimal) -> None:
-    tx.session.merge(EquityRow(account=account, at_ns=tx.now_ns, equity_usd=equity_usd))
-    is_old = col(EquityRow.at_ns) < tx.now_ns - EQUITY_KEPT_NS
-    tx.session.execute(delete(EquityRow).where(col(EquityRow.account) == account, is_old))
+    row = tx.find(EquityRow, (account, tx.now_ns))
+    (
+        row or tx.add(EquityRow(account=account, at_ns=tx.now_ns, equity_usd=equity_usd))
+    ).equity_usd = equity_usd
+    is_old = col(EquityTable.at_ns) < tx.now_ns - EQUITY_KEPT_NS
+    tx.execute(delete(EquityTable).where(col(EquityTable.account) == account, is_old))
 
 
 def store_marks(tx: Tx, account: AccountRow, prices: dict[int, Pricing], valued_at_ns: int) -> None:
@@ -284,8 +314,8 @@ def store_marks(tx: Tx, account: AccountRow, prices: dict[int, Pricing], valued_
 
     One whose quote cannot be read keeps its last mark, or the next day would count all of its gain again.
     """
-    its = select(col(InstrumentRow.id)).where(col(InstrumentRow.account) == account.name)
-    rows = {row.instrument_id: row for row in tx.all(MarkRow, col(MarkRow.instrument_id).in_(its))}
+    its = select(col(InstrumentTable.id)).where(col(InstrumentTable.account) == account.name)
+    rows = {row.instrument_id: row for row in tx.all(MarkRow, col(MarkTable.instrument_id).in_(its))}
     for instrument_id, pricing in prices.items():
         mark = pricing.last_mark
         bounds = Bounds.exactly(mark.price) if mark else pricing.bounds
@@ -304,16 +334,16 @@ def store_marks(tx: Tx, account: AccountRow, prices: dict[int, Pricing], valued_
 
 def report(tx: Tx, since_ns: int, until_ns: int) -> list[ReportRow]:
     """From `since_ns`, and up to but not including `until_ns`."""
-    fill_id, tag = col(PostingRow.fill_id), col(FillRow.tag)
-    owner = (col(PostingRow.account), col(PostingRow.owner))
+    fill_id, tag = col(PostingTable.fill_id), col(FillTable.tag)
+    owner = (col(PostingTable.account), col(PostingTable.owner))
     query: Executable = (
         select(
-            col(PostingRow.account),
-            col(PostingRow.owner).label("agent"),
+            col(PostingTable.account),
+            col(PostingTable.owner).label("agent"),
             func.count(distinct(fill_id)).filter(tag != "settlement").label("fills"),
             func.count(distinct(fill_id)).filter(tag == "settlement").label("settlements"),
-            func.sum(col(PostingRow.volume_usd)).label("volume_usd"),
-            func.coalesce(func.sum(col(PostingRow.realised_usd)).filter(tag == "settlement"), ZERO).label(
+            func.sum(col(PostingTable.volume_usd)).label("volume_usd"),
+            func.coalesce(func.sum(col(PostingTable.realised_usd)).filter(tag == "settlement"), ZERO).label(
                 "settled_usd"
             ),
             *(
@@ -321,14 +351,16 @@ def report(tx: Tx, since_ns: int, until_ns: int) -> list[ReportRow]:
                 for total, name in zip(_GAINS, ("realised_usd", "funding_usd", "fees_usd"), strict=True)
             ),
         )
-        .outerjoin_from(PostingRow, FillRow)
-        .outerjoin(PaymentRow, col(PaymentRow.id) == col(PostingRow.payment_id))
-        .where(col(PostingRow.at_ns) >= since_ns, col(PostingRow.at_ns) < until_ns)
-        .where(func.coalesce(tag, col(PaymentRow.kind)).not_in(("opening", "break", "deposit", "withdrawal")))
+        .outerjoin_from(PostingTable, FillTable)
+        .outerjoin(PaymentTable, col(PaymentTable.id) == col(PostingTable.payment_id))
+        .where(col(PostingTable.at_ns) >= since_ns, col(PostingTable.at_ns) < until_ns)
+        .where(
+            func.coalesce(tag, col(PaymentTable.kind)).not_in(("opening", "break", "deposit", "withdrawal"))
+        )
         .group_by(*owner)
-        .order_by(col(PostingRow.account), col(PostingRow.owner).nulls_last())
+        .order_by(col(PostingTable.account), col(PostingTable.owner).nulls_last())
     )
-    rows = tx.session.execute(query).mappings()
+    rows = tx.execute(query).mappings()
     return [
         ReportRow(**row, net_usd=row["realised_usd"] + row["funding_usd"] - row["fees_usd"]) for row in rows
     ]
@@ -336,3 +368,27 @@ def report(tx: Tx, since_ns: int, until_ns: int) -> list[ReportRow]:
 
 def _today(account: AccountRow) -> dict[str, object]:
     return {"account": account.name, "generation": account.generation, "since_ns": account.day_opened_at_ns}
+
+
+def equity_readings(tx: Tx, account: str) -> list[tuple[int, Decimal]]:
+    """Times and amounts, oldest first."""
+    query = select(col(EquityTable.at_ns), col(EquityTable.equity_usd)).where(
+        col(EquityTable.account) == account
+    )
+    return [(at_ns, usd) for at_ns, usd in tx.execute(query.order_by(col(EquityTable.at_ns)))]
+
+
+def fills_of_request(tx: Tx, request_id: int) -> list[FillRow]:
+    legs = select(col(LegTable.id)).where(col(LegTable.request_id) == request_id)
+    orders = select(col(OrderTable.id)).where(col(OrderTable.leg_id).in_(legs))
+    return tx.all(FillRow, col(FillTable.order_id).in_(orders), order_by=col(FillTable.id))
+
+
+def newest_fills(tx: Tx, account: str, *, before_id: int | None, limit: int) -> list[FillRow]:
+    """Those that the venue reported as fills, and so no settlement or adjustment."""
+    where = [
+        col(FillTable.account) == account,
+        col(FillTable.tag).in_(("normal", "liquidation", "adl", "reversal")),
+    ]
+    where += [] if before_id is None else [col(FillTable.id) < before_id]
+    return tx.all(FillRow, *where, order_by=col(FillTable.id).desc(), limit=limit)

@@ -6,11 +6,13 @@ from decimal import Decimal
 from typing import Any
 
 from pydantic import JsonValue
-from sqlalchemy import ColumnElement, bindparam, select
+from sqlalchemy import ColumnElement, bindparam, func, or_, select
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import RESERVING, check_step, request_state
-from signoff_server.store.tables import DayRow, EntryRow, InstrumentRow, LegRow, RequestRow
+from signoff_server.store.columns import is_among, slices
+from signoff_server.store.records import DayRow, EntryRow, InstrumentRow, LegRow, RequestRow
+from signoff_server.store.tables import AgentTable, EntryTable, LegTable, RequestTable, every
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import utc_day
 from signoff_shared.journal import EventKind
@@ -18,9 +20,21 @@ from signoff_shared.money import ZERO
 from signoff_shared.orders import State
 from signoff_shared.proposal import Proposal, ProposedLeg
 
-_LEGS = select(LegRow).where(col(LegRow.request_id) == bindparam("request_id")).order_by(col(LegRow.id))
-_CASE = _LEGS.with_only_columns(RequestRow, LegRow).join_from(LegRow, RequestRow)
-_MARKET_REF = select(col(InstrumentRow.ref)).where(col(InstrumentRow.id) == bindparam("id"))
+_LEGS = every(LegRow).where(col(LegTable.request_id) == bindparam("request_id")).order_by(col(LegTable.id))
+_BY_CLIENT_ID = every(RequestRow).where(
+    col(RequestTable.agent) == bindparam("agent"), col(RequestTable.client_order_id) == bindparam("id")
+)
+_BY_TOKEN = every(RequestRow).where(
+    col(RequestTable.agent) == bindparam("agent"), col(RequestTable.confirm_token_hash) == bindparam("hash")
+)
+_ID, _STATE = col(RequestTable.id), col(RequestTable.state)
+_IS_PENDING, _IS_APPROVED = is_among(_STATE, State.PENDING), is_among(_STATE, State.APPROVED)
+_DECIDED_AT_NS = func.coalesce(col(RequestTable.decided_at_ns), 0)
+_DEADLINES = select(
+    select(func.min(col(RequestTable.expires_at_ns))).where(_IS_PENDING).scalar_subquery(),
+    select(func.min(_DECIDED_AT_NS)).where(_IS_APPROVED).scalar_subquery(),
+    select(func.min(col(AgentTable.deadman_due_ns))).scalar_subquery(),
+)
 _EVENTS: dict[State, EventKind] = {
     State.APPROVED: "request.approved",
     State.SENDING: "request.sending",
@@ -50,7 +64,7 @@ class Case:
         """From the rows as they are now, so that its digest shows any edit to them."""
         request = self.request
         legs = [
-            ProposedLeg(market_ref=tx.values(_MARKET_REF, id=leg.instrument_id)[0][0], terms=leg.terms)
+            ProposedLeg(market_ref=tx.get(InstrumentRow, leg.instrument_id).ref, terms=leg.terms)
             for leg in self.legs
         ]
         return Proposal(
@@ -74,7 +88,7 @@ class Case:
     def recorded_names(self, tx: Tx) -> JsonValue:
         """Its markets' names, as the journal last gave them. Release 0.1.0 recorded none."""
         entries = tx.all(
-            EntryRow, col(EntryRow.request_id) == self.request.id, order_by=col(EntryRow.seq).desc()
+            EntryRow, col(EntryTable.request_id) == self.request.id, order_by=col(EntryTable.seq).desc()
         )
         return next((entry.data["markets"] for entry in entries if "markets" in entry.data), None)
 
@@ -112,35 +126,106 @@ class Case:
     def _count_against_day(self, tx: Tx, leg: LegRow, sign: int) -> None:
         request = self.request
         day = utc_day(leg.sent_at_ns or tx.now_ns)
-        key = {"day": day, "agent": request.agent, "account": request.account, "mode": request.mode}
-        row = tx.find(DayRow, tuple(key.values())) or tx.add(DayRow.model_validate(key))
+        key: dict[str, Any] = {
+            "day": day,
+            "agent": request.agent,
+            "account": request.account,
+            "mode": request.mode,
+        }
+        row = tx.find(DayRow, tuple(key.values())) or tx.add(DayRow(**key))
         row.used_usd += sign * leg.charge_usd
         row.auto_used_usd += sign * leg.auto_charge_usd
         row.orders += sign
 
 
 def load_case(tx: Tx, request: RequestRow) -> Case:
-    return Case(request, tx.load(_LEGS, request_id=request.id))
+    return Case(request, tx.load(LegRow, _LEGS, request_id=request.id))
 
 
 def case_by_id(tx: Tx, request_id: int) -> Case | None:
-    """In one query, since each step of a send starts here."""
-    rows = tx.session.execute(_CASE, {"request_id": request_id}).all()
-    return Case(rows[0][0], [leg for _, leg in rows]) if rows else None
+    return load_case(tx, request) if (request := tx.find(RequestRow, request_id)) else None
 
 
 def case_of(tx: Tx, leg: LegRow) -> Case:
     return load_case(tx, tx.get(RequestRow, leg.request_id))
 
 
-def load_cases(
-    tx: Tx, *where: ColumnElement[bool], order_by: Any = None, limit: int | None = None
-) -> list[Case]:
+def requests_in(tx: Tx, *states: State, agent: str | None = None) -> list[Case]:
+    """Oldest first."""
+    is_its = [] if agent is None else [col(RequestTable.agent) == agent]
+    return _load(tx, _STATE.in_(states), *is_its, order_by=_ID)
+
+
+def requests_by_id(tx: Tx, request_ids: list[int]) -> list[Case]:
+    """In the order of the ids."""
+    found = {each.request.id: each for some in slices(request_ids) for each in _load(tx, _ID.in_(some))}
+    return [found[request_id] for request_id in request_ids]
+
+
+def waiting_on_account(tx: Tx, account: str, first_agent: str, limit: int) -> list[Case]:
+    """That agent's first, then oldest first."""
+    is_its = col(RequestTable.agent) == first_agent
+    where = (_IS_PENDING, col(RequestTable.expires_at_ns) > tx.now_ns, col(RequestTable.account) == account)
+    own = _load(tx, *where, is_its, order_by=_ID, limit=limit)
+    return own + _load(tx, *where, ~is_its, order_by=_ID, limit=limit - len(own))
+
+
+def expiring_by(tx: Tx, at_ns: int) -> list[Case]:
+    return _load(tx, _IS_PENDING, col(RequestTable.expires_at_ns) <= at_ns)
+
+
+def approved_by_then(tx: Tx, at_ns: int) -> list[Case]:
+    """Those that were approved at or before a time, and are not yet being sent."""
+    return _load(tx, _IS_APPROVED, at_ns >= _DECIDED_AT_NS)
+
+
+def with_unsent_approval(tx: Tx) -> list[Case]:
+    return _load(tx, _ID.in_(select(col(LegTable.request_id)).where(col(LegTable.state) == State.APPROVED)))
+
+
+def last_ended(tx: Tx, limit: int) -> list[Case]:
+    ended_at_ns = col(RequestTable.ended_at_ns)
+    return _load(tx, ended_at_ns.is_not(None), order_by=ended_at_ns.desc(), limit=limit)
+
+
+def open_since(tx: Tx, account: str, since_ns: int) -> list[Case]:
+    ended_at_ns = col(RequestTable.ended_at_ns)
+    was_open = or_(ended_at_ns.is_(None), ended_at_ns >= since_ns)
+    return _load(tx, was_open, col(RequestTable.account) == account, order_by=_ID)
+
+
+def agents_newest(tx: Tx, agent: str, state: State | None, before_id: int | None, limit: int) -> list[Case]:
+    where = [col(RequestTable.agent) == agent]
+    where += [] if state is None else [col(RequestTable.state) == state]
+    where += [] if before_id is None else [before_id > _ID]
+    return _load(tx, *where, order_by=_ID.desc(), limit=limit)
+
+
+def agents_last_outcomes(tx: Tx, agent: str, limit: int) -> list[State]:
+    query = select(_STATE).where(col(RequestTable.agent) == agent, ~_IS_PENDING)
+    return list(tx.scalars(query.order_by(_ID.desc()).limit(limit)))
+
+
+def request_by_client_id(tx: Tx, agent: str, client_order_id: str) -> RequestRow | None:
+    return next(iter(tx.load(RequestRow, _BY_CLIENT_ID, agent=agent, id=client_order_id)), None)
+
+
+def request_by_token(tx: Tx, agent: str, token_hash: str) -> RequestRow | None:
+    return next(iter(tx.load(RequestRow, _BY_TOKEN, agent=agent, hash=token_hash)), None)
+
+
+def earliest_times_ns(tx: Tx) -> tuple[int | None, int | None, int | None]:
+    """The first expiry of a waiting request, the oldest unsent approval, and the first dead-man due."""
+    [(expires_at_ns, approved_at_ns, deadman_due_ns)] = tx.values(_DEADLINES)
+    return expires_at_ns, approved_at_ns, deadman_due_ns
+
+
+def _load(tx: Tx, *where: ColumnElement[bool], order_by: Any = None, limit: int | None = None) -> list[Case]:
     requests = tx.all(RequestRow, *where, order_by=order_by, limit=limit)
     if not requests:
         return []
-    chosen = select(col(RequestRow.id)).where(*where).order_by(order_by).limit(limit)
+    chosen = select(col(RequestTable.id)).where(*where).order_by(order_by).limit(limit)
     legs = defaultdict(list)
-    for leg in tx.all(LegRow, col(LegRow.request_id).in_(chosen), order_by=col(LegRow.id)):
+    for leg in tx.all(LegRow, col(LegTable.request_id).in_(chosen), order_by=col(LegTable.id)):
         legs[leg.request_id].append(leg)
     return [Case(request, legs[request.id]) for request in requests]

@@ -1,6 +1,7 @@
 """Column types. SQLAlchemy's own `Numeric` passes through floats on SQLite, so money never uses it."""
 
 from decimal import Decimal
+from typing import TypeVar
 
 from sqlalchemy import (
     BigInteger,
@@ -15,6 +16,10 @@ from sqlalchemy import (
 
 from signoff_shared.money import MICRO, plain
 from signoff_shared.orders import State
+
+K = TypeVar("K")
+
+_KEYS_A_QUERY = 500
 
 # SQLite numbers rows by itself only in a column declared as INTEGER, which is 64 bits there.
 RowNumber = BigInteger().with_variant(Integer, "sqlite")
@@ -57,3 +62,8 @@ class StateText(TypeDecorator[State]):
 def is_among(column: SQLColumnExpression[State], *states: State) -> ColumnElement[bool]:
     """Spelt out in the SQL: a list of parameters would be expanded anew for each run."""
     return column.in_([literal_column(f"'{state.value}'") for state in states])
+
+
+def slices(keys: list[K]) -> list[list[K]]:
+    """A database takes only so many parameters in one query."""
+    return [keys[start : start + _KEYS_A_QUERY] for start in range(0, len(keys), _KEYS_A_QUERY)]

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
-from sqlalchemy.orm import Session
 
 from signoff_server.store.engines import Database
 from signoff_server.store.failures import StoreFailure, Trouble, failure_of
@@ -99,14 +98,15 @@ class Store:
         if self.damage:  # a write could spread it, and no order is sent without one
             raise StoreFailure(Trouble.DAMAGED, self.damage.cause)
         try:
-            with Session(self.database.writer, expire_on_commit=False) as session:
-                session.connection()  # take the lock first: the time must not predate a wait for it
+            with (
+                self.database.writer.begin() as connection
+            ):  # it takes the lock, so the time follows any wait
                 now_ns, set_back_ns = self.clock.read()
-                tx = Tx(session, now_ns)
+                tx = Tx(connection, now_ns)
                 self.clock.move_deadlines(tx, set_back_ns)
                 result = work(tx)
-                session.commit()
-                self.clock.deadlines_moved(set_back_ns)
+                tx.flush()
+            self.clock.deadlines_moved(set_back_ns)
         except SQLAlchemyError as error:
             failure = self._explain(error, "written")
             if failure.trouble is not Trouble.FAULT:
@@ -125,8 +125,8 @@ class Store:
     @contextmanager
     def reading(self) -> Iterator[Tx]:
         try:
-            with Session(self.database.reader, autoflush=False) as session:
-                yield Tx(session, self.clock.read()[0])
+            with self.database.reader.begin() as connection:
+                yield Tx(connection, self.clock.read()[0])
         except SQLAlchemyError as error:
             raise self._explain(error, "read") from error
         except LookupError as error:  # a row that must exist

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from sqlalchemy import URL, Engine, TextClause, create_engine, event, make_url, text
+from sqlalchemy.exc import ArgumentError
 
 from signoff_server.store.prebuilt import run_prebuilt
 
@@ -76,6 +77,12 @@ def postgres_url(typed: str) -> URL:
     )
     url = make_url(several["start"] + several["end"])
     return url.update_query_dict({"host": ",".join(names), "port": ",".join(ports)})
+
+
+def is_postgres_url(typed: str) -> bool:
+    with suppress(ArgumentError, ValueError):
+        return postgres_url(typed).get_backend_name() in ("postgres", "postgresql")
+    return False
 
 
 def set_stale_log_aside(path: Path) -> None:

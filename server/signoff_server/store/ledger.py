@@ -14,18 +14,27 @@ from sqlmodel import col
 
 from signoff_server.core.lots import Lot, Posting, Trade, TradeKind, closes, post, reopen, share_payment
 from signoff_server.core.marks import UNBOUNDED, Bounds
-from signoff_server.store.tables import (
+from signoff_server.store.records import (
     OUTSIDE,
     AccountRow,
-    EquityRow,
     FillRow,
     HoldingRow,
     InstrumentRow,
     LedgerTag,
-    LotRow,
     MarkRow,
     PaymentRow,
     PostingRow,
+)
+from signoff_server.store.tables import (
+    AccountTable,
+    EquityTable,
+    FillTable,
+    HoldingTable,
+    InstrumentTable,
+    LotTable,
+    MarkTable,
+    PaymentTable,
+    PostingTable,
 )
 from signoff_server.store.tx import Tx
 from signoff_shared.money import MICRO, ZERO
@@ -39,9 +48,9 @@ _KINDS: dict[LedgerTag, TradeKind] = {
     "break": "adjustment",
 }
 _LOT_FIELDS = ("opened_at_ns", "fill_id", "owner", "side", "count", "price")
-_LOTS = select(*(getattr(LotRow, name) for name in _LOT_FIELDS))
-_CLOSED_LOTS = select(*(getattr(PostingRow, n if n == "owner" else f"lot_{n}") for n in _LOT_FIELDS)).where(
-    col(PostingRow.lot_fill_id).is_not(None)
+_LOTS = select(*(getattr(LotTable, name) for name in _LOT_FIELDS))
+_CLOSED_LOTS = select(*(getattr(PostingTable, n if n == "owner" else f"lot_{n}") for n in _LOT_FIELDS)).where(
+    col(PostingTable.lot_fill_id).is_not(None)
 )
 _NO_POSTING = {name: None for name in PostingRow.model_fields if name != "id"} | {
     name: ZERO for name in PostingRow.model_fields if name.endswith("_usd")
@@ -69,9 +78,9 @@ def rebuild(tx: Tx, account: AccountRow) -> None:
     """Make all of an account's books again from its fills and payments."""
     traded = [
         select(col(table.instrument_id), col(table.generation)).where(col(table.account) == account.name)
-        for table in (FillRow, PaymentRow)
+        for table in (FillTable, PaymentTable)
     ]
-    for instrument_id, generation in tx.session.execute(union(*traded)).all():
+    for instrument_id, generation in tx.execute(union(*traded)).all():
         if instrument_id is not None:
             _post_from(tx, instrument_id, generation, 0, 0)
     account.needs_rebuild = False
@@ -79,15 +88,15 @@ def rebuild(tx: Tx, account: AccountRow) -> None:
 
 
 def rebuild_where_needed(tx: Tx) -> None:
-    for account in tx.all(AccountRow, col(AccountRow.needs_rebuild)):
+    for account in tx.all(AccountRow, col(AccountTable.needs_rebuild)):
         rebuild(tx, account)
 
 
 def start_anew(tx: Tx, account: AccountRow) -> None:
     """Begin empty books, for a new account or one that has become another. The report keeps the old."""
-    tx.session.execute(delete(EquityRow).where(col(EquityRow.account) == account.name))
-    for table in (LotRow, HoldingRow, MarkRow):
-        tx.session.execute(delete(table).where(col(table.instrument_id).in_(_instruments_of(account))))
+    tx.execute(delete(EquityTable).where(col(EquityTable.account) == account.name))
+    for table in (LotTable, HoldingTable, MarkTable):
+        tx.execute(delete(table).where(col(table.instrument_id).in_(_instruments_of(account))))
     account.generation += 1
     account.books_start_at_ns = account.fills_seen_to_ns = account.payments_seen_to_ns = tx.now_ns
     account.positions_opened_at_ns = account.cash_opened_at_ns = None
@@ -97,7 +106,7 @@ def start_anew(tx: Tx, account: AccountRow) -> None:
 
 def open_day(tx: Tx, account: AccountRow, day: str) -> None:
     """Measure the day's P&L from the marks that are stored, and from the time that they were."""
-    for row in tx.all(MarkRow, col(MarkRow.instrument_id).in_(_instruments_of(account))):
+    for row in tx.all(MarkRow, col(MarkTable.instrument_id).in_(_instruments_of(account))):
         is_priced = Bounds(row.low, row.high) != UNBOUNDED
         row.opening_low, row.opening_high = (row.low, row.high) if is_priced else (None, None)
     account.pnl_day, account.day_opened_at_ns = day, account.valued_at_ns
@@ -120,23 +129,23 @@ def _post_from(
         return and_(*is_here, col(table.at_ns) >= at_ns, or_(col(table.at_ns) > at_ns, order >= fill_id))
 
     fills, payments = (
-        tx.all(FillRow, since(FillRow, col(FillRow.id))),
-        tx.all(PaymentRow, since(PaymentRow, 0)),
+        tx.all(FillRow, since(FillTable, col(FillTable.id))),
+        tx.all(PaymentRow, since(PaymentTable, 0)),
     )
-    undone = tx.all(PostingRow, is_undone := since(PostingRow, func.coalesce(col(PostingRow.fill_id), 0)))
-    holdings = tx.all(HoldingRow, col(HoldingRow.instrument_id) == instrument_id) if is_current else []
+    undone = tx.all(PostingRow, is_undone := since(PostingTable, func.coalesce(col(PostingTable.fill_id), 0)))
+    holdings = tx.all(HoldingRow, col(HoldingTable.instrument_id) == instrument_id) if is_current else []
     # Most fills only open a lot, and so need not read the lots that are there, which may be thousands.
     reads_lots = bool(undone or payments or len(fills) > 1) or any(
         closes(_trade(fill), held.side, held.count, nets=instrument.nets_yes_against_no)
         for fill in fills
         for held in holdings
     )
-    stored = _lots(tx, _LOTS, col(LotRow.instrument_id) == instrument_id) if holdings and reads_lots else []
+    stored = _lots(tx, _LOTS, col(LotTable.instrument_id) == instrument_id) if holdings and reads_lots else []
     lots = stored
     if undone:
         lots = reopen(stored, _lots(tx, _CLOSED_LOTS, is_undone))
         lots = [lot for lot in lots if (lot.opened_at_ns, lot.fill_id) < (at_ns, fill_id)]
-        tx.session.execute(delete(PostingRow).where(is_undone))
+        tx.execute(delete(PostingTable).where(is_undone))
         account.cash_usd -= sum(row.cash_usd for row in undone) if is_current else ZERO
 
     by_fill: dict[int, list[Posting]] = {}
@@ -199,19 +208,19 @@ def _posting_of(source: FillRow | PaymentRow, owner: str | None) -> dict[str, An
 
 def _insert_postings(tx: Tx, account: AccountRow, rows: list[dict[str, Any]]) -> None:
     if rows:
-        tx.session.execute(insert(PostingRow).execution_options(render_nulls=True), rows)
+        tx.execute(insert(PostingTable), rows)
     account.cash_usd += sum(row["cash_usd"] for row in rows if row["generation"] == account.generation)
 
 
 def _lots(tx: Tx, query: Any, *where: ColumnElement[bool]) -> list[Lot]:
-    return [Lot(*row) for row in tx.session.execute(query.where(*where))]
+    return [Lot(*row) for row in tx.execute(query.where(*where))]
 
 
 def _save_lots(tx: Tx, instrument_id: int, before: set[Lot], after: set[Lot]) -> None:
     for lot in sorted(before - after):
-        tx.session.execute(delete(LotRow).where(col(LotRow.fill_id) == lot.fill_id))
+        tx.execute(delete(LotTable).where(col(LotTable.fill_id) == lot.fill_id))
     if new := [asdict(lot) | {"instrument_id": instrument_id} for lot in sorted(after - before)]:
-        tx.session.execute(insert(LotRow), new)
+        tx.execute(insert(LotTable), new)
 
 
 def _save_holdings(
@@ -238,21 +247,21 @@ def _save_holdings(
 
 
 def _instruments_of(account: AccountRow) -> Any:
-    return select(col(InstrumentRow.id)).where(col(InstrumentRow.account) == account.name)
+    return select(col(InstrumentTable.id)).where(col(InstrumentTable.account) == account.name)
 
 
 def _opening_unrealised_usd(tx: Tx, account: AccountRow, instrument_ids: Any) -> Decimal:
     """Of the lots that agents held when the day opened. With only a range, just what was certain counts."""
     total_usd, opened_at_ns = ZERO, account.day_opened_at_ns
-    for mark in tx.all(MarkRow, col(MarkRow.instrument_id).in_(instrument_ids)):
+    for mark in tx.all(MarkRow, col(MarkTable.instrument_id).in_(instrument_ids)):
         if mark.opening_low is None or mark.opening_high is None:
             continue
         is_closed_since = (
-            col(PostingRow.instrument_id) == mark.instrument_id,
-            col(PostingRow.generation) == account.generation,
-            col(PostingRow.at_ns) > opened_at_ns,
+            col(PostingTable.instrument_id) == mark.instrument_id,
+            col(PostingTable.generation) == account.generation,
+            col(PostingTable.at_ns) > opened_at_ns,
         )
-        lots = _lots(tx, _LOTS, col(LotRow.instrument_id) == mark.instrument_id)
+        lots = _lots(tx, _LOTS, col(LotTable.instrument_id) == mark.instrument_id)
         size = tx.get(InstrumentRow, mark.instrument_id).contract_size
         for lot in [*lots, *_lots(tx, _CLOSED_LOTS, *is_closed_since)]:
             if lot.owner and lot.price is not None and lot.opened_at_ns <= opened_at_ns:

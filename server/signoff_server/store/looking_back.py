@@ -1,13 +1,15 @@
 """What a store knew when a server started on it, to compare with what the venues know."""
 
 from decimal import Decimal
+from typing import Any
 
-from sqlalchemy import func, or_, select
+from sqlalchemy import func, select
 from sqlmodel import col
 
 from signoff_server.store import journal
-from signoff_server.store.cases import Case, load_cases
-from signoff_server.store.tables import AccountRow, AgentRow, DayRow, LegRow, OrderRow, RequestRow
+from signoff_server.store.orders import leg_sent_as
+from signoff_server.store.records import AccountRow, DayRow, OrderRow
+from signoff_server.store.tables import AgentTable, OrderTable
 from signoff_server.store.tx import Tx
 
 
@@ -18,28 +20,22 @@ def last_request_id(tx: Tx, by_seq: int) -> int:
 
 def last_heard(tx: Tx, account: str) -> tuple[int, int]:
     """The id of the account's newest order, and the time of that order or of a later fill."""
-    order_id = tx.session.scalar(select(func.max(col(OrderRow.id))).where(col(OrderRow.account) == account))
+    order_id = tx.scalar(select(func.max(col(OrderTable.id))).where(col(OrderTable.account) == account))
     ordered_at_ns = tx.get(OrderRow, order_id).created_at_ns if order_id else 0
     return order_id or 0, max(ordered_at_ns, tx.get(AccountRow, account).fills_seen_to_ns)
 
 
-def cases_open_since(tx: Tx, account: str, since_ns: int) -> list[Case]:
-    ended_at_ns = col(RequestRow.ended_at_ns)
-    was_open = or_(ended_at_ns.is_(None), ended_at_ns >= since_ns)
-    return load_cases(tx, was_open, col(RequestRow.account) == account, order_by=col(RequestRow.id))
-
-
 def has_sent(tx: Tx, identity: str | None) -> bool:
     """On any account, since two may be the same one at the venue."""
-    return identity is not None and tx.first(LegRow, col(LegRow.identity) == identity) is not None
+    return leg_sent_as(tx, identity) is not None
 
 
 def agent_names(tx: Tx) -> list[str]:
-    return list(tx.session.scalars(select(col(AgentRow.name))))
+    return list(tx.scalars(select(col(AgentTable.name))))
 
 
 def charge_day(tx: Tx, day: str, agent: str, account: str, mode: str, used_usd: Decimal) -> None:
-    key = {"day": day, "agent": agent, "account": account, "mode": mode}
-    row = tx.find(DayRow, tuple(key.values())) or tx.add(DayRow.model_validate(key))
+    key: dict[str, Any] = {"day": day, "agent": agent, "account": account, "mode": mode}
+    row = tx.find(DayRow, tuple(key.values())) or tx.add(DayRow(**key))
     row.used_usd += used_usd
     row.orders += 1

@@ -10,7 +10,7 @@ from signoff_server.core.exposure import Commitment
 from signoff_server.core.lifecycle import RESERVING
 from signoff_server.core.warnings import REPEAT_WINDOW_NS, TWIN_WINDOW_NS, Peer
 from signoff_server.store.columns import is_among
-from signoff_server.store.tables import HoldingRow, LegRow, OrderRow, RequestRow
+from signoff_server.store.tables import HoldingTable, LegTable, OrderTable, RequestTable
 from signoff_server.store.tallies import IS_SAID_TO_REST
 from signoff_server.store.tx import Tx
 from signoff_shared.money import ZERO
@@ -21,66 +21,75 @@ _USUAL_OF_LAST = 20
 _USUAL_NEEDS = 5
 
 _HERE = bindparam("instrument_id", type_=BigInteger)
-_STATE = col(LegRow.state)
+_STATE = col(LegTable.state)
 _LEGS = select(
-    col(LegRow.request_id),
-    col(RequestRow.agent),
-    col(LegRow.side),
-    col(LegRow.action),
-    col(LegRow.count),
-    col(LegRow.limit_price),
-).join_from(LegRow, RequestRow)
-_IS_LEG_HERE = col(LegRow.instrument_id) == _HERE
-_OPEN_LEGS = _LEGS.add_columns(col(LegRow.reduce_only), col(LegRow.approved_count)).where(_IS_LEG_HERE)
+    col(LegTable.request_id),
+    col(RequestTable.agent),
+    col(LegTable.side),
+    col(LegTable.action),
+    col(LegTable.count),
+    col(LegTable.limit_price),
+).join_from(LegTable, RequestTable)
+_IS_LEG_HERE = col(LegTable.instrument_id) == _HERE
+_OPEN_LEGS = _LEGS.add_columns(col(LegTable.reduce_only), col(LegTable.approved_count)).where(_IS_LEG_HERE)
 _RESERVING = union_all(_OPEN_LEGS.where(is_among(_STATE, *RESERVING)), _OPEN_LEGS.where(IS_SAID_TO_REST))
 # Unions, and not an OR: each part has an index of its own, and no part may read the instrument's history.
-_ORDER_IDS = select(col(OrderRow.id)).where(col(OrderRow.instrument_id) == _HERE)
+_ORDER_IDS = select(col(OrderTable.id)).where(col(OrderTable.instrument_id) == _HERE)
 _ORDERS = select(
-    *map(col, (OrderRow.agent, OrderRow.side, OrderRow.action, OrderRow.limit_price, OrderRow.reduce_only)),
-    *map(col, (OrderRow.status, OrderRow.count, OrderRow.filled_count, OrderRow.booked_count)),
-    *map(col, (OrderRow.updated_at_ns, OrderRow.request_id, OrderRow.id)),
+    *map(
+        col,
+        (
+            OrderTable.agent,
+            OrderTable.side,
+            OrderTable.action,
+            OrderTable.limit_price,
+            OrderTable.reduce_only,
+        ),
+    ),
+    *map(col, (OrderTable.status, OrderTable.count, OrderTable.filled_count, OrderTable.booked_count)),
+    *map(col, (OrderTable.updated_at_ns, OrderTable.request_id, OrderTable.id)),
 ).where(
-    col(OrderRow.id).in_(
+    col(OrderTable.id).in_(
         union(
-            _ORDER_IDS.where(col(OrderRow.is_watched)),
+            _ORDER_IDS.where(col(OrderTable.is_watched)),
             _ORDER_IDS.where(
-                col(OrderRow.updated_at_ns) > bindparam("seen_ns"), col(OrderRow.filled_count) != ZERO
+                col(OrderTable.updated_at_ns) > bindparam("seen_ns"), col(OrderTable.filled_count) != ZERO
             ),
         )
     )
 )
-_LEG_IDS = select(col(LegRow.id)).where(_IS_LEG_HERE)
+_LEG_IDS = select(col(LegTable.id)).where(_IS_LEG_HERE)
 _LATELY_PLACED = (
-    select(*map(col, (LegRow.id, LegRow.side, LegRow.action, LegRow.count, LegRow.limit_price)))
-    .where(_IS_LEG_HERE, is_among(_STATE, State.ACCEPTED), col(LegRow.changed_at_ns) > bindparam("twin_ns"))
-    .order_by(col(LegRow.changed_at_ns).desc())
+    select(*map(col, (LegTable.id, LegTable.side, LegTable.action, LegTable.count, LegTable.limit_price)))
+    .where(_IS_LEG_HERE, is_among(_STATE, State.ACCEPTED), col(LegTable.changed_at_ns) > bindparam("twin_ns"))
+    .order_by(col(LegTable.changed_at_ns).desc())
     .limit(_TWIN_OF_LAST)
     .subquery()
 )
-_PEERS = _LEGS.add_columns(_STATE, col(LegRow.changed_at_ns)).where(
-    col(LegRow.id).in_(
+_PEERS = _LEGS.add_columns(_STATE, col(LegTable.changed_at_ns)).where(
+    col(LegTable.id).in_(
         union(
             _LEG_IDS.where(is_among(_STATE, *RESERVING)),
             select(func.max(_LATELY_PLACED.c.id)).group_by(
                 *(_LATELY_PLACED.c[name] for name in ("side", "action", "count", "limit_price"))
             ),
             _LEG_IDS.where(
-                is_among(_STATE, State.REJECTED), col(LegRow.changed_at_ns) > bindparam("repeat_ns")
+                is_among(_STATE, State.REJECTED), col(LegTable.changed_at_ns) > bindparam("repeat_ns")
             ),
-            _ORDER_IDS.with_only_columns(col(OrderRow.leg_id)).where(
-                col(OrderRow.is_watched), col(OrderRow.status) == "open"
+            _ORDER_IDS.with_only_columns(col(OrderTable.leg_id)).where(
+                col(OrderTable.is_watched), col(OrderTable.status) == "open"
             ),
         )
     )
 )
-_HOLDINGS = select(col(HoldingRow.agent), col(HoldingRow.side), col(HoldingRow.count)).where(
-    col(HoldingRow.instrument_id) == _HERE
+_HOLDINGS = select(col(HoldingTable.agent), col(HoldingTable.side), col(HoldingTable.count)).where(
+    col(HoldingTable.instrument_id) == _HERE
 )
 _LATEST_SIZES = (
-    select(col(LegRow.notional_usd))
-    .join_from(RequestRow, LegRow)
-    .where(col(RequestRow.agent) == bindparam("agent"), is_among(col(RequestRow.state), State.ACCEPTED))
-    .order_by(col(RequestRow.created_at_ns).desc())
+    select(col(LegTable.notional_usd))
+    .join_from(RequestTable, LegTable)
+    .where(col(RequestTable.agent) == bindparam("agent"), is_among(col(RequestTable.state), State.ACCEPTED))
+    .order_by(col(RequestTable.created_at_ns).desc())
     .limit(_USUAL_OF_LAST)
 )
 

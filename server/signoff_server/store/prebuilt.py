@@ -26,7 +26,7 @@ class _Compiled:
         ]
 
 
-_compiled = lru_cache(maxsize=200)(_Compiled)
+_compiled = lru_cache(maxsize=1000)(_Compiled)
 
 
 def run_prebuilt(

@@ -2,21 +2,18 @@
 
 from collections.abc import Iterable
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, or_, select
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import IN_DOUBT
-from signoff_server.store.columns import is_among
-from signoff_server.store.tables import InstrumentRow, LegRow, OrderRow, RequestRow
+from signoff_server.store.columns import is_among, slices
+from signoff_server.store.records import OrderRow
+from signoff_server.store.tables import InstrumentTable, LegTable, OrderTable, RequestTable
 from signoff_server.store.tallies import IS_SAID_TO_REST
 from signoff_server.store.tx import Tx
 from signoff_shared.orders import Action, Side, TimeInForce
-
-K = TypeVar("K")
-
-_KEYS_A_QUERY = 500
 
 
 class Resting(NamedTuple):
@@ -48,24 +45,26 @@ class Owner(NamedTuple):
 
 _RESTING = (
     select(
-        col(LegRow.identity),
-        col(InstrumentRow.ref).label("market_ref"),
-        *(getattr(OrderRow, name) for name in Resting._fields[2:]),
+        col(LegTable.identity),
+        col(InstrumentTable.ref).label("market_ref"),
+        *(getattr(OrderTable, name) for name in Resting._fields[2:]),
     )
-    .join_from(OrderRow, InstrumentRow)
-    .outerjoin(LegRow, col(LegRow.id) == col(OrderRow.leg_id))
-    .where(col(OrderRow.is_watched), col(OrderRow.status) == "open")
-    .where(col(OrderRow.account) == bindparam("account"))
+    .join_from(OrderTable, InstrumentTable)
+    .outerjoin(LegTable, col(LegTable.id) == col(OrderTable.leg_id))
+    .where(col(OrderTable.is_watched), col(OrderTable.status) == "open")
+    .where(col(OrderTable.account) == bindparam("account"))
 )
 _SENT = (
-    select(col(LegRow.identity), col(RequestRow.agent), col(LegRow.is_exit), col(LegRow.cancel_reason))
-    .join_from(LegRow, RequestRow)
-    .where(col(RequestRow.account) == bindparam("account"))
+    select(
+        col(LegTable.identity), col(RequestTable.agent), col(LegTable.is_exit), col(LegTable.cancel_reason)
+    )
+    .join_from(LegTable, RequestTable)
+    .where(col(RequestTable.account) == bindparam("account"))
 )
-_IN_DOUBT = _SENT.where(or_(is_among(col(LegRow.state), *IN_DOUBT), IS_SAID_TO_REST))
+_IN_DOUBT = _SENT.where(or_(is_among(col(LegTable.state), *IN_DOUBT), IS_SAID_TO_REST))
 _PLACED = select(
-    col(OrderRow.ref), col(OrderRow.agent), col(OrderRow.is_exit), col(OrderRow.cancel_reason)
-).where(col(OrderRow.account) == bindparam("account"))
+    col(OrderTable.ref), col(OrderTable.agent), col(OrderTable.is_exit), col(OrderTable.cancel_reason)
+).where(col(OrderTable.account) == bindparam("account"))
 
 
 def resting_at(tx: Tx, account: str) -> list[Resting]:
@@ -80,25 +79,21 @@ def sends_in_doubt(tx: Tx, account: str) -> dict[str, Owner]:
 
 def owners_by_identity(tx: Tx, account: str, identities: list[str]) -> dict[str, Owner]:
     """It does not read the table of orders, and so outlasts damage to that."""
-    queries = (_SENT.where(col(LegRow.identity).in_(some)) for some in _slices(identities))
-    return _owners(row for query in queries for row in tx.session.execute(query, {"account": account}))
+    queries = (_SENT.where(col(LegTable.identity).in_(some)) for some in slices(identities))
+    return _owners(row for query in queries for row in tx.execute(query, {"account": account}))
 
 
 def owners_by_ref(tx: Tx, account: str, refs: list[str]) -> dict[str, Owner]:
     """It reads only the table of orders."""
-    queries = (_PLACED.where(col(OrderRow.ref).in_(some)) for some in _slices(refs))
-    return _owners(row for query in queries for row in tx.session.execute(query, {"account": account}))
+    queries = (_PLACED.where(col(OrderTable.ref).in_(some)) for some in slices(refs))
+    return _owners(row for query in queries for row in tx.execute(query, {"account": account}))
 
 
 def orders_by_id(tx: Tx, order_ids: list[int]) -> dict[int, OrderRow]:
     return {
-        row.id: row for some in _slices(order_ids) for row in tx.all(OrderRow, col(OrderRow.id).in_(some))
+        row.id: row for some in slices(order_ids) for row in tx.all(OrderRow, col(OrderTable.id).in_(some))
     }
 
 
 def _owners(rows: Iterable[Any]) -> dict[str, Owner]:
     return {key: Owner(agent, is_exit, reason is not None) for key, agent, is_exit, reason in rows}
-
-
-def _slices(keys: list[K]) -> list[list[K]]:
-    return [keys[start : start + _KEYS_A_QUERY] for start in range(0, len(keys), _KEYS_A_QUERY)]

@@ -1,149 +1,54 @@
-"""The tables. A change here needs a migration; a test compares the two."""
+"""The table of each record, with its indexes. A change needs a migration; a test compares the two."""
 
-from decimal import Decimal
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import JsonValue
-from sqlalchemy import JSON, BigInteger, Index, String, UniqueConstraint
-from sqlmodel import Field, SQLModel
+from sqlalchemy import Index, Select, Table, UniqueConstraint, select
+from sqlmodel import SQLModel
 
-from signoff_server.store.columns import DecimalText, MicroDollars, RowNumber, StateText
-from signoff_shared.api.views import FillTag, MarkSource
-from signoff_shared.money import ZERO
-from signoff_shared.orders import (
-    Action,
-    MarketKind,
-    Mode,
-    OrderStatus,
-    OrderType,
-    PaymentKind,
-    Side,
-    State,
-    Terms,
-    TimeInForce,
-)
-from signoff_shared.policy import HaltLevel
-
-OUTSIDE = ""  # stands for "no agent" in a primary key
-
-# Beside the venue's own fills: what an account came with, a position break, and a break given a price.
-LedgerTag = FillTag | Literal["opening", "break", "priced_break"]
+from signoff_server.store import records
+from signoff_server.store.records import Record
 
 
-def _column(sql_type: Any, **options: Any) -> Any:
-    return Field(sa_type=sql_type, **options)
+def table_of(kind: type[Record]) -> Table:
+    [declared] = kind.__subclasses__()
+    return SQLModel.metadata.tables[str(declared.__tablename__)]
 
 
-def _row_id() -> Any:
-    return _column(RowNumber, default=None, primary_key=True)
+def every(kind: type[Record]) -> Select[Any]:
+    """A query for whole records, to be narrowed and given to `Tx.load`."""
+    return select(table_of(kind))
 
 
-class ServerRow(SQLModel, table=True):
-    """There is exactly one."""
-
+class ServerTable(records.ServerRow, table=True):
     __tablename__ = "server"
 
-    server_id: str = Field(primary_key=True)
-    limits: dict[str, JsonValue] = _column(JSON, default_factory=dict)
-    backed_up_at_ns: int | None = _column(BigInteger, default=None)  # set in a backup, until it is resumed
 
-
-class OperatorRow(SQLModel, table=True):
+class OperatorTable(records.OperatorRow, table=True):
     __tablename__ = "operators"
 
-    name: str = Field(primary_key=True)
-    token_hash: str = Field(unique=True)
-    public_key: str | None
-    recovery_key: str | None
-    revoked: bool = False
-    created_at_ns: int = _column(BigInteger)
 
-
-class NonceRow(SQLModel, table=True):
+class NonceTable(records.NonceRow, table=True):
     __tablename__ = "nonces"
 
-    nonce: str = Field(primary_key=True)
 
-
-class AccountRow(SQLModel, table=True):
+class AccountTable(records.AccountRow, table=True):
     __tablename__ = "accounts"
 
-    name: str = Field(primary_key=True)
-    venue: str
-    mode: Mode = _column(String)
-    fingerprint: str  # of its venue, environment, host and key
-    limits: dict[str, JsonValue] = _column(JSON, default_factory=dict)
-    fills_seen_to_ns: int = _column(BigInteger, default=0)
-    books_start_at_ns: int = _column(BigInteger, default=0)  # earlier payments are in its opening cash
-    payments_seen_to_ns: int = _column(BigInteger, default=0)
-    generation: int = 0  # its books start anew when it is reset, or becomes another venue's account
-    needs_rebuild: bool = False  # its lots and postings are to be made again from its fills and payments
-    # When the positions, and the cash, that it came with were read. None: they are still to be.
-    positions_opened_at_ns: int | None = _column(BigInteger, default=None)
-    cash_opened_at_ns: int | None = _column(BigInteger, default=None)
-    cash_usd: Decimal = _column(MicroDollars, default=ZERO)  # what it came with, and every posting since
-    unexplained_cash_usd: Decimal = _column(MicroDollars, default=ZERO)
-    # The day's P&L is measured from the last valuation of an earlier day.
-    valued_at_ns: int = _column(BigInteger, default=0)
-    pnl_day: str = ""
-    day_opened_at_ns: int = _column(BigInteger, default=0)
-    opening_unrealised_usd: Decimal = _column(MicroDollars, default=ZERO)  # of the agents' lots, then
 
-
-class AgentRow(SQLModel, table=True):
+class AgentTable(records.AgentRow, table=True):
     __tablename__ = "agents"
 
-    name: str = Field(primary_key=True)
-    token_hash: str = Field(unique=True)
-    accounts: list[str] = _column(JSON)
-    toolset: str
-    policy: dict[str, JsonValue] = _column(JSON)
-    revoked: bool = False
-    created_at_ns: int = _column(BigInteger)
-    last_seen_ns: int | None = _column(BigInteger, default=None)
-    deadman_ttl_ms: int = 0
-    deadman_due_ns: int | None = _column(BigInteger, default=None)
-    deadman_fired_count: int = 0
-    deadman_fired_at_ns: int | None = _column(BigInteger, default=None)
-    deadman_tripped: bool = False
 
-
-class HaltRow(SQLModel, table=True):
+class HaltTable(records.HaltRow, table=True):
     __tablename__ = "halts"
 
-    label: str = Field(primary_key=True)  # `Scope.label`
-    agent: str | None
-    account: str | None
-    level: HaltLevel = _column(String)
-    outside_too: bool
-    by: str
-    reason: str
-    since_ns: int = _column(BigInteger)
 
-
-class InstrumentRow(SQLModel, table=True):
+class InstrumentTable(records.InstrumentRow, table=True):
     __tablename__ = "instruments"
     __table_args__ = (UniqueConstraint("account", "ref"),)
 
-    id: int = _row_id()
-    account: str
-    ref: str
-    symbol: str
-    title: str
-    kind: MarketKind = _column(String)
-    contract_size: Decimal = _column(DecimalText)
-    tick: Decimal = _column(DecimalText)  # the finest, when first seen
-    simulated: bool
-    aliases: dict[str, str] = _column(JSON, default_factory=dict)
-    nets_yes_against_no: bool = False
 
-    @property
-    def is_placeholder(self) -> bool:
-        """The venue names it in the account's records, and has not described it."""
-        return not self.tick
-
-
-class RequestRow(SQLModel, table=True):
+class RequestTable(records.RequestRow, table=True):
     __tablename__ = "requests"
     __table_args__ = (
         UniqueConstraint("agent", "client_order_id"),
@@ -152,78 +57,16 @@ class RequestRow(SQLModel, table=True):
         Index("requests_by_agent_and_state", "agent", "state", "created_at_ns"),
     )
 
-    id: int = _row_id()
-    agent: str = Field(foreign_key="agents.name")
-    account: str
-    venue: str
-    mode: Mode = _column(String)
-    state: State = _column(StateText)
-    digest: str
-    intents: list[dict[str, str]] = _column(JSON)  # what a replay is compared with
-    client_order_id: str | None
-    confirm_token_hash: str | None = Field(unique=True)
-    rationale: str | None
-    created_at_ns: int = _column(BigInteger)
-    expires_at_ns: int = _column(BigInteger)
-    # Each operator who has said yes so far, with the counts that they approved.
-    approvals: dict[str, list[str]] = _column(JSON, default_factory=dict)
-    decided_by: str | None = None
-    decided_at_ns: int | None = _column(BigInteger, default=None)
-    reason: str | None = None
-    ended_at_ns: int | None = _column(BigInteger, default=None, index=True)
 
-
-class LegRow(SQLModel, table=True):
+class LegTable(records.LegRow, table=True):
     __tablename__ = "legs"
     __table_args__ = (
         Index("legs_by_state", "state", "instrument_id", "changed_at_ns"),
         Index("legs_guessed", "was_guessed", "changed_at_ns"),
     )
 
-    id: int = _row_id()
-    request_id: int = _column(BigInteger, foreign_key="requests.id", index=True)
-    state: State = _column(StateText)
-    changed_at_ns: int = _column(BigInteger)
 
-    instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
-    side: Side = _column(String)
-    action: Action = _column(String)
-    count: Decimal = _column(DecimalText)
-    limit_price: Decimal = _column(DecimalText)
-    order_type: OrderType = _column(String)
-    tif: TimeInForce = _column(String)
-    reduce_only: bool
-    post_only: bool
-    stp_qualifier: str | None
-    good_till_s: int | None = _column(BigInteger)
-    replaces_order_id: int | None = _column(BigInteger, index=True)
-    label: str | None = Field(default=None, index=True)
-
-    approved_count: Decimal | None = _column(DecimalText, default=None)
-    replaced_filled_count: Decimal | None = _column(DecimalText)  # of that order, when the agent asked
-    mark_when_asked: Decimal | None = _column(DecimalText)
-    notional_usd: Decimal = _column(MicroDollars)
-    charge_usd: Decimal = _column(MicroDollars)  # against the daily caps
-    auto_charge_usd: Decimal = _column(MicroDollars)  # against the small-order rule's budget
-    is_exit: bool
-
-    identity: str | None = Field(default=None, unique=True)
-    payload: str | None = None
-    prepared_at_ns: int | None = _column(BigInteger, default=None)
-    sent_at_ns: int | None = _column(BigInteger, default=None)
-    answered_at_ns: int | None = _column(BigInteger, default=None)
-    cancel_reason: str | None = None  # cancel it on arrival
-    was_guessed: bool = False  # an operator settled it, and the venue has not yet spoken
-    refusal_code: str | None = None
-    refusal: str | None = None
-
-    @property
-    def terms(self) -> Terms:
-        """As asked."""
-        return Terms.model_validate(self, from_attributes=True)
-
-
-class OrderRow(SQLModel, table=True):
+class OrderTable(records.OrderRow, table=True):
     __tablename__ = "orders"
     __table_args__ = (
         UniqueConstraint("account", "ref"),
@@ -232,52 +75,12 @@ class OrderRow(SQLModel, table=True):
         Index("orders_by_instrument", "instrument_id", "updated_at_ns"),
     )
 
-    id: int = _row_id()
-    account: str
-    ref: str
-    leg_id: int | None = _column(BigInteger, foreign_key="legs.id", index=True)
-    request_id: int | None = _column(BigInteger, foreign_key="requests.id")
-    agent: str | None
-    instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
-    side: Side = _column(String)
-    action: Action = _column(String)
-    limit_price: Decimal = _column(DecimalText)
-    order_type: OrderType = _column(String)
-    tif: TimeInForce = _column(String)
-    reduce_only: bool
-    is_exit: bool
-    good_till_s: int | None = _column(BigInteger, default=None)
-    count: Decimal = _column(DecimalText)
-    filled_count: Decimal = _column(DecimalText, default=ZERO)
-    booked_count: Decimal = _column(DecimalText, default=ZERO)  # of the fills in the ledger
-    status: OrderStatus = _column(String, default="open")
-    is_watched: bool = True  # it is open, or has fills still to book
-    cancel_reason: str | None = None
-    cancel_problem: str | None = None
-    is_written_off: bool = False  # ended on an operator's word, and not the venue's
-    created_at_ns: int = _column(BigInteger)
-    updated_at_ns: int = _column(BigInteger)
-    ended_at_ns: int | None = _column(BigInteger, default=None)  # when Signoff learned that it had
 
-    @property
-    def resting_count(self) -> Decimal:
-        """A buy that a venue sizes in cash fills more than its count when it gets a better price."""
-        return max(self.count - self.filled_count, ZERO) if self.status == "open" else ZERO
-
-
-class CancelRow(SQLModel, table=True):
-    """A cancel that the agent gave an id of its own. It shares the ids of the agent's requests."""
-
+class CancelTable(records.CancelRow, table=True):
     __tablename__ = "cancels"
 
-    agent: str = Field(primary_key=True, foreign_key="agents.name")
-    client_order_id: str = Field(primary_key=True)
-    order_id: int = _column(BigInteger, foreign_key="orders.id")
 
-
-class FillRow(SQLModel, table=True):
-    """Anything that changed a position. With the payments, these are what the books are built from."""
-
+class FillTable(records.FillRow, table=True):
     __tablename__ = "fills"
     __table_args__ = (
         UniqueConstraint("account", "ref"),
@@ -287,160 +90,47 @@ class FillRow(SQLModel, table=True):
         Index("fills_by_awaited_order", "awaited_order_ref", "account"),
     )
 
-    id: int = _row_id()
-    account: str
-    generation: int
-    ref: str
-    order_id: int | None = _column(BigInteger, foreign_key="orders.id", index=True)
-    awaited_order_ref: str | None = None  # the venue's id of its order, for as long as that is not stored
-    agent: str | None  # who traded; the postings say whose lots it was
-    instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
-    side: Side = _column(String)
-    action: Action = _column(String)
-    count: Decimal = _column(DecimalText)
-    price: Decimal | None = _column(DecimalText)  # only an opening or a break may have none
-    fee_usd: Decimal = _column(MicroDollars, default=ZERO)
-    realised_usd: Decimal = _column(MicroDollars, default=ZERO)  # the sum of its postings
-    is_maker: bool = False
-    tag: LedgerTag = _column(String)
-    is_void: bool = False  # the books are as if it had never been: a failed trade, and its reversal
-    at_ns: int = _column(BigInteger, index=True)
 
-
-class PaymentRow(SQLModel, table=True):
+class PaymentTable(records.PaymentRow, table=True):
     __tablename__ = "payments"
     __table_args__ = (
         UniqueConstraint("account", "ref"),
         Index("payments_by_instrument", "instrument_id", "at_ns"),
     )
 
-    id: int = _row_id()
-    account: str
-    generation: int
-    ref: str
-    kind: PaymentKind = _column(String)
-    instrument_id: int | None = _column(BigInteger, foreign_key="instruments.id")
-    amount_usd: Decimal = _column(MicroDollars)
-    at_ns: int = _column(BigInteger)
 
-
-class PostingRow(SQLModel, table=True):
-    """One owner's part of a fill or a payment. A fill has one for each lot that it opened or closed."""
-
+class PostingTable(records.PostingRow, table=True):
     __tablename__ = "postings"
     __table_args__ = (
         Index("postings_by_instrument", "instrument_id", "at_ns"),
         Index("postings_by_time", "at_ns"),
     )
 
-    id: int = _row_id()
-    account: str
-    generation: int
-    at_ns: int = _column(BigInteger)
-    owner: str | None
-    instrument_id: int | None = _column(BigInteger, foreign_key="instruments.id")
-    fill_id: int | None = _column(BigInteger, foreign_key="fills.id", default=None)
-    payment_id: int | None = _column(BigInteger, foreign_key="payments.id", default=None)
-    volume_usd: Decimal = _column(MicroDollars, default=ZERO)
-    realised_usd: Decimal = _column(MicroDollars, default=ZERO)
-    fee_usd: Decimal = _column(MicroDollars, default=ZERO)
-    funding_usd: Decimal = _column(MicroDollars, default=ZERO)
-    cash_usd: Decimal = _column(MicroDollars, default=ZERO)
-    # What it closed, if anything, and at what price.
-    lot_fill_id: int | None = _column(BigInteger, default=None)
-    lot_opened_at_ns: int | None = _column(BigInteger, default=None)
-    lot_side: Side | None = _column(String, default=None)
-    lot_count: Decimal | None = _column(DecimalText, default=None)
-    lot_price: Decimal | None = _column(DecimalText, default=None)
-    price: Decimal | None = _column(DecimalText, default=None)
 
-
-class LotRow(SQLModel, table=True):
-    """What is still open of the contracts that one fill opened."""
-
+class LotTable(records.LotRow, table=True):
     __tablename__ = "lots"
 
-    fill_id: int = _column(BigInteger, primary_key=True, foreign_key="fills.id")
-    instrument_id: int = _column(BigInteger, foreign_key="instruments.id", index=True)
-    opened_at_ns: int = _column(BigInteger)
-    owner: str | None
-    side: Side = _column(String)
-    count: Decimal = _column(DecimalText)
-    price: Decimal | None = _column(DecimalText)
 
-
-class HoldingRow(SQLModel, table=True):
-    """The sum of one owner's lots, so that no order has to read them. A holding of nothing is deleted."""
-
+class HoldingTable(records.HoldingRow, table=True):
     __tablename__ = "holdings"
 
-    instrument_id: int = _column(BigInteger, primary_key=True, foreign_key="instruments.id")
-    side: Side = _column(String, primary_key=True)
-    agent: str = Field(primary_key=True)  # or OUTSIDE
-    account: str
-    count: Decimal = _column(DecimalText)
-    cost: Decimal | None = _column(DecimalText)  # the sum of count × price; None: a lot has no known cost
 
-
-class MarkRow(SQLModel, table=True):
-    """A held market's YES price at the last valuation, and when the day opened. An end may be infinite."""
-
+class MarkTable(records.MarkRow, table=True):
     __tablename__ = "marks"
 
-    instrument_id: int = _column(BigInteger, primary_key=True, foreign_key="instruments.id")
-    low: Decimal = _column(DecimalText)
-    high: Decimal = _column(DecimalText)
-    source: MarkSource | None = _column(String, default=None)  # None, as are the next two: it has no mark
-    marked_at_ns: int | None = _column(BigInteger, default=None)
-    last_price: Decimal | None = _column(DecimalText, default=None)
-    opening_low: Decimal | None = _column(DecimalText, default=None)
-    opening_high: Decimal | None = _column(DecimalText, default=None)
 
-
-class DayRow(SQLModel, table=True):
-    """What an agent has used of the daily caps on one UTC day."""
-
+class DayTable(records.DayRow, table=True):
     __tablename__ = "days"
 
-    day: str = Field(primary_key=True)
-    agent: str = Field(primary_key=True)
-    account: str = Field(primary_key=True)
-    mode: Mode = _column(String, primary_key=True)
-    used_usd: Decimal = _column(MicroDollars, default=ZERO)
-    auto_used_usd: Decimal = _column(MicroDollars, default=ZERO)
-    orders: int = 0
 
-
-class EquityRow(SQLModel, table=True):
+class EquityTable(records.EquityRow, table=True):
     __tablename__ = "equity"
 
-    account: str = Field(primary_key=True)
-    at_ns: int = _column(BigInteger, primary_key=True)
-    equity_usd: Decimal = _column(MicroDollars)
 
-
-class EntryRow(SQLModel, table=True):
+class EntryTable(records.EntryRow, table=True):
     __tablename__ = "journal"
     __table_args__ = (Index("journal_by_kind", "kind", "seq"),)
 
-    seq: int = _column(RowNumber, primary_key=True, sa_column_kwargs={"autoincrement": False})
-    at_ns: int = _column(BigInteger)
-    kind: str
-    actor: str
-    summary: str
-    request_id: int | None = _column(BigInteger, index=True)
-    agent: str | None
-    account: str | None
-    data: dict[str, JsonValue] = _column(JSON)
-    previous_hash: str
-    hash: str
 
-
-class JournalBlockRow(SQLModel, table=True):
-    """The distinct words of a run of entries, for searching. It is derived from the journal."""
-
+class JournalBlockTable(records.JournalBlockRow, table=True):
     __tablename__ = "journal_blocks"
-
-    last_seq: int = _column(RowNumber, primary_key=True, sa_column_kwargs={"autoincrement": False})
-    after_seq: int = _column(BigInteger)
-    words: str

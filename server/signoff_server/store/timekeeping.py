@@ -12,7 +12,9 @@ import time
 from pydantic import JsonValue
 from sqlmodel import col
 
-from signoff_server.store.tables import AgentRow, EntryRow, RequestRow
+from signoff_server.store.principals import agents_with_deadman
+from signoff_server.store.records import EntryRow, RequestRow
+from signoff_server.store.tables import EntryTable, RequestTable
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import SECOND_NS, Clock, span
 from signoff_shared.journal import sha256
@@ -64,10 +66,10 @@ class WatchedClock:
         """Every write starts with this, so no deadline is checked or made before the others have moved."""
         if not (step_ns := set_back_ns - self._heeded_ns):
             return
-        for request in tx.all(RequestRow, col(RequestRow.state) == State.PENDING):
+        for request in tx.all(RequestRow, col(RequestTable.state) == State.PENDING):
             request.created_at_ns -= step_ns
             request.expires_at_ns -= step_ns
-        for agent in tx.all(AgentRow, col(AgentRow.deadman_due_ns).is_not(None)):
+        for agent in agents_with_deadman(tx):
             agent.deadman_due_ns = (agent.deadman_due_ns or 0) - step_ns
         summary = f"The clock was set back by {span(step_ns)}. Every deadline has moved with it."
         tx.record("clock.set_back", "signoff", summary, data=self.boot())
@@ -84,9 +86,9 @@ class WatchedClock:
         newest = tx.find(EntryRow, tx.head().seq)
         if newest and newest.at_ns - tx.now_ns >= LEAST_STEP_NS:
             return True
-        noting_boot = col(EntryRow.kind).in_(_NOTES_BOOT)
+        noting_boot = col(EntryTable.kind).in_(_NOTES_BOOT)
         match [
-            each.data for each in tx.all(EntryRow, noting_boot, order_by=col(EntryRow.seq).desc(), limit=1)
+            each.data for each in tx.all(EntryRow, noting_boot, order_by=col(EntryTable.seq).desc(), limit=1)
         ]:
             case [{"machine": machine, "booted_at_ns": int(then_ns)}] if (
                 self._uptime_ns and machine == _machine()

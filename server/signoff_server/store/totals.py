@@ -3,15 +3,15 @@
 from sqlalchemy import bindparam, select
 from sqlmodel import col
 
-from signoff_server.store.tables import OrderRow, RequestRow
+from signoff_server.store.tables import OrderTable, RequestTable
 from signoff_server.store.tx import Tx
 from signoff_shared.orders import State
 
-_WAITING = select(col(RequestRow.expires_at_ns), col(RequestRow.id)).where(
-    col(RequestRow.state) == State.PENDING, col(RequestRow.expires_at_ns) > bindparam("now_ns")
+_WAITING = select(col(RequestTable.expires_at_ns), col(RequestTable.id)).where(
+    col(RequestTable.state) == State.PENDING, col(RequestTable.expires_at_ns) > bindparam("now_ns")
 )
-_RESTING = select(col(OrderRow.id), col(OrderRow.cancel_reason), col(OrderRow.cancel_problem)).where(
-    col(OrderRow.is_watched), col(OrderRow.status) == "open"
+_RESTING = select(col(OrderTable.id), col(OrderTable.cancel_reason), col(OrderTable.cancel_problem)).where(
+    col(OrderTable.is_watched), col(OrderTable.status) == "open"
 )
 
 

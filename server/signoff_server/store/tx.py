@@ -5,88 +5,120 @@ from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import JsonValue
-from sqlalchemy import ClauseElement, Select, SQLColumnExpression, bindparam, insert, select
-from sqlalchemy.orm import Session, class_mapper
-from sqlalchemy.orm.util import identity_key
-from sqlmodel import SQLModel, col
+from sqlalchemy import (
+    ClauseElement,
+    ColumnElement,
+    Connection,
+    CursorResult,
+    Executable,
+    Select,
+    SQLColumnExpression,
+    Update,
+    bindparam,
+    delete,
+    insert,
+    select,
+    update,
+)
+from sqlmodel import col
 
 from signoff_server.store.prebuilt import run_prebuilt
-from signoff_server.store.tables import EntryRow
-from signoff_shared.api.views import InstrumentView
+from signoff_server.store.records import Edits, EntryRow, Record
+from signoff_server.store.tables import EntryTable, every, table_of
 from signoff_shared.journal import GENESIS_HASH, Entry, EventKind, Head
 from signoff_shared.text import clip
 
-Row = TypeVar("Row", bound=SQLModel)
+Row = TypeVar("Row", bound=Record)
 
-_NEWEST_ENTRY = select(col(EntryRow.seq), col(EntryRow.hash)).order_by(col(EntryRow.seq).desc()).limit(1)
-_INSERT_ENTRY = insert(EntryRow)
+_NEWEST_ENTRY = (
+    select(col(EntryTable.seq), col(EntryTable.hash)).order_by(col(EntryTable.seq).desc()).limit(1)
+)
 _MOST_SUMMARY_CHARS = 500
 
 
-@cache
-def _by_key(table: type[Row]) -> Select[Row]:
-    key = class_mapper(table).primary_key
-    return select(table).where(*(column == bindparam(f"key{n}") for n, column in enumerate(key)))
+class _Statements:
+    """Those of one table. Building a statement costs more than running it."""
+
+    def __init__(self, kind: type[Record]) -> None:
+        self._table = table = table_of(kind)
+        self.fields, self.key = table.columns.keys(), [column.name for column in table.primary_key]
+        self._is_it: list[ColumnElement[bool]] = [
+            table.c[name] == bindparam(f"key_{name}") for name in self.key
+        ]
+        self.find, self.delete = every(kind).where(*self._is_it), delete(table).where(*self._is_it)
+        self.insert = insert(table)
+        self.update = cache(self._update)
+
+    def key_of(self, fields: dict[str, Any]) -> tuple[Any, ...]:
+        return tuple([fields[name] for name in self.key])
+
+    def named(self, key: tuple[Any, ...]) -> dict[str, Any]:
+        return {f"key_{name}": value for name, value in zip(self.key, key, strict=True)}
+
+    def _update(self, fields: frozenset[str]) -> Update:
+        values = {name: bindparam(name, type_=self._table.c[name].type) for name in sorted(fields)}
+        return update(self._table).where(*self._is_it).values(values)
+
+
+_statements = cache(_Statements)
 
 
 class Tx:
-    def __init__(self, session: Session, now_ns: int) -> None:
-        self.session, self._connection = session, session.connection()
-        self.now_ns = now_ns
+    """A row is one record however often it is asked for. Changes to it are saved before the next statement.
+
+    The ORM's session does the same, and took nearly two thirds of an order's processor time to do it.
+    """
+
+    def __init__(self, connection: Connection, now_ns: int) -> None:
+        self.connection, self.now_ns = connection, now_ns
         self.entries: list[Entry] = []
         self.effects: list[Callable[[], object]] = []
-        self.instruments: dict[int, InstrumentView] = {}  # those read so far; they never change
-        # The session holds rows weakly, and would read one again each time that it is asked for.
-        self._kept: list[SQLModel] = []
+        self._records: dict[tuple[type[Record], tuple[Any, ...]], Any] = {}
+        self._edits: Edits = {}
 
-    def find(self, table: type[Row], key: object) -> Row | None:
+    def find(self, kind: type[Row], key: object) -> Row | None:
         """`key` is a tuple if the table's has several columns."""
-        values = key if isinstance(key, tuple) else (key,)
-        if (row := self.session.identity_map.get(identity_key(table, values))) is not None:
-            return row
-        return next(
-            iter(self.load(_by_key(table), **{f"key{n}": each for n, each in enumerate(values)})), None
-        )
+        values, statements = key if isinstance(key, tuple) else (key,), _statements(kind)
+        if (kind, values) not in self._records:  # so no unsaved change can bear on it
+            self._keep(kind, run_prebuilt(self.connection, statements.find, statements.named(values)))
+        return self._records.get((kind, values))
 
-    def get(self, table: type[Row], key: object) -> Row:
+    def get(self, kind: type[Row], key: object) -> Row:
         """A row that must exist."""
-        if (row := self.find(table, key)) is None:
-            raise LookupError(f"{table.__name__} {key!r} is missing from the store")
+        if (row := self.find(kind, key)) is None:
+            raise LookupError(f"{kind.__name__} {key!r} is missing from the store")
         return row
-
-    def all(
-        self,
-        table: type[Row],
-        *where: SQLColumnExpression[bool],
-        order_by: Any = None,
-        limit: int | None = None,
-    ) -> list[Row]:
-        return self.load(select(table).where(*where).order_by(order_by).limit(limit))
-
-    def load(self, query: Select[Row], **values: object) -> list[Row]:
-        """Building a query costs more than running it, so those on the order path are built once."""
-        rows = list(self.session.scalars(query, values))
-        self._kept += rows
-        return rows
-
-    def values(self, query: ClauseElement, **values: object) -> Sequence[Any]:
-        """Plain tuples, from a prebuilt query. They cost far less than rows that can be changed."""
-        self.session.flush()
-        return run_prebuilt(self._connection, query, values)
-
-    def first(self, table: type[Row], *where: SQLColumnExpression[bool]) -> Row | None:
-        return next(iter(self.all(table, *where, limit=1)), None)
 
     def add(self, row: Row) -> Row:
-        """Insert it now, so that it has its id."""
-        self.session.add(row)
-        self.session.flush()
-        self._kept.append(row)
+        """Insert it now, so that it has its id. One that is already stored stays as it is."""
+        if getattr(row, "edits", None) is self._edits:
+            return row
+        statements, fields = _statements(type(row)), row.__dict__
+        given = {
+            name: value for name, value in fields.items() if value is not None or name not in statements.key
+        }
+        fields.update(
+            zip(
+                statements.key, self.execute(statements.insert, given).inserted_primary_key or (), strict=True
+            )
+        )
+        object.__setattr__(row, "edits", self._edits)
+        self._records[type(row), statements.key_of(fields)] = row
         return row
 
-    def delete(self, row: SQLModel) -> None:
-        self.session.delete(row)
-        self.session.flush()
+    def delete(self, row: Record) -> None:
+        statements = _statements(type(row))
+        key = statements.key_of(row.__dict__)
+        self.values(statements.delete, **statements.named(key))
+        del self._records[type(row), key]
+
+    def flush(self) -> None:
+        edited = list(self._edits.values())
+        self._edits.clear()
+        for row, fields in edited:
+            statements = _statements(type(row))
+            values = row.__dict__ | statements.named(statements.key_of(row.__dict__))
+            run_prebuilt(self.connection, statements.update(frozenset(fields)), values)
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Run on the event loop once this is on disk, in commit order, even if the caller has gone."""
@@ -95,7 +127,7 @@ class Tx:
     def head(self) -> Head:
         if self.entries:
             return self.entries[-1].head
-        seq, entry_hash = next(iter(run_prebuilt(self._connection, _NEWEST_ENTRY, {})), (0, GENESIS_HASH))
+        seq, entry_hash = next(iter(run_prebuilt(self.connection, _NEWEST_ENTRY, {})), (0, GENESIS_HASH))
         return Head(seq=seq, hash=entry_hash)
 
     def record(
@@ -125,6 +157,50 @@ class Tx:
             hash="",
         )
         entry = unhashed.model_copy(update={"hash": unhashed.computed_hash()})
-        run_prebuilt(self._connection, _INSERT_ENTRY, vars(entry))
+        run_prebuilt(self.connection, _statements(EntryRow).insert, vars(entry))
         self.entries.append(entry)
         return entry
+
+    # The rest take SQL, and so are for `store` alone.
+
+    def all(
+        self,
+        kind: type[Row],
+        *where: SQLColumnExpression[bool],
+        order_by: Any = None,
+        limit: int | None = None,
+    ) -> list[Row]:
+        return self._keep(kind, self.execute(every(kind).where(*where).order_by(order_by).limit(limit)).all())
+
+    def first(self, kind: type[Row], *where: SQLColumnExpression[bool]) -> Row | None:
+        return next(iter(self.all(kind, *where, limit=1)), None)
+
+    def load(self, kind: type[Row], query: Select[Any], **values: object) -> list[Row]:
+        """Records, from a query that was built once on `every`."""
+        return self._keep(kind, self.values(query, **values))
+
+    def values(self, query: ClauseElement, **values: object) -> Sequence[Any]:
+        """Plain tuples, from a query that was built once."""
+        self.flush()
+        return run_prebuilt(self.connection, query, values)
+
+    def execute(self, statement: Executable, values: Any = None) -> CursorResult[*tuple[Any, ...]]:
+        self.flush()
+        return self.connection.execute(statement, values)
+
+    def scalar(self, query: Executable) -> Any:
+        return self.execute(query).scalar()
+
+    def scalars(self, query: Executable) -> Sequence[Any]:
+        return self.execute(query).scalars().all()
+
+    def _keep(self, kind: type[Row], rows: Sequence[Any]) -> list[Row]:
+        statements, found = _statements(kind), []
+        for values in rows:
+            fields = dict(zip(statements.fields, values, strict=True))
+            if (row := self._records.get(key := (kind, statements.key_of(fields)))) is None:
+                row = self._records[key] = kind.__new__(kind)
+                row.__dict__.update(fields)
+                object.__setattr__(row, "edits", self._edits)
+            found.append(row)
+        return found

@@ -1,0 +1,80 @@
+"""Questions about legs that are on their way to a venue, and about the orders that they became."""
+
+from sqlalchemy import and_, bindparam, or_, select
+from sqlmodel import col
+
+from signoff_server.core.lifecycle import GUESS_WATCHED_NS, IN_DOUBT, IN_FLIGHT
+from signoff_server.store.columns import is_among
+from signoff_server.store.records import LegRow, OrderRow, RequestRow
+from signoff_server.store.tables import LegTable, OrderTable, every
+from signoff_server.store.tallies import IS_SAID_TO_REST
+from signoff_server.store.tx import Tx
+from signoff_shared.orders import OrderStatus, State
+
+_STATE = col(LegTable.state)
+_RESTING = every(OrderRow).where(col(OrderTable.is_watched), col(OrderTable.status) == "open")
+_ORDER_OF_LEG = every(OrderRow).where(col(OrderTable.leg_id) == bindparam("leg_id"))
+_MAY_LAND = every(LegRow).where(or_(is_among(_STATE, *IN_FLIGHT), IS_SAID_TO_REST))
+_IS_RECENT_GUESS = and_(col(LegTable.was_guessed), col(LegTable.changed_at_ns) > bindparam("guessed_ns"))
+_TO_LOOK_UP = every(LegRow).where(or_(is_among(_STATE, *IN_DOUBT), _IS_RECENT_GUESS))
+
+
+def resting_orders(tx: Tx, account: str | None = None) -> list[OrderRow]:
+    """Oldest first."""
+    rows = tx.load(OrderRow, _RESTING)
+    return sorted((row for row in rows if account in (None, row.account)), key=lambda row: row.id)
+
+
+def newest_orders(
+    tx: Tx,
+    account: str,
+    *,
+    instrument_id: int | None,
+    status: OrderStatus | None,
+    before_id: int | None,
+    limit: int,
+) -> list[OrderRow]:
+    filters = {"account": account, "instrument_id": instrument_id, "status": status}
+    where = [getattr(OrderTable, name) == value for name, value in filters.items() if value is not None]
+    where += [] if before_id is None else [col(OrderTable.id) < before_id]
+    return tx.all(OrderRow, *where, order_by=col(OrderTable.id).desc(), limit=limit)
+
+
+def order_of_leg(tx: Tx, leg_id: int) -> OrderRow | None:
+    return next(iter(tx.load(OrderRow, _ORDER_OF_LEG, leg_id=leg_id)), None)
+
+
+def legs_that_may_land(tx: Tx) -> list[LegRow]:
+    """Those in flight, and those that an operator says are placed and the venue has not shown."""
+    return tx.load(LegRow, _MAY_LAND, now_ns=tx.now_ns)
+
+
+def legs_to_look_up(tx: Tx, account: str) -> list[LegRow]:
+    """Those being sent or unknown, and those that an operator has lately settled by hand."""
+    legs = tx.load(LegRow, _TO_LOOK_UP, guessed_ns=tx.now_ns - GUESS_WATCHED_NS)
+    return [leg for leg in legs if tx.get(RequestRow, leg.request_id).account == account]
+
+
+def legs_being_sent(tx: Tx) -> list[LegRow]:
+    return tx.all(LegRow, is_among(_STATE, State.SENDING))
+
+
+def legs_settled_by_hand(tx: Tx) -> list[LegRow]:
+    return tx.all(LegRow, col(LegTable.was_guessed))
+
+
+def legs_labelled(tx: Tx, labels: list[str]) -> list[LegRow]:
+    return tx.all(LegRow, col(LegTable.label).in_(labels)) if labels else []
+
+
+def leg_sent_as(tx: Tx, identity: str | None) -> LegRow | None:
+    """On any account, since two may be the same one at the venue."""
+    return tx.first(LegRow, col(LegTable.identity) == identity) if identity else None
+
+
+def all_sent(tx: Tx) -> dict[str | None, int]:
+    """The request of each leg that was ever sent, by the leg's identity."""
+    query = select(col(LegTable.identity), col(LegTable.request_id)).where(
+        col(LegTable.sent_at_ns).is_not(None)
+    )
+    return {row.identity: row.request_id for row in tx.execute(query)}
