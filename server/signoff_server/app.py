@@ -15,10 +15,10 @@ from signoff_server.api.greeter import Greeter
 from signoff_server.api.guard import Guard
 from signoff_server.api.routes import operator_api
 from signoff_server.config import load_config
-from signoff_server.desk.custody import database_of, sole_owner, stand_by
-from signoff_server.desk.desk import Desk
-from signoff_server.desk.opening import open_desk
-from signoff_server.desk.runner import keep_running
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.runtime.startup import open_desk
+from signoff_server.desk.runtime.tasks import keep_running
+from signoff_server.desk.runtime.writer_lock import database_of, sole_owner, stand_by
 from signoff_server.listening import Address
 from signoff_server.tools import McpEndpoint
 from signoff_shared.clock import Clock

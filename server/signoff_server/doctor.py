@@ -12,8 +12,8 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from signoff_server.config import Config, load_config
-from signoff_server.desk.auditing import is_founded
-from signoff_server.desk.custody import database_of
+from signoff_server.desk.runtime.audit import is_founded
+from signoff_server.desk.runtime.writer_lock import database_of
 from signoff_server.onboarding.interview import can_expire
 from signoff_server.store.soundness import check_everything, check_writable
 from signoff_server.venues.paper import PaperSettings

@@ -11,13 +11,13 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from signoff_server.config import DEFAULT_CONFIG, load_config
-from signoff_server.desk import backups
-from signoff_server.desk.auditing import is_founded, stored_entries, verify_stored
-from signoff_server.desk.custody import claim, database_of, sole_owner
-from signoff_server.desk.desk import Desk
-from signoff_server.desk.keys import stored_operator_keys
-from signoff_server.desk.opening import found_desk
-from signoff_server.desk.shutdown import wind_down
+from signoff_server.desk.admin.keys import stored_operator_keys
+from signoff_server.desk.admin.shutdown import wind_down
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.runtime import backups
+from signoff_server.desk.runtime.audit import is_founded, stored_entries, verify_stored
+from signoff_server.desk.runtime.startup import found_desk
+from signoff_server.desk.runtime.writer_lock import claim, database_of, sole_owner
 from signoff_server.doctor import Examination, examine
 from signoff_server.listening import Address
 from signoff_server.logs import start_logging

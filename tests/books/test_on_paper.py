@@ -2,7 +2,7 @@
 
 from decimal import Decimal as D
 
-from signoff_server.desk import portfolio
+from signoff_server.desk.queries import portfolio
 from signoff_server.store import ledger
 from signoff_server.store.records import AccountRow
 from signoff_shared.api.actions import ResetPaper

@@ -4,7 +4,7 @@ from decimal import Decimal as D
 
 import pytest
 
-from signoff_server.desk.cancel import cancel_order
+from signoff_server.desk.execution.cancel import cancel_order
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.codes import Code
 from tests.books.support import GENEROUS, account, amounts, holders, later, report

@@ -11,7 +11,7 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
-from signoff_server.desk.callers import authenticate_agent
+from signoff_server.desk.context.auth import authenticate_agent
 from signoff_shared.policy import AgentPolicy
 from tests.support.rig import EVENT, PERP, refused
 from tests.tools.parlayx.client import through_parlayx

@@ -14,7 +14,7 @@ from signoff_console import identity
 from signoff_server import entry
 from signoff_server.api.metrics import exposition
 from signoff_server.config import load_config
-from signoff_server.desk import runner
+from signoff_server.desk.runtime import tasks
 from signoff_server.doctor import examine
 from signoff_server.venues import protocol
 from signoff_server.venues.registry import connect
@@ -236,7 +236,7 @@ async def test_with_no_passphrase_nothing_is_sealed_and_it_says_so(rig, kalshi, 
 async def test_a_server_under_its_own_user_finds_the_account_and_is_sealed_only_if_asked(
     rig, kalshi, signoff, passphrase, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(runner, "RETRY_S", 0.02)
+    monkeypatch.setattr(tasks, "RETRY_S", 0.02)
     await rig.restart()
     elsewhere = rig.home.operator_file.rename(tmp_path / "mine.json")
     assert (await signoff(f"{kalshi.add} --json")).json["sealed"] is False

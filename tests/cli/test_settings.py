@@ -53,7 +53,9 @@ async def test_with_two_accounts_one_must_be_named(command, tmp_path):
 
 
 async def test_an_agents_limits_are_shown_under_each_of_its_accounts(command, tmp_path, monkeypatch):
-    monkeypatch.setattr("signoff_server.desk.agents._check_accounts", lambda *_: None)  # both are simulated
+    monkeypatch.setattr(
+        "signoff_server.desk.admin.agents._check_accounts", lambda *_: None
+    )  # both are simulated
     async with Rig(tmp_path / "no-home", FROZEN_PAPER + FROZEN_PAPER.replace(".paper", ".spare")):
         await command("agent add punter --toolset parlayx --account paper,spare")
         assert list((await command("limits show --account spare --json")).json["agents"]) == ["punter"]

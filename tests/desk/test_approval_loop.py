@@ -1,7 +1,7 @@
 import asyncio
 from decimal import Decimal
 
-from signoff_server.desk.requests import get_request, withdraw
+from signoff_server.desk.context.requests import get_request, withdraw
 from signoff_shared.api.actions import Reject
 from signoff_shared.api.sentences import read
 from signoff_shared.codes import Code

@@ -5,7 +5,7 @@ from unittest.mock import patch
 
 import pytest
 
-from signoff_server.desk.submit import Submission, submit
+from signoff_server.desk.approval.submit import Submission, submit
 from signoff_server.entry import verify_store
 from signoff_shared.api.actions import Halt, Reject, Settle
 from signoff_shared.codes import Code

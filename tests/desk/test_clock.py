@@ -2,7 +2,7 @@
 
 import pytest
 
-from signoff_server.desk.deadman import get_deadman, set_deadman
+from signoff_server.desk.risk.deadman import get_deadman, set_deadman
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.orders import State

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from signoff_server.desk.cancel import cancel_all, cancel_order
-from signoff_server.desk.deadman import get_deadman, set_deadman
-from signoff_server.desk.submit import Submission, submit
-from signoff_server.desk.timers import sweep
+from signoff_server.desk.approval.submit import Submission, submit
+from signoff_server.desk.execution.cancel import cancel_all, cancel_order
+from signoff_server.desk.risk.deadman import get_deadman, set_deadman
+from signoff_server.desk.runtime.timers import sweep
 from signoff_server.venues.protocol import Unknown
 from signoff_shared.api.actions import Settle, Shutdown
 from signoff_shared.codes import Code

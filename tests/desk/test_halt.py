@@ -6,12 +6,12 @@ from unittest.mock import patch
 
 import httpx
 
-from signoff_server.desk.cancel import cancel_all
-from signoff_server.desk.halt import halt
-from signoff_server.desk.history import get_journal
-from signoff_server.desk.roster import Hand
-from signoff_server.desk.submit import Submission
-from signoff_server.desk.timers import sweep
+from signoff_server.desk.approval.submit import Submission
+from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.execution.cancel import cancel_all
+from signoff_server.desk.execution.halt import halt
+from signoff_server.desk.queries.history import get_journal
+from signoff_server.desk.runtime.timers import sweep
 from signoff_server.entry import verify_store
 from signoff_server.store import journal
 from signoff_server.store.records import LegRow

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from signoff_server.desk.cancel import cancel_all
+from signoff_server.desk.execution.cancel import cancel_all
 from signoff_shared.api.actions import Reject, ResolveEvent, Resume, SetAgent, SetLimits
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

@@ -2,8 +2,8 @@
 
 import pytest
 
-from signoff_server.desk.deadman import set_deadman
-from signoff_server.desk.submit import submit
+from signoff_server.desk.approval.submit import submit
+from signoff_server.desk.risk.deadman import set_deadman
 from signoff_server.entry import journal_entries
 from signoff_shared.api.actions import Halt, SetAgent
 from signoff_shared.audit import verify

@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from signoff_server.core.records import Position
-from signoff_server.desk.cancel import cancel_order
+from signoff_server.desk.execution.cancel import cancel_order
 from signoff_server.venues.protocol import Unknown
 from signoff_shared.api.actions import Payout, ResolveEvent, Settle
 from signoff_shared.clock import DAY_NS

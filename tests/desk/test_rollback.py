@@ -9,8 +9,8 @@ from sqlalchemy import make_url
 
 from signoff_server.core.identity import has_terms
 from signoff_server.core.records import VenueOrder
-from signoff_server.desk import dispatch
-from signoff_server.desk.submit import Submission
+from signoff_server.desk.approval.submit import Submission
+from signoff_server.desk.execution import dispatch
 from signoff_server.entry import verify_store
 from signoff_shared.api.actions import Halt, Resume
 from signoff_shared.codes import Code

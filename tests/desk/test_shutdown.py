@@ -2,7 +2,7 @@
 
 import pytest
 
-from signoff_server.desk import shutdown
+from signoff_server.desk.admin import shutdown
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 from zipfile import ZIP_LZMA, ZipFile
 
-from signoff_server.desk.deadman import set_deadman
-from signoff_server.desk.submit import Submission
+from signoff_server.desk.approval.submit import Submission
+from signoff_server.desk.risk.deadman import set_deadman
 from signoff_server.entry import back_up
 from signoff_server.store.schema import REVISION
 from signoff_shared.api import actions

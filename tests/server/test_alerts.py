@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from signoff_server.alerts import sending
-from signoff_server.desk.deadman import set_deadman
+from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api.actions import Halt, TryAlerts
 from signoff_shared.codes import Code
 from tests.support.faults import full_disk

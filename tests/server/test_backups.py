@@ -9,7 +9,9 @@ from shutil import rmtree
 import pytest
 
 from signoff_server import entry
-from signoff_server.desk import accounts, backups, submit
+from signoff_server.desk.approval import submit
+from signoff_server.desk.context import account
+from signoff_server.desk.runtime import backups
 from signoff_server.store import postgres
 from signoff_shared.api.actions import Resume
 from signoff_shared.codes import Code
@@ -60,7 +62,7 @@ async def test_a_restored_desk_is_halted_reconciles_first_and_sends_nothing_twic
 
 
 async def test_what_was_approved_in_the_backup_reads_placed_only_if_it_was(rig, tmp_path, monkeypatch):
-    monkeypatch.setattr(accounts, "READ_TIMEOUT_S", 60)  # the send is held for as long as a backup takes
+    monkeypatch.setattr(account, "READ_TIMEOUT_S", 60)  # the send is held for as long as a backup takes
     monkeypatch.setattr(submit, "ANSWER_WAIT_S", 60)
     agent, hold = await rig.add_agent(approval="auto"), Hold(rig.venue, "prepare")
     placing = asyncio.create_task(agent.place())

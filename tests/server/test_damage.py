@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from signoff_server import entry
-from signoff_server.desk import custody
+from signoff_server.desk.runtime import writer_lock
 from signoff_server.store import database, soundness
 from signoff_server.store.engines import SqliteFile
 from signoff_shared.api.actions import Halt, Shutdown
@@ -77,7 +77,7 @@ async def test_no_order_is_sent_before_every_page_has_been_read(rig, monkeypatch
     zero_page(rig.home.store_file, rig.home.store_file.read_bytes().rindex(b"old 150") // PAGE + 1)
     may_read = threading.Event()
     monkeypatch.setattr(database, "check_pages", lambda it: may_read.wait(10) and soundness.check_pages(it))
-    monkeypatch.setattr(custody, "halt_if_damaged", lambda desk: None)
+    monkeypatch.setattr(writer_lock, "halt_if_damaged", lambda desk: None)
     await rig.start()
 
     placing = asyncio.create_task(agent.place())
@@ -91,7 +91,7 @@ async def test_no_order_is_sent_before_every_page_has_been_read(rig, monkeypatch
 
 
 async def test_damage_under_a_running_server_is_found_and_what_rests_is_canceled(rig, monkeypatch):
-    monkeypatch.setattr(custody, "CHECK_ROOTS_EVERY_S", 0.02)
+    monkeypatch.setattr(writer_lock, "CHECK_ROOTS_EVERY_S", 0.02)
     await rig.restart()
     await (await rig.add_agent(approval="auto")).place(10, "0.50")
 

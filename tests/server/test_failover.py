@@ -6,9 +6,9 @@ import copy
 import pytest
 
 from signoff_server.config import load_config
-from signoff_server.desk import enrolment
-from signoff_server.desk.custody import database_of
-from signoff_server.desk.deadman import set_deadman
+from signoff_server.desk.admin import accounts as enrolment
+from signoff_server.desk.risk.deadman import set_deadman
+from signoff_server.desk.runtime.writer_lock import database_of
 from signoff_server.entry import verify_store
 from signoff_server.store import postgres
 from signoff_shared.api.actions import Halt

@@ -7,7 +7,7 @@ import httpx
 
 from signoff_server.api import connections
 from signoff_server.api.guard import MOST_BODY_BYTES, MOST_NESTING
-from signoff_server.desk import tokens
+from signoff_server.desk.context import confirm_tokens
 from signoff_server.tools import rate_limit
 from signoff_shared.api.actions import Halt
 from signoff_shared.api.views import Pulse
@@ -84,7 +84,7 @@ async def test_a_stream_that_is_not_read_is_closed_quietly(rig, monkeypatch, cap
 
 
 async def test_only_the_latest_staged_tokens_are_kept(rig, monkeypatch):
-    monkeypatch.setattr(tokens, "MOST_TOKENS_PER_AGENT", 2)
+    monkeypatch.setattr(confirm_tokens, "MOST_TOKENS_PER_AGENT", 2)
     agent = await rig.add_agent()
     oldest, kept, _ = [await agent.staged() for _ in range(3)]
     with refused(Code.CONFIRM_TOKEN_INVALID) as caught:

@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from signoff_server.desk.runner import index_journal
+from signoff_server.desk.runtime.tasks import index_journal
 from signoff_server.store import journal_index
 from signoff_shared.api.actions import Reject
 from tests.support.rig import EVENT, PERP

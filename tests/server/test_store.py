@@ -7,7 +7,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlmodel import SQLModel
 
-from signoff_server.desk import backups
+from signoff_server.desk.runtime import backups
 from signoff_server.entry import verify_store
 from signoff_server.store import schema
 from signoff_server.store.engines import SqliteFile

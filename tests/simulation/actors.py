@@ -7,14 +7,14 @@ from decimal import Decimal
 from sqlalchemy import text
 
 from signoff_server.core.intent import Intent
-from signoff_server.desk.actions import act
-from signoff_server.desk.amend import decrease_order
-from signoff_server.desk.cancel import cancel_all
-from signoff_server.desk.deadman import set_deadman
-from signoff_server.desk.requests import get_request, withdraw
-from signoff_server.desk.stage import stage
-from signoff_server.desk.submit import Submission, submit
-from signoff_server.desk.ticket import get_ticket
+from signoff_server.desk.admin.actions import act
+from signoff_server.desk.approval.stage import stage
+from signoff_server.desk.approval.submit import Submission, submit
+from signoff_server.desk.context.requests import get_request, withdraw
+from signoff_server.desk.execution.amend import decrease_order
+from signoff_server.desk.execution.cancel import cancel_all
+from signoff_server.desk.queries.ticket import get_ticket
+from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api import actions
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.policy import Scope

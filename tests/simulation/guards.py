@@ -6,22 +6,18 @@ from textwrap import dedent
 from types import CodeType
 
 from signoff_server.core import limits, lots, market, rules
-from signoff_server.desk import (
-    actions,
-    amend,
-    cash,
-    daily_loss,
-    deadman,
-    decide,
-    dispatch,
-    drift,
-    evidence,
-    fills,
-    latch,
-    repeats,
-    requests,
-)
-from signoff_server.store import ledger, tallies
+from signoff_server.desk.admin import actions
+from signoff_server.desk.approval import decide
+from signoff_server.desk.approval import idempotency as repeats
+from signoff_server.desk.context import halt_state as latch
+from signoff_server.desk.context import requests
+from signoff_server.desk.execution import amend, dispatch
+from signoff_server.desk.posttrade import booking as fills
+from signoff_server.desk.posttrade import cash
+from signoff_server.desk.posttrade import order_updates as evidence
+from signoff_server.desk.posttrade import position_breaks as drift
+from signoff_server.desk.risk import daily_loss, deadman
+from signoff_server.store import ledger, limit_usage
 
 _OF_ORDERS = {
     "an approval needs the key": (actions.act, "hand.must_have_signed()", "pass"),
@@ -45,8 +41,12 @@ _OF_ORDERS = {
     ),
     "a lost reply is unknown, not refused": (evidence.record_answer, "State.UNKNOWN", "State.REFUSED"),
     "a fill counts once": (fills.book_fill, "books.fill_by_ref(tx, account, fill.ref) or ", ""),
-    "waiting and unknown requests reserve": (tallies.tally, "reserved_usd=reserved_usd or", "reserved_usd="),
-    "sent orders use the daily caps": (tallies.tally, "used_usd=used_usd or", "used_usd="),
+    "waiting and unknown requests reserve": (
+        limit_usage.tally,
+        "reserved_usd=reserved_usd or",
+        "reserved_usd=",
+    ),
+    "sent orders use the daily caps": (limit_usage.tally, "used_usd=used_usd or", "used_usd="),
     "positions are capped": (limits._check_position, "if is_closing(market, terms) or", "if True or"),
     "a sell needs its contracts": (limits._check_position, "terms.count > free", "False"),
     "limits are checked again at approval": (decide.approve, "if appraisal.blocker:", "if False:"),

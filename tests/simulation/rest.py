@@ -4,10 +4,10 @@ import asyncio
 from contextlib import nullcontext, suppress
 from decimal import Decimal
 
-from signoff_server.desk.history import get_report
-from signoff_server.desk.overview import get_overview
-from signoff_server.desk.views import request_view
-from signoff_server.store.cases import requests_in
+from signoff_server.desk.context.views import request_view
+from signoff_server.desk.queries.history import get_report
+from signoff_server.desk.queries.overview import get_overview
+from signoff_server.store.requests import requests_in
 from signoff_shared.api import actions
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.errors import Refusal

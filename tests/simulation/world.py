@@ -14,14 +14,14 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlmodel import SQLModel
 
 from signoff_server.config import Config
-from signoff_server.desk.accounts import Account
-from signoff_server.desk.actions import act_signed
-from signoff_server.desk.auditing import verify_stored
-from signoff_server.desk.callers import on_exchange
-from signoff_server.desk.instruments import listings
-from signoff_server.desk.opening import found_desk, take_over
-from signoff_server.desk.overview import get_overview
-from signoff_server.desk.runner import keep_running
+from signoff_server.desk.admin.actions import act_signed
+from signoff_server.desk.context.account import Account
+from signoff_server.desk.context.auth import on_exchange
+from signoff_server.desk.marketdata.instruments import listings
+from signoff_server.desk.queries.overview import get_overview
+from signoff_server.desk.runtime.audit import verify_stored
+from signoff_server.desk.runtime.startup import found_desk, take_over
+from signoff_server.desk.runtime.tasks import keep_running
 from signoff_server.store import journal
 from signoff_server.store.database import Store
 from signoff_server.store.engines import SqliteFile

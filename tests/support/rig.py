@@ -13,13 +13,13 @@ from signoff_console.client import OperatorClient
 from signoff_console.identity import Identity, SealedKey
 from signoff_server.app import running
 from signoff_server.core.intent import Intent
-from signoff_server.desk.callers import authenticate_agent
-from signoff_server.desk.cancel import cancel_due
-from signoff_server.desk.instruments import ids_of
-from signoff_server.desk.reconcile import reconcile
-from signoff_server.desk.stage import stage
-from signoff_server.desk.submit import Submission, submit
-from signoff_server.desk.timers import sweep
+from signoff_server.desk.approval.stage import stage
+from signoff_server.desk.approval.submit import Submission, submit
+from signoff_server.desk.context.auth import authenticate_agent
+from signoff_server.desk.execution.cancel import cancel_due
+from signoff_server.desk.marketdata.instruments import ids_of
+from signoff_server.desk.posttrade.reconcile import reconcile
+from signoff_server.desk.runtime.timers import sweep
 from signoff_server.entry import create_home
 from signoff_server.listening import Address
 from signoff_server.venues.paper import received_orders

@@ -23,7 +23,7 @@ def _cheap_passphrases(monkeypatch):
 
 @pytest.fixture
 async def scout(rig, monkeypatch):
-    monkeypatch.setattr("signoff_server.desk.ticket.CHART_BARS", 3)  # simulating six hours is slow
+    monkeypatch.setattr("signoff_server.desk.queries.ticket.CHART_BARS", 3)  # simulating six hours is slow
     return await rig.add_agent("scout", max_order_usd=Decimal(1000), max_daily_usd=Decimal(10_000))
 
 

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from signoff_server.desk.deadman import set_deadman
+from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api.actions import Reject
 from tests.support.rig import PERP
 

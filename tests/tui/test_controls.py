@@ -3,8 +3,8 @@
 import re
 from decimal import Decimal
 
-from signoff_server.desk.callers import authenticate_agent
-from signoff_server.desk.deadman import set_deadman
+from signoff_server.desk.context.auth import authenticate_agent
+from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api.actions import Halt
 from signoff_shared.codes import Code
 from signoff_shared.orders import State

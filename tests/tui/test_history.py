@@ -1,6 +1,6 @@
 """The journal, a request's story, the time away, and how the console calls for attention."""
 
-from signoff_server.desk.deadman import set_deadman
+from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api.actions import Reject
 from tests.tui.driver import open_console
 

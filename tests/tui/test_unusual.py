@@ -4,7 +4,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from signoff_console.cli.ticket import show_stakes, show_ticket
-from signoff_server.desk.submit import Submission
+from signoff_server.desk.approval.submit import Submission
 from signoff_server.venues.protocol import Unknown
 from signoff_shared.api.actions import AddAgent
 from signoff_shared.clock import SECOND_NS
@@ -108,7 +108,9 @@ async def test_a_ticket_knows_an_rfq_and_names_the_market_beside_its_question(
 
 
 async def test_each_account_of_an_agent_shows_its_mode(tmp_path, monkeypatch):
-    monkeypatch.setattr("signoff_server.desk.agents._check_accounts", lambda *_: None)  # both are simulated
+    monkeypatch.setattr(
+        "signoff_server.desk.admin.agents._check_accounts", lambda *_: None
+    )  # both are simulated
     async with Rig(tmp_path, config=FROZEN_PAPER + FROZEN_PAPER.replace("s.paper", "s.second")) as rig:
         await rig.act(AddAgent(name="punter", account="paper", more_accounts=["second"], toolset="parlayx"))
         async with open_console(rig) as console:

@@ -3,8 +3,8 @@
 import pytest
 
 from signoff_console.tui.keys import COMMANDS
-from signoff_server.desk.requests import withdraw
-from signoff_server.desk.submit import Submission
+from signoff_server.desk.approval.submit import Submission
+from signoff_server.desk.context.requests import withdraw
 from signoff_server.store.records import InstrumentRow
 from signoff_shared.api.actions import Reject
 from signoff_shared.orders import State

@@ -8,7 +8,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.responses import Response
 from starlette.types import Message, Scope, Send
 
-from signoff_server.desk.desk import Desk
+from signoff_server.desk.context.desk import Desk
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.greeting import HEADER, MASKED_HEADER, SCHEME, Call, Greeting, is_challenge_of

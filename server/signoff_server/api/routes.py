@@ -18,14 +18,15 @@ from signoff_server.api.guard import problem_response
 from signoff_server.api.long_actions import LongActions
 from signoff_server.api.metrics import exposition
 from signoff_server.api.reasons import read_action
-from signoff_server.desk import actions, history
-from signoff_server.desk.accounts import or_none
-from signoff_server.desk.callers import authenticate_operator
-from signoff_server.desk.desk import Desk
-from signoff_server.desk.markets import browse
-from signoff_server.desk.operators import list_operators
-from signoff_server.desk.overview import get_overview
-from signoff_server.desk.ticket import get_ticket
+from signoff_server.desk.admin import actions
+from signoff_server.desk.admin.operators import list_operators
+from signoff_server.desk.context.account import or_none
+from signoff_server.desk.context.auth import authenticate_operator
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.marketdata.markets import browse
+from signoff_server.desk.queries import history
+from signoff_server.desk.queries.overview import get_overview
+from signoff_server.desk.queries.ticket import get_ticket
 from signoff_shared import VERSION
 from signoff_shared.api import views
 from signoff_shared.api.actions import Outcome, Signed

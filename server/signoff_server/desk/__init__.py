@@ -1,1 +1,1 @@
-"""The use cases, one a file. Only these touch the store and the venues."""
+"""The use cases, in layers. Each imports only those below it; pyproject.toml has the order."""

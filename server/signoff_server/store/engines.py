@@ -9,7 +9,7 @@ from typing import Self
 from sqlalchemy import URL, Engine, TextClause, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError
 
-from signoff_server.store.prebuilt import run_prebuilt
+from signoff_server.store.compiled import run_prebuilt
 
 _BUSY_TIMEOUT_S = 2
 _BEGIN_WRITING, _BEGIN_READING = text("BEGIN IMMEDIATE"), text("BEGIN")

@@ -5,9 +5,9 @@ from sqlmodel import col
 
 from signoff_server.core.lifecycle import GUESS_WATCHED_NS, IN_DOUBT, IN_FLIGHT
 from signoff_server.store.columns import is_among
+from signoff_server.store.limit_usage import IS_SAID_TO_REST
 from signoff_server.store.records import LegRow, OrderRow, RequestRow
 from signoff_server.store.tables import LegTable, OrderTable, every
-from signoff_server.store.tallies import IS_SAID_TO_REST
 from signoff_server.store.tx import Tx
 from signoff_shared.orders import OrderStatus, State
 

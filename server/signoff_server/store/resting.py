@@ -9,9 +9,9 @@ from sqlmodel import col
 
 from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.store.columns import is_among, slices
+from signoff_server.store.limit_usage import IS_SAID_TO_REST
 from signoff_server.store.records import OrderRow
 from signoff_server.store.tables import InstrumentTable, LegTable, OrderTable, RequestTable
-from signoff_server.store.tallies import IS_SAID_TO_REST
 from signoff_server.store.tx import Tx
 from signoff_shared.orders import Action, Side, TimeInForce
 

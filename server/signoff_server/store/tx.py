@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 from sqlmodel import col
 
-from signoff_server.store.prebuilt import run_prebuilt
+from signoff_server.store.compiled import run_prebuilt
 from signoff_server.store.records import Edits, EntryRow, Record
 from signoff_server.store.tables import EntryTable, every, table_of
 from signoff_shared.journal import GENESIS_HASH, Entry, EventKind, Head

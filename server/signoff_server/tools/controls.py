@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from signoff_server.core.limits import Standing
-from signoff_server.desk import deadman
+from signoff_server.desk.risk import deadman
 from signoff_server.tools.arguments import AsWhole
 from signoff_server.tools.camel_case import CamelArguments, CamelResult, Time
 from signoff_server.tools.registry import Call, tool

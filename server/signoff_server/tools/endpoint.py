@@ -15,8 +15,8 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
-from signoff_server.desk.callers import authenticate_agent
-from signoff_server.desk.desk import Desk
+from signoff_server.desk.context.auth import authenticate_agent
+from signoff_server.desk.context.desk import Desk
 from signoff_server.tools import nord, parlayx, sphinx
 from signoff_server.tools.rate_limit import RateLimiter
 from signoff_server.tools.registry import Call, Tool, Toolset, logged

@@ -8,9 +8,9 @@ from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel
 
-from signoff_server.desk import markets
-from signoff_server.desk.callers import Caller
-from signoff_server.desk.desk import Desk
+from signoff_server.desk.context.auth import Caller
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.marketdata import markets
 from signoff_server.tools.arguments import Arguments
 from signoff_shared.codes import Code
 from signoff_shared.errors import Problem, Refusal

@@ -2,8 +2,8 @@
 
 from unittest.mock import patch
 
-from signoff_server.desk import submit
-from signoff_server.desk.trails import Trails
+from signoff_server.desk.approval import submit
+from signoff_server.desk.queries.order_chains import Trails
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from tests.support.faults import Hold

@@ -2,7 +2,7 @@
 
 import parlayx as sdk
 
-from signoff_server.desk.callers import authenticate_agent
+from signoff_server.desk.context.auth import authenticate_agent
 from signoff_server.tools.parlayx import TOOLSET
 from signoff_server.tools.registry import Call
 from signoff_shared.api.actions import SetAgent

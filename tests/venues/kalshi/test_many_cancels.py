@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from signoff_server.api import long_actions
-from signoff_server.desk import accounts
+from signoff_server.desk.context import account
 from signoff_shared.api.actions import Cancel, Halt
 from tests.support.rig import eventually
 from tests.venues.kalshi.listings import FED
@@ -72,7 +72,7 @@ async def test_a_refused_batch_is_split(resting, fault, times, batches, singles)
 
 async def test_the_wait_for_the_rate_limit_is_no_time_out_and_shows_progress(resting, monkeypatch):
     rig, venue, _ = await resting(105, write_tokens_per_s=100)
-    monkeypatch.setattr(accounts, "READ_TIMEOUT_S", 1)  # the last batch waits longer than this
+    monkeypatch.setattr(account, "READ_TIMEOUT_S", 1)  # the last batch waits longer than this
     monkeypatch.setattr(long_actions, "PROGRESS_EVERY_S", 0.2)
     said = []
 

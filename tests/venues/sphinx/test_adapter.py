@@ -9,8 +9,8 @@ import pytest
 from pydantic import ValidationError
 
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk import deadman
-from signoff_server.desk.accounts import or_none
+from signoff_server.desk.context.account import or_none
+from signoff_server.desk.risk import deadman
 from signoff_server.venues.protocol import Accepted, Refused, Unknown
 from signoff_server.venues.sphinx.link import Declined
 from signoff_server.venues.sphinx.settings import SphinxSettings

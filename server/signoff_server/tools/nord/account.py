@@ -6,8 +6,9 @@ from typing import Literal
 from pydantic import Field
 
 from signoff_server.core.records import Session
-from signoff_server.desk import markets, portfolio
-from signoff_server.desk.standing import get_standing
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.queries import portfolio
+from signoff_server.desk.risk.limit_usage import get_standing
 from signoff_server.tools.camel_case import CamelArguments, CamelResult
 from signoff_server.tools.nord.ids import instrument_of, is_perpetual, market_id_of
 from signoff_server.tools.nord.shapes import Answer, Digits, Page, PageArguments, SentId, answer

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from signoff_server.desk.standing import get_standing
+from signoff_server.desk.risk.limit_usage import get_standing
 from signoff_server.tools import controls
 from signoff_server.tools.camel_case import CamelArguments, CamelResult
 from signoff_server.tools.controls import Budget, Deadman

@@ -3,8 +3,8 @@
 An agent may have Nord's ids built in. Under Signoff's numbering they would name other markets.
 """
 
-from signoff_server.desk import markets
-from signoff_server.desk.instruments import ref_of
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.marketdata.instruments import ref_of
 from signoff_server.tools.nord.errors import looking_for, not_found
 from signoff_server.tools.registry import Call
 from signoff_shared.api.views import InstrumentView

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from signoff_server.core.market import Book, Level, Market
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk import markets
-from signoff_server.desk.instruments import Listing
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.marketdata.instruments import Listing
 from signoff_server.tools.arguments import AnyCase
 from signoff_server.tools.camel_case import CamelArguments, CamelResult, Time
 from signoff_server.tools.nord.ids import instrument_of, market_id_of

@@ -4,8 +4,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from signoff_server.desk import markets, portfolio
-from signoff_server.desk.accounts import or_none
+from signoff_server.desk.context.account import or_none
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.queries import portfolio
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.nord.ids import is_perpetual, market_id_of
 from signoff_server.tools.nord.markets import MarketMode, mode_of

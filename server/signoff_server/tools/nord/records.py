@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from signoff_server.desk import portfolio
-from signoff_server.desk.accounts import or_none
+from signoff_server.desk.context.account import or_none
+from signoff_server.desk.queries import portfolio
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.nord.errors import Error
 from signoff_server.tools.nord.ids import market_id_of

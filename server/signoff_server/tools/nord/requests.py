@@ -5,9 +5,10 @@ from typing import Annotated
 from pydantic import Field
 
 from signoff_server.core.lifecycle import IN_DOUBT
-from signoff_server.desk import portfolio, requests
-from signoff_server.desk.accounts import or_none
-from signoff_server.desk.reconcile import catch_up
+from signoff_server.desk.context import requests
+from signoff_server.desk.context.account import or_none
+from signoff_server.desk.posttrade.reconcile import catch_up
+from signoff_server.desk.queries import portfolio
 from signoff_server.tools.arguments import AsNumber
 from signoff_server.tools.camel_case import CamelArguments
 from signoff_server.tools.nord.errors import looking_for

@@ -7,11 +7,12 @@ from pydantic import Field, WithJsonSchema, model_validator
 
 from signoff_server.core.intent import Intent
 from signoff_server.core.market import BPS
-from signoff_server.desk import cancel, markets
-from signoff_server.desk.accounts import or_none
-from signoff_server.desk.instruments import Listing
-from signoff_server.desk.stage import Preview, stage
-from signoff_server.desk.submit import Submission, submit
+from signoff_server.desk.approval.stage import Preview, stage
+from signoff_server.desk.approval.submit import Submission, submit
+from signoff_server.desk.context.account import or_none
+from signoff_server.desk.execution import cancel
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.marketdata.instruments import Listing
 from signoff_server.tools.arguments import AnyCase, AsWhole, invalid
 from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.nord.errors import Error, restate

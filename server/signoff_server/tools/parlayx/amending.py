@@ -5,8 +5,9 @@ from decimal import Decimal
 from pydantic import Field
 
 from signoff_server.core.intent import Intent
-from signoff_server.desk import amend, requests
-from signoff_server.desk.trails import Version
+from signoff_server.desk.context import requests
+from signoff_server.desk.execution import amend
+from signoff_server.desk.queries.order_chains import Version
 from signoff_server.tools.arguments import invalid
 from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.parlayx.cancelling import withdraw

@@ -7,8 +7,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from signoff_server.desk import cancel, requests
-from signoff_server.desk.trails import Trail, Version
+from signoff_server.desk.context import requests
+from signoff_server.desk.execution import cancel
+from signoff_server.desk.queries.order_chains import Trail, Version
 from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.parlayx.exchanges import Exchange, Place
 from signoff_server.tools.parlayx.orders import LIVE, Order, find_order

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Self, get_args
 from pydantic import BaseModel, create_model
 
 from signoff_server.core.records import Balance
-from signoff_server.desk import portfolio
-from signoff_server.desk.reconcile import catch_up
+from signoff_server.desk.posttrade.reconcile import catch_up
+from signoff_server.desk.queries import portfolio
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx import ids
 from signoff_server.tools.parlayx.cancelling import A_SWEEP, Swept, cancel_each, cancel_within

@@ -5,9 +5,9 @@ from typing import Literal, Self
 from pydantic import Field
 
 from signoff_server.core.limits import Standing
-from signoff_server.desk import markets
-from signoff_server.desk.accounts import or_none
-from signoff_server.desk.standing import get_standing
+from signoff_server.desk.context.account import or_none
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.risk.limit_usage import get_standing
 from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.controls import Budget
 from signoff_server.tools.parlayx.exchanges import EXCHANGES, closed_everywhere

@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 from signoff_server.core import sports as catalogue
 from signoff_server.core.market import Names
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk import markets, sports
-from signoff_server.desk.instruments import Listing
+from signoff_server.desk.marketdata import markets, sports
+from signoff_server.desk.marketdata.instruments import Listing
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.exchanges import (
     EXCHANGES,

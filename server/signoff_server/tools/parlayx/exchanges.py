@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from signoff_server.core.market import Names
-from signoff_server.desk import markets
-from signoff_server.desk.callers import on_exchange
-from signoff_server.desk.trails import Trails
+from signoff_server.desk.context.auth import on_exchange
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.queries.order_chains import Trails
 from signoff_server.tools.registry import Call, Effect, Handler, Tool, tool
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

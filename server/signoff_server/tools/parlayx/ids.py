@@ -2,7 +2,7 @@
 
 import re
 
-from signoff_server.desk.trails import Key
+from signoff_server.desk.queries.order_chains import Key
 from signoff_shared.journal import sha256
 
 _LEG, _OUTSIDE_ORDER, _FILL = 1, 2, 3

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from signoff_server.core.intent import Intent
-from signoff_server.desk import portfolio
+from signoff_server.desk.queries import portfolio
 from signoff_server.tools.arguments import invalid
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.common import Cash, Dialect, FillRow, Filter, PositionRow, sweep_tool

@@ -8,8 +8,8 @@ from pydantic import Field, model_validator
 from signoff_server.core.intent import Intent
 from signoff_server.core.market import Market
 from signoff_server.core.records import Balance, MarketQuery
-from signoff_server.desk import markets
-from signoff_server.desk.accounts import or_none
+from signoff_server.desk.context.account import or_none
+from signoff_server.desk.marketdata import markets
 from signoff_server.tools.arguments import invalid
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.cancelling import A_SWEEP, cancel_each, cancel_within

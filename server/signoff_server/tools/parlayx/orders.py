@@ -7,8 +7,8 @@ from typing import Literal, Self
 from pydantic import Field
 
 from signoff_server.core.market import Names
-from signoff_server.desk import markets
-from signoff_server.desk.trails import Trail, Version
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.queries.order_chains import Trail, Version
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx import ids
 from signoff_server.tools.parlayx.exchanges import Exchange

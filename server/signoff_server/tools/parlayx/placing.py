@@ -8,8 +8,8 @@ from typing import Annotated, Literal, Self, TypeVar
 from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 
 from signoff_server.core.intent import Intent
-from signoff_server.desk.submit import Submission, submit
-from signoff_server.desk.trails import Version
+from signoff_server.desk.approval.submit import Submission, submit
+from signoff_server.desk.queries.order_chains import Version
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.outcomes import cut_notice, leg_summary, reject_code
 from signoff_server.tools.parlayx.errors import failure

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, WithJsonSchema, model_validator
 
 from signoff_server.core.intent import Intent
-from signoff_server.desk import sports
+from signoff_server.desk.marketdata import sports
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.common import Cash, Dialect, Filter, PositionRow, ShareFill, sweep_tool
 from signoff_server.tools.parlayx.exchanges import PROPHETX, Place, find_token, token_of

@@ -9,9 +9,10 @@ from typing import Annotated
 from pydantic import Field
 
 from signoff_server.core.market import Names
-from signoff_server.desk import markets, portfolio
-from signoff_server.desk.accounts import or_none
-from signoff_server.desk.trails import Key
+from signoff_server.desk.context.account import or_none
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.queries import portfolio
+from signoff_server.desk.queries.order_chains import Key
 from signoff_server.tools.arguments import AsWhole, invalid
 from signoff_server.tools.parlayx import ids
 from signoff_server.tools.parlayx.exchanges import Exchange, Place

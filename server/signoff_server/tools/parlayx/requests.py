@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from signoff_server.desk import requests
+from signoff_server.desk.context import requests
 from signoff_server.tools.arguments import AsNumber, Positive
 from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.parlayx.exchanges import EXCHANGES

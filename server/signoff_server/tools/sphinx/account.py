@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from signoff_server.desk import markets, portfolio
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.queries import portfolio
 from signoff_server.tools.arguments import Arguments, AsWhole, Cursor, Positive
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Number, Pager, Result, fitting, number

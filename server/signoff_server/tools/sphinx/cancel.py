@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from signoff_server.desk import cancel, deadman
+from signoff_server.desk.execution import cancel
+from signoff_server.desk.risk import deadman
 from signoff_server.tools.arguments import Arguments, Positive
 from signoff_server.tools.controls import TtlMs
 from signoff_server.tools.registry import Call, tool

@@ -5,7 +5,8 @@ from typing import Annotated
 from pydantic import Field
 
 from signoff_server.core.records import FundingPayment, FundingTotals
-from signoff_server.desk import markets, portfolio
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.queries import portfolio
 from signoff_server.tools.arguments import Arguments, AsWhole, Cursor, Positive, invalid
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from signoff_server.core.limits import Standing
-from signoff_server.desk.standing import get_standing
+from signoff_server.desk.risk.limit_usage import get_standing
 from signoff_server.tools.arguments import Arguments
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number

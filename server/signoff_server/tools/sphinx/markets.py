@@ -8,9 +8,9 @@ from pydantic import Field
 
 from signoff_server.core.market import Market, MarketState
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk import markets
-from signoff_server.desk.instruments import Listing
-from signoff_server.desk.marks import mark_of
+from signoff_server.desk.marketdata import markets
+from signoff_server.desk.marketdata.instruments import Listing
+from signoff_server.desk.marketdata.marks import mark_of
 from signoff_server.tools.arguments import AnyCase, Arguments, AsWhole, Cursor, Positive
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Number, Result, number

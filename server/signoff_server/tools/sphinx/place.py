@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from signoff_server.desk import markets
-from signoff_server.desk.submit import Submission, submit
+from signoff_server.desk.approval.submit import Submission, submit
+from signoff_server.desk.marketdata import markets
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.sphinx.orders import OrderArguments, prices_in_pips
 from signoff_server.tools.sphinx.outcome import Outcome, outcome

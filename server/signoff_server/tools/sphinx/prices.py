@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from signoff_server.core.market import Level
 from signoff_server.core.records import RESOLUTION_S, Candle, Resolution
-from signoff_server.desk import markets
+from signoff_server.desk.marketdata import markets
 from signoff_server.tools.arguments import AnyCase, AsWhole, Cursor, invalid
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Number, Result, number

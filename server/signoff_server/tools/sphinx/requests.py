@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, WithJsonSchema, model_validator
 
-from signoff_server.desk import requests
+from signoff_server.desk.context import requests
 from signoff_server.tools.arguments import AnyCase, Arguments, AsNumber, AsWhole, Cursor, Positive
 from signoff_server.tools.outcomes import reason
 from signoff_server.tools.registry import Call, tool

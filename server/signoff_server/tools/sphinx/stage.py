@@ -7,8 +7,8 @@ from pydantic import Field, JsonValue, model_validator
 
 from signoff_server.core.market import BPS, Book
 from signoff_server.core.valuation import Execution, MarginPreview, walk
-from signoff_server.desk import markets
-from signoff_server.desk.stage import Preview, stage
+from signoff_server.desk.approval.stage import Preview, stage
+from signoff_server.desk.marketdata import markets
 from signoff_server.tools.outcomes import summary
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number

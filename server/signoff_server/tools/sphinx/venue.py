@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from signoff_server.core.records import Observation
-from signoff_server.desk import markets
+from signoff_server.desk.marketdata import markets
 from signoff_server.tools.arguments import Arguments
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number

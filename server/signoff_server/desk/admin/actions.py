@@ -1,0 +1,148 @@
+"""The one door for what operators do: who is asking, what they signed, and which use case that is."""
+
+from typing import assert_never
+
+from pydantic import ValidationError
+
+from signoff_server.desk.admin import adjustments, agents, keys, operators
+from signoff_server.desk.admin.limits import set_limits
+from signoff_server.desk.admin.paper_controls import rehearse
+from signoff_server.desk.admin.shutdown import shut_down
+from signoff_server.desk.approval import decide
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.execution import halt
+from signoff_server.desk.execution.cancel import cancel_for_operator
+from signoff_server.store.records import EntryRow, NonceRow, OperatorRow
+from signoff_server.store.tx import Tx
+from signoff_shared.api import actions
+from signoff_shared.api.actions import AnyAction, Outcome, Signed, Statement
+from signoff_shared.api.views import OperatorView
+from signoff_shared.clock import SECOND_NS
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal, explain_invalid
+from signoff_shared.signing import is_signed_by
+
+STATEMENT_LIFE_NS = 120 * SECOND_NS
+
+
+async def act(desk: Desk, operator: OperatorView, action: AnyAction) -> Outcome:
+    """With the token alone."""
+    _check_not_watch_only(operator)
+    hand = Hand(operator.name)
+    if action.needs_key == "always":
+        hand.must_have_signed()
+    return await _perform(desk, hand, action)
+
+
+async def act_signed(desk: Desk, operator: OperatorView, signed: Signed) -> Outcome:
+    _check_not_watch_only(operator)
+    statement = _read(signed)
+    if statement.operator != operator.name or not is_signed_by(signed, operator.public_key or ""):
+        raise Refusal(Code.SIGNATURE_INVALID, f"The action is not signed with the key of {operator.name}.")
+    await desk.store.write(lambda tx: _spend(desk, tx, statement))
+    seen_seq = await desk.store.read(lambda tx: _checked_head(tx, statement))
+    return await _perform(desk, Hand(operator.name, signed, seen_seq), statement.action)
+
+
+async def recover(desk: Desk, signed: Signed) -> Outcome:
+    """With no token: the recovery code is the whole proof."""
+    statement = _read(signed)
+    operator = await desk.store.read(lambda tx: tx.find(OperatorRow, statement.operator))
+    key = operator.recovery_key if operator and not operator.revoked else None
+    if key is None or not is_signed_by(signed, key) or not isinstance(statement.action, actions.Recover):
+        raise Refusal(
+            Code.SIGNATURE_INVALID,
+            f"That is not the current recovery code of an operator named {statement.operator}.",
+            hint="Check the name and the code. A code works once; another operator can also add you anew.",
+        )
+    await desk.store.write(lambda tx: _spend(desk, tx, statement))
+    return await operators.recover(desk, Hand(statement.operator, signed), statement.action, key)
+
+
+def _check_not_watch_only(operator: OperatorView) -> None:
+    if operator.public_key is None:
+        raise Refusal(Code.READ_ONLY, f"Operator {operator.name} is watch-only.")
+
+
+def _read(signed: Signed) -> Statement:
+    try:
+        return Statement.model_validate_json(signed.statement)
+    except ValidationError as error:
+        raise Refusal(Code.INVALID_ARGUMENT, explain_invalid(error.errors())) from None
+
+
+def _spend(desk: Desk, tx: Tx, statement: Statement) -> None:
+    """In a transaction of its own: a yes that is refused now must not be good later."""
+    flaws = {
+        "The action was signed for another server.": statement.server_id != desk.server_id,
+        "The signature is too old.": abs(tx.now_ns - statement.issued_at_ns) > STATEMENT_LIFE_NS,
+        "The signed action was used before.": tx.find(NonceRow, statement.nonce) is not None,
+    }
+    for cause, is_flawed in flaws.items():
+        if is_flawed:
+            raise Refusal(Code.SIGNATURE_INVALID, cause)
+    tx.add(NonceRow(nonce=statement.nonce))
+
+
+def _checked_head(tx: Tx, statement: Statement) -> int:
+    head = statement.head
+    entry = tx.find(EntryRow, head.seq) if head and 0 < head.seq < 2**62 else None
+    if head is None or entry is None or entry.hash != head.hash:
+        raise Refusal(Code.JOURNAL_MISMATCH, "The journal does not hold the entry that your client last saw.")
+    return head.seq
+
+
+async def _perform(desk: Desk, hand: Hand, action: AnyAction) -> Outcome:
+    match action:
+        case actions.Approve():
+            return await decide.approve(desk, hand, action)
+        case actions.Reject():
+            return await decide.reject(desk, hand, action)
+        case actions.Settle():
+            return await decide.settle(desk, hand, action)
+        case actions.Cancel():
+            return await cancel_for_operator(desk, hand, action)
+        case actions.WriteOff():
+            return await adjustments.write_off(desk, hand, action)
+        case actions.Payout():
+            return await adjustments.book_payout(desk, hand, action)
+        case actions.ExplainCash():
+            return await adjustments.explain_cash(desk, hand, action)
+        case actions.Halt():
+            return await halt.halt(desk, hand, action)
+        case actions.Resume():
+            return await halt.resume(desk, hand, action)
+        case actions.AddAgent():
+            return await agents.add_agent(desk, hand, action)
+        case actions.SetAgent():
+            return await agents.set_agent(desk, hand, action)
+        case actions.RotateAgent():
+            return await agents.rotate_agent(desk, hand, action)
+        case actions.RevokeAgent():
+            return await agents.revoke_agent(desk, hand, action)
+        case actions.SetLimits():
+            return await set_limits(desk, hand, action)
+        case actions.AddOperator():
+            return await operators.add_operator(desk, hand, action)
+        case actions.RevokeOperator():
+            return await operators.revoke_operator(desk, hand, action)
+        case actions.LoadAccounts():
+            return await keys.load_accounts(desk)
+        case actions.Unlock():
+            return await keys.unlock(desk, hand, action)
+        case actions.ShareSeals():
+            return await keys.share_seals(desk, action)
+        case actions.Shutdown():
+            return await shut_down(desk, hand, action)
+        case actions.MovePrice() | actions.ResolveEvent() | actions.SetFault() | actions.ResetPaper():
+            return await rehearse(desk, hand, action)
+        case actions.TryAlerts():
+            if desk.try_alerts is None:
+                hint = 'Add [alerts] with urls = ["…"] to config.toml, and restart the server.'
+                raise Refusal(Code.BAD_SETUP, "No alerts are set up.", hint=hint)
+            return Outcome(message=await desk.try_alerts())
+        case actions.Recover():
+            raise Refusal(Code.SIGNATURE_INVALID, "A recovery is signed with the recovery code, not the key.")
+        case _:
+            assert_never(action)

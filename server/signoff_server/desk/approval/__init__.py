@@ -1,0 +1,1 @@
+"""From an agent's intent to a decision."""

@@ -1,0 +1,211 @@
+"""Turn a staged order into a request. Replay, token, state, limits and reservation are one transaction."""
+
+from signoff_server.core.limits import NEAR_LIMIT, Assessment, Candidate, admission_breach, assess
+from signoff_server.core.rules import Route, heeds_warnings, route
+from signoff_server.core.warnings import grave_warnings
+from signoff_server.desk.approval.idempotency import Submission, Submitted, check_is_new, replay
+from signoff_server.desk.approval.market_names import take_names
+from signoff_server.desk.approval.stage import venue_objection
+from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.desk import SIGNOFF, Desk
+from signoff_server.desk.context.principals import Caller
+from signoff_server.desk.context.requests import is_answered, wait_for
+from signoff_server.desk.context.views import describe, request_view
+from signoff_server.desk.execution.amend import order_to_replace
+from signoff_server.desk.execution.dispatch import clear_to_send
+from signoff_server.desk.risk.deadman import check_sent_since_firing, fire_if_due
+from signoff_server.desk.risk.limit_usage import standing_of
+from signoff_server.desk.risk.pretrade import Review, Sighting, sight_intents
+from signoff_server.store.records import AgentRow, LegRow, RequestRow
+from signoff_server.store.requests import Case
+from signoff_server.store.tx import Tx
+from signoff_shared.clock import DAY_NS, SECOND_NS
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
+from signoff_shared.journal import sha256
+from signoff_shared.money import ZERO, plain, usd
+from signoff_shared.orders import State
+from signoff_shared.proposal import Proposal, ProposedLeg
+
+__all__ = ["MOST_BATCH_ORDERS", "Submission", "Submitted", "submit"]
+
+ANSWER_WAIT_S = 10
+MOST_BATCH_ORDERS = 20
+
+
+async def submit(desk: Desk, caller: Caller, order: Submission) -> Submitted:
+    agent, account = caller.trader, desk.account(caller.account)
+    try:
+        _check_submission(desk, agent, order, desk.clock())
+        sightings = await sight_intents(desk, account, order.intents)
+        objection = None
+        if order.is_prechecked:
+            first = sightings[order.intent.instrument_id]
+            objection = await venue_objection(account, first.market, first.terms_for(order.intent))
+    except Refusal:
+        # A retry must learn what became of its order, however stale its token and even if the venue is down.
+        # It queues behind the writes, because the first try may still be among them.
+        if not (submitted := await desk.store.write(lambda tx: replay(tx, agent, order))):
+            raise
+    else:
+        submitted = await desk.store.write(
+            lambda tx: (
+                replay(tx, agent, order) or _admit(desk, tx, caller, account, order, sightings, objection)
+            )
+        )
+    if is_answered(submitted.request):
+        return submitted
+    waiting = wait_for(
+        desk, submitted.request.pending_id, is_answered, ANSWER_WAIT_S, undone_at_seq=submitted.at_seq
+    )
+    # It may be at the venue by now, so a store that cannot be read must not make this look like a refusal.
+    return Submitted(await or_none(waiting) or submitted.request, submitted.is_replay)
+
+
+def _check_submission(desk: Desk, agent: str, order: Submission, now_ns: int) -> None:
+    if order.confirm_token is not None:
+        desk.tokens.check(agent, order.confirm_token, order.intent, now_ns)
+    if len(order.intents) > MOST_BATCH_ORDERS:
+        cause = f"A batch holds at most {MOST_BATCH_ORDERS} orders."
+        raise Refusal(Code.TOO_LARGE, cause, cap=MOST_BATCH_ORDERS, value=len(order.intents))
+    replaced = [intent.replaces_order_id for intent in order.intents if intent.replaces_order_id]
+    if len(set(replaced)) < len(replaced):
+        raise Refusal(Code.INVALID_ARGUMENT, "The batch replaces one order twice.")
+    for good_till_s in (intent.good_till_s for intent in order.intents):
+        if good_till_s is not None and not 0 < good_till_s * SECOND_NS - now_ns < 366 * DAY_NS:
+            raise Refusal(Code.INVALID_ARGUMENT, "An order can be good till a time within the next year.")
+
+
+def _admit(
+    desk: Desk,
+    tx: Tx,
+    caller: Caller,
+    account: Account,
+    order: Submission,
+    sightings: dict[int, Sighting],
+    objection: Refusal | None,
+) -> Submitted:
+    agent = caller.agent
+    _check_submission(desk, agent, order, tx.now_ns)
+    if (row := tx.get(AgentRow, agent)).revoked:
+        raise Refusal(Code.CREDENTIAL_INVALID)
+    if account.name not in row.accounts:
+        cause = f"This agent has just been moved from account {account.name}. Nothing was placed."
+        raise Refusal(Code.NOT_FOUND, cause, hint="List the markets again, since ids differ by account.")
+    check_is_new(tx, agent, order)
+    timed = fire_if_due(desk, tx, agent)  # else a late sweep would void a request made after the deadline
+    check_sent_since_firing(
+        desk, timed, caller, desk.tokens.issued_at_ns(agent, order.confirm_token), tx.now_ns
+    )
+    standing, review = standing_of(desk, tx, agent, account.name), Review(tx)
+    candidates = review.candidates(agent, order.intents, sightings)
+    assessment = assess(standing, candidates, may_park=True)
+    if refusal := next(iter(assessment.breaches), objection):
+        raise refusal
+    warnings = (
+        review.warnings(agent, candidates, [])
+        if heeds_warnings(standing.policy)
+        else grave_warnings(agent, candidates, tx.now_ns)
+    )
+    way = route(standing, assessment, warnings)
+    if breach := admission_breach(standing, will_wait=way.rule is None):
+        raise breach
+
+    case = _insert(desk, tx, agent, account, order, candidates, assessment, way)
+    _note_near_limits(tx, case, assessment)
+    if way.rule:
+        counts = [leg.count for leg in case.legs]
+        clear_to_send(
+            desk, tx, account, case, counts, f"rule:{way.rule}", f"passed by rule {way.rule}. {way.why}"
+        )
+    else:
+        case.record(tx, "request.pending", SIGNOFF, f"waits for a decision. {way.why}")
+    tx.after_commit(lambda: desk.tokens.forget(agent, order.confirm_token or ""))
+    return Submitted(request_view(tx, case), is_replay=False, at_seq=tx.head().seq)
+
+
+def _insert(
+    desk: Desk,
+    tx: Tx,
+    agent: str,
+    account: Account,
+    order: Submission,
+    candidates: list[Candidate],
+    assessment: Assessment,
+    way: Route,
+) -> Case:
+    proposal = Proposal(
+        agent=agent,
+        account=account.name,
+        venue=account.venue_name,
+        mode=account.mode,
+        legs=[ProposedLeg(market_ref=each.market.ref, terms=each.terms) for each in candidates],
+    )
+    request = RequestRow(
+        agent=agent,
+        account=account.name,
+        venue=account.venue_name,
+        mode=account.mode,
+        state=State.PENDING,
+        digest=proposal.digest,
+        intents=[intent.fields() for intent in order.intents],
+        client_order_id=order.client_order_id,
+        confirm_token_hash=None if order.confirm_token is None else sha256(order.confirm_token),
+        rationale=order.rationale,
+        created_at_ns=tx.now_ns,
+        expires_at_ns=tx.now_ns + desk.config.approval_window_s * SECOND_NS,
+    )
+    tx.add(request)
+    legs = [
+        LegRow(
+            request_id=request.id,
+            state=State.PENDING,
+            changed_at_ns=tx.now_ns,
+            **dict(candidate.terms),
+            label=intent.label,
+            replaced_filled_count=replaced.filled_count if replaced else None,
+            mark_when_asked=candidate.fresh_mark(tx.now_ns),
+            notional_usd=value.notional_usd,
+            charge_usd=value.charge_usd,
+            auto_charge_usd=value.notional_usd if way.rule == "auto_under" else ZERO,
+            is_exit=value.is_exit,
+        )
+        for intent, candidate, value in zip(order.intents, candidates, assessment.values, strict=True)
+        for replaced in [order_to_replace(tx, agent, account.name, candidate.terms)]
+    ]
+    for intent, leg in zip(order.intents, legs, strict=True):
+        if intent.replaced_filled_count not in (None, leg.replaced_filled_count):
+            cause = f"Order {leg.replaces_order_id} has just filled further. Nothing was changed."
+            raise Refusal(Code.ORDER_NOT_OPEN, cause, hint="Read it again.", order_id=leg.replaces_order_id)
+    case = Case(request, [tx.add(leg) for leg in legs])
+    names = take_names(desk, tx, case, [each.market for each in candidates])
+    orders = "; ".join(describe(tx, each.terms) for each in candidates)
+    case.record(
+        tx,
+        "request.submitted",
+        f"agent:{agent}",
+        f"{agent} asks to {orders} ({usd(case.notional_usd)})",
+        {
+            "proposal": proposal.model_dump(mode="json"),
+            "digest": request.digest,
+            "markets": names,
+            "notional_usd": plain(case.notional_usd),
+            "expires_at_ns": request.expires_at_ns,
+            "client_order_id": order.client_order_id,
+            "rationale": order.rationale,
+        },
+    )
+    return case
+
+
+def _note_near_limits(tx: Tx, case: Case, assessment: Assessment) -> None:
+    for use in assessment.uses:
+        if (
+            use.before is not None
+            and use.after is not None
+            and use.before < NEAR_LIMIT * use.cap <= use.after
+        ):
+            share = f"{use.after / use.cap:.0%}"
+            case.record(
+                tx, "limit.near", SIGNOFF, f'takes {case.request.agent}\'s limit "{use.label}" to {share}'
+            )

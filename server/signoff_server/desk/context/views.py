@@ -1,0 +1,124 @@
+"""Rows as agents and operators see them."""
+
+from signoff_server.store.orders import order_of_leg
+from signoff_server.store.records import AgentRow, FillRow, InstrumentRow, LegRow, OrderRow
+from signoff_server.store.requests import Case
+from signoff_server.store.tx import Tx
+from signoff_shared.api.views import (
+    DeadmanView,
+    FillView,
+    InstrumentView,
+    LegView,
+    OrderView,
+    OrderWarning,
+    RequestView,
+)
+from signoff_shared.money import quantity
+from signoff_shared.orders import State, Terms
+
+_OUTCOMES = {
+    State.PENDING: "waiting for a decision",
+    State.APPROVED: "approved, not yet sent",
+    State.SENDING: "being sent",
+    State.UNKNOWN: "unknown: it may have been placed",
+    State.ACCEPTED: "placed, by an operator's word",
+}
+
+
+def instrument_view(tx: Tx, instrument_id: int) -> InstrumentView:
+    return as_instrument_view(tx.get(InstrumentRow, instrument_id))
+
+
+def as_instrument_view(row: InstrumentRow) -> InstrumentView:
+    return InstrumentView(instrument_id=row.id, **vars(row))
+
+
+def order_view(tx: Tx, order: OrderRow) -> OrderView:
+    return OrderView.model_validate(
+        vars(order)
+        | {
+            "order_id": order.id,
+            "instrument": instrument_view(tx, order.instrument_id),
+            "resting_count": order.resting_count,
+        }
+    )
+
+
+def fill_view(tx: Tx, fill: FillRow) -> FillView:
+    return FillView.model_validate(
+        vars(fill) | {"fill_id": fill.id, "instrument": instrument_view(tx, fill.instrument_id)}
+    )
+
+
+def deadman_view(agent: AgentRow, now_ns: int) -> DeadmanView:
+    """A timer that is due counts as disarmed, even before the sweep has fired it."""
+    is_armed = agent.deadman_due_ns is not None and now_ns < agent.deadman_due_ns
+    return DeadmanView(
+        armed=is_armed,
+        ttl_ms=agent.deadman_ttl_ms if is_armed else 0,
+        expires_at_ns=agent.deadman_due_ns if is_armed else None,
+        fired_count=agent.deadman_fired_count,
+        last_fired_at_ns=agent.deadman_fired_at_ns,
+        tripped=agent.deadman_tripped,
+    )
+
+
+def request_view(tx: Tx, case: Case, warnings: list[OrderWarning] | None = None) -> RequestView:
+    request = case.request
+    legs = [leg_view(tx, leg) for leg in case.legs]
+    return RequestView(
+        pending_id=request.id,
+        digest=request.digest,
+        state=request.state,
+        agent=request.agent,
+        account=request.account,
+        mode=request.mode,
+        legs=legs,
+        notional_usd=case.notional_usd,
+        client_order_id=request.client_order_id,
+        rationale=request.rationale,
+        created_at_ns=request.created_at_ns,
+        expires_at_ns=request.expires_at_ns,
+        approved_by=list(request.approvals),
+        decided_by=request.decided_by,
+        decided_at_ns=request.decided_at_ns,
+        reason=request.reason,
+        outcome="; ".join(dict.fromkeys(map(_outcome, legs))),
+        warnings=warnings or [],
+    )
+
+
+def describe(tx: Tx, terms: Terms) -> str:
+    """For the journal: "BUY 400 YES at $0.62 or better, GTC on FED-MAR"."""
+    instrument = instrument_view(tx, terms.instrument_id)
+    return f"{terms.headline(instrument.kind)} on {instrument.symbol}"
+
+
+def order_outcome(order: OrderView | OrderRow) -> str:
+    canceled_count = order.count - order.filled_count - order.resting_count
+    parts = (("filled", order.filled_count), ("resting", order.resting_count), ("canceled", canceled_count))
+    return ", ".join(f"{quantity(count)} {word}" for word, count in parts if count > 0)
+
+
+def leg_view(tx: Tx, leg: LegRow) -> LegView:
+    order = order_of_leg(tx, leg.id) if leg.state is State.ACCEPTED else None
+    return LegView(
+        instrument=instrument_view(tx, leg.instrument_id),
+        terms=leg.terms,
+        approved_count=leg.approved_count,
+        notional_usd=leg.notional_usd,
+        state=leg.state,
+        refusal_code=leg.refusal_code,
+        refusal=leg.refusal,
+        order=order_view(tx, order) if order else None,
+        sent_at_ns=leg.sent_at_ns,
+        answered_at_ns=leg.answered_at_ns,
+    )
+
+
+def _outcome(leg: LegView) -> str:
+    if leg.order:
+        return order_outcome(leg.order)
+    if leg.state is State.REFUSED:
+        return f"refused, not placed ({leg.refusal_code})"
+    return _OUTCOMES.get(leg.state, f"{leg.state}, not placed")

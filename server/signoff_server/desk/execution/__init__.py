@@ -1,0 +1,1 @@
+"""To the venue: send, amend, cancel and halt."""

@@ -1,0 +1,1 @@
+"""Public reads of a venue: instruments, books and marks."""

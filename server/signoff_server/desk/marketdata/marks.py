@@ -1,0 +1,134 @@
+"""Keep a price for each market that an account holds, within what the venue's rate limit allows."""
+
+import asyncio
+from collections.abc import Collection
+from decimal import Decimal
+
+from signoff_server.core.limits import QUOTE_STALE_NS
+from signoff_server.core.market import Book, Market, Quote
+from signoff_server.core.marks import Pricing, price_from
+from signoff_server.core.records import Position
+from signoff_server.desk.context.account import Account, or_none, or_refusal
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.marketdata.instruments import listings
+from signoff_server.desk.marketdata.markets import venue_with
+from signoff_server.venues.protocol import HasQuotes
+from signoff_shared.clock import MINUTE_NS
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
+from signoff_shared.orders import on_side
+
+BOOKS_A_PASS = 8  # each costs two calls to a real venue
+QUOTES_A_CALL = 100
+_UNHELD_PRICE_LIFE_NS = 15 * MINUTE_NS
+
+
+def note_book(
+    account: Account, market: Market, book: Book | None, positions: list[Position], now_ns: int
+) -> Pricing:
+    """`book` is `None` where the market has none. A venue without books may still list a price."""
+    quote = book.quote(market) if book else Quote(None, None, market.last_price, now_ns)
+    value = _venue_value(positions, market.ref)
+    if value is None and book is None and market.state == "trading":
+        value = next(iter(market.indicative_prices), None)
+    is_event = market.kind == "event"
+    return _note(account, market.ref, quote, value, is_event=is_event)
+
+
+def mark_of(desk: Desk, account_name: str, market: Market, book: Book) -> Decimal | None:
+    """The YES price at which the ledger would value it, given this book."""
+    account = desk.account(account_name)
+    positions = account.snapshot.positions if account.snapshot else []
+    mark = note_book(account, market, book, positions, desk.clock()).mark
+    return mark.price if mark else None
+
+
+async def refresh_prices(
+    desk: Desk, account: Account, held: Collection[str], waited_on: list[str], positions: list[Position]
+) -> None:
+    """Markets take turns when there are more than one pass can read. Each mark shows its age."""
+    books = account.books
+    wanted = dict.fromkeys([*held, *waited_on])
+    books.price_turns = {ref: books.price_turns.get(ref, 0) for ref in wanted}
+    turn = max(books.price_turns.values(), default=0) + 1
+    singly = list(wanted)
+    if len(wanted) > BOOKS_A_PASS and account.offers(HasQuotes):
+        # A waiting order's warnings need its whole book.
+        singly = [*await _read_quotes(desk, account, held, positions, turn), *waited_on]
+    singly = sorted(dict.fromkeys(singly), key=books.price_turns.__getitem__)
+    singly = singly if account.capabilities.simulated else singly[:BOOKS_A_PASS]
+    books.price_turns |= dict.fromkeys(singly, turn)
+    await asyncio.gather(*(_read_book(desk, account, ref, positions) for ref in singly))
+    for name in [name for name in books.unread if name.startswith("market ")]:
+        if name.removeprefix("market ") not in wanted:
+            del books.unread[name]
+    books.prices = {
+        ref: pricing
+        for ref, pricing in books.prices.items()
+        if ref in wanted or desk.clock() - pricing.quoted_at_ns < _UNHELD_PRICE_LIFE_NS
+    }
+
+
+async def read_marks(desk: Desk, account: Account, refs: list[str], positions: list[Position]) -> None:
+    """Now, for a reader: a few that have no price, or all of a few."""
+    due = refs if len(refs) <= BOOKS_A_PASS else [ref for ref in refs if ref not in account.books.prices]
+    await asyncio.gather(*(_read_book(desk, account, ref, positions) for ref in due[:BOOKS_A_PASS]))
+
+
+async def _read_quotes(
+    desk: Desk, account: Account, held: Collection[str], positions: list[Position], turn: int
+) -> list[str]:
+    """All that were never read, or else one call's worth. Returns those that the venue left out."""
+    turns, venue = account.books.price_turns, venue_with(account, HasQuotes)
+    due = sorted(held, key=turns.__getitem__)[: max(QUOTES_A_CALL, sum(not turns[ref] for ref in held))]
+    quotes: dict[str, Quote] = {}
+    for start in range(0, len(due), QUOTES_A_CALL):
+        quotes |= await or_none(account.ask(venue.quotes(due[start : start + QUOTES_A_CALL]))) or {}
+    valued = [position for position in positions if position.mark is not None]
+    for ref, quote in quotes.items():
+        _note(account, ref, quote, _venue_value(valued, ref), is_event=_is_event(desk, account, ref))
+        turns[ref] = turn
+    left_out = [ref for ref in due if ref not in quotes]
+    for ref in left_out:
+        _lose_if_stale(desk, account, ref)
+    return left_out
+
+
+async def _read_book(desk: Desk, account: Account, ref: str, positions: list[Position]) -> None:
+    market, book = await asyncio.gather(or_refusal(account.market(ref)), or_refusal(account.book(ref)))
+    if isinstance(market, Refusal):
+        _lose_if_stale(desk, account, ref, is_gone=market.code is Code.NOT_FOUND)
+        account.books.unread[f"market {ref}"] = market.cause
+        return
+    await listings(desk, account, [market])  # it may have been only a placeholder
+    if isinstance(book, Refusal) and book.code is Code.VENUE_UNAVAILABLE:
+        _lose_if_stale(desk, account, ref)
+    else:
+        note_book(account, market, None if isinstance(book, Refusal) else book, positions, desk.clock())
+
+
+def _note(account: Account, ref: str, quote: Quote, value: Decimal | None, *, is_event: bool) -> Pricing:
+    before = account.books.prices.get(ref)
+    pricing = price_from(quote, before.last_mark if before else None, value, is_event=is_event)
+    account.books.prices[ref] = pricing
+    account.books.unread.pop(f"market {ref}", None)
+    return pricing
+
+
+def _lose_if_stale(desk: Desk, account: Account, ref: str, *, is_gone: bool = False) -> None:
+    pricing = account.books.prices.get(ref)
+    if pricing and (is_gone or desk.clock() - pricing.quoted_at_ns > QUOTE_STALE_NS):
+        account.books.prices[ref] = pricing.unquoted(is_event=_is_event(desk, account, ref))
+
+
+def _venue_value(positions: list[Position], ref: str) -> Decimal | None:
+    values = (
+        on_side(held.mark, held.side)
+        for held in positions
+        if held.market_ref == ref and held.mark is not None
+    )
+    return next(values, None)
+
+
+def _is_event(desk: Desk, account: Account, ref: str) -> bool:
+    return desk.instrument_names[desk.instrument_ids[account.name, ref]].kind == "event"

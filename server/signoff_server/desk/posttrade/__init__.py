@@ -1,0 +1,1 @@
+"""Back from the venue: reconcile orders, fills, cash and positions."""

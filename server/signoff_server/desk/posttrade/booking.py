@@ -1,0 +1,243 @@
+"""Book each fill, settlement and payment once, and say in the journal whose it was."""
+
+from collections import defaultdict
+from decimal import Decimal
+from typing import Any
+
+from signoff_server.core.lots import Posting
+from signoff_server.core.records import Fill, Payment, Settlement
+from signoff_server.desk.context.desk import VENUE
+from signoff_server.store import books, ledger
+from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, LegRow, OrderRow, PaymentRow
+from signoff_server.store.tx import Tx
+from signoff_shared.journal import EventKind
+from signoff_shared.money import MICRO, ONE, ZERO, plain, quantity, usd, usd_price
+from signoff_shared.orders import Action, Side, on_side
+
+_UNDATED = "ended:"  # begins the ref of a settlement that bears the time at which Signoff learnt of it
+
+
+def note_progress(tx: Tx, order: OrderRow, filled_count: Decimal) -> None:
+    if filled_count > order.filled_count:
+        order.filled_count, order.updated_at_ns = filled_count, tx.now_ns
+        if order.status == "canceled" and filled_count >= order.count:  # the fill beat the cancel
+            order.status = "filled"
+    order.is_watched = order.status == "open" or order.booked_count < order.filled_count
+
+
+def last_ref(fill: Fill) -> str:
+    """What is in the ledger once all that is known of the fill has been booked."""
+    return f"{fill.ref}:failed" if fill.has_failed else fill.ref
+
+
+def book_fill(tx: Tx, account: str, instrument_id: int, fill: Fill) -> None:
+    row = books.fill_by_ref(tx, account, fill.ref) or _book_trade(tx, account, instrument_id, fill)
+    if fill.has_failed and not row.is_void:
+        _reverse(tx, row, last_ref(fill))
+
+
+def link_early_fills(tx: Tx, order: OrderRow) -> None:
+    """A venue can list a fill before it shows that fill's order."""
+    for row in books.fills_awaiting(tx, order):
+        row.order_id, row.awaited_order_ref = order.id, None
+        order.booked_count += ZERO if row.tag == "reversal" else row.count
+        note_progress(tx, order, order.booked_count)
+
+
+def give_fills_to_agent(tx: Tx, order: OrderRow) -> None:
+    """An order that was booked as outside has turned out to be an agent's."""
+    for row in books.fills_of_order(tx, order.id):
+        row.agent = order.agent
+        if row.side != order.side and row.price is not None:  # in the words of the agent's order
+            row.side, row.action, row.price = order.side, _opposite(row.action), ONE - row.price
+    ledger.rebuild_instrument(tx, order.instrument_id)
+
+
+def breaks_to_settle(tx: Tx, account_name: str, instrument_id: int) -> list[FillRow]:
+    """Those that a settlement would explain: none from before one that is booked already."""
+    account = tx.get(AccountRow, account_name)
+    settled = [row.id for row in books.adjustments(tx, account, "settlement", instrument_id)]
+    breaks = books.adjustments(tx, account, "break", instrument_id)
+    return [row for row in breaks if row.id > max(settled, default=0)]
+
+
+def book_settlement(
+    tx: Tx, account: str, instrument_id: int, settlement: Settlement, *, is_undated: bool = False
+) -> None:
+    """It closes whatever is held, so booking it again does nothing."""
+    if not books.holdings_in(tx, instrument_id):  # if they left unexplained, this explains it
+        for row in breaks_to_settle(tx, account, instrument_id):
+            row.is_void = True
+            ledger.post_fill(tx, row)
+    if held := books.holdings_in(tx, instrument_id):
+        count = sum((holding.count for holding in held), ZERO)
+        row = FillRow(
+            account=account,
+            generation=tx.get(AccountRow, account).generation,
+            ref=f"{_UNDATED if is_undated else 'settlement:'}{tx.head().seq}",
+            order_id=None,
+            agent=None,
+            instrument_id=instrument_id,
+            side="yes",
+            action="sell" if count > 0 else "buy",
+            count=abs(count),
+            price=settlement.price,
+            tag="settlement",
+            at_ns=max(settlement.at_ns, books.last_trade_at_ns(tx, instrument_id)),
+        )
+        _record(tx, row, ledger.post_fill(tx, tx.add(row)))
+
+
+def book_payment(tx: Tx, account_name: str, instrument_id: int | None, payment: Payment) -> PaymentRow:
+    account = tx.get(AccountRow, account_name)
+    if account.cash_opened_at_ns is not None and payment.at_ns < account.cash_opened_at_ns:
+        account.cash_opened_at_ns = None  # it may be in the cash that the account came with
+    row = PaymentRow(
+        account=account.name,
+        generation=account.generation,
+        ref=payment.ref,
+        kind=payment.kind,
+        instrument_id=instrument_id,
+        amount_usd=payment.amount_usd.quantize(MICRO),
+        at_ns=payment.at_ns,
+    )
+    ledger.post_payment(tx, tx.add(row))
+    return row
+
+
+def record_payment(tx: Tx, row: PaymentRow) -> None:
+    market = "" if row.instrument_id is None else f" on {tx.get(InstrumentRow, row.instrument_id).symbol}"
+    tx.record(
+        "payment",
+        VENUE,
+        f"{row.kind.capitalize()}{market}: {usd(row.amount_usd, signed=True)}",
+        account=row.account,
+        data={"kind": row.kind, "instrument_id": row.instrument_id, "amount_usd": plain(row.amount_usd)},
+    )
+
+
+def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> FillRow:
+    account = tx.get(AccountRow, account_name)
+    order = books.order_by_ref(tx, account_name, fill.order_ref) if fill.order_ref else None
+    side, action, price = fill.side, fill.action, fill.price
+    if order:
+        order.booked_count += fill.count
+        note_progress(tx, order, order.booked_count)
+        side, action, price = order.side, order.action, on_side(on_side(price, side), order.side)
+    # A trade from before the account's opening was read may or may not be in it, so that is read again.
+    sent_at_ns = tx.get(LegRow, order.leg_id).sent_at_ns if order and order.leg_id else None
+    traded_at_ns = max(fill.at_ns, sent_at_ns or 0)
+    if traded_at_ns < (account.positions_opened_at_ns or 0):
+        account.positions_opened_at_ns = None
+    if traded_at_ns < (account.cash_opened_at_ns or 0):
+        account.cash_opened_at_ns = None
+    row = FillRow(
+        account=account_name,
+        generation=account.generation,
+        ref=fill.ref,
+        order_id=order.id if order else None,
+        awaited_order_ref=None if order else fill.order_ref,
+        agent=order.agent if order else None,
+        instrument_id=instrument_id,
+        side=side,
+        action=action,
+        count=fill.count,
+        price=price,
+        fee_usd=fill.fee_usd.quantize(MICRO),
+        is_maker=fill.is_maker,
+        tag=fill.tag,
+        at_ns=fill.at_ns,
+    )
+    _keep_settlement_last(tx, account_name, instrument_id, fill.at_ns)
+    _record(tx, row, ledger.post_fill(tx, tx.add(row)))
+    return row
+
+
+def _keep_settlement_last(tx: Tx, account: str, instrument_id: int, traded_at_ns: int) -> None:
+    """If Signoff's clock is behind the venue's, a market's last trade can seem to follow its end."""
+    for row in books.settlements_by(tx, account, instrument_id, traded_at_ns):
+        if row.ref.startswith(_UNDATED):
+            row.at_ns = traded_at_ns + 1
+            ledger.rebuild_instrument(tx, instrument_id)
+
+
+def _opposite(action: Action) -> Action:
+    return "sell" if action == "buy" else "buy"
+
+
+def _reverse(tx: Tx, trade: FillRow, ref: str) -> None:
+    """The opposite fill is only for agents, who may have read the first. Neither is in the books."""
+    trade.is_void = True
+    ledger.post_fill(tx, trade)
+    opposite = {"action": _opposite(trade.action), "fee_usd": -trade.fee_usd}
+    fields: dict[str, Any] = trade.model_dump(exclude={"id"}) | opposite | {"ref": ref, "tag": "reversal"}
+    row = tx.add(FillRow(**fields))
+    what = _contracts(tx, row, row.side, row.count, row.price)
+    summary = f"{row.agent or 'outside'}: a trade of {what} failed after it matched, and is taken back"
+    _record_part(tx, "fill", row, row.agent, summary, count=row.count, fee_usd=row.fee_usd, realised_usd=ZERO)
+
+
+def _record(tx: Tx, row: FillRow, postings: list[Posting]) -> None:
+    """One entry for each owner whose lots it touched."""
+    parts: dict[tuple[str | None, Side], list[Posting]] = defaultdict(list)
+    for posting in postings:
+        parts[posting.lot.owner, posting.lot.side if row.tag == "settlement" else row.side].append(posting)
+    for (owner, side), part in parts.items():
+        count = sum((abs(each.lot.count) for each in part), ZERO)
+        fee_usd = sum((each.fee_usd for each in part), ZERO)
+        realised_usd = sum((each.realised_usd for each in part), ZERO)
+        who, gain = owner or "outside", usd(realised_usd, signed=True)
+        if row.tag == "settlement":
+            summary = f"{who}: {_contracts(tx, row, side, count, part[0].price)} settled, {gain}"
+        else:
+            verb, what = (
+                "bought" if row.action == "buy" else "sold",
+                _contracts(tx, row, side, count, row.price),
+            )
+            trade = f"{verb} {what}, fee {usd(fee_usd)}"
+            if row.tag != "normal":
+                summary = f"{who} {trade} ({row.tag})"
+            elif owner == row.agent:
+                summary = f"{who} {trade}"
+            else:
+                summary = f"{row.agent or 'outside'} {trade}, which closed {who}'s contracts: {gain}"
+        kind: EventKind = "settlement" if row.tag == "settlement" else "fill"
+        _record_part(
+            tx, kind, row, owner, summary, side, count=count, fee_usd=fee_usd, realised_usd=realised_usd
+        )
+
+
+def _contracts(tx: Tx, row: FillRow, side: Side, count: Decimal, price: Decimal | None) -> str:
+    instrument = tx.get(InstrumentRow, row.instrument_id)
+    outcome = f" {side.upper()}" if instrument.kind == "event" else ""
+    return f"{quantity(count)}{outcome} of {instrument.symbol} at {usd_price(price)}"
+
+
+def _record_part(
+    tx: Tx,
+    kind: EventKind,
+    row: FillRow,
+    owner: str | None,
+    summary: str,
+    side: Side | None = None,
+    **amounts: Decimal,
+) -> None:
+    side = side or row.side
+    price = on_side(on_side(row.price or ZERO, row.side), side)
+    tx.record(
+        kind,
+        VENUE,
+        summary,
+        request_id=tx.get(OrderRow, row.order_id).request_id if row.order_id else None,
+        agent=owner,
+        account=row.account,
+        data={
+            "fill_id": row.id,
+            "order_id": row.order_id,
+            "instrument_id": row.instrument_id,
+            "side": side,
+            "action": row.action,
+            "tag": row.tag,
+            **{name: plain(amount) for name, amount in (amounts | {"price": price}).items()},
+        },
+    )

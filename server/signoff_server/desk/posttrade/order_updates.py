@@ -1,0 +1,155 @@
+"""Record what a venue says of an order. Its word may come late, twice or out of order."""
+
+from signoff_server.core.lifecycle import IN_DOUBT
+from signoff_server.core.records import VenueOrder
+from signoff_server.desk.context.desk import SIGNOFF, VENUE, Desk
+from signoff_server.desk.context.views import order_outcome
+from signoff_server.desk.posttrade.booking import (
+    book_fill,
+    give_fills_to_agent,
+    link_early_fills,
+    note_progress,
+)
+from signoff_server.desk.risk.mass_cancel import want_canceled
+from signoff_server.store.books import order_by_ref
+from signoff_server.store.orders import leg_sent_as
+from signoff_server.store.records import InstrumentRow, LegRow, OrderRow, RequestRow
+from signoff_server.store.requests import case_of
+from signoff_server.store.tx import Tx
+from signoff_server.venues.protocol import Accepted, Refused, Unknown
+from signoff_shared.journal import EventKind
+from signoff_shared.money import quantity, usd_price
+from signoff_shared.orders import State
+
+
+def record_answer(desk: Desk, tx: Tx, leg: LegRow, answer: Accepted | Refused | Unknown) -> None:
+    if isinstance(answer, Accepted):
+        account = tx.get(RequestRow, leg.request_id).account
+        record_order(desk, tx, account, leg.instrument_id, answer.order, leg)
+        for fill in answer.fills:
+            book_fill(tx, account, leg.instrument_id, fill)
+    elif isinstance(answer, Unknown):
+        if leg.state is State.SENDING:
+            case_of(tx, leg).move(tx, [leg], State.UNKNOWN, SIGNOFF, f"outcome unknown: {answer.reason}")
+    elif leg.state in IN_DOUBT or leg.was_guessed:
+        leg.refusal_code, leg.refusal, leg.answered_at_ns = answer.code.value, answer.reason, tx.now_ns
+        if leg.state is not State.REFUSED:
+            case_of(tx, leg).move(
+                tx, [leg], State.REFUSED, VENUE, f"refused: {answer.reason}", {"code": answer.code.value}
+            )
+        leg.was_guessed = False
+
+
+def leg_behind(tx: Tx, account: str, seen: VenueOrder) -> LegRow | None:
+    leg = leg_sent_as(tx, seen.identity)
+    return leg if leg and tx.get(RequestRow, leg.request_id).account == account else None
+
+
+def is_news(order: OrderRow | None, seen: VenueOrder) -> bool:
+    """A lagging read can neither reopen an order, nor take back a fill or a decrease."""
+    if order is None or order.is_written_off or seen.filled_count > order.filled_count:
+        return True
+    return order.status == "open" and (seen.status != "open" or seen.count < order.count)
+
+
+def record_order(
+    desk: Desk, tx: Tx, account: str, instrument_id: int, seen: VenueOrder, leg: LegRow | None = None
+) -> OrderRow:
+    order = order_by_ref(tx, account, seen.ref)
+    if order is None:
+        order, leg = new_order(tx, account, instrument_id, seen), leg or leg_behind(tx, account, seen)
+        if leg is None:
+            link_early_fills(tx, tx.add(order))
+            _record(tx, order, "order.outside", f"was placed outside Signoff: {_describe(tx, order)}")
+    else:
+        update_order(tx, order, seen)
+    if leg is not None and order.leg_id is None:
+        _claim(desk, tx, order, leg, can_rest=seen.tif == "gtc")
+    return order
+
+
+def update_order(tx: Tx, order: OrderRow, seen: VenueOrder) -> None:
+    if not is_news(order, seen):
+        return
+    if order.is_written_off:
+        order.status, order.is_written_off, order.ended_at_ns = "open", False, None
+        _record(tx, order, "order.cancel_asked", "was written off, and the venue shows it again")
+    note_progress(tx, order, seen.filled_count)
+    if order.status == seen.status == "open" and seen.count < order.count:
+        order.count = max(seen.count, order.filled_count)
+        _record(tx, order, "order.decreased", f"was decreased: {order_outcome(order)}")
+    if order.status == "open" and seen.status != "open":
+        order.status, order.cancel_problem, order.ended_at_ns = seen.status, None, tx.now_ns
+        order.is_watched = order.booked_count < order.filled_count
+        kind: EventKind = "order.filled" if seen.status == "filled" else "order.canceled"
+        _record(tx, order, kind, f"ended: {order_outcome(order)}")
+
+
+def new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> OrderRow:
+    return OrderRow(
+        account=account,
+        ref=seen.ref,
+        leg_id=None,
+        request_id=None,
+        agent=None,
+        instrument_id=instrument_id,
+        side=seen.side,
+        action=seen.action,
+        limit_price=seen.limit_price,
+        order_type="limit",
+        tif=seen.tif,
+        reduce_only=False,
+        is_exit=False,
+        count=seen.count,
+        filled_count=seen.filled_count,
+        status=seen.status,
+        is_watched=seen.status == "open" or seen.filled_count > 0,
+        created_at_ns=seen.created_at_ns,
+        updated_at_ns=tx.now_ns,
+        ended_at_ns=None if seen.status == "open" else tx.now_ns,
+    )
+
+
+def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, can_rest: bool) -> None:
+    """The order is this leg's. A venue may spell it otherwise (buy NO as sell YES); the leg's words stand."""
+    case = case_of(tx, leg)
+    order.leg_id, order.request_id, order.agent = leg.id, leg.request_id, case.request.agent
+    order.side, order.action, order.limit_price = leg.side, leg.action, leg.limit_price
+    order.order_type, order.tif = leg.order_type, leg.tif
+    order.reduce_only, order.is_exit = leg.reduce_only, leg.is_exit
+    order.good_till_s = leg.good_till_s
+    link_early_fills(tx, tx.add(order))
+    if order.booked_count:
+        give_fills_to_agent(tx, order)
+    leg.refusal_code, leg.refusal, leg.answered_at_ns = None, None, tx.now_ns
+    summary = f"placed as order {order.id}: {order_outcome(order)}"
+    if leg.state is State.ACCEPTED:
+        case.record(tx, "request.accepted", VENUE, summary, {"order_id": order.id})
+    else:
+        # An order that exists outweighs any earlier word that it was not placed.
+        leg.was_guessed = leg.state is State.REFUSED
+        case.move(tx, [leg], State.ACCEPTED, VENUE, summary, {"order_id": order.id})
+    leg.was_guessed = False
+    if leg.cancel_reason and order.status == "open":
+        want_canceled(desk, tx, order, SIGNOFF, leg.cancel_reason)
+    elif can_rest and leg.tif != "gtc" and order.status == "open":
+        want_canceled(desk, tx, order, SIGNOFF, f"It is {leg.tif.upper()}, so none of it may rest.")
+
+
+def _describe(tx: Tx, order: OrderRow) -> str:
+    instrument = tx.get(InstrumentRow, order.instrument_id)
+    side = f" {order.side.upper()}" if instrument.kind == "event" else ""
+    what = f"{order.action.upper()} {quantity(order.count)}{side}"
+    return f"{what} at {usd_price(order.limit_price)} on {instrument.symbol}"
+
+
+def _record(tx: Tx, order: OrderRow, kind: EventKind, what: str) -> None:
+    tx.record(
+        kind,
+        VENUE,
+        f"Order {order.id} {what}",
+        request_id=order.request_id,
+        agent=order.agent,
+        account=order.account,
+        data={"order_id": order.id},
+    )

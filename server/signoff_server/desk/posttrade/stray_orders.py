@@ -1,0 +1,230 @@
+"""Give each stray order to the request that made it, so that the request is not sent a second time.
+
+Where the venue shows client ids, the id tells. Elsewhere only the terms do.
+"""
+
+from dataclasses import replace
+
+from pydantic import JsonValue, TypeAdapter
+
+from signoff_server.core import identity
+from signoff_server.core.lifecycle import IN_DOUBT, UNSENT
+from signoff_server.desk.context.account import Account
+from signoff_server.desk.context.desk import SIGNOFF, VENUE, Desk
+from signoff_server.desk.context.earlier_orders import Stray
+from signoff_server.desk.posttrade.order_updates import new_order, record_order
+from signoff_server.desk.risk.mass_cancel import impose, own_halt, want_canceled
+from signoff_server.store import books, journal, looking_back
+from signoff_server.store.records import LegRow, OrderRow, ServerRow
+from signoff_server.store.requests import Case, open_since
+from signoff_server.store.tx import Tx
+from signoff_shared.clock import MINUTE_NS, utc_day
+from signoff_shared.money import ZERO
+from signoff_shared.orders import State
+from signoff_shared.policy import Scope
+from signoff_shared.proposal import Proposal
+from signoff_shared.text import counted
+
+FORGOTTEN = "Later halts, revocations and changes to limits are forgotten. Check, then resume."
+_SENT_WITHIN_NS = 2 * MINUTE_NS  # of a request's life, allowing for the venue's clock
+_RESTORED = "The store was restored from a backup, and it may have been sent since."
+_SAME_TERMS = (
+    "It was not sent now. The venue has an order with these terms from before this server started, which may "
+    "be an earlier try of it that the store has lost."
+)
+_STRAY = TypeAdapter(Stray)
+
+
+def unique_id(desk: Desk, case: Case, proposal: Proposal, index: int) -> str:
+    """It follows from the stored request and, if the agent named the order, is the same for a retry."""
+    request, label = case.request, case.legs[index].label
+    what: JsonValue = [request.id, request.created_at_ns, request.confirm_token_hash, request.digest, index]
+    if label is not None or request.client_order_id is not None:
+        asked = {key: value for key, value in request.intents[index].items() if key != "instrument_id"}
+        name: JsonValue = [request.client_order_id, index] if label is None else label
+        what = [name, proposal.legs[index].market_ref, dict(asked)]
+    return identity.unique_id(desk.server_id, request.agent, what)
+
+
+def may_be_signoffs(account: Account, stray: Stray) -> bool:
+    shows_id = account.capabilities.shows_client_ids and stray.is_whole
+    return not shows_id or identity.number_in(stray.order.identity) is not None
+
+
+def stored_strays(tx: Tx, account: str) -> dict[str, Stray]:
+    entries = (entry for entry in journal.entries(tx, kinds=["order.found"]) if entry.account == account)
+    return {each.order.ref: each for each in (_STRAY.validate_python(it.data["stray"]) for it in entries)}
+
+
+def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: dict[str, int]) -> None:
+    """Record what a look at the venue found. If it shows that the store was rolled back, all is halted."""
+    cases = open_since(tx, account.name, account.past.since_ns or 0)
+    left = [replace(each, found_at_ns=tx.now_ns) for each in strays]
+    for leg in (leg for case in cases for leg in case.legs_in(*IN_DOUBT) if leg.sent_at_ns):
+        if twin := next((each for each in left if _may_be(desk, each, ids, leg)), None):
+            left.remove(twin)  # the store knows of that send, and reconciliation looks for it
+    is_proven = any(identity.is_made_by(desk.server_id, each.order.identity) for each in left)
+    for is_by_id in (True, False):
+        for case, index in _unsent(cases):
+            if is_by_id:
+                own = _with_id(left, unique_id(desk, case, case.proposal(tx), index))
+            else:
+                own = next(
+                    (each for each in left if _was_sent_for(desk, account, each, ids, case, index)), None
+                )
+            if own:
+                left.remove(own)
+                _adopt(desk, tx, account, own, case, case.legs[index])
+                is_proven = True
+
+    server = tx.get(ServerRow, desk.server_id)
+    is_rolled_back = is_proven or server.backed_up_at_ns is not None
+    if is_rolled_back:  # the halt would void these as not placed
+        for case, index in _unsent(cases):
+            if case.legs[index].state in UNSENT and (twin := _retried(desk, tx, left, ids, case, index)):
+                left[left.index(twin)] = replace(twin, is_taken=True)
+                _doubt(tx, case, case.legs[index], _SAME_TERMS)
+    unowned = [
+        each for each in left if not _keep(desk, tx, account, each, ids, is_rolled_back=is_rolled_back)
+    ]
+    if is_rolled_back and (left or server.backed_up_at_ns is None):  # else it is halted, with no news
+        reason = "" if server.backed_up_at_ns else f"The store seems to have been rolled back. {FORGOTTEN} "
+        reason += f"The venue of {account.name} has {counted(len(strays), 'order')} that the store had lost."
+        if resting := sum(each.order.status == "open" for each in unowned):
+            reason += (
+                f" Of those that rest, {resting} may be outside: `signoff halt --outside-too` cancels them."
+            )
+        server.backed_up_at_ns = server.backed_up_at_ns or account.past.since_ns
+        impose(desk, tx, own_halt(Scope(), "halted", reason, tx.now_ns))
+    _void_what_was_not_sent(tx, cases)
+
+
+def take_stray(desk: Desk, tx: Tx, account: Account, case: Case, index: int) -> bool:
+    """Whether an approved order is a retry of one that the store had lost, and so must not be sent."""
+    leg, proposal = case.legs[index], case.proposal(tx)
+    if leg.state is not State.APPROVED:
+        return False
+    free = [each for each in account.past.strays.values() if each.is_free(tx.now_ns)]
+    if stray := _with_id(free, unique_id(desk, case, proposal, index)):
+        _adopt(desk, tx, account, stray, case, leg)
+    else:
+        ids = {proposal.legs[index].market_ref: leg.instrument_id}
+        if (stray := _retried(desk, tx, free, ids, case, index)) is None:
+            return False
+        _doubt(tx, case, leg, _SAME_TERMS)
+    order = books.order_by_ref(tx, account.name, stray.order.ref)
+    _note(tx, account, replace(stray, is_taken=True), order, f"is held against #{case.request.id}")
+    return True
+
+
+def doubt_unsent(tx: Tx, cases: list[Case]) -> None:
+    """In a store that is known to be restored, until the venue has been asked."""
+    for case, index in _unsent(cases):
+        if case.legs[index].state in UNSENT:
+            case.legs[index].refusal = _RESTORED
+            _doubt(tx, case, case.legs[index], _RESTORED)
+
+
+def _unsent(cases: list[Case]) -> list[tuple[Case, int]]:
+    """However they have ended since: a restored request has often expired by the time that it is found."""
+    return [
+        (case, index)
+        for case in cases
+        for index, leg in enumerate(case.legs)
+        if leg.sent_at_ns is None and leg.state not in (State.ACCEPTED, State.REFUSED)
+    ]
+
+
+def _with_id(strays: list[Stray], unique: str) -> Stray | None:
+    number = identity.number_in(unique)
+    return next((each for each in strays if identity.number_in(each.order.identity) == number), None)
+
+
+def _may_be(desk: Desk, stray: Stray, ids: dict[str, int], leg: LegRow, *, is_retry: bool = False) -> bool:
+    """By its terms. An operator may have approved fewer, and an id that this desk made is another order's."""
+    order, least_count = stray.order, leg.count if is_retry else ZERO
+    return (
+        ids.get(order.market_ref) == leg.instrument_id
+        and not identity.is_made_by(desk.server_id, order.identity)
+        and identity.has_terms(order, leg.terms, least_count=least_count, is_whole=stray.is_whole)
+    )
+
+
+def _was_sent_for(
+    desk: Desk, account: Account, stray: Stray, ids: dict[str, int], case: Case, index: int
+) -> bool:
+    """A venue that gives no time for an order has it placed now. Fills may come long after their order."""
+    request, at_ns, past = case.request, stray.order.created_at_ns, account.past
+    ended_at_ns = min(request.expires_at_ns, request.ended_at_ns or request.expires_at_ns)
+    is_timed = stray.is_whole and at_ns < past.started_at_ns
+    return (
+        request.id <= past.last_request_id
+        and (request.ended_at_ns is None or request.ended_at_ns >= past.started_at_ns)
+        and at_ns >= request.created_at_ns - _SENT_WITHIN_NS
+        and (not is_timed or at_ns <= ended_at_ns + _SENT_WITHIN_NS)
+        and _may_be(desk, stray, ids, case.legs[index])
+    )
+
+
+def _retried(
+    desk: Desk, tx: Tx, strays: list[Stray], ids: dict[str, int], case: Case, index: int
+) -> Stray | None:
+    leg = case.legs[index]
+    if leg.label is None and case.request.client_order_id is None:
+        return None
+    free = (each for each in strays if each.is_free(tx.now_ns))
+    return next((each for each in free if _may_be(desk, each, ids, leg, is_retry=True)), None)
+
+
+def _adopt(desk: Desk, tx: Tx, account: Account, stray: Stray, case: Case, leg: LegRow) -> None:
+    _doubt(tx, case, leg, "The venue has its order, which the store had lost. It was not sent again.")
+    if stray.order.ref in account.past.strays and stray.notional_usd:  # it was counted when it was found
+        leg.charge_usd = ZERO
+    leg.identity, leg.approved_count = stray.order.identity, leg.approved_count or leg.count
+    record_order(desk, tx, account.name, leg.instrument_id, stray.order, leg)
+
+
+def _doubt(tx: Tx, case: Case, leg: LegRow, why: str) -> None:
+    case.request.reason = why
+    if leg.state is not State.UNKNOWN:
+        case.move(tx, [leg], State.UNKNOWN, SIGNOFF, f"may have been sent before: {why}", rolled_back=True)
+
+
+def _keep(
+    desk: Desk, tx: Tx, account: Account, stray: Stray, ids: dict[str, int], *, is_rolled_back: bool
+) -> bool:
+    """Store a stray whose request is lost too. Returns whether it is treated as Signoff's."""
+    seen = stray.order
+    instrument_id, is_ours = ids[seen.market_ref], identity.is_made_by(desk.server_id, seen.identity)
+    if is_ours:
+        order = books.order_by_ref(tx, account.name, seen.ref)
+        order = order or tx.add(new_order(tx, account.name, instrument_id, seen))
+        order.agent = identity.agent_in(desk.server_id, seen.identity or "", looking_back.agent_names(tx))
+        if order.agent:
+            day = utc_day(seen.created_at_ns)
+            looking_back.charge_day(tx, day, order.agent, account.name, account.mode, stray.notional_usd)
+        _note(tx, account, stray, order, "was sent by Signoff, and the store had lost it")
+    else:
+        order = record_order(desk, tx, account.name, instrument_id, seen)
+        _note(
+            tx, account, stray, order, "dates from before this start: Signoff's, if the store was rolled back"
+        )
+    is_treated = is_ours or (is_rolled_back and not account.capabilities.shows_client_ids)
+    if is_treated and order.status == "open":
+        want_canceled(desk, tx, order, SIGNOFF, "The store was rolled back, and had lost this order.")
+    return is_treated
+
+
+def _note(tx: Tx, account: Account, stray: Stray, order: OrderRow | None, what: str) -> None:
+    order_id, agent = (order.id, order.agent) if order else (None, None)
+    data = {"order_id": order_id, "stray": _STRAY.dump_python(stray, mode="json")}
+    tx.record("order.found", VENUE, f"Order {order_id} {what}", agent=agent, account=account.name, data=data)
+    tx.after_commit(lambda: account.past.strays.update({stray.order.ref: stray}))
+
+
+def _void_what_was_not_sent(tx: Tx, cases: list[Case]) -> None:
+    for case, index in _unsent(cases):
+        if (leg := case.legs[index]).state is State.UNKNOWN and leg.refusal == _RESTORED:
+            leg.refusal = case.request.reason = "The store was restored, and the venue shows no order for it."
+            summary, data = f"voided: {leg.refusal}", {"reason": leg.refusal}
+            case.move(tx, [leg], State.VOIDED, SIGNOFF, summary, {**data}, rolled_back=True)

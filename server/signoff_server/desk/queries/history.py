@@ -1,0 +1,103 @@
+"""What has happened: the journal, one request's story, equity over time and the report."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from math import ceil
+
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.context.requests import find_case
+from signoff_server.desk.context.views import fill_view, request_view
+from signoff_server.store import books, journal
+from signoff_server.store.tx import Tx
+from signoff_shared.api.views import JournalPage, Point, Pulse, ReportRow, Story
+from signoff_shared.journal import Entry
+
+PULSE_EVERY_S = 1
+_FOLLOW_PAGE = 200
+_MOST_EQUITY_POINTS = 300
+
+
+async def get_journal(
+    desk: Desk,
+    *,
+    after: int | None = None,
+    before: int | None = None,
+    search: str = "",
+    kinds: Sequence[str] = (),
+    oldest_first: bool = True,
+    limit: int,
+) -> JournalPage:
+    found = await (desk.store.scan if search else desk.store.read)(
+        lambda tx: journal.entries(
+            tx,
+            after=after,
+            before=before,
+            search=search,
+            kinds=kinds,
+            oldest_first=oldest_first,
+            limit=limit + 1,
+        )
+    )
+    return JournalPage(entries=found[:limit], has_more=len(found) > limit)
+
+
+async def count_entries(desk: Desk, after: int) -> dict[str, int]:
+    return await desk.store.scan(lambda tx: journal.counts_by_kind(tx, after))
+
+
+async def follow(desk: Desk, after: int) -> AsyncIterator[Entry | Pulse]:
+    """Every entry after a sequence number, and a pulse each second, until the server stops.
+
+    It reads from the store at its reader's pace, so a reader that stalls holds nothing up.
+    """
+    loop = asyncio.get_running_loop()
+    pulse_at = loop.time()
+    with desk.news.watch() as bell:
+        while not desk.stopping.is_set():
+            if loop.time() >= pulse_at:
+                pulse_at = loop.time() + PULSE_EVERY_S
+                yield Pulse(now_ns=desk.clock(), head=desk.news.head)
+            page = (
+                await get_journal(desk, after=after, limit=_FOLLOW_PAGE)
+                if desk.news.head.seq > after
+                else None
+            )
+            if page and page.entries:
+                for entry in page.entries:
+                    yield entry
+                after = page.entries[-1].seq
+            else:
+                await bell.wait(pulse_at - loop.time())
+
+
+async def get_story(desk: Desk, pending_id: int) -> Story:
+    def read(tx: Tx) -> Story:
+        case = find_case(tx, pending_id)
+        fills = books.fills_of_request(tx, pending_id)
+        return Story(
+            request=request_view(tx, case),
+            entries=journal.entries(tx, request_id=pending_id),
+            fills=[fill_view(tx, fill) for fill in fills],
+        )
+
+    return await desk.store.read(read)
+
+
+async def get_equity(desk: Desk, account_name: str) -> list[Point]:
+    """Oldest first, thinned out, and ending with the latest reading."""
+    account = desk.account(account_name)
+    rows = await desk.store.read(lambda tx: books.equity_readings(tx, account.name))
+    points = [
+        Point(at_ns=at_ns, value=value)
+        for at_ns, value in rows[:: ceil(len(rows) / _MOST_EQUITY_POINTS) or 1]
+    ]
+    latest = account.snapshot
+    equity_usd = latest.equity.exact if latest else None
+    if latest and equity_usd is not None and (not points or latest.as_of_ns > points[-1].at_ns):
+        points.append(Point(at_ns=latest.as_of_ns, value=equity_usd))
+    return points
+
+
+async def get_report(desk: Desk, since_ns: int, until_ns: int) -> list[ReportRow]:
+    """From `since_ns`, and up to but not including `until_ns`."""
+    return await desk.store.scan(lambda tx: books.report(tx, since_ns, until_ns))

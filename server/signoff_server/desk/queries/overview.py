@@ -1,0 +1,125 @@
+"""All that is current, for operators. It asks no venue, so none can delay it."""
+
+from signoff_server.core.alert_wording import standing_alerts
+from signoff_server.core.lifecycle import IN_FLIGHT
+from signoff_server.core.marks import UNBOUNDED
+from signoff_server.desk.context.account import Account
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.context.views import deadman_view, order_view, request_view
+from signoff_server.desk.queries.positions import differences, position_breaks, position_views
+from signoff_server.desk.risk.limit_usage import account_limits, desk_limits
+from signoff_server.desk.risk.pretrade import Review, last_sighting
+from signoff_server.store import totals
+from signoff_server.store.limit_usage import tally
+from signoff_server.store.principals import all_agents
+from signoff_server.store.records import AccountRow, AgentRow, InstrumentRow
+from signoff_server.store.requests import Case, last_ended, requests_by_id, requests_in
+from signoff_server.store.resting import orders_by_id
+from signoff_server.store.tx import Tx
+from signoff_shared.api.views import AccountView, AgentView, OrderWarning, Overview
+from signoff_shared.policy import AgentPolicy
+from signoff_shared.text import clip
+
+RECENT_REQUESTS = 20
+_NOT_READ_YET = OrderWarning(name="no_quote", text="There is no quote, so the price cannot be checked")
+
+
+async def get_overview(desk: Desk, most: int | None = None) -> Overview:
+    """With `most`, it lists only so many waiting requests and resting orders, and counts them all."""
+    return await desk.store.read(lambda tx: _overview(desk, tx, most))
+
+
+def agent_view(desk: Desk, tx: Tx, agent: AgentRow) -> AgentView:
+    name, account = agent.name, desk.accounts.get(agent.accounts[0])
+    taken = tally(tx, agent=name)
+    return AgentView(
+        name=name,
+        account=agent.accounts[0],
+        more_accounts=agent.accounts[1:],
+        mode=account.mode if account else None,
+        toolset=agent.toolset,
+        policy=AgentPolicy.model_validate(agent.policy),
+        revoked=agent.revoked,
+        state=desk.latch.state(name, agent.accounts[0]),
+        daily=taken.daily,
+        auto_daily=taken.auto_daily,
+        orders_today=taken.orders_today,
+        open_orders=taken.resting_orders,
+        reserved_orders=taken.reserved_orders,
+        waiting=taken.waiting,
+        deadman=deadman_view(agent, tx.now_ns),
+        last_seen_ns=desk.last_seen_ns.get(name, agent.last_seen_ns),
+    )
+
+
+def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
+    review = Review(tx)
+    waiting_ids = totals.waiting_ids(tx)
+    order_ids, unconfirmed = totals.resting_ids(tx)
+    waiting, orders = requests_by_id(tx, waiting_ids[:most]), orders_by_id(tx, order_ids[:most])
+    in_flight, recent = requests_in(tx, *IN_FLIGHT), last_ended(tx, RECENT_REQUESTS)
+    overview = Overview(
+        now_ns=tx.now_ns,
+        head=tx.head(),
+        state=desk.latch.state(None, ""),
+        halts=desk.latch.halts,
+        store_problem=desk.store.problem,
+        alerts=[],
+        waiting_count=len(waiting_ids),
+        resting_count=len(order_ids),
+        waiting=[request_view(tx, case, _warnings(desk, tx, review, case)) for case in waiting],
+        in_flight=[request_view(tx, case) for case in in_flight],
+        recent=[request_view(tx, case) for case in recent],
+        orders=[order_view(tx, orders[order_id]) for order_id in order_ids[:most]],
+        positions=[view for account in desk.accounts.values() for view in position_views(desk, tx, account)],
+        agents=[agent_view(desk, tx, row) for row in all_agents(tx)],
+        accounts=[_account_view(desk, tx, account) for account in desk.accounts.values()],
+        limits=desk_limits(desk, tx),
+        live_daily=tally(tx).live_daily,
+    )
+    return overview.model_copy(update={"alerts": list(standing_alerts(overview, unconfirmed))})
+
+
+def _warnings(desk: Desk, tx: Tx, review: Review, case: Case) -> list[OrderWarning]:
+    request, account, candidates = case.request, desk.accounts.get(case.request.account), []
+    for leg in case.legs:
+        sighting = last_sighting(account, tx.get(InstrumentRow, leg.instrument_id).ref) if account else None
+        if sighting is None:
+            return [_NOT_READ_YET]
+        candidates.append(review.candidate(leg.terms, sighting, request.id))
+    return review.warnings(request.agent, candidates, [], request.id, [x.mark_when_asked for x in case.legs])
+
+
+def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
+    snapshot, row = account.snapshot, tx.get(AccountRow, account.name)
+    breaks = position_breaks(tx, row)
+    equity, day_pnl = (snapshot.equity, snapshot.day_pnl) if snapshot else (UNBOUNDED, UNBOUNDED)
+    return AccountView(
+        name=account.name,
+        venue=account.venue_name,
+        mode=account.mode,
+        simulated=account.capabilities.simulated,
+        can_trade=account.can_trade,
+        locked=account.is_locked,
+        state=desk.latch.state(None, account.name),
+        problem=account.problem,
+        as_of_ns=snapshot.as_of_ns if snapshot else None,
+        cash_usd=snapshot.cash_usd if snapshot else None,
+        unredeemed_usd=snapshot.unredeemed_usd if snapshot else None,
+        equity_usd=equity.exact,
+        equity_range=equity.view(),
+        day_pnl_usd=day_pnl.exact,
+        day_pnl_range=day_pnl.view(),
+        unexplained_cash_usd=row.unexplained_cash_usd,
+        position_breaks=breaks,
+        differences=differences(row, breaks),
+        unread=[]
+        if account.problem
+        else [
+            f"{clip(what, 80)} could not be read: {clip(why, 200)}"
+            for what, why in dict(account.books.unread).items()
+        ],
+        daily=tally(tx, account=account.name).account_daily,
+        limits=account_limits(tx, account.name),
+        protection=account.capabilities.protection,
+    )

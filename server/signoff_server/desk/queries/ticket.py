@@ -1,0 +1,157 @@
+"""Everything that an operator needs to answer "should I say yes?"."""
+
+import asyncio
+from collections import Counter
+from dataclasses import replace
+from decimal import Decimal
+from functools import partial
+
+from signoff_server.core import ticket_wording as wording
+from signoff_server.core.limits import Candidate, LegValue
+from signoff_server.core.market import Book
+from signoff_server.core.valuation import MarginPreview, stakes
+from signoff_server.desk.approval.recheck import appraise, endorsements, sight_legs
+from signoff_server.desk.approval.stage import preview_margin, venue_objection
+from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.context.requests import find_case
+from signoff_server.desk.context.views import order_view, request_view
+from signoff_server.desk.marketdata.markets import venue_with
+from signoff_server.desk.risk.pretrade import Sighting
+from signoff_server.store.books import agent_net_usd
+from signoff_server.store.exposure import usual_notional_usd
+from signoff_server.store.records import LegRow, RequestRow
+from signoff_server.store.requests import Case, agents_last_outcomes
+from signoff_server.store.resting import orders_by_id
+from signoff_server.store.tx import Tx
+from signoff_server.venues.protocol import HasCandles
+from signoff_shared.api.sentences import Fact
+from signoff_shared.api.ticket import Depth, Figures, LegTicket, Ticket
+from signoff_shared.api.views import LegView, Point
+from signoff_shared.clock import SECOND_NS, day_start_ns
+from signoff_shared.errors import Refusal
+from signoff_shared.orders import Action, Side, on_side
+
+RECORD_OF_LAST = 20
+DEPTH_LEVELS = 10
+CHART_BARS = 72  # of five minutes
+_CHART_KEEPS = 60
+
+_Outlook = tuple[MarginPreview | None, list[Point]]  # what the venue says of margin, and the price's past
+
+
+async def get_ticket(desk: Desk, pending_id: int, count: Decimal | None = None) -> Ticket:
+    def read_case(tx: Tx) -> tuple[Case, list[Decimal]]:
+        case = find_case(tx, pending_id)
+        # A second operator is shown what the first said yes to.
+        usual = max(endorsements(case).values(), default=[leg.count for leg in case.legs])
+        return case, usual if count is None else [count]
+
+    case, counts = await desk.store.read(read_case)
+    account = desk.account(case.request.account)
+    sightings = [_or_last_book(account, each) for each in await sight_legs(desk, case, fresh=False)]
+    appraisal = await desk.store.read(
+        lambda tx: appraise(desk, tx, find_case(tx, pending_id), sightings, counts)
+    )
+    candidates = appraisal.candidates
+    outlooks = await asyncio.gather(*map(partial(_outlook, desk, account), sightings, candidates))
+    blocker = appraisal.blocker or await _objection(account, candidates)
+
+    def read_ticket(tx: Tx) -> Ticket:
+        request = request_view(tx, find_case(tx, pending_id), appraisal.warnings)
+        parts = case.legs, request.legs, candidates, appraisal.assessment.values, appraisal.figures, outlooks
+        can_rest = any(leg.terms.tif == "gtc" for leg in request.legs)
+        return Ticket(
+            now_ns=tx.now_ns,
+            head=tx.head(),
+            request=request,
+            legs=[_leg_ticket(tx, *each) for each in zip(*parts, strict=True)],
+            warnings=appraisal.warnings,
+            limits=appraisal.assessment.uses,
+            blocker=blocker.problem() if blocker else None,
+            approvals=wording.approvals(appraisal.approvals_needed, request.approved_by),
+            batch=[wording.BATCH] * (len(request.legs) > 1),
+            if_down=[wording.if_down(account.capabilities.protection)] * can_rest,
+            record=_record_of(tx, case.request),
+        )
+
+    return await desk.store.read(read_ticket)
+
+
+async def _objection(account: Account, candidates: list[Candidate]) -> Refusal | None:
+    """What the venue would say. A batch may pass in part, and a replacement first frees its own room."""
+    [first, *others] = candidates
+    if others or first.terms.replaces_order_id:
+        return None
+    reading = await account.shared(first.terms, lambda: venue_objection(account, first.market, first.terms))
+    if (refusal := reading.value) is None:
+        return None
+    return Refusal(refusal.code, f"The venue would refuse it: {refusal.cause}", hint="Reject it, or wait.")
+
+
+def _or_last_book(account: Account, sighting: Sighting) -> Sighting:
+    """An old quote, with its age, says more than none. The outage still blocks an approval."""
+    if sighting.outage and sighting.book is None:
+        ref = sighting.market.ref
+        return replace(sighting, book=account.last_book(ref), pricing=account.books.prices.get(ref))
+    return sighting
+
+
+async def _outlook(desk: Desk, account: Account, sighting: Sighting, order: Candidate) -> _Outlook:
+    if sighting.outage:
+        return None, []
+    return await asyncio.gather(
+        preview_margin(account, order.market, order.terms, order.book),
+        _chart(desk, account, order.market.ref, order.terms.side),
+    )
+
+
+def _leg_ticket(
+    tx: Tx, row: LegRow, leg: LegView, order: Candidate, value: LegValue, figures: Figures, outlook: _Outlook
+) -> LegTicket:
+    terms, book, mark, (preview, chart) = order.terms, order.book, figures.mark, outlook
+    old_ids = [terms.replaces_order_id] if terms.replaces_order_id else []
+    old = {order_id: order_view(tx, each) for order_id, each in orders_by_id(tx, old_ids).items()}
+    return LegTicket(
+        count=terms.count,
+        figures=figures,
+        is_exit=value.is_exit,
+        can_lose_more=stakes(order.market, terms, mark).adverse_move is not None,
+        bids=_depth(book, terms.side, "sell"),
+        asks=_depth(book, terms.side, "buy"),
+        chart=[*chart, Point(at_ns=book.as_of_ns, value=mark)] if book and mark is not None else chart,
+        headline=leg.headline(terms.count),
+        stakes=wording.stakes(order, mark, value.is_exit, preview),
+        replaces=[wording.replaces(order_id, old.get(order_id)) for order_id in old_ids],
+        facts=[
+            wording.fill_now(order),
+            wording.price(order, row.mark_when_asked, mark),
+            wording.position(order, leg.instrument, value.is_exit, figures.notional_usd, tx.now_ns),
+        ],
+    )
+
+
+def _depth(book: Book | None, side: Side, taken_by: Action) -> list[Depth]:
+    levels = book.facing(side, taken_by)[:DEPTH_LEVELS] if book else []
+    return [Depth(price=level.price, count=level.count) for level in levels]
+
+
+async def _chart(desk: Desk, account: Account, ref: str, side: Side) -> list[Point]:
+    if not account.offers(HasCandles):
+        return []
+    venue, now_s = venue_with(account, HasCandles), desk.clock() // SECOND_NS
+    reading = await or_none(
+        account.shared(
+            ("chart", ref),
+            lambda: venue.candles(ref, "5m", from_s=None, to_s=now_s, limit=CHART_BARS),
+            keeps=_CHART_KEEPS,
+        )
+    )
+    candles = reading.value if reading else []
+    return [Point(at_ns=bar.start_s * SECOND_NS, value=on_side(bar.close, side)) for bar in candles]
+
+
+def _record_of(tx: Tx, request: RequestRow) -> Fact:
+    earlier = agents_last_outcomes(tx, request.agent, RECORD_OF_LAST)
+    today_usd = agent_net_usd(tx, request.agent, day_start_ns(tx.now_ns))
+    return wording.record(Counter(earlier), usual_notional_usd(tx, request.agent), today_usd)

@@ -1,0 +1,57 @@
+"""An agent's limits and how much of them is taken."""
+
+from signoff_server.core.limits import Standing
+from signoff_server.core.marks import UNBOUNDED
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.context.halt_state import strictest
+from signoff_server.desk.context.principals import Caller
+from signoff_server.desk.context.views import deadman_view
+from signoff_server.store.limit_usage import tally
+from signoff_server.store.principals import stored_halts
+from signoff_server.store.records import AccountRow, AgentRow, ServerRow
+from signoff_server.store.tx import Tx
+from signoff_shared.clock import utc_day
+from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits
+
+
+async def get_standing(desk: Desk, caller: Caller) -> Standing:
+    agent = caller.agent
+    return await desk.store.glance(lambda tx: standing_of(desk, tx, agent, caller.account))
+
+
+def desk_limits(desk: Desk, tx: Tx) -> DeskLimits:
+    return DeskLimits.model_validate(tx.get(ServerRow, desk.server_id).limits)
+
+
+def account_limits(tx: Tx, account: str) -> AccountLimits:
+    return AccountLimits.model_validate(tx.get(AccountRow, account).limits)
+
+
+def standing_of(desk: Desk, tx: Tx, agent_name: str, account_name: str, *, leaving_out: int = 0) -> Standing:
+    agent, account = tx.get(AgentRow, agent_name), desk.account(account_name)
+    taken = tally(tx, agent=agent_name, account=account_name, leaving_out=leaving_out)
+    snapshot = account.snapshot
+    is_current = snapshot and not account.problem and utc_day(snapshot.as_of_ns) == utc_day(tx.now_ns)
+    return Standing(
+        now_ns=tx.now_ns,
+        agent=agent_name,
+        account=account_name,
+        mode=account.mode,
+        can_trade=account.can_trade,
+        halt=strictest(desk.latch.unsaved + stored_halts(tx), agent_name, account_name),
+        policy=AgentPolicy.model_validate(agent.policy),
+        account_limits=account_limits(tx, account_name),
+        desk_limits=desk_limits(desk, tx),
+        deadman=deadman_view(agent, tx.now_ns),
+        daily=taken.daily,
+        auto_daily=taken.auto_daily,
+        account_daily=taken.account_daily,
+        live_daily=taken.live_daily,
+        orders_today=taken.orders_today,
+        open_orders=taken.resting_orders + taken.reserved_orders,
+        waiting=taken.waiting,
+        writes_this_minute=taken.requests_this_minute,
+        writes_reset_at_ns=taken.minute_resets_at_ns,
+        is_synced=account.books.is_synced,
+        day_pnl=snapshot.day_pnl if snapshot and is_current else UNBOUNDED,
+    )

@@ -1,0 +1,192 @@
+"""Gather what the rules need to judge an order: from the venue, then, in a transaction, from the store."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cache
+
+from signoff_server.core.exposure import Exposure, check_not_remainder
+from signoff_server.core.intent import Intent, as_closing, fix_terms
+from signoff_server.core.limits import Candidate
+from signoff_server.core.market import Book, Market
+from signoff_server.core.marks import Pricing
+from signoff_server.core.records import Position
+from signoff_server.core.warnings import Setting, find_warnings
+from signoff_server.desk.context.account import Account, Reading, or_none
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.marketdata.instruments import ref_of
+from signoff_server.desk.marketdata.marks import note_book
+from signoff_server.store import exposure as neighbours
+from signoff_server.store.tx import Tx
+from signoff_shared.api.views import OrderWarning
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
+from signoff_shared.money import ZERO
+from signoff_shared.orders import Terms
+
+FIRST_PASS_WAIT_S = 4  # some clients give up on a call after 5 s
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One market at the venue. What could not be read is `None`."""
+
+    market: Market
+    book: Book | None
+    positions: Reading[list[Position]] | None
+    pricing: Pricing | None
+    read_lag_ns: int
+    outage: Refusal | None = None  # the venue did not answer, so `market` may be old
+
+    def terms_for(self, intent: Intent) -> Terms:
+        if self.outage and intent.limit_price is None:  # else it would be told that the book is empty
+            raise self.outage
+        if self.positions and intent.action == "sell":
+            check_not_remainder(intent, self.market, self.positions.value)
+        return fix_terms(intent, self.market, self.book)
+
+
+async def sight_all(
+    desk: Desk, account: Account, instrument_ids: list[int], *, fresh: bool = False
+) -> dict[int, Sighting]:
+    """All at once, and with one read of the positions."""
+    if not account.books.first_pass.is_set():  # else an automatic order at start-up would wait for a human
+        with suppress(TimeoutError):
+            await asyncio.wait_for(account.books.first_pass.wait(), FIRST_PASS_WAIT_S)
+    refs = {instrument_id: await ref_of(desk, account, instrument_id) for instrument_id in instrument_ids}
+    positions = asyncio.ensure_future(or_none(account.positions(fresh=fresh)))
+    seen = await asyncio.gather(*(_sight(desk, account, ref, positions, fresh) for ref in refs.values()))
+    return dict(zip(refs, seen, strict=True))
+
+
+async def sight_intents(desk: Desk, account: Account, intents: list[Intent]) -> dict[int, Sighting]:
+    """Positions are kept for a moment, so a sale straight after its purchase may need them read again."""
+    kept, known = account.last_positions(), desk.instrument_refs
+    sold = {
+        i.instrument_id for i in intents if i.action == "sell" and (account.name, i.instrument_id) in known
+    }
+
+    def has_bought_since(tx: Tx, asked_at_ns: int) -> bool:
+        orders = (each for id_ in sold for each in neighbours.commitments(tx, id_, asked_at_ns - 1))
+        return any(order.action == "buy" and order.unseen_count for order in orders)
+
+    if (
+        sold
+        and kept
+        and desk.clock() - kept.asked_at_ns < account.capabilities.reads_keep_ns
+        and await desk.store.read(lambda tx: has_bought_since(tx, kept.asked_at_ns))
+    ):
+        await or_none(account.positions(fresh=True))
+    return await sight_all(desk, account, [intent.instrument_id for intent in intents])
+
+
+async def _sight(
+    desk: Desk,
+    account: Account,
+    ref: str,
+    read_positions: asyncio.Future[Reading[list[Position]] | None],
+    fresh: bool,
+) -> Sighting:
+    outages: list[Refusal] = []
+
+    async def read_market() -> Market | Refusal:
+        try:
+            return await account.market(ref, fresh=fresh)
+        except Refusal as refusal:
+            outages.append(refusal)
+            return (refusal.code is Code.VENUE_UNAVAILABLE and account.last_market(ref)) or refusal
+
+    async def read_book() -> Book | None:
+        try:
+            return await account.book(ref, fresh=fresh)
+        except Refusal as refusal:
+            outages.extend([refusal] if refusal.code is Code.VENUE_UNAVAILABLE else [])
+            return None
+
+    market, book, positions = await asyncio.gather(read_market(), read_book(), read_positions)
+    if isinstance(market, Refusal):
+        raise market
+    held, outage = positions.value if positions else [], next(iter(outages), None)
+    pricing = None if outage and book is None else note_book(account, market, book, held, desk.clock())
+    return Sighting(market, book, positions, pricing, account.capabilities.read_lag_ns, outage)
+
+
+def last_sighting(account: Account, ref: str) -> Sighting | None:
+    """Without asking the venue."""
+    if (market := account.last_market(ref)) is None:
+        return None
+    book, pricing = account.last_book(ref), account.books.prices.get(ref)
+    return Sighting(market, book, account.last_positions(), pricing, account.capabilities.read_lag_ns)
+
+
+class Review:
+    """Reads each thing from the store once, however many requests are judged in the transaction."""
+
+    def __init__(self, tx: Tx) -> None:
+        self._now_ns = tx.now_ns
+        self._commitments = cache(
+            lambda instrument_id, seen_ns: neighbours.commitments(tx, instrument_id, seen_ns)
+        )
+        self._holdings = cache(lambda instrument_id: neighbours.holdings(tx, instrument_id))
+        self._peers = cache(lambda instrument_id: neighbours.peers(tx, instrument_id))
+        self.usual_notional_usd = cache(lambda agent: neighbours.usual_notional_usd(tx, agent))
+
+    def candidate(self, terms: Terms, sighting: Sighting, request_id: int | None = None) -> Candidate:
+        """`request_id` is the order's own, if it has one, so that it is not counted twice."""
+        reading, market = sighting.positions, sighting.market
+        seen_ns = reading.asked_at_ns - sighting.read_lag_ns if reading else self._now_ns
+        others = self._commitments(terms.instrument_id, seen_ns)
+        exposure = Exposure(
+            market,
+            [held for held in reading.value if held.market_ref == market.ref] if reading else None,
+            self._holdings(terms.instrument_id),
+            [
+                replace(other, open_count=ZERO) if other.order_id == (terms.replaces_order_id or 0) else other
+                for other in others
+                if request_id is None or other.request_id != request_id
+            ],
+        )
+        return Candidate(terms, sighting.book, exposure, sighting.pricing)
+
+    def candidates(
+        self, agent: str, intents: list[Intent], sightings: dict[int, Sighting]
+    ) -> list[Candidate]:
+        """Fix the terms of what an agent asks for."""
+        found: list[Candidate] = []
+        for number, intent in enumerate(intents, 1):
+            sighting = sightings[intent.instrument_id]
+            try:
+                candidate = self.candidate(sighting.terms_for(intent), sighting)
+            except Refusal as refusal:
+                if len(intents) > 1:
+                    refusal.cause = f"Order {number} of {len(intents)}: {refusal.cause}"
+                raise
+            if intent.closes_first and intent.action == "buy" and sighting.market.kind == "event":
+                closing = replace(candidate, terms=as_closing(candidate.terms))
+                exposure, terms = closing.exposure_after(agent, found), closing.terms
+                if (
+                    min(exposure.exit_count(agent, terms), exposure.free_to_sell(terms) or ZERO)
+                    >= terms.count
+                ):
+                    candidate = closing
+            found.append(candidate)
+        return found
+
+    def warnings(
+        self,
+        agent: str,
+        candidates: list[Candidate],
+        unchecked: list[str],
+        request_id: int | None = None,
+        marks_when_asked: list[Decimal | None] | None = None,
+    ) -> list[OrderWarning]:
+        legs = []
+        for candidate, mark in zip(candidates, marks_when_asked or [None] * len(candidates), strict=True):
+            peers = [
+                peer for peer in self._peers(candidate.terms.instrument_id) if peer.request_id != request_id
+            ]
+            legs.append(
+                (candidate, Setting(self._now_ns, agent, peers, self.usual_notional_usd(agent), mark))
+            )
+        return find_warnings(legs, unchecked)

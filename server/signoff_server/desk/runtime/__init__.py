@@ -1,0 +1,1 @@
+"""Start, run and stop a desk."""
