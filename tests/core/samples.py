@@ -4,7 +4,7 @@ from dataclasses import replace
 from decimal import Decimal as D
 
 from signoff_server.core.exposure import Commitment, Exposure
-from signoff_server.core.limits import Candidate, Standing
+from signoff_server.core.limits import Candidate, RiskState
 from signoff_server.core.market import Book, Fees, Level, MarginSpec, Market, PriceRange
 from signoff_server.core.marks import NOTHING, price_from
 from signoff_server.core.records import Position
@@ -106,7 +106,7 @@ def usage(used, reserved=0):
 def standing(policy=None, account=None, desk=None, armed=False, **changes):
     """Ann's. By default she may trade $100 an order and $1,000 a day, and has done nothing."""
     never = dict.fromkeys(("expires_at_ns", "last_fired_at_ns"))
-    untouched = Standing(
+    untouched = RiskState(
         now_ns=NOW,
         agent="ann",
         account="main",

@@ -7,7 +7,7 @@ from unittest.mock import patch
 import httpx
 
 from signoff_server.desk.approval.submit import Submission
-from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution.cancel import cancel_all
 from signoff_server.desk.execution.halt import halt
 from signoff_server.desk.queries.history import get_journal
@@ -330,7 +330,7 @@ async def test_slow_searches_of_the_history_do_not_hold_a_halt_up(rig):
 
 async def test_a_halt_says_what_it_stopped_though_the_timers_wake_beside_it(rig):
     await (await rig.add_agent()).place()
-    halting = asyncio.create_task(halt(rig.desk, Hand("ana"), Halt()))
+    halting = asyncio.create_task(halt(rig.desk, Operator("ana"), Halt()))
     await asyncio.create_task(sweep(rig.desk))
     assert "1 request voided" in (await halting).message
 

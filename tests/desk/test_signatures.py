@@ -26,7 +26,7 @@ def signed(rig, action, key=None, **changes):
         "operator": "ana",
         "nonce": secrets.token_hex(16),
         "issued_at_ns": rig.clock(),
-        "head": rig.desk.news.head,
+        "head": rig.desk.events.head,
     }
     return sign(Statement(action=action, **fields | changes), key or rig.key).model_dump()
 

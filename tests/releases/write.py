@@ -62,7 +62,7 @@ async def write(path):
     with tempfile.TemporaryDirectory() as folder, ZipFile(path, "x", ZIP_LZMA) as kept:
         async with Rig(folder, passphrase=PASSPHRASE) as rig:
             scout = await live_a_day(rig)
-            facts = {"now_ns": rig.clock(), "token": scout.token, "head": dict(rig.desk.news.head)}
+            facts = {"now_ns": rig.clock(), "token": scout.token, "head": dict(rig.desk.events.head)}
             kept.writestr("facts.json", json.dumps(facts | {"shown": await what_it_shows(rig)}))
             back_up(rig.home, rig.home.path / "taken.backup")
         for name in KEPT:

@@ -133,7 +133,7 @@ async def test_every_action_signed_or_not(rig, throw):
             statement |= {
                 "nonce": rig.desk.new_secret(),
                 "issued_at_ns": rig.clock(),
-                "head": dict(rig.desk.news.head),
+                "head": dict(rig.desk.events.head),
             }
             signed = sign(_Verbatim(statement), rig.key).model_dump()
             send("POST", "/api/v1/signed-actions", signed)

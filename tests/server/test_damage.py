@@ -53,7 +53,7 @@ async def test_a_server_that_finds_damage_at_start_serves_halted_and_says_so(rig
     assert finding.verdict == "failed" and f"table {table} " in finding.detail
     async with httpx.AsyncClient(headers={"Authorization": f"Bearer {rig.identity.token}"}) as http:
         assert "\nsignoff_store_up 0.0" in (await http.get(f"{rig.url}/api/v1/metrics")).text
-    assert rig.desk.latch.state(None, "") == "halted"
+    assert rig.desk.halt_state.state(None, "") == "halted"
     assert f"table {table} " in (await rig.operator.act(Halt())).unresolved[0]
     await rig.operator.act(Shutdown())
     await rig.stop()

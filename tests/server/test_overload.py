@@ -48,7 +48,7 @@ async def test_past_the_open_calls_only_cancels_and_other_agents_are_served(rig,
 
 async def test_idle_connections_make_room_and_an_operators_stream_is_kept(rig, monkeypatch):
     monkeypatch.setattr(connections, "MOST_CONNECTIONS", 5)
-    stream = rig.operator.events(after=rig.desk.news.head.seq)
+    stream = rig.operator.events(after=rig.desk.events.head.seq)
     await anext(stream)
     url = httpx.URL(rig.url)
     idle = [await asyncio.open_connection(url.host, url.port) for _ in range(10)]

@@ -203,7 +203,7 @@ async def halt(world):
 
 
 async def resume(world):
-    if halts := world.desk.latch.halts:
+    if halts := world.desk.halt_state.halts:
         scope = world.random.choice(halts).scope
         # A crash turns a halt that was not yet stored into one of everything, which this may be lifting.
         if not scope.account:

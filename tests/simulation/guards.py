@@ -9,7 +9,7 @@ from signoff_server.core import limits, lots, market, rules
 from signoff_server.desk.admin import actions
 from signoff_server.desk.approval import decide
 from signoff_server.desk.approval import idempotency as repeats
-from signoff_server.desk.context import halt_state as latch
+from signoff_server.desk.context import halt_state as halt_state
 from signoff_server.desk.context import requests
 from signoff_server.desk.execution import amend, dispatch
 from signoff_server.desk.posttrade import booking as fills
@@ -20,8 +20,8 @@ from signoff_server.desk.risk import daily_loss, deadman
 from signoff_server.store import ledger, limit_usage
 
 _OF_ORDERS = {
-    "an approval needs the key": (actions.act, "hand.must_have_signed()", "pass"),
-    "a large order needs two operators": (decide.approve, "appraisal.approvals_needed == 1", "True"),
+    "an approval needs the key": (actions.act, "who.must_have_signed()", "pass"),
+    "a large order needs two operators": (decide.approve, "recheck.approvals_needed == 1", "True"),
     "expiry is checked at the decision": (requests.require_pending, "is_late = ", "is_late = False and "),
     "small orders have a budget": (rules.route, "taken_usd + assessment.notional_usd", "0"),
     "a retry is recognised": (
@@ -49,8 +49,8 @@ _OF_ORDERS = {
     "sent orders use the daily caps": (limit_usage.tally, "used_usd=used_usd or", "used_usd="),
     "positions are capped": (limits._check_position, "if is_closing(market, terms) or", "if True or"),
     "a sell needs its contracts": (limits._check_position, "terms.count > free", "False"),
-    "limits are checked again at approval": (decide.approve, "if appraisal.blocker:", "if False:"),
-    "the market is checked again at approval": (decide.approve, "_check_as_shown(appraisal, action)", "pass"),
+    "limits are checked again at approval": (decide.approve, "if recheck.blocker:", "if False:"),
+    "the market is checked again at approval": (decide.approve, "_check_as_shown(recheck, action)", "pass"),
     "an approval lasts 30 s": (dispatch._obstacle, "return TOO_LATE if", "return None if"),
     "a halt is checked before each send": (
         dispatch._obstacle,
@@ -58,7 +58,7 @@ _OF_ORDERS = {
         "if halt := None and stops(",
     ),
     "an unstored halt survives a crash": (
-        latch.Latch.set,
+        halt_state.HaltState.set,
         "self._rename(self._clear_file, self._set_file)",
         "1",
     ),

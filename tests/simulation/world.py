@@ -158,7 +158,7 @@ class World(logging.Handler):
         return self.some_ask(lambda ask: ask.told and ask.told.state == "pending")
 
     def caller(self, ask):
-        agent = next(each for each in self.desk.roster.agents.values() if each.name == ask.agent)
+        agent = next(each for each in self.desk.principals.agents.values() if each.name == ask.agent)
         return on_exchange(self.desk, agent, ask.exchange.name)
 
     async def overview(self):
@@ -182,7 +182,7 @@ class World(logging.Handler):
             await self._start()
 
     def operator(self, name):
-        return next(each for each in self.desk.roster.operators.values() if each.name == name)
+        return next(each for each in self.desk.principals.operators.values() if each.name == name)
 
     async def sign(self, name, action):
         desk = self.desk
@@ -191,7 +191,7 @@ class World(logging.Handler):
             operator=name,
             nonce=self._secret(),
             issued_at_ns=desk.clock(),
-            head=desk.news.head,
+            head=desk.events.head,
             action=action,
         )
         return await act_signed(desk, self.operator(name), sign(statement, KEYS[name]))

@@ -83,7 +83,7 @@ class Alerter:
         return f"Sent {counted(len(channels), 'test alert')}."
 
     async def _gather(self) -> list[Notice]:
-        desk, head_seq = self._desk, self._desk.news.head.seq
+        desk, head_seq = self._desk, self._desk.events.head.seq
         page = await get_journal(
             desk, after=self._seen_seq, before=head_seq + 1, kinds=[*TOPICS], limit=_MOST_KEPT
         )
@@ -109,7 +109,7 @@ class Alerter:
         if problem := desk.store.problem:
             unrecorded = [
                 Notice(STORE_DOWN, problem),
-                *(Notice("halt", each.cause) for each in desk.latch.unsaved),
+                *(Notice("halt", each.cause) for each in desk.halt_state.unsaved),
             ]
         unrecorded += [
             Notice(STILL_LOCKED, f"No order on {name} is sent or canceled until `signoff unlock`.")

@@ -19,7 +19,7 @@ MOST_GREETINGS = 500  # for each token, so that no agent can push out an operato
 
 class Greeter:
     def __init__(self, desk: Desk) -> None:
-        self._roster = desk.roster
+        self._roster = desk.principals
         self._greetings: dict[str, dict[str, Greeting]] = defaultdict(dict)  # by token hash, last used last
 
     def greet(self, challenge: str) -> Response:

@@ -112,7 +112,7 @@ async def act_signed(desk: TheDesk, operator: Operator, request: Request) -> Out
 
 @with_token.get("/session")
 async def session(desk: TheDesk, operator: Operator) -> views.Session:
-    return views.Session(**dict(_health(desk)), operator=operator, head=desk.news.head)
+    return views.Session(**dict(_health(desk)), operator=operator, head=desk.events.head)
 
 
 @with_token.get("/overview")
@@ -174,7 +174,7 @@ async def report(desk: TheDesk, since_ns: Number, until_ns: Number) -> list[view
 async def events(desk: TheDesk, operator: Operator, after: Number = 0) -> Response:
     async def stream() -> AsyncIterator[dict[str, str]]:
         async for item in history.follow(desk, after):
-            if operator not in desk.roster.operators.values():  # revoked or recovered meanwhile
+            if operator not in desk.principals.operators.values():  # revoked or recovered meanwhile
                 return
             yield {"event": "entry" if isinstance(item, Entry) else "pulse", "data": item.model_dump_json()}
 

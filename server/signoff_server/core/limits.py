@@ -22,7 +22,7 @@ NEAR_LIMIT = Decimal("0.8")  # the share of a cap at which operators are told
 
 
 @dataclass(frozen=True)
-class Standing:
+class RiskState:
     """An agent's limits on one account, and how much of each is taken by its other requests."""
 
     now_ns: int
@@ -134,7 +134,7 @@ class Assessment:
             self.breaches.append(refusal)
 
 
-def assess(standing: Standing, candidates: list[Candidate], *, may_park: bool) -> Assessment:
+def assess(standing: RiskState, candidates: list[Candidate], *, may_park: bool) -> Assessment:
     """With `may_park`, a position that cannot be read is `unchecked`. At approval it is a breach."""
     result = Assessment()
     for index, candidate in enumerate(candidates):
@@ -159,7 +159,7 @@ def assess(standing: Standing, candidates: list[Candidate], *, may_park: bool) -
     return result
 
 
-def admission_breach(standing: Standing, *, will_wait: bool) -> Refusal | None:
+def admission_breach(standing: RiskState, *, will_wait: bool) -> Refusal | None:
     """The limits on making a request at all, which do not bind one that already waits."""
     policy = standing.policy
     if standing.writes_this_minute >= policy.max_writes_per_minute:
@@ -180,7 +180,7 @@ def admission_breach(standing: Standing, *, will_wait: bool) -> Refusal | None:
     return None
 
 
-def _state_breaches(standing: Standing, *, is_exit: bool) -> list[Refusal]:
+def _state_breaches(standing: RiskState, *, is_exit: bool) -> list[Refusal]:
     breaches = []
     if (halt := standing.halt) and (halt.level == "halted" or not is_exit):
         code = Code.TRADING_HALTED if halt.level == "halted" else Code.REDUCE_ONLY_STATE
@@ -197,7 +197,7 @@ def _state_breaches(standing: Standing, *, is_exit: bool) -> list[Refusal]:
 
 
 def _value(
-    standing: Standing, terms: Terms, exposure: Exposure, mark: Decimal | None, result: Assessment
+    standing: RiskState, terms: Terms, exposure: Exposure, mark: Decimal | None, result: Assessment
 ) -> LegValue:
     market = exposure.market
     whole_usd = notional_usd(market, terms, mark)
@@ -208,7 +208,9 @@ def _value(
     return LegValue(whole_usd, charge_usd, is_exit=opening_count == 0)
 
 
-def _check_market(standing: Standing, candidate: Candidate, mark: Decimal | None, result: Assessment) -> None:
+def _check_market(
+    standing: RiskState, candidate: Candidate, mark: Decimal | None, result: Assessment
+) -> None:
     terms, market, allow = candidate.terms, candidate.market, standing.policy.allow
     if allow is not None and terms.instrument_id not in allow:
         cause = f"Instrument {terms.instrument_id} is not on this agent's allowlist."
@@ -236,7 +238,7 @@ def _check_market(standing: Standing, candidate: Candidate, mark: Decimal | None
 
 
 def _check_position(
-    standing: Standing,
+    standing: RiskState,
     terms: Terms,
     exposure: Exposure,
     mark: Decimal | None,
@@ -280,7 +282,7 @@ def _check_position(
             result.hold_to(Code.POSITION_LIMIT_EXCEEDED, use)
 
 
-def _check_notional(standing: Standing, result: Assessment) -> None:
+def _check_notional(standing: RiskState, result: Assessment) -> None:
     policy, charge_usd = standing.policy, result.charge_usd
     largest_usd = max(value.charge_usd for value in result.values)
     result.hold_to(
@@ -306,7 +308,7 @@ def is_loss_spent(day_pnl_usd: Decimal, cap_usd: Decimal) -> bool:
     return day_pnl_usd < 0 and -day_pnl_usd >= cap_usd
 
 
-def _check_daily_loss(standing: Standing, result: Assessment) -> None:
+def _check_daily_loss(standing: RiskState, result: Assessment) -> None:
     """With only a range for the day, the cap is decided if both of its ends say the same."""
     cap_usd, pnl = standing.account_limits.max_daily_loss_usd, standing.day_pnl
     if cap_usd is None:

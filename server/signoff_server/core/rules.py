@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from signoff_server.core.limits import Assessment, Standing
+from signoff_server.core.limits import Assessment, RiskState
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.money import ZERO, usd
 from signoff_shared.policy import AgentPolicy
@@ -22,7 +22,7 @@ def heeds_warnings(policy: AgentPolicy) -> bool:
     return policy.approval == "require_human" and (policy.auto_exits or policy.auto_under_usd is not None)
 
 
-def route(standing: Standing, assessment: Assessment, warnings: list[OrderWarning]) -> Route:
+def route(standing: RiskState, assessment: Assessment, warnings: list[OrderWarning]) -> Route:
     policy = standing.policy
     if standing.desk_limits.approvals_needed(assessment.notional_usd) > 1:
         above = usd(standing.desk_limits.two_operators_above_usd)

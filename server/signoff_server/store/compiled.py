@@ -29,7 +29,7 @@ class _Compiled:
 _compiled = lru_cache(maxsize=1000)(_Compiled)
 
 
-def run_prebuilt(
+def run_compiled(
     connection: Connection, statement: ClauseElement, values: Mapping[str, Any]
 ) -> Sequence[Any]:
     dialect = connection.dialect

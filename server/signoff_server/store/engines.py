@@ -9,7 +9,7 @@ from typing import Self
 from sqlalchemy import URL, Engine, TextClause, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError
 
-from signoff_server.store.compiled import run_prebuilt
+from signoff_server.store.compiled import run_compiled
 
 _BUSY_TIMEOUT_S = 2
 _BEGIN_WRITING, _BEGIN_READING = text("BEGIN IMMEDIATE"), text("BEGIN")
@@ -104,5 +104,5 @@ def _engine(url: URL, pragmas: list[str], begin: TextClause) -> Engine:
         for pragma in pragmas:
             connection.execute(f"PRAGMA {pragma}")
 
-    event.listen(engine, "begin", lambda connection: run_prebuilt(connection, begin, {}))
+    event.listen(engine, "begin", lambda connection: run_compiled(connection, begin, {}))
     return engine

@@ -49,7 +49,7 @@ _EVENTS: dict[State, EventKind] = {
 
 
 @dataclass(frozen=True)
-class Case:
+class StoredRequest:
     request: RequestRow
     legs: list[LegRow]
 
@@ -138,31 +138,31 @@ class Case:
         row.orders += sign
 
 
-def load_case(tx: Tx, request: RequestRow) -> Case:
-    return Case(request, tx.load(LegRow, _LEGS, request_id=request.id))
+def load_request(tx: Tx, request: RequestRow) -> StoredRequest:
+    return StoredRequest(request, tx.load(LegRow, _LEGS, request_id=request.id))
 
 
-def case_by_id(tx: Tx, request_id: int) -> Case | None:
-    return load_case(tx, request) if (request := tx.find(RequestRow, request_id)) else None
+def request_by_id(tx: Tx, request_id: int) -> StoredRequest | None:
+    return load_request(tx, request) if (request := tx.find(RequestRow, request_id)) else None
 
 
-def case_of(tx: Tx, leg: LegRow) -> Case:
-    return load_case(tx, tx.get(RequestRow, leg.request_id))
+def request_of(tx: Tx, leg: LegRow) -> StoredRequest:
+    return load_request(tx, tx.get(RequestRow, leg.request_id))
 
 
-def requests_in(tx: Tx, *states: State, agent: str | None = None) -> list[Case]:
+def requests_in(tx: Tx, *states: State, agent: str | None = None) -> list[StoredRequest]:
     """Oldest first."""
     is_its = [] if agent is None else [col(RequestTable.agent) == agent]
     return _load(tx, _STATE.in_(states), *is_its, order_by=_ID)
 
 
-def requests_by_id(tx: Tx, request_ids: list[int]) -> list[Case]:
+def requests_by_id(tx: Tx, request_ids: list[int]) -> list[StoredRequest]:
     """In the order of the ids."""
     found = {each.request.id: each for some in slices(request_ids) for each in _load(tx, _ID.in_(some))}
     return [found[request_id] for request_id in request_ids]
 
 
-def waiting_on_account(tx: Tx, account: str, first_agent: str, limit: int) -> list[Case]:
+def waiting_on_account(tx: Tx, account: str, first_agent: str, limit: int) -> list[StoredRequest]:
     """That agent's first, then oldest first."""
     is_its = col(RequestTable.agent) == first_agent
     where = (_IS_PENDING, col(RequestTable.expires_at_ns) > tx.now_ns, col(RequestTable.account) == account)
@@ -170,31 +170,33 @@ def waiting_on_account(tx: Tx, account: str, first_agent: str, limit: int) -> li
     return own + _load(tx, *where, ~is_its, order_by=_ID, limit=limit - len(own))
 
 
-def expiring_by(tx: Tx, at_ns: int) -> list[Case]:
+def expiring_by(tx: Tx, at_ns: int) -> list[StoredRequest]:
     return _load(tx, _IS_PENDING, col(RequestTable.expires_at_ns) <= at_ns)
 
 
-def approved_by_then(tx: Tx, at_ns: int) -> list[Case]:
+def approved_by_then(tx: Tx, at_ns: int) -> list[StoredRequest]:
     """Those that were approved at or before a time, and are not yet being sent."""
     return _load(tx, _IS_APPROVED, at_ns >= _DECIDED_AT_NS)
 
 
-def with_unsent_approval(tx: Tx) -> list[Case]:
+def with_unsent_approval(tx: Tx) -> list[StoredRequest]:
     return _load(tx, _ID.in_(select(col(LegTable.request_id)).where(col(LegTable.state) == State.APPROVED)))
 
 
-def last_ended(tx: Tx, limit: int) -> list[Case]:
+def last_ended(tx: Tx, limit: int) -> list[StoredRequest]:
     ended_at_ns = col(RequestTable.ended_at_ns)
     return _load(tx, ended_at_ns.is_not(None), order_by=ended_at_ns.desc(), limit=limit)
 
 
-def open_since(tx: Tx, account: str, since_ns: int) -> list[Case]:
+def open_since(tx: Tx, account: str, since_ns: int) -> list[StoredRequest]:
     ended_at_ns = col(RequestTable.ended_at_ns)
     was_open = or_(ended_at_ns.is_(None), ended_at_ns >= since_ns)
     return _load(tx, was_open, col(RequestTable.account) == account, order_by=_ID)
 
 
-def agents_newest(tx: Tx, agent: str, state: State | None, before_id: int | None, limit: int) -> list[Case]:
+def agents_newest(
+    tx: Tx, agent: str, state: State | None, before_id: int | None, limit: int
+) -> list[StoredRequest]:
     where = [col(RequestTable.agent) == agent]
     where += [] if state is None else [col(RequestTable.state) == state]
     where += [] if before_id is None else [before_id > _ID]
@@ -220,7 +222,9 @@ def earliest_times_ns(tx: Tx) -> tuple[int | None, int | None, int | None]:
     return expires_at_ns, approved_at_ns, deadman_due_ns
 
 
-def _load(tx: Tx, *where: ColumnElement[bool], order_by: Any = None, limit: int | None = None) -> list[Case]:
+def _load(
+    tx: Tx, *where: ColumnElement[bool], order_by: Any = None, limit: int | None = None
+) -> list[StoredRequest]:
     requests = tx.all(RequestRow, *where, order_by=order_by, limit=limit)
     if not requests:
         return []
@@ -228,4 +232,4 @@ def _load(tx: Tx, *where: ColumnElement[bool], order_by: Any = None, limit: int 
     legs = defaultdict(list)
     for leg in tx.all(LegRow, col(LegTable.request_id).in_(chosen), order_by=col(LegTable.id)):
         legs[leg.request_id].append(leg)
-    return [Case(request, legs[request.id]) for request in requests]
+    return [StoredRequest(request, legs[request.id]) for request in requests]

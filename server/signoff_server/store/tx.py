@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 from sqlmodel import col
 
-from signoff_server.store.compiled import run_prebuilt
+from signoff_server.store.compiled import run_compiled
 from signoff_server.store.records import Edits, EntryRow, Record
 from signoff_server.store.tables import EntryTable, every, table_of
 from signoff_shared.journal import GENESIS_HASH, Entry, EventKind, Head
@@ -80,7 +80,7 @@ class Tx:
         """`key` is a tuple if the table's has several columns."""
         values, statements = key if isinstance(key, tuple) else (key,), _statements(kind)
         if (kind, values) not in self._records:  # so no unsaved change can bear on it
-            self._keep(kind, run_prebuilt(self.connection, statements.find, statements.named(values)))
+            self._keep(kind, run_compiled(self.connection, statements.find, statements.named(values)))
         return self._records.get((kind, values))
 
     def get(self, kind: type[Row], key: object) -> Row:
@@ -118,7 +118,7 @@ class Tx:
         for row, fields in edited:
             statements = _statements(type(row))
             values = row.__dict__ | statements.named(statements.key_of(row.__dict__))
-            run_prebuilt(self.connection, statements.update(frozenset(fields)), values)
+            run_compiled(self.connection, statements.update(frozenset(fields)), values)
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """Run on the event loop once this is on disk, in commit order, even if the caller has gone."""
@@ -127,7 +127,7 @@ class Tx:
     def head(self) -> Head:
         if self.entries:
             return self.entries[-1].head
-        seq, entry_hash = next(iter(run_prebuilt(self.connection, _NEWEST_ENTRY, {})), (0, GENESIS_HASH))
+        seq, entry_hash = next(iter(run_compiled(self.connection, _NEWEST_ENTRY, {})), (0, GENESIS_HASH))
         return Head(seq=seq, hash=entry_hash)
 
     def record(
@@ -157,7 +157,7 @@ class Tx:
             hash="",
         )
         entry = unhashed.model_copy(update={"hash": unhashed.computed_hash()})
-        run_prebuilt(self.connection, _statements(EntryRow).insert, vars(entry))
+        run_compiled(self.connection, _statements(EntryRow).insert, vars(entry))
         self.entries.append(entry)
         return entry
 
@@ -182,7 +182,7 @@ class Tx:
     def values(self, query: ClauseElement, **values: object) -> Sequence[Any]:
         """Plain tuples, from a query that was built once."""
         self.flush()
-        return run_prebuilt(self.connection, query, values)
+        return run_compiled(self.connection, query, values)
 
     def execute(self, statement: Executable, values: Any = None) -> CursorResult[*tuple[Any, ...]]:
         self.flush()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from signoff_server.core.limits import Standing
+from signoff_server.core.limits import RiskState
 from signoff_server.desk.risk import deadman
 from signoff_server.tools.arguments import AsWhole
 from signoff_server.tools.camel_case import CamelArguments, CamelResult, Time
@@ -51,7 +51,7 @@ class Budget(CamelResult):
         )
 
     @classmethod
-    def of_live_accounts(cls, standing: Standing) -> "Budget | None":
+    def of_live_accounts(cls, standing: RiskState) -> "Budget | None":
         cap_usd = standing.desk_limits.max_live_daily_usd if standing.mode == "live" else None
         return cls.of(cap_usd, standing.live_daily)
 

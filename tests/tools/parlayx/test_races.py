@@ -3,7 +3,7 @@
 from unittest.mock import patch
 
 from signoff_server.desk.approval import submit
-from signoff_server.desk.queries.order_chains import Trails
+from signoff_server.desk.queries.order_chains import OrderChains
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from tests.support.faults import Hold
@@ -28,7 +28,7 @@ async def test_a_token_is_never_sent_as_its_opposite_once_the_notebook_is_new(li
 async def test_an_order_that_was_stored_is_not_told_as_unplaced_when_the_store_then_fails(rig, paper):
     agent = await paper(approval="auto")
     order = bid(idempotencyKey="once")
-    with patch.object(Trails, "of_request", side_effect=Refusal(Code.STORE_UNAVAILABLE)):
+    with patch.object(OrderChains, "of_request", side_effect=Refusal(Code.STORE_UNAVAILABLE)):
         assert "under the same key" in await agent.error("INTERNAL_ERROR", "kalshi_submit_order", **order)
     assert (await agent.ok("kalshi_submit_order", **order))["status"] == "OPEN"
     assert len(rig.received()) == 1

@@ -10,7 +10,7 @@ from signoff_server.desk.admin.paper_controls import rehearse
 from signoff_server.desk.admin.shutdown import shut_down
 from signoff_server.desk.approval import decide
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution import halt
 from signoff_server.desk.execution.cancel import cancel_for_operator
 from signoff_server.store.records import EntryRow, NonceRow, OperatorRow
@@ -29,10 +29,10 @@ STATEMENT_LIFE_NS = 120 * SECOND_NS
 async def act(desk: Desk, operator: OperatorView, action: AnyAction) -> Outcome:
     """With the token alone."""
     _check_not_watch_only(operator)
-    hand = Hand(operator.name)
+    who = Operator(operator.name)
     if action.needs_key == "always":
-        hand.must_have_signed()
-    return await _perform(desk, hand, action)
+        who.must_have_signed()
+    return await _perform(desk, who, action)
 
 
 async def act_signed(desk: Desk, operator: OperatorView, signed: Signed) -> Outcome:
@@ -42,7 +42,7 @@ async def act_signed(desk: Desk, operator: OperatorView, signed: Signed) -> Outc
         raise Refusal(Code.SIGNATURE_INVALID, f"The action is not signed with the key of {operator.name}.")
     await desk.store.write(lambda tx: _spend(desk, tx, statement))
     seen_seq = await desk.store.read(lambda tx: _checked_head(tx, statement))
-    return await _perform(desk, Hand(operator.name, signed, seen_seq), statement.action)
+    return await _perform(desk, Operator(operator.name, signed, seen_seq), statement.action)
 
 
 async def recover(desk: Desk, signed: Signed) -> Outcome:
@@ -57,7 +57,7 @@ async def recover(desk: Desk, signed: Signed) -> Outcome:
             hint="Check the name and the code. A code works once; another operator can also add you anew.",
         )
     await desk.store.write(lambda tx: _spend(desk, tx, statement))
-    return await operators.recover(desk, Hand(statement.operator, signed), statement.action, key)
+    return await operators.recover(desk, Operator(statement.operator, signed), statement.action, key)
 
 
 def _check_not_watch_only(operator: OperatorView) -> None:
@@ -93,50 +93,50 @@ def _checked_head(tx: Tx, statement: Statement) -> int:
     return head.seq
 
 
-async def _perform(desk: Desk, hand: Hand, action: AnyAction) -> Outcome:
+async def _perform(desk: Desk, who: Operator, action: AnyAction) -> Outcome:
     match action:
         case actions.Approve():
-            return await decide.approve(desk, hand, action)
+            return await decide.approve(desk, who, action)
         case actions.Reject():
-            return await decide.reject(desk, hand, action)
+            return await decide.reject(desk, who, action)
         case actions.Settle():
-            return await decide.settle(desk, hand, action)
+            return await decide.settle(desk, who, action)
         case actions.Cancel():
-            return await cancel_for_operator(desk, hand, action)
+            return await cancel_for_operator(desk, who, action)
         case actions.WriteOff():
-            return await adjustments.write_off(desk, hand, action)
+            return await adjustments.write_off(desk, who, action)
         case actions.Payout():
-            return await adjustments.book_payout(desk, hand, action)
+            return await adjustments.book_payout(desk, who, action)
         case actions.ExplainCash():
-            return await adjustments.explain_cash(desk, hand, action)
+            return await adjustments.explain_cash(desk, who, action)
         case actions.Halt():
-            return await halt.halt(desk, hand, action)
+            return await halt.halt(desk, who, action)
         case actions.Resume():
-            return await halt.resume(desk, hand, action)
+            return await halt.resume(desk, who, action)
         case actions.AddAgent():
-            return await agents.add_agent(desk, hand, action)
+            return await agents.add_agent(desk, who, action)
         case actions.SetAgent():
-            return await agents.set_agent(desk, hand, action)
+            return await agents.set_agent(desk, who, action)
         case actions.RotateAgent():
-            return await agents.rotate_agent(desk, hand, action)
+            return await agents.rotate_agent(desk, who, action)
         case actions.RevokeAgent():
-            return await agents.revoke_agent(desk, hand, action)
+            return await agents.revoke_agent(desk, who, action)
         case actions.SetLimits():
-            return await set_limits(desk, hand, action)
+            return await set_limits(desk, who, action)
         case actions.AddOperator():
-            return await operators.add_operator(desk, hand, action)
+            return await operators.add_operator(desk, who, action)
         case actions.RevokeOperator():
-            return await operators.revoke_operator(desk, hand, action)
+            return await operators.revoke_operator(desk, who, action)
         case actions.LoadAccounts():
             return await keys.load_accounts(desk)
         case actions.Unlock():
-            return await keys.unlock(desk, hand, action)
+            return await keys.unlock(desk, who, action)
         case actions.ShareSeals():
             return await keys.share_seals(desk, action)
         case actions.Shutdown():
-            return await shut_down(desk, hand, action)
+            return await shut_down(desk, who, action)
         case actions.MovePrice() | actions.ResolveEvent() | actions.SetFault() | actions.ResetPaper():
-            return await rehearse(desk, hand, action)
+            return await rehearse(desk, who, action)
         case actions.TryAlerts():
             if desk.try_alerts is None:
                 hint = 'Add [alerts] with urls = ["…"] to config.toml, and restart the server.'

@@ -3,7 +3,7 @@
 from signoff_server.core.records import Payment, Settlement
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.orders import find_order, require_open
-from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.posttrade.booking import book_payment, book_settlement, breaks_to_settle
 from signoff_server.desk.posttrade.reconcile import catch_up
 from signoff_server.store import books, ledger
@@ -21,7 +21,7 @@ _CASH_IN = ("deposit", "rebate", "interest", "funding")
 _CASH_OUT = ("withdrawal", "fee", "interest", "funding")
 
 
-async def write_off(desk: Desk, hand: Hand, action: WriteOff) -> Outcome:
+async def write_off(desk: Desk, who: Operator, action: WriteOff) -> Outcome:
     """If the venue shows one of them again, it is open again, and is still to be cancelled."""
     _check_has_reason(action.reason)
     order_ids = list(dict.fromkeys(action.order_ids))
@@ -37,19 +37,19 @@ async def write_off(desk: Desk, hand: Hand, action: WriteOff) -> Outcome:
             order.is_watched = False
             tx.record(
                 "order.written_off",
-                hand.actor,
+                who.actor,
                 f"Order {order.id} written off, unconfirmed by the venue: {action.reason}",
                 request_id=order.request_id,
                 agent=order.agent,
                 account=order.account,
-                data={"order_id": order.id, **(hand.proof if order is orders[0] else {})},  # it is good once
+                data={"order_id": order.id, **(who.proof if order is orders[0] else {})},  # it is good once
             )
 
-    await desk.write_for(hand, write)
+    await desk.write_for(who, write)
     return Outcome(message=f"{counted(len(order_ids), 'order')} written off.")
 
 
-async def book_payout(desk: Desk, hand: Hand, action: Payout) -> Outcome:
+async def book_payout(desk: Desk, who: Operator, action: Payout) -> Outcome:
     """Give a price to contracts that left, or came, with no fill. Some venues report no settlement."""
     _check_has_reason(action.reason)
     instrument = await desk.store.read(lambda tx: tx.find(InstrumentRow, action.instrument_id))
@@ -62,7 +62,7 @@ async def book_payout(desk: Desk, hand: Hand, action: Payout) -> Outcome:
     account = desk.account(instrument.account)
     await catch_up(desk, account, fresh=True, needs="fills")
     is_held = any(held.market_ref == instrument.ref for held in (await account.positions(fresh=True)).value)
-    summary = f"{instrument.symbol} paid {usd_price(action.price)}, says {hand.name}: {action.reason}"
+    summary = f"{instrument.symbol} paid {usd_price(action.price)}, says {who.name}: {action.reason}"
 
     def write(tx: Tx) -> None:
         breaks = books.adjustments(tx, tx.get(AccountRow, account.name), "break", instrument.id)
@@ -71,7 +71,7 @@ async def book_payout(desk: Desk, hand: Hand, action: Payout) -> Outcome:
             raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Wait until it has settled.")
         if not breaks and not books.holdings_in(tx, instrument.id):
             raise Refusal(Code.NOT_FOUND, f"Nobody holds instrument {instrument.id}.", hint=_SEE_STATUS)
-        tx.record("position.paid_out", hand.actor, summary, account=account.name, data=hand.proof)
+        tx.record("position.paid_out", who.actor, summary, account=account.name, data=who.proof)
         is_all_gone = not is_held and (
             books.holdings_in(tx, instrument.id) or breaks_to_settle(tx, account.name, instrument.id)
         )
@@ -85,11 +85,11 @@ async def book_payout(desk: Desk, hand: Hand, action: Payout) -> Outcome:
             )
         tx.after_commit(account.reconcile_bell.ring)
 
-    await desk.write_for(hand, write)
+    await desk.write_for(who, write)
     return Outcome(message=summary)
 
 
-async def explain_cash(desk: Desk, hand: Hand, action: ExplainCash) -> Outcome:
+async def explain_cash(desk: Desk, who: Operator, action: ExplainCash) -> Outcome:
     """Book unexplained cash, or a part of it, as a payment that the venue does not report."""
     account = desk.account(action.account)
 
@@ -115,12 +115,12 @@ async def explain_cash(desk: Desk, hand: Hand, action: ExplainCash) -> Outcome:
             tx, account.name, None, Payment(f"operator:{tx.head().seq}", action.kind, amount_usd, tx.now_ns)
         )
         row.unexplained_cash_usd -= amount_usd
-        summary = f"{usd(amount_usd, signed=True)} on {account.name} was {action.kind}, says {hand.name}"
+        summary = f"{usd(amount_usd, signed=True)} on {account.name} was {action.kind}, says {who.name}"
         summary += f": {action.reason}" if action.reason else ""
-        tx.record("cash.explained", hand.actor, summary, account=account.name, data=hand.proof)
+        tx.record("cash.explained", who.actor, summary, account=account.name, data=who.proof)
         return summary
 
-    return Outcome(message=await desk.write_for(hand, write))
+    return Outcome(message=await desk.write_for(who, write))
 
 
 def _check_has_reason(reason: str) -> None:

@@ -4,7 +4,7 @@ from signoff_server.desk.admin.accounts import add_new_accounts
 from signoff_server.desk.admin.limits import TIGHTENED, checked_change, describe_change, with_reason
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution.confirm_cancels import clear_orders
 from signoff_server.desk.execution.dispatch import void_approved
 from signoff_server.desk.queries.overview import agent_view
@@ -21,7 +21,7 @@ from signoff_shared.policy import AgentPolicy, Scope, loosens
 from signoff_shared.text import did_you_mean
 
 
-async def add_agent(desk: Desk, hand: Hand, action: AddAgent) -> Outcome:
+async def add_agent(desk: Desk, who: Operator, action: AddAgent) -> Outcome:
     await add_new_accounts(desk)
     if action.account is None and len(desk.accounts) > 1:
         hint = f"Name one with --account: {', '.join(desk.accounts)}."
@@ -44,12 +44,12 @@ async def add_agent(desk: Desk, hand: Hand, action: AddAgent) -> Outcome:
             created_at_ns=tx.now_ns,
         )
         summary = f"Added agent {agent.name} on {_where(accounts)}."
-        return _record(desk, tx, hand, tx.add(agent), "agent.added", summary, action.reason, token)
+        return _record(desk, tx, who, tx.add(agent), "agent.added", summary, action.reason, token)
 
-    return await desk.write_for(hand, write)
+    return await desk.write_for(who, write)
 
 
-async def set_agent(desk: Desk, hand: Hand, action: SetAgent) -> Outcome:
+async def set_agent(desk: Desk, who: Operator, action: SetAgent) -> Outcome:
     if action.accounts:
         await add_new_accounts(desk)
     accounts = [desk.account(name) for name in action.accounts]
@@ -57,30 +57,30 @@ async def set_agent(desk: Desk, hand: Hand, action: SetAgent) -> Outcome:
     def write(tx: Tx) -> tuple[Outcome, list[str]]:
         agent = _find(tx, action.name)
         before, old_accounts = AgentPolicy.model_validate(agent.policy), agent.accounts
-        after = checked_change(hand, before, action.changes)
+        after = checked_change(who, before, action.changes)
         is_moved = action.accounts not in ([], old_accounts)
         if after == before and not is_moved:
             view = agent_view(desk, tx, agent)
             return Outcome(message=f"The policy of {agent.name} is already so.", agent=view), []
         _check_allowlist(tx, action.accounts or old_accounts, after)
-        sentences = [_move(desk, tx, hand, agent, accounts)] if is_moved else []
+        sentences = [_move(desk, tx, who, agent, accounts)] if is_moved else []
         if after != before:
             agent.policy = after.model_dump(mode="json")
             sentences.append(f"Policy of {agent.name}: {describe_change(before, after)}.")
         if loosens(after, before):
             void_approved(tx, TIGHTENED, Scope(agent=agent.name))
         summary = " ".join(sentences)
-        outcome = _record(desk, tx, hand, agent, "agent.changed", summary, action.reason, is_moved=is_moved)
+        outcome = _record(desk, tx, who, agent, "agent.changed", summary, action.reason, is_moved=is_moved)
         return outcome, [name for name in old_accounts if name not in agent.accounts]
 
-    outcome, left = await desk.write_for(hand, write)
+    outcome, left = await desk.write_for(who, write)
     return await _with_orders_cleared(desk, outcome, action.name, left) if left else outcome
 
 
-def _move(desk: Desk, tx: Tx, hand: Hand, agent: AgentRow, accounts: list[Account]) -> str:
+def _move(desk: Desk, tx: Tx, who: Operator, agent: AgentRow, accounts: list[Account]) -> str:
     """It can no longer see or cancel its orders on an account that it leaves, so they are stopped."""
     _check_accounts(agent.toolset, accounts)
-    hand.must_have_signed("Moving an agent to another account needs the operator's key.")
+    who.must_have_signed("Moving an agent to another account needs the operator's key.")
     fire_if_due(desk, tx, agent.name)  # else one that is late would fire on the new account
     names = [account.name for account in accounts]
     left, agent.accounts = [name for name in agent.accounts if name not in names], names
@@ -88,34 +88,34 @@ def _move(desk: Desk, tx: Tx, hand: Hand, agent: AgentRow, accounts: list[Accoun
     if not left:
         return summary
     cause = f"Agent {agent.name} was moved to another account."
-    stopped = stop(desk, tx, lambda owner, on, _: owner == agent.name and on in left, hand.actor, cause)
+    stopped = stop(desk, tx, lambda owner, on, _: owner == agent.name and on in left, who.actor, cause)
     return (
         f"{summary} On {', '.join(left)}: {stopped}. Its positions there stay open, and it cannot close them."
     )
 
 
-async def rotate_agent(desk: Desk, hand: Hand, action: RotateAgent) -> Outcome:
+async def rotate_agent(desk: Desk, who: Operator, action: RotateAgent) -> Outcome:
     token = _new_token(desk)
 
     def write(tx: Tx) -> Outcome:
         agent = _find(tx, action.name)
         agent.token_hash = sha256(token)
         summary = f"Agent {agent.name} has a new token, and the old one no longer works."
-        return _record(desk, tx, hand, agent, "agent.rotated", summary, action.reason, token)
+        return _record(desk, tx, who, agent, "agent.rotated", summary, action.reason, token)
 
-    return await desk.write_for(hand, write)
+    return await desk.write_for(who, write)
 
 
-async def revoke_agent(desk: Desk, hand: Hand, action: RevokeAgent) -> Outcome:
+async def revoke_agent(desk: Desk, who: Operator, action: RevokeAgent) -> Outcome:
     def write(tx: Tx) -> tuple[Outcome, list[str]]:
         agent = _find(tx, action.name)
         agent.revoked, agent.deadman_due_ns = True, None
         cause = f"Agent {agent.name} was revoked."
-        stopped = stop(desk, tx, lambda owner, *_: owner == agent.name, hand.actor, cause)
+        stopped = stop(desk, tx, lambda owner, *_: owner == agent.name, who.actor, cause)
         summary = f"Revoked agent {agent.name}: {stopped}. Its positions stay open."
-        return _record(desk, tx, hand, agent, "agent.revoked", summary, action.reason), agent.accounts
+        return _record(desk, tx, who, agent, "agent.revoked", summary, action.reason), agent.accounts
 
-    outcome, names = await desk.write_for(hand, write)
+    outcome, names = await desk.write_for(who, write)
     return await _with_orders_cleared(desk, outcome, action.name, names)
 
 
@@ -167,7 +167,7 @@ def _check_allowlist(tx: Tx, accounts: list[str], policy: AgentPolicy) -> None:
 def _record(
     desk: Desk,
     tx: Tx,
-    hand: Hand,
+    who: Operator,
     agent: AgentRow,
     kind: EventKind,
     summary: str,
@@ -176,11 +176,11 @@ def _record(
     *,
     is_moved: bool = False,
 ) -> Outcome:
-    desk.roster.follow(tx)
-    data = {"policy": agent.policy, **hand.proof}
+    desk.principals.follow(tx)
+    data = {"policy": agent.policy, **who.proof}
     if is_moved:
         data["accounts"] = [*agent.accounts]
     tx.record(
-        kind, hand.actor, with_reason(summary, reason), agent=agent.name, account=agent.accounts[0], data=data
+        kind, who.actor, with_reason(summary, reason), agent=agent.name, account=agent.accounts[0], data=data
     )
     return Outcome(message=summary, agent=agent_view(desk, tx, agent), token=token)

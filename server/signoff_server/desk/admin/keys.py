@@ -6,7 +6,7 @@ from time import time_ns
 from signoff_server.desk.admin.accounts import HAS_CHANGED, add_new_accounts, enrol
 from signoff_server.desk.context.account import Account, or_none
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution.confirm_cancels import clear_orders
 from signoff_server.desk.risk.mass_cancel import own_halt
 from signoff_server.store.database import Store
@@ -47,14 +47,14 @@ async def load_accounts(desk: Desk) -> Outcome:
     return Outcome(message=f"The server has {', '.join(desk.accounts)}.", seals=seals, unresolved=problems)
 
 
-async def unlock(desk: Desk, hand: Hand, action: Unlock) -> Outcome:
+async def unlock(desk: Desk, who: Operator, action: Unlock) -> Outcome:
     """The keys themselves are the proof. They are neither signed nor journalled."""
     opened, problems = [], []
     async with desk.changing_accounts:
         for name, seal_key in action.seal_keys.items():
             if (account := desk.account(name)).is_locked:
                 try:
-                    await _open(desk, hand, account, seal_key)
+                    await _open(desk, who, account, seal_key)
                     opened.append(account)
                 except Refusal as refusal:
                     problems.append(f"{refusal.cause} {refusal.hint}")
@@ -68,7 +68,7 @@ async def unlock(desk: Desk, hand: Hand, action: Unlock) -> Outcome:
     return Outcome(message=message, orders_left=orders_left, unresolved=problems + cleared.unresolved)
 
 
-async def _open(desk: Desk, hand: Hand, account: Account, seal_key: str) -> None:
+async def _open(desk: Desk, who: Operator, account: Account, seal_key: str) -> None:
     name, home, locked = account.name, desk.home.path, account.venue
     settings = desk.config.accounts[name]
     assert isinstance(settings, RemoteSettings)
@@ -76,7 +76,7 @@ async def _open(desk: Desk, hand: Hand, account: Account, seal_key: str) -> None
 
     def write(tx: Tx) -> None:
         enrol(desk, tx, Account(name, connection, desk.clock), settings)
-        tx.record("account.unlocked", hand.actor, f"{hand.name} unlocked account {name}.", account=name)
+        tx.record("account.unlocked", who.actor, f"{who.name} unlocked account {name}.", account=name)
 
     try:
         await desk.store.write(write)
@@ -84,7 +84,7 @@ async def _open(desk: Desk, hand: Hand, account: Account, seal_key: str) -> None
         # A full disk must not hold up the cancels that are owed.
         stored = await or_none(desk.store.read(lambda tx: tx.get(AccountRow, name).fingerprint))
         if stored not in ("", connection.fingerprint):
-            desk.latch.set(own_halt(Scope(account=name), "halted", HAS_CHANGED, desk.clock()))
+            desk.halt_state.set(own_halt(Scope(account=name), "halted", HAS_CHANGED, desk.clock()))
     async with account.reconciling:  # else a pass that began locked would say so afterwards
         account.venue, account.fingerprint, account.problem = connection.venue, connection.fingerprint, None
     account.cancel_bell.ring()

@@ -6,7 +6,7 @@ from decimal import Decimal
 from pydantic import JsonValue, ValidationError
 
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution.dispatch import void_approved
 from signoff_server.desk.risk.limit_usage import account_limits, desk_limits
 from signoff_server.store.principals import signers
@@ -21,13 +21,13 @@ from signoff_shared.policy import Scope, Settings, changed, loosens
 TIGHTENED = "A limit was tightened between its approval and its sending."
 
 
-def checked_change(hand: Hand, before: Settings, changes: dict[str, JsonValue]) -> Settings:
+def checked_change(who: Operator, before: Settings, changes: dict[str, JsonValue]) -> Settings:
     try:
         after = changed(before, changes)
     except ValidationError as error:
         raise Refusal(Code.INVALID_ARGUMENT, explain_invalid(error.errors(), type(before))) from None
     if loosens(before, after):
-        hand.must_have_signed("That allows something that was not allowed, so it needs the operator's key.")
+        who.must_have_signed("That allows something that was not allowed, so it needs the operator's key.")
     return after
 
 
@@ -39,20 +39,20 @@ def describe_change(before: Settings, after: Settings) -> str:
     )
 
 
-async def set_limits(desk: Desk, hand: Hand, action: SetLimits) -> Outcome:
+async def set_limits(desk: Desk, who: Operator, action: SetLimits) -> Outcome:
     account = desk.account(action.account) if action.account else None
     whose = f"account {account.name}" if account else "the desk"
 
     def apply(tx: Tx, row: AccountRow | ServerRow, before: Settings) -> str:
-        after = checked_change(hand, before, action.changes)
+        after = checked_change(who, before, action.changes)
         if after == before:
             return f"The limits of {whose} are already so."
         row.limits = after.model_dump(mode="json")
         summary = f"Limits of {whose}: {describe_change(before, after)}."
-        data = {"limits": row.limits, **hand.proof}
+        data = {"limits": row.limits, **who.proof}
         tx.record(
             "limits.changed",
-            hand.actor,
+            who.actor,
             with_reason(summary, action.reason),
             account=action.account,
             data=data,
@@ -70,7 +70,7 @@ async def set_limits(desk: Desk, hand: Hand, action: SetLimits) -> Outcome:
             message += " There is only one operator with a key: add another with `signoff operator add`."
         return message
 
-    return Outcome(message=await desk.write_for(hand, write))
+    return Outcome(message=await desk.write_for(who, write))
 
 
 def with_reason(summary: str, reason: str) -> str:

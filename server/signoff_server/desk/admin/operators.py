@@ -4,7 +4,7 @@ from signoff_server.core.lifecycle import RESERVING
 from signoff_server.desk.admin.keys import follow_operators
 from signoff_server.desk.admin.limits import with_reason
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.principals import Hand, operator_view
+from signoff_server.desk.context.principals import Operator, operator_view
 from signoff_server.desk.execution.dispatch import void_unsent
 from signoff_server.store.principals import all_operators, signers
 from signoff_server.store.records import OperatorRow
@@ -28,7 +28,7 @@ async def list_operators(desk: Desk) -> list[OperatorView]:
     return [operator_view(row) for row in rows]
 
 
-async def add_operator(desk: Desk, hand: Hand, action: AddOperator) -> Outcome:
+async def add_operator(desk: Desk, who: Operator, action: AddOperator) -> Outcome:
     token = operator_token(desk.new_secret())
     if action.public_key is None and action.recovery_key is not None:
         raise Refusal(Code.INVALID_ARGUMENT, "A watch-only operator has no key to recover.")
@@ -47,12 +47,12 @@ async def add_operator(desk: Desk, hand: Hand, action: AddOperator) -> Outcome:
             )
         )
         summary = f"Added operator {action.name}{'' if action.public_key else ', watch-only'}."
-        return _record(desk, tx, hand, "operator.added", summary, action.reason)
+        return _record(desk, tx, who, "operator.added", summary, action.reason)
 
-    return Outcome(message=await desk.write_for(hand, write), token=token)
+    return Outcome(message=await desk.write_for(who, write), token=token)
 
 
-async def revoke_operator(desk: Desk, hand: Hand, action: RevokeOperator) -> Outcome:
+async def revoke_operator(desk: Desk, who: Operator, action: RevokeOperator) -> Outcome:
     def write(tx: Tx) -> str:
         operator = tx.find(OperatorRow, action.name)
         if operator is None or operator.revoked:
@@ -63,16 +63,14 @@ async def revoke_operator(desk: Desk, hand: Hand, action: RevokeOperator) -> Out
             cause = f"{operator.name} is the last operator with a key."
             raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Add another operator first.")
         _take_back_approvals(tx, operator.name)
-        return _record(
-            desk, tx, hand, "operator.revoked", f"Revoked operator {operator.name}.", action.reason
-        )
+        return _record(desk, tx, who, "operator.revoked", f"Revoked operator {operator.name}.", action.reason)
 
-    message = await desk.write_for(hand, write)
+    message = await desk.write_for(who, write)
     await follow_operators(desk, {})
     return Outcome(message=message)
 
 
-async def recover(desk: Desk, hand: Hand, action: Recover, used_key: str) -> Outcome:
+async def recover(desk: Desk, who: Operator, action: Recover, used_key: str) -> Outcome:
     """`used_key` is the recovery key that signed, which is good once.
 
     A recovery has no token to greet with, and another program may replay it. So only the new key can read
@@ -81,27 +79,27 @@ async def recover(desk: Desk, hand: Hand, action: Recover, used_key: str) -> Out
     token = operator_token(desk.new_secret())
 
     def write(tx: Tx) -> str:
-        operator = tx.get(OperatorRow, hand.name)
+        operator = tx.get(OperatorRow, who.name)
         if operator.revoked or operator.recovery_key != used_key:
             raise Refusal(Code.SIGNATURE_INVALID)
         _check_key_is_new(tx, action.public_key)
         operator.token_hash = sha256(token)
         operator.public_key, operator.recovery_key = action.public_key, action.recovery_key
-        _take_back_approvals(tx, hand.name)
-        summary = f"Operator {hand.name} has a new key, token and recovery code. The old ones no longer work."
-        return _record(desk, tx, hand, "operator.recovered", summary, action.reason)
+        _take_back_approvals(tx, who.name)
+        summary = f"Operator {who.name} has a new key, token and recovery code. The old ones no longer work."
+        return _record(desk, tx, who, "operator.recovered", summary, action.reason)
 
     return Outcome(message=await desk.store.write(write), token=wrap_token(token, action.public_key))
 
 
 def _take_back_approvals(tx: Tx, name: str) -> None:
     """The key may have been in other hands, so nothing more is sent on its word."""
-    for case in requests_in(tx, *RESERVING):
-        request = case.request
+    for stored in requests_in(tx, *RESERVING):
+        request = stored.request
         if name in request.approvals and request.state is State.PENDING:
             request.approvals = {other: yes for other, yes in request.approvals.items() if other != name}
         elif name in request.approvals:
-            void_unsent(tx, case, f"The key with which {name} approved it was revoked or replaced.")
+            void_unsent(tx, stored, f"The key with which {name} approved it was revoked or replaced.")
 
 
 def _check_key_is_new(tx: Tx, public_key: str | None) -> None:
@@ -112,7 +110,7 @@ def _check_key_is_new(tx: Tx, public_key: str | None) -> None:
         raise Refusal(Code.ALREADY_EXISTS, cause, hint="Make a new key.")
 
 
-def _record(desk: Desk, tx: Tx, hand: Hand, kind: EventKind, summary: str, reason: str) -> str:
-    desk.roster.follow(tx)
-    tx.record(kind, hand.actor, with_reason(summary, reason), data=hand.proof)
+def _record(desk: Desk, tx: Tx, who: Operator, kind: EventKind, summary: str, reason: str) -> str:
+    desk.principals.follow(tx)
+    tx.record(kind, who.actor, with_reason(summary, reason), data=who.proof)
     return summary

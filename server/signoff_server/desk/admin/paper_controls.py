@@ -2,7 +2,7 @@
 
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution.cancel import cancel_due
 from signoff_server.desk.marketdata.instruments import ref_of
 from signoff_server.desk.marketdata.markets import venue_with
@@ -24,7 +24,7 @@ _FAULTS: dict[PaperFault, str] = {
 
 
 async def rehearse(
-    desk: Desk, hand: Hand, action: MovePrice | ResolveEvent | SetFault | ResetPaper
+    desk: Desk, who: Operator, action: MovePrice | ResolveEvent | SetFault | ResetPaper
 ) -> Outcome:
     account = paper_account(desk, action.account)
     venue = venue_with(account, HasRehearsal)
@@ -41,12 +41,12 @@ async def rehearse(
             await account.ask(venue.set_fault(action.fault))
             summary = f"The venue {_FAULTS[action.fault]}"
         case ResetPaper():
-            await _reset(desk, hand, account, venue)
+            await _reset(desk, who, account, venue)
             summary = "The account is back at its starting cash. Today's caps stay used"
     summary += f" (simulated, on {account.name})."
     await desk.write_for(
-        hand,
-        lambda tx: tx.record("paper.rehearsed", hand.actor, summary, account=account.name, data=hand.proof),
+        who,
+        lambda tx: tx.record("paper.rehearsed", who.actor, summary, account=account.name, data=who.proof),
     )
     await reconcile(desk, account)
     return Outcome(message=summary)
@@ -70,12 +70,12 @@ async def _named(desk: Desk, account: Account, instrument_id: int) -> tuple[str,
     return await ref_of(desk, account, instrument_id), desk.instrument_views[instrument_id].symbol
 
 
-async def _reset(desk: Desk, hand: Hand, account: Account, venue: HasRehearsal) -> None:
+async def _reset(desk: Desk, who: Operator, account: Account, venue: HasRehearsal) -> None:
     """Every order is brought to an end first, since the venue will not remember it."""
     await account.ask(venue.set_fault("none"))
     reason = "The paper account was reset."
     await desk.store.write(
-        lambda tx: stop(desk, tx, lambda _, name, __: name == account.name, hand.actor, reason)
+        lambda tx: stop(desk, tx, lambda _, name, __: name == account.name, who.actor, reason)
     )
     await reconcile(desk, account)
     await cancel_due(desk, account)

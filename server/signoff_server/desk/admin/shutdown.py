@@ -5,7 +5,7 @@ import logging
 from contextlib import suppress
 
 from signoff_server.desk.context.desk import SIGNOFF, Desk
-from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.risk.mass_cancel import stop
 from signoff_server.store.orders import legs_that_may_land, resting_orders
 from signoff_server.store.tx import Tx
@@ -24,7 +24,7 @@ def unguarded_orders(tx: Tx) -> int:
     return len(legs_that_may_land(tx)) + sum(order.agent is not None for order in resting_orders(tx))
 
 
-async def shut_down(desk: Desk, hand: Hand, action: Shutdown) -> Outcome:
+async def shut_down(desk: Desk, who: Operator, action: Shutdown) -> Outcome:
     if desk.store.damage:  # it cannot count what rests, and no restore can start until it has ended
         desk.stopping.set()
         return Outcome(
@@ -36,8 +36,8 @@ async def shut_down(desk: Desk, hand: Hand, action: Shutdown) -> Outcome:
         cause = f"Signoff has {left}, and the timers that guard them end with the server."
         raise Refusal(Code.ORDERS_RESTING, cause, cap=0, value=count)
     if count:
-        hand.must_have_signed("Leaving orders with no timer to guard them needs the operator's key.")
-    desk.stopped_by = hand
+        who.must_have_signed("Leaving orders with no timer to guard them needs the operator's key.")
+    desk.stopped_by = who
     desk.stopping.set()
     return Outcome(message="The server is stopping" + (f", and leaves {left}." if count else "."))
 

@@ -4,16 +4,16 @@ from decimal import Decimal
 
 from signoff_server.core.warnings import worse_than_shown
 from signoff_server.desk.approval.market_names import names_of, note_renaming, take_names
-from signoff_server.desk.approval.recheck import Appraisal, appraise, endorsements, sight_legs
+from signoff_server.desk.approval.recheck import Recheck, endorsements, read_leg_markets, recheck_request
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.principals import Hand
-from signoff_server.desk.context.requests import find_case, is_answered, require_pending, wait_for
+from signoff_server.desk.context.principals import Operator
+from signoff_server.desk.context.requests import find_request, is_answered, require_pending, wait_for
 from signoff_server.desk.context.views import describe, request_view
 from signoff_server.desk.execution.dispatch import clear_to_send, decision_data
 from signoff_server.desk.posttrade.rollback import look_before_sending
 from signoff_server.desk.risk.deadman import fire_if_due
 from signoff_server.store.records import LegRow
-from signoff_server.store.requests import Case
+from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Approve, Outcome, Reject, Settle
 from signoff_shared.api.views import RequestView
@@ -30,31 +30,33 @@ class _Misnamed(Exception):
     """The operator signed another name for a market than the venue's."""
 
 
-async def approve(desk: Desk, hand: Hand, action: Approve) -> Outcome:
-    case = await desk.store.read(lambda tx: _waiting_case(tx, action.pending_id, action.digest))
-    if account := desk.accounts.get(case.request.account):  # if the venue cannot be asked, it goes on waiting
+async def approve(desk: Desk, who: Operator, action: Approve) -> Outcome:
+    stored = await desk.store.read(lambda tx: _waiting_case(tx, action.pending_id, action.digest))
+    if account := desk.accounts.get(
+        stored.request.account
+    ):  # if the venue cannot be asked, it goes on waiting
         await look_before_sending(desk, account, action.pending_id)
-    sightings = await sight_legs(desk, case, fresh=True)
-    markets = [sighting.market for sighting in sightings]
+    snapshots = await read_leg_markets(desk, stored, fresh=True)
+    markets = [snapshot.market for snapshot in snapshots]
 
     def write(tx: Tx) -> dict[str, list[Decimal]]:
-        fire_if_due(desk, tx, case.request.agent)
+        fire_if_due(desk, tx, stored.request.agent)
         current = _waiting_case(tx, action.pending_id, action.digest)
-        appraisal = appraise(desk, tx, current, sightings, action.counts)
-        if appraisal.blocker:
-            raise appraisal.blocker
+        recheck = recheck_request(desk, tx, current, snapshots, action.counts)
+        if recheck.blocker:
+            raise recheck.blocker
         if action.markets != names_of(markets):
             raise _Misnamed
         note_renaming(desk, tx, current, markets)
-        _check_as_shown(appraisal, action)
-        is_final = appraisal.approvals_needed == 1 or _is_seconded(current, hand, action)
-        _record_yes(desk, tx, current, hand, action, appraisal, is_final=is_final)
-        return {name: counts for name, counts in endorsements(current).items() if name != hand.name}
+        _check_as_shown(recheck, action)
+        is_final = recheck.approvals_needed == 1 or _is_seconded(current, who, action)
+        _record_yes(desk, tx, current, who, action, recheck, is_final=is_final)
+        return {name: counts for name, counts in endorsements(current).items() if name != who.name}
 
     try:
-        others = await desk.write_for(hand, write)
+        others = await desk.write_for(who, write)
     except _Misnamed:
-        await desk.store.write(lambda tx: take_names(desk, tx, case, markets))  # for the next ticket
+        await desk.store.write(lambda tx: take_names(desk, tx, stored, markets))  # for the next ticket
         named = "; ".join(f"{market.symbol}, {clip(market.title, 200)}" for market in markets)
         cause = f"The ticket did not name the market as the venue does: {named}. "
         cause += "Nothing was sent, and the request still waits."
@@ -70,16 +72,16 @@ async def approve(desk: Desk, hand: Hand, action: Approve) -> Outcome:
     return Outcome(message=f"#{request.pending_id} approved: {request.outcome}.", request=request)
 
 
-async def reject(desk: Desk, hand: Hand, action: Reject) -> Outcome:
+async def reject(desk: Desk, who: Operator, action: Reject) -> Outcome:
     def write(tx: Tx) -> RequestView:
-        case = _waiting_case(tx, action.pending_id, action.digest)
-        case.end(tx, State.REJECTED, hand.actor, f"rejected by {hand.name}", action.reason or None)
-        return request_view(tx, case)
+        stored = _waiting_case(tx, action.pending_id, action.digest)
+        stored.end(tx, State.REJECTED, who.actor, f"rejected by {who.name}", action.reason or None)
+        return request_view(tx, stored)
 
-    return Outcome(message=f"#{action.pending_id} rejected.", request=await desk.write_for(hand, write))
+    return Outcome(message=f"#{action.pending_id} rejected.", request=await desk.write_for(who, write))
 
 
-async def settle(desk: Desk, hand: Hand, action: Settle) -> Outcome:
+async def settle(desk: Desk, who: Operator, action: Settle) -> Outcome:
     """It is a guess, and stays marked as one: the venue's evidence overrules it."""
     if not action.reason:
         cause = "Settling by hand needs a note."
@@ -88,25 +90,25 @@ async def settle(desk: Desk, hand: Hand, action: Settle) -> Outcome:
     which = f"order {action.order} " if action.order else ""
 
     def write(tx: Tx) -> RequestView:
-        case = find_case(tx, action.pending_id)
-        leg = _leg_to_settle(tx, case, action.order)
+        stored = find_request(tx, action.pending_id)
+        leg = _leg_to_settle(tx, stored, action.order)
         to = State.ACCEPTED if action.placed else State.REFUSED
-        summary = f"{which}settled as {verdict} by {hand.name}: {action.reason}"
-        case.move(tx, [leg], to, hand.actor, summary, {"note": action.reason, **hand.proof})
+        summary = f"{which}settled as {verdict} by {who.name}: {action.reason}"
+        stored.move(tx, [leg], to, who.actor, summary, {"note": action.reason, **who.proof})
         leg.was_guessed = True
         if not action.placed:
             leg.refusal_code, leg.refusal = Code.SETTLED_NOT_PLACED.value, action.reason
-        return request_view(tx, case)
+        return request_view(tx, stored)
 
-    request = await desk.write_for(hand, write)
+    request = await desk.write_for(who, write)
     left = sum(leg.state is State.UNKNOWN for leg in request.legs)
     message = f"#{action.pending_id} {which}settled as {verdict}." + f" Still unknown: {left}." * bool(left)
     return Outcome(message=message, request=request)
 
 
-def _leg_to_settle(tx: Tx, case: Case, order: int | None) -> LegRow:
-    request = case.request
-    unknown = {place: leg for place, leg in enumerate(case.legs, 1) if leg.state is State.UNKNOWN}
+def _leg_to_settle(tx: Tx, stored: StoredRequest, order: int | None) -> LegRow:
+    request = stored.request
+    unknown = {place: leg for place, leg in enumerate(stored.legs, 1) if leg.state is State.UNKNOWN}
     if not unknown:
         cause = f"Request {request.id} is {request.state}. Only an unknown outcome is settled."
         raise Refusal(Code.NOT_PENDING, cause, pending_id=request.id, state=request.state.value)
@@ -120,21 +122,21 @@ def _leg_to_settle(tx: Tx, case: Case, order: int | None) -> LegRow:
     return unknown[order]
 
 
-def _waiting_case(tx: Tx, pending_id: int, digest: str | None) -> Case:
-    case = find_case(tx, pending_id)
-    require_pending(tx, case)
-    if digest not in (None, case.request.digest):
+def _waiting_case(tx: Tx, pending_id: int, digest: str | None) -> StoredRequest:
+    stored = find_request(tx, pending_id)
+    require_pending(tx, stored)
+    if digest not in (None, stored.request.digest):
         raise Refusal(Code.DIGEST_MISMATCH, pending_id=pending_id)
-    return case
+    return stored
 
 
-def _check_as_shown(appraisal: Appraisal, action: Approve) -> None:
-    if len(action.shown) != len(appraisal.figures):
+def _check_as_shown(recheck: Recheck, action: Approve) -> None:
+    if len(action.shown) != len(recheck.figures):
         raise Refusal(Code.INVALID_ARGUMENT, "Give the figures shown for each of the request's orders.")
-    unseen = [warning for warning in appraisal.warnings if warning.name not in action.accepted_warnings]
+    unseen = [warning for warning in recheck.warnings if warning.name not in action.accepted_warnings]
     changes = [
         change
-        for candidate, shown, now in zip(appraisal.candidates, action.shown, appraisal.figures, strict=True)
+        for candidate, shown, now in zip(recheck.candidates, action.shown, recheck.figures, strict=True)
         for change in worse_than_shown(candidate, shown, now)
     ]
     if unseen or changes:
@@ -148,10 +150,10 @@ def _check_as_shown(appraisal: Appraisal, action: Approve) -> None:
         )
 
 
-def _is_seconded(case: Case, hand: Hand, action: Approve) -> bool:
+def _is_seconded(stored: StoredRequest, who: Operator, action: Approve) -> bool:
     """Whether another operator has already said yes to at least this much."""
-    others = endorsements(case)
-    has_endorsed = others.pop(hand.name, None) is not None
+    others = endorsements(stored)
+    has_endorsed = others.pop(who.name, None) is not None
     for counts in others.values():
         if all(mine <= theirs for mine, theirs in zip(action.counts, counts, strict=True)):
             return True
@@ -161,22 +163,29 @@ def _is_seconded(case: Case, hand: Hand, action: Approve) -> bool:
 
 
 def _record_yes(
-    desk: Desk, tx: Tx, case: Case, hand: Hand, action: Approve, appraisal: Appraisal, *, is_final: bool
+    desk: Desk,
+    tx: Tx,
+    stored: StoredRequest,
+    who: Operator,
+    action: Approve,
+    recheck: Recheck,
+    *,
+    is_final: bool,
 ) -> None:
-    request, counts = case.request, action.counts
-    request.approvals = request.approvals | {hand.name: [plain(count) for count in counts]}
-    summary = f"approved by {hand.name}" + "".join(
+    request, counts = stored.request, action.counts
+    request.approvals = request.approvals | {who.name: [plain(count) for count in counts]}
+    summary = f"approved by {who.name}" + "".join(
         f", for {quantity(count)} of {quantity(leg.count)}"
-        for leg, count in zip(case.legs, counts, strict=True)
+        for leg, count in zip(stored.legs, counts, strict=True)
         if count < leg.count
     )
-    if appraisal.warnings:
-        summary += f", despite {', '.join(warning.name for warning in appraisal.warnings)}"
+    if recheck.warnings:
+        summary += f", despite {', '.join(warning.name for warning in recheck.warnings)}"
     if not is_final:
-        data = decision_data(case, counts) | hand.proof
-        case.record(tx, "request.endorsed", hand.actor, f"{summary}; it needs a second operator", data)
+        data = decision_data(stored, counts) | who.proof
+        stored.record(tx, "request.endorsed", who.actor, f"{summary}; it needs a second operator", data)
         return
     request.reason = action.reason or None
-    for leg, value in zip(case.legs, appraisal.assessment.values, strict=True):
+    for leg, value in zip(stored.legs, recheck.assessment.values, strict=True):
         leg.notional_usd, leg.charge_usd, leg.is_exit = value.notional_usd, value.charge_usd, value.is_exit
-    clear_to_send(desk, tx, desk.account(request.account), case, counts, hand.actor, summary, hand.proof)
+    clear_to_send(desk, tx, desk.account(request.account), stored, counts, who.actor, summary, who.proof)

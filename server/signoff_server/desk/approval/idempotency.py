@@ -7,7 +7,7 @@ from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.desk.context.views import request_view
 from signoff_server.store.orders import legs_labelled
 from signoff_server.store.records import CancelRow, RequestRow
-from signoff_server.store.requests import load_case, request_by_client_id, request_by_token, requests_in
+from signoff_server.store.requests import load_request, request_by_client_id, request_by_token, requests_in
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import RequestView
 from signoff_shared.clock import MINUTE_NS
@@ -49,7 +49,7 @@ def replay(tx: Tx, agent: str, order: Submission) -> Submitted | None:
         changed = differences(earlier.intents, [intent.fields() for intent in order.intents])
         is_long_over = earlier.ended_at_ns is not None and tx.now_ns - earlier.ended_at_ns > REPLAY_WINDOW_NS
         if not changed and not is_long_over:
-            return Submitted(request_view(tx, load_case(tx, earlier)), is_replay=True)
+            return Submitted(request_view(tx, load_request(tx, earlier)), is_replay=True)
         how = f"has a different {', '.join(changed)}" if changed else "ended over 15 minutes ago"
         raise Refusal(
             Code.IDEMPOTENCY_CONFLICT,

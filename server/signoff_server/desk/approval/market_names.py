@@ -8,7 +8,7 @@ from signoff_server.core.market import Market
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.views import as_instrument_view, instrument_view
 from signoff_server.store.records import InstrumentRow
-from signoff_server.store.requests import Case
+from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
 from signoff_shared.proposal import MarketName
 
@@ -17,20 +17,20 @@ def names_of(markets: Sequence[Market]) -> list[MarketName]:
     return [MarketName(symbol=market.symbol, title=market.title) for market in markets]
 
 
-def take_names(desk: Desk, tx: Tx, case: Case, markets: Sequence[Market]) -> list[JsonValue]:
+def take_names(desk: Desk, tx: Tx, stored: StoredRequest, markets: Sequence[Market]) -> list[JsonValue]:
     """Correct the stored name of each leg's market. Returns the names, for the journal."""
-    for leg, market in zip(case.legs, markets, strict=True):
+    for leg, market in zip(stored.legs, markets, strict=True):
         known = instrument_view(tx, leg.instrument_id)
         if (known.symbol, known.title) != (market.symbol, market.title):
             _rename(desk, tx, tx.get(InstrumentRow, leg.instrument_id), market)
     return [name.model_dump() for name in names_of(markets)]
 
 
-def note_renaming(desk: Desk, tx: Tx, case: Case, markets: Sequence[Market]) -> None:
-    names = take_names(desk, tx, case, markets)
-    if case.recorded_names(tx) not in (None, names):
+def note_renaming(desk: Desk, tx: Tx, stored: StoredRequest, markets: Sequence[Market]) -> None:
+    names = take_names(desk, tx, stored, markets)
+    if stored.recorded_names(tx) not in (None, names):
         summary = f"is on a market that the venue has renamed: {'; '.join(each.title for each in markets)}"
-        case.record(tx, "request.renamed", SIGNOFF, summary, {"markets": names})
+        stored.record(tx, "request.renamed", SIGNOFF, summary, {"markets": names})
 
 
 def _rename(desk: Desk, tx: Tx, row: InstrumentRow, market: Market) -> None:

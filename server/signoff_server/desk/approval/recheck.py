@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from signoff_server.core.intent import check_count
-from signoff_server.core.limits import Assessment, Candidate, Standing, assess
+from signoff_server.core.limits import Assessment, Candidate, RiskState, assess
 from signoff_server.core.valuation import execution, stakes
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.requests import require_pending
 from signoff_server.desk.execution.amend import check_still_replaceable
-from signoff_server.desk.risk.limit_usage import standing_of
-from signoff_server.desk.risk.pretrade import Review, Sighting, sight_all
-from signoff_server.store.requests import Case
+from signoff_server.desk.risk.limit_usage import risk_state
+from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck, read_markets
+from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
 from signoff_shared.api.ticket import Figures
 from signoff_shared.api.views import OrderWarning
@@ -22,8 +22,8 @@ from signoff_shared.orders import State
 
 
 @dataclass(frozen=True)
-class Appraisal:
-    standing: Standing
+class Recheck:
+    standing: RiskState
     candidates: list[Candidate]  # with the counts to be approved
     assessment: Assessment
     warnings: list[OrderWarning]
@@ -35,33 +35,35 @@ class Appraisal:
         return self.standing.desk_limits.approvals_needed(self.assessment.notional_usd)
 
 
-async def sight_legs(desk: Desk, case: Case, *, fresh: bool) -> list[Sighting]:
-    account = desk.account(case.request.account)
-    sightings = await sight_all(desk, account, [leg.instrument_id for leg in case.legs], fresh=fresh)
-    return [sightings[leg.instrument_id] for leg in case.legs]
+async def read_leg_markets(desk: Desk, stored: StoredRequest, *, fresh: bool) -> list[MarketSnapshot]:
+    account = desk.account(stored.request.account)
+    snapshots = await read_markets(desk, account, [leg.instrument_id for leg in stored.legs], fresh=fresh)
+    return [snapshots[leg.instrument_id] for leg in stored.legs]
 
 
-def endorsements(case: Case) -> dict[str, list[Decimal]]:
+def endorsements(stored: StoredRequest) -> dict[str, list[Decimal]]:
     """The counts that each operator has said yes to so far."""
-    return {name: [Decimal(count) for count in counts] for name, counts in case.request.approvals.items()}
+    return {name: [Decimal(count) for count in counts] for name, counts in stored.request.approvals.items()}
 
 
-def appraise(desk: Desk, tx: Tx, case: Case, sightings: list[Sighting], counts: list[Decimal]) -> Appraisal:
-    request, review = case.request, Review(tx)
-    _check_counts(case, sightings, counts)
-    standing = standing_of(desk, tx, request.agent, request.account, leaving_out=request.id)
+def recheck_request(
+    desk: Desk, tx: Tx, stored: StoredRequest, snapshots: list[MarketSnapshot], counts: list[Decimal]
+) -> Recheck:
+    request, review = stored.request, PretradeCheck(tx)
+    _check_counts(stored, snapshots, counts)
+    standing = risk_state(desk, tx, request.agent, request.account, leaving_out=request.id)
     candidates = [
-        review.candidate(leg.terms.with_count(count), sighting, request.id)
-        for leg, sighting, count in zip(case.legs, sightings, counts, strict=True)
+        review.candidate(leg.terms.with_count(count), snapshot, request.id)
+        for leg, snapshot, count in zip(stored.legs, snapshots, counts, strict=True)
     ]
     assessment = assess(standing, candidates, may_park=False)
-    marks_when_asked = [leg.mark_when_asked for leg in case.legs]
+    marks_when_asked = [leg.mark_when_asked for leg in stored.legs]
     obstacles = (
-        _standing_obstacle(desk, tx, case),
-        *(each.outage for each in sightings),
+        _standing_obstacle(desk, tx, stored),
+        *(each.outage for each in snapshots),
         *assessment.breaches,
     )
-    return Appraisal(
+    return Recheck(
         standing,
         candidates,
         assessment,
@@ -74,10 +76,10 @@ def appraise(desk: Desk, tx: Tx, case: Case, sightings: list[Sighting], counts: 
     )
 
 
-def _check_counts(case: Case, sightings: list[Sighting], counts: list[Decimal]) -> None:
-    if len(counts) != len(case.legs):
-        raise Refusal(Code.INVALID_ARGUMENT, f"Give one count for each of its {len(case.legs)} orders.")
-    for leg, sighting, count in zip(case.legs, sightings, counts, strict=True):
+def _check_counts(stored: StoredRequest, snapshots: list[MarketSnapshot], counts: list[Decimal]) -> None:
+    if len(counts) != len(stored.legs):
+        raise Refusal(Code.INVALID_ARGUMENT, f"Give one count for each of its {len(stored.legs)} orders.")
+    for leg, snapshot, count in zip(stored.legs, snapshots, counts, strict=True):
         if count > leg.count:
             raise Refusal(
                 Code.INVALID_COUNT,
@@ -85,21 +87,21 @@ def _check_counts(case: Case, sightings: list[Sighting], counts: list[Decimal]) 
                 cap=plain(leg.count),
                 value=plain(count),
             )
-        check_count(count, sighting.market)
+        check_count(count, snapshot.market)
 
 
-def _standing_obstacle(desk: Desk, tx: Tx, case: Case) -> Refusal | None:
+def _standing_obstacle(desk: Desk, tx: Tx, stored: StoredRequest) -> Refusal | None:
     try:
-        require_pending(tx, case)
-        for leg in case.legs:
-            check_still_replaceable(tx, case, leg)
+        require_pending(tx, stored)
+        for leg in stored.legs:
+            check_still_replaceable(tx, stored, leg)
     except Refusal as refusal:
         return refusal
-    account, proposal = desk.account(case.request.account), case.proposal(tx)
+    account, proposal = desk.account(stored.request.account), stored.proposal(tx)
     if (
-        proposal.digest != case.request.digest
+        proposal.digest != stored.request.digest
         or (proposal.venue, proposal.mode) != (account.venue_name, account.mode)
-        or len(case.legs_in(State.PENDING)) < len(case.legs)
+        or len(stored.legs_in(State.PENDING)) < len(stored.legs)
     ):
         cause = "The stored request is not the one that the agent made."
         return Refusal(Code.DIGEST_MISMATCH, cause, hint="Reject it, and run `signoff audit verify`.")

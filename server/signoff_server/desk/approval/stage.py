@@ -12,8 +12,8 @@ from signoff_server.desk.context.account import Account, or_none
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.principals import Caller
 from signoff_server.desk.marketdata.markets import venue_with
-from signoff_server.desk.risk.limit_usage import standing_of
-from signoff_server.desk.risk.pretrade import Review, sight_intents
+from signoff_server.desk.risk.limit_usage import risk_state
+from signoff_server.desk.risk.pretrade import PretradeCheck, sight_intents
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasAdmission, HasMargin
 from signoff_shared.api.views import OrderWarning
@@ -41,13 +41,13 @@ class Preview:
 
 async def stage(desk: Desk, caller: Caller, intent: Intent) -> Preview:
     agent, account = caller.trader, desk.account(caller.account)
-    [sighting] = (await sight_intents(desk, account, [intent])).values()
-    market, book = sighting.market, sighting.book
-    terms = sighting.terms_for(intent)
+    [snapshot] = (await sight_intents(desk, account, [intent])).values()
+    market, book = snapshot.market, snapshot.book
+    terms = snapshot.terms_for(intent)
 
     def judge(tx: Tx) -> tuple[Assessment, list[OrderWarning], Route, Refusal | None]:
-        standing, review = standing_of(desk, tx, agent, account.name), Review(tx)
-        candidates = [review.candidate(terms, sighting)]
+        standing, review = risk_state(desk, tx, agent, account.name), PretradeCheck(tx)
+        candidates = [review.candidate(terms, snapshot)]
         assessment = assess(standing, candidates, may_park=True)
         warnings = review.warnings(agent, candidates, assessment.unchecked)
         way = route(standing, assessment, warnings)
@@ -57,7 +57,7 @@ async def stage(desk: Desk, caller: Caller, intent: Intent) -> Preview:
     assessment, warnings, way, breach = await desk.store.glance(judge)
     would_reject = breach or await venue_objection(account, market, terms)
     margin = await preview_margin(account, market, terms, book)
-    mark = sighting.pricing.bounds.on_side(terms.side).exact if sighting.pricing else None
+    mark = snapshot.pricing.bounds.on_side(terms.side).exact if snapshot.pricing else None
     token = f"ct_{desk.new_secret()}"
     return Preview(
         market=market,

@@ -14,10 +14,10 @@ from signoff_server.desk.context.views import describe, request_view
 from signoff_server.desk.execution.amend import order_to_replace
 from signoff_server.desk.execution.dispatch import clear_to_send
 from signoff_server.desk.risk.deadman import check_sent_since_firing, fire_if_due
-from signoff_server.desk.risk.limit_usage import standing_of
-from signoff_server.desk.risk.pretrade import Review, Sighting, sight_intents
+from signoff_server.desk.risk.limit_usage import risk_state
+from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck, sight_intents
 from signoff_server.store.records import AgentRow, LegRow, RequestRow
-from signoff_server.store.requests import Case
+from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.codes import Code
@@ -37,10 +37,10 @@ async def submit(desk: Desk, caller: Caller, order: Submission) -> Submitted:
     agent, account = caller.trader, desk.account(caller.account)
     try:
         _check_submission(desk, agent, order, desk.clock())
-        sightings = await sight_intents(desk, account, order.intents)
+        snapshots = await sight_intents(desk, account, order.intents)
         objection = None
         if order.is_prechecked:
-            first = sightings[order.intent.instrument_id]
+            first = snapshots[order.intent.instrument_id]
             objection = await venue_objection(account, first.market, first.terms_for(order.intent))
     except Refusal:
         # A retry must learn what became of its order, however stale its token and even if the venue is down.
@@ -50,7 +50,7 @@ async def submit(desk: Desk, caller: Caller, order: Submission) -> Submitted:
     else:
         submitted = await desk.store.write(
             lambda tx: (
-                replay(tx, agent, order) or _admit(desk, tx, caller, account, order, sightings, objection)
+                replay(tx, agent, order) or _admit(desk, tx, caller, account, order, snapshots, objection)
             )
         )
     if is_answered(submitted.request):
@@ -82,7 +82,7 @@ def _admit(
     caller: Caller,
     account: Account,
     order: Submission,
-    sightings: dict[int, Sighting],
+    snapshots: dict[int, MarketSnapshot],
     objection: Refusal | None,
 ) -> Submitted:
     agent = caller.agent
@@ -97,8 +97,8 @@ def _admit(
     check_sent_since_firing(
         desk, timed, caller, desk.tokens.issued_at_ns(agent, order.confirm_token), tx.now_ns
     )
-    standing, review = standing_of(desk, tx, agent, account.name), Review(tx)
-    candidates = review.candidates(agent, order.intents, sightings)
+    standing, review = risk_state(desk, tx, agent, account.name), PretradeCheck(tx)
+    candidates = review.candidates(agent, order.intents, snapshots)
     assessment = assess(standing, candidates, may_park=True)
     if refusal := next(iter(assessment.breaches), objection):
         raise refusal
@@ -111,17 +111,17 @@ def _admit(
     if breach := admission_breach(standing, will_wait=way.rule is None):
         raise breach
 
-    case = _insert(desk, tx, agent, account, order, candidates, assessment, way)
-    _note_near_limits(tx, case, assessment)
+    stored = _insert(desk, tx, agent, account, order, candidates, assessment, way)
+    _note_near_limits(tx, stored, assessment)
     if way.rule:
-        counts = [leg.count for leg in case.legs]
+        counts = [leg.count for leg in stored.legs]
         clear_to_send(
-            desk, tx, account, case, counts, f"rule:{way.rule}", f"passed by rule {way.rule}. {way.why}"
+            desk, tx, account, stored, counts, f"rule:{way.rule}", f"passed by rule {way.rule}. {way.why}"
         )
     else:
-        case.record(tx, "request.pending", SIGNOFF, f"waits for a decision. {way.why}")
+        stored.record(tx, "request.pending", SIGNOFF, f"waits for a decision. {way.why}")
     tx.after_commit(lambda: desk.tokens.forget(agent, order.confirm_token or ""))
-    return Submitted(request_view(tx, case), is_replay=False, at_seq=tx.head().seq)
+    return Submitted(request_view(tx, stored), is_replay=False, at_seq=tx.head().seq)
 
 
 def _insert(
@@ -133,7 +133,7 @@ def _insert(
     candidates: list[Candidate],
     assessment: Assessment,
     way: Route,
-) -> Case:
+) -> StoredRequest:
     proposal = Proposal(
         agent=agent,
         account=account.name,
@@ -177,28 +177,28 @@ def _insert(
         if intent.replaced_filled_count not in (None, leg.replaced_filled_count):
             cause = f"Order {leg.replaces_order_id} has just filled further. Nothing was changed."
             raise Refusal(Code.ORDER_NOT_OPEN, cause, hint="Read it again.", order_id=leg.replaces_order_id)
-    case = Case(request, [tx.add(leg) for leg in legs])
-    names = take_names(desk, tx, case, [each.market for each in candidates])
+    stored = StoredRequest(request, [tx.add(leg) for leg in legs])
+    names = take_names(desk, tx, stored, [each.market for each in candidates])
     orders = "; ".join(describe(tx, each.terms) for each in candidates)
-    case.record(
+    stored.record(
         tx,
         "request.submitted",
         f"agent:{agent}",
-        f"{agent} asks to {orders} ({usd(case.notional_usd)})",
+        f"{agent} asks to {orders} ({usd(stored.notional_usd)})",
         {
             "proposal": proposal.model_dump(mode="json"),
             "digest": request.digest,
             "markets": names,
-            "notional_usd": plain(case.notional_usd),
+            "notional_usd": plain(stored.notional_usd),
             "expires_at_ns": request.expires_at_ns,
             "client_order_id": order.client_order_id,
             "rationale": order.rationale,
         },
     )
-    return case
+    return stored
 
 
-def _note_near_limits(tx: Tx, case: Case, assessment: Assessment) -> None:
+def _note_near_limits(tx: Tx, stored: StoredRequest, assessment: Assessment) -> None:
     for use in assessment.uses:
         if (
             use.before is not None
@@ -206,6 +206,6 @@ def _note_near_limits(tx: Tx, case: Case, assessment: Assessment) -> None:
             and use.before < NEAR_LIMIT * use.cap <= use.after
         ):
             share = f"{use.after / use.cap:.0%}"
-            case.record(
-                tx, "limit.near", SIGNOFF, f'takes {case.request.agent}\'s limit "{use.label}" to {share}'
+            stored.record(
+                tx, "limit.near", SIGNOFF, f'takes {stored.request.agent}\'s limit "{use.label}" to {share}'
             )

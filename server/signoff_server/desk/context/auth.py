@@ -20,7 +20,7 @@ def authenticate_agent(desk: Desk, token: str | None) -> Caller:
         keyless = desk.config.keyless
         account = keyless.account or next(iter(desk.accounts))
         return Caller(None, account, keyless.toolset, _KEYLESS_POLICY, (account,))
-    caller = desk.roster.agents.get(sha256(token))
+    caller = desk.principals.agents.get(sha256(token))
     if caller is None:
         raise Refusal(Code.CREDENTIAL_INVALID)
     desk.last_seen_ns[caller.agent] = now_ns = desk.clock()
@@ -29,7 +29,7 @@ def authenticate_agent(desk: Desk, token: str | None) -> Caller:
 
 
 def authenticate_operator(desk: Desk, token: str | None) -> OperatorView:
-    operator = desk.roster.operators.get(sha256(token or ""))
+    operator = desk.principals.operators.get(sha256(token or ""))
     if operator is None:
         raise Refusal(
             Code.CREDENTIAL_INVALID if token else Code.CREDENTIAL_REQUIRED,

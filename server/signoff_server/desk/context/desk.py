@@ -9,9 +9,9 @@ from signoff_server.config import Config
 from signoff_server.core.market import Names
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.confirm_tokens import ConfirmTokens
-from signoff_server.desk.context.events import Bell, News
-from signoff_server.desk.context.halt_state import Latch
-from signoff_server.desk.context.principals import Hand, Roster
+from signoff_server.desk.context.events import Bell, Events
+from signoff_server.desk.context.halt_state import HaltState
+from signoff_server.desk.context.principals import Operator, Principals
 from signoff_server.desk.context.stalls import Stalls
 from signoff_server.store.database import Store
 from signoff_server.store.tx import Tx
@@ -37,9 +37,9 @@ class Desk:
     clock: Clock
     new_secret: Callable[[], str]  # 32 unguessable hex digits
     accounts: dict[str, Account]
-    roster: Roster
-    latch: Latch
-    news: News
+    principals: Principals
+    halt_state: HaltState
+    events: Events
     opened_at_seq: int  # the journal's head before this server wrote to it
     tokens: ConfirmTokens
     instrument_ids: dict[tuple[str, str], int] = field(default_factory=dict)  # by account and venue's id
@@ -52,7 +52,7 @@ class Desk:
     swept_at_ns: int = 0
     timer_bell: Bell = field(default_factory=Bell)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
-    stopped_by: Hand | None = None
+    stopped_by: Operator | None = None
     try_alerts: Callable[[], Awaitable[str]] | None = None
     start_tasks_of: Callable[[Account], None] = lambda account: None  # one that is added while it runs
     changing_accounts: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -61,11 +61,11 @@ class Desk:
     def __post_init__(self) -> None:
         self.stalls = Stalls(self.clock())
 
-    async def write_for(self, hand: Hand, work: Callable[[Tx], T]) -> T:
+    async def write_for(self, who: Operator, work: Callable[[Tx], T]) -> T:
         """A transaction on an operator's word, which must still be good when it is recorded."""
 
         def checked(tx: Tx) -> T:
-            hand.check_key_stands(tx)
+            who.check_key_stands(tx)
             return work(tx)
 
         return await self.store.write(checked)

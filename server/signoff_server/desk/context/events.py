@@ -23,7 +23,7 @@ class Bell:
         self._rung.clear()
 
 
-class News:
+class Events:
     def __init__(self, head: Head) -> None:
         self.head = head
         self._watchers: dict[Bell, Callable[[Entry], bool]] = {}

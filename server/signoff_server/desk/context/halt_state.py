@@ -4,7 +4,7 @@ import asyncio
 import logging
 from pathlib import Path
 
-from signoff_server.desk.context.order_owners import Watchlist
+from signoff_server.desk.context.order_owners import OrderOwners
 from signoff_server.store.principals import stored_halts
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import HaltView
@@ -31,7 +31,7 @@ def stops(
     return halt if halt and (halt.level == "halted" or not is_exit) else None
 
 
-class Latch:
+class HaltState:
     """While a halt is not yet in the store, a marker file says so, and the next start comes up halted.
 
     The marker is set by renaming a file that already exists, which a full disk still allows.
@@ -41,7 +41,7 @@ class Latch:
         self.stored = stored
         self.unsaved: list[HaltView] = []
         self.saving = asyncio.Lock()
-        self.watchlist = Watchlist(home / "resting.jsonl")
+        self.order_owners = OrderOwners(home / "resting.jsonl")
         self._clear_file, self._set_file = home / "latch.off", home / "latch.set"
         self.was_set_at_start = self._set_file.exists()
         if not self.was_set_at_start:

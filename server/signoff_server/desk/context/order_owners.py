@@ -14,7 +14,7 @@ from signoff_shared.files import sync
 log = logging.getLogger(__name__)
 
 
-class Watchlist:
+class OrderOwners:
     """Each order is under its ref or, until it has one, under the identity that it was sent with.
 
     The file has a line for each. It is written in place, which a full disk allows while it does not grow.

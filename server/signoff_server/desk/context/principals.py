@@ -41,7 +41,7 @@ class Caller:
 
 
 @dataclass(frozen=True)
-class Hand:
+class Operator:
     """The operator behind an action, with their signature if they gave one and it was checked."""
 
     name: str
@@ -89,11 +89,11 @@ def read_operators(tx: Tx) -> dict[str, OperatorView]:
 
 
 @dataclass
-class Roster:
+class Principals:
     agents: dict[str, Caller]
     operators: dict[str, OperatorView]
 
     def follow(self, tx: Tx) -> None:
         """Call this in a transaction that changes an agent or an operator."""
-        changed = Roster(read_agents(tx), read_operators(tx))
+        changed = Principals(read_agents(tx), read_operators(tx))
         tx.after_commit(lambda: vars(self).update(vars(changed)))

@@ -9,12 +9,12 @@ from signoff_server.desk.context.principals import Caller
 from signoff_server.desk.context.views import request_view
 from signoff_server.store.records import RequestRow
 from signoff_server.store.requests import (
-    Case,
+    StoredRequest,
     agents_newest,
-    case_by_id,
     expiring_by,
-    load_case,
+    load_request,
     request_by_client_id,
+    request_by_id,
     requests_in,
     waiting_on_account,
 )
@@ -31,16 +31,16 @@ def is_answered(request: RequestView) -> bool:
     return request.state not in (State.APPROVED, State.SENDING)
 
 
-def find_case(tx: Tx, pending_id: int) -> Case:
-    if (case := case_by_id(tx, pending_id)) is None:
+def find_request(tx: Tx, pending_id: int) -> StoredRequest:
+    if (stored := request_by_id(tx, pending_id)) is None:
         hint = "`signoff pending` lists the waiting ones."
         raise Refusal(Code.NOT_FOUND, f"There is no request {pending_id}.", hint=hint)
-    return case
+    return stored
 
 
-def require_pending(tx: Tx, case: Case) -> None:
+def require_pending(tx: Tx, stored: StoredRequest) -> None:
     """Expiry is checked here too, so a late sweep is harmless."""
-    request = case.request
+    request = stored.request
     is_late = request.state is State.PENDING and tx.now_ns >= request.expires_at_ns
     state = State.EXPIRED if is_late else request.state
     if state is not State.PENDING:
@@ -50,9 +50,9 @@ def require_pending(tx: Tx, case: Case) -> None:
 
 
 def expire_due(tx: Tx) -> None:
-    for case in expiring_by(tx, tx.now_ns):
-        waited = span(case.request.expires_at_ns - case.request.created_at_ns)
-        case.end(tx, State.EXPIRED, SIGNOFF, "expired", f"Nobody decided within {waited}.")
+    for stored in expiring_by(tx, tx.now_ns):
+        waited = span(stored.request.expires_at_ns - stored.request.created_at_ns)
+        stored.end(tx, State.EXPIRED, SIGNOFF, "expired", f"Nobody decided within {waited}.")
 
 
 async def wait_for(
@@ -70,11 +70,11 @@ async def wait_for(
     def may_end_the_wait(entry: Entry) -> bool:
         return entry.request_id == pending_id and entry.kind != "request.sending"
 
-    with desk.news.watch(may_end_the_wait) as bell:
-        if desk.news.head.seq <= undone_at_seq:
+    with desk.events.watch(may_end_the_wait) as bell:
+        if desk.events.head.seq <= undone_at_seq:
             await bell.wait(min(wait_s, 1))
         while True:
-            request = await desk.store.glance(lambda tx: request_view(tx, find_case(tx, pending_id)))
+            request = await desk.store.glance(lambda tx: request_view(tx, find_request(tx, pending_id)))
             if request.state is State.PENDING and desk.clock() >= request.expires_at_ns:
                 await desk.store.write(expire_due)
             elif is_done(request) or loop.time() >= deadline or desk.stopping.is_set():
@@ -103,7 +103,7 @@ async def list_requests(
     """The caller's own, newest first."""
     agent = caller.agent
     return await desk.store.read(
-        lambda tx: [request_view(tx, case) for case in agents_newest(tx, agent, state, before_id, limit)]
+        lambda tx: [request_view(tx, stored) for stored in agents_newest(tx, agent, state, before_id, limit)]
     )
 
 
@@ -111,7 +111,9 @@ async def list_waiting(desk: Desk, caller: Caller, *, limit: int) -> list[Reques
     """Those of every agent on the caller's account: its own first, then oldest first."""
     agent = caller.agent
     return await desk.store.read(
-        lambda tx: [request_view(tx, case) for case in waiting_on_account(tx, caller.account, agent, limit)]
+        lambda tx: [
+            request_view(tx, stored) for stored in waiting_on_account(tx, caller.account, agent, limit)
+        ]
     )
 
 
@@ -120,7 +122,7 @@ async def waiting_requests(desk: Desk, *, expiring_by_ns: int | None) -> list[Re
 
     def read(tx: Tx) -> list[RequestView]:
         found = requests_in(tx, State.PENDING) if expiring_by_ns is None else expiring_by(tx, expiring_by_ns)
-        return [request_view(tx, case) for case in found]
+        return [request_view(tx, stored) for stored in found]
 
     return await desk.store.read(read)
 
@@ -131,11 +133,11 @@ async def withdraw(
     agent = caller.trader
 
     def write(tx: Tx) -> RequestView:
-        case = load_case(tx, _own(tx, agent, pending_id, client_order_id))
-        if case.request.state is not State.WITHDRAWN:
-            require_pending(tx, case)
-            case.end(tx, State.WITHDRAWN, f"agent:{agent}", f"withdrawn by {agent}", None)
-        return request_view(tx, case)
+        stored = load_request(tx, _own(tx, agent, pending_id, client_order_id))
+        if stored.request.state is not State.WITHDRAWN:
+            require_pending(tx, stored)
+            stored.end(tx, State.WITHDRAWN, f"agent:{agent}", f"withdrawn by {agent}", None)
+        return request_view(tx, stored)
 
     return await desk.store.write(write)
 

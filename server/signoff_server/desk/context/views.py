@@ -2,7 +2,7 @@
 
 from signoff_server.store.orders import order_of_leg
 from signoff_server.store.records import AgentRow, FillRow, InstrumentRow, LegRow, OrderRow
-from signoff_server.store.requests import Case
+from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import (
     DeadmanView,
@@ -63,9 +63,9 @@ def deadman_view(agent: AgentRow, now_ns: int) -> DeadmanView:
     )
 
 
-def request_view(tx: Tx, case: Case, warnings: list[OrderWarning] | None = None) -> RequestView:
-    request = case.request
-    legs = [leg_view(tx, leg) for leg in case.legs]
+def request_view(tx: Tx, stored: StoredRequest, warnings: list[OrderWarning] | None = None) -> RequestView:
+    request = stored.request
+    legs = [leg_view(tx, leg) for leg in stored.legs]
     return RequestView(
         pending_id=request.id,
         digest=request.digest,
@@ -74,7 +74,7 @@ def request_view(tx: Tx, case: Case, warnings: list[OrderWarning] | None = None)
         account=request.account,
         mode=request.mode,
         legs=legs,
-        notional_usd=case.notional_usd,
+        notional_usd=stored.notional_usd,
         client_order_id=request.client_order_id,
         rationale=request.rationale,
         created_at_ns=request.created_at_ns,

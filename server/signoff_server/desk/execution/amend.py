@@ -16,7 +16,7 @@ from signoff_server.desk.marketdata.instruments import ref_of
 from signoff_server.desk.marketdata.markets import venue_with
 from signoff_server.desk.posttrade.order_updates import record_order
 from signoff_server.store.records import LegRow, OrderRow
-from signoff_server.store.requests import Case
+from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasDecrease
 from signoff_shared.api.views import OrderView
@@ -49,18 +49,18 @@ def order_to_replace(tx: Tx, agent: str, account: str, terms: Terms) -> OrderRow
     return order
 
 
-def check_still_replaceable(tx: Tx, case: Case, leg: LegRow) -> OrderRow | None:
-    order = order_to_replace(tx, case.request.agent, case.request.account, leg.terms)
+def check_still_replaceable(tx: Tx, stored: StoredRequest, leg: LegRow) -> OrderRow | None:
+    order = order_to_replace(tx, stored.request.agent, stored.request.account, leg.terms)
     if order and order.filled_count != leg.replaced_filled_count:
         cause = f"Order {order.id} has filled further since the agent asked to replace it."
         raise Refusal(Code.ORDER_NOT_OPEN, cause, order_id=order.id)
     return order
 
 
-async def make_way(desk: Desk, case: Case, leg: LegRow) -> None:
+async def make_way(desk: Desk, stored: StoredRequest, leg: LegRow) -> None:
     """Cancel the order that a leg replaces. It raises unless the venue confirms that no more of it filled."""
-    if order := await desk.store.read(lambda tx: check_still_replaceable(tx, case, leg)):
-        actor, reason = f"agent:{case.request.agent}", f"#{case.request.id} replaces it."
+    if order := await desk.store.read(lambda tx: check_still_replaceable(tx, stored, leg)):
+        actor, reason = f"agent:{stored.request.agent}", f"#{stored.request.id} replaces it."
         [after] = await cancel_now(desk, [order], actor, reason, is_making_way=True)
         if after.status == "open":
             raise Refusal(Code.CANCEL_UNCONFIRMED, f"The cancel of order {order.id} is not confirmed.")

@@ -9,7 +9,7 @@ from signoff_server.desk.context.cancel_progress import Progress, current_progre
 from signoff_server.desk.context.cancel_queue import Attempt, all_done
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.orders import find_order, may_touch, order_to_change
-from signoff_server.desk.context.principals import Caller, Hand
+from signoff_server.desk.context.principals import Caller, Operator
 from signoff_server.desk.context.views import order_view
 from signoff_server.desk.execution.due_cancels import attempt_at, queue_cancels, queue_due
 from signoff_server.desk.marketdata.instruments import ref_of
@@ -60,7 +60,7 @@ async def cancel_order(
     if after.status == "open":
         cause = f"{Code.CANCEL_UNCONFIRMED.meaning} {after.cancel_problem or ''}".strip()
         raise Refusal(Code.CANCEL_UNCONFIRMED, cause, order_id=order_id)
-    return Sweep([after], 0, desk.news.head.seq)
+    return Sweep([after], 0, desk.events.head.seq)
 
 
 async def cancel_all(desk: Desk, caller: Caller, instrument_id: int | None = None) -> Sweep:
@@ -91,22 +91,22 @@ async def cancel_all(desk: Desk, caller: Caller, instrument_id: int | None = Non
     if (legs := await or_none(desk.store.write(mark))) is None:
         legs = await desk.store.read(in_flight)
         sent = {leg.identity: Owner(owner, leg.is_exit) for leg, owner in legs if leg.identity}
-        desk.latch.watchlist.note_cancels(account.name, sent)
+        desk.halt_state.order_owners.note_cancels(account.name, sent)
     resting = await desk.store.read(lambda tx: resting_orders(tx, account.name))
     orders = [
         order for order in resting if reaches(order.agent, order.instrument_id) and may_touch(account, order)
     ]
-    return Sweep(await cancel_now(desk, orders, f"agent:{agent}", reason), len(legs), desk.news.head.seq)
+    return Sweep(await cancel_now(desk, orders, f"agent:{agent}", reason), len(legs), desk.events.head.seq)
 
 
-async def cancel_for_operator(desk: Desk, hand: Hand, action: Cancel) -> Outcome:
+async def cancel_for_operator(desk: Desk, who: Operator, action: Cancel) -> Outcome:
     """An id that names no order does not keep the others resting."""
     order_ids = list(dict.fromkeys(action.order_ids))
     orders = await desk.store.read(
         lambda tx: orders_by_id(tx, order_ids) or {0: find_order(tx, order_ids[0])}
     )
-    reason = action.reason or f"{hand.name} canceled it."
-    after = await cancel_now(desk, list(orders.values()), hand.actor, reason, progress=current_progress())
+    reason = action.reason or f"{who.name} canceled it."
+    after = await cancel_now(desk, list(orders.values()), who.actor, reason, progress=current_progress())
     left = [order for order in after if order.status == "open"]
     filled = sum(order.status == "filled" for order in after)
     message = f"{counted(len(after) - len(left) - filled, 'order')} canceled."
@@ -178,7 +178,7 @@ async def cancel_now(
     if not await marking:
         for account, resting in by_account.items():
             left = {o.ref: Owner(o.agent, o.is_exit) for o in resting if not attempts[o.id].has_ended}
-            desk.latch.watchlist.note_cancels(account.name, left)
+            desk.halt_state.order_owners.note_cancels(account.name, left)
     return await desk.store.read(lambda tx: as_they_stand(tx, order_ids, attempts))
 
 

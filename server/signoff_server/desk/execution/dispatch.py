@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from signoff_server.desk.context.account import Account, Clearance
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.halt_state import stops
-from signoff_server.desk.context.requests import find_case
+from signoff_server.desk.context.requests import find_request
 from signoff_server.desk.context.views import describe
 from signoff_server.desk.execution.amend import make_way
 from signoff_server.desk.posttrade.order_updates import record_answer
@@ -18,7 +18,7 @@ from signoff_server.desk.posttrade.stray_orders import take_stray, unique_id
 from signoff_server.desk.risk.deadman import fire_if_due, silent_agents
 from signoff_server.store.principals import stored_halts
 from signoff_server.store.records import LegRow
-from signoff_server.store.requests import Case, with_unsent_approval
+from signoff_server.store.requests import StoredRequest, with_unsent_approval
 from signoff_server.store.resting import Owner
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
@@ -38,29 +38,29 @@ SEND_TIMEOUT_S = 20
 COMMIT_LIFE_NS = 5 * SECOND_NS  # well before a standby could take over, and be told of a halt
 
 
-def decision_data(case: Case, counts: list[Decimal]) -> dict[str, JsonValue]:
-    return {"digest": case.request.digest, "counts": [plain(count) for count in counts]}
+def decision_data(stored: StoredRequest, counts: list[Decimal]) -> dict[str, JsonValue]:
+    return {"digest": stored.request.digest, "counts": [plain(count) for count in counts]}
 
 
 def clear_to_send(
     desk: Desk,
     tx: Tx,
     account: Account,
-    case: Case,
+    stored: StoredRequest,
     counts: list[Decimal],
     actor: str,
     summary: str,
     proof: dict[str, JsonValue] | None = None,
 ) -> None:
     """Record the decision, and once it is on disk hand it to the account's dispatcher."""
-    request = case.request
+    request = stored.request
     request.decided_by, request.decided_at_ns = actor, tx.now_ns
-    for leg, count in zip(case.legs, counts, strict=True):
+    for leg, count in zip(stored.legs, counts, strict=True):
         leg.approved_count = count
-    data = decision_data(case, counts) | {"notional_usd": plain(case.notional_usd)} | (proof or {})
-    case.move(tx, case.legs, State.APPROVED, actor, summary, data)
-    proposal = case.proposal(tx)
-    unique_ids = [unique_id(desk, case, proposal, index) for index in range(len(counts))]
+    data = decision_data(stored, counts) | {"notional_usd": plain(stored.notional_usd)} | (proof or {})
+    stored.move(tx, stored.legs, State.APPROVED, actor, summary, data)
+    proposal = stored.proposal(tx)
+    unique_ids = [unique_id(desk, stored, proposal, index) for index in range(len(counts))]
     clearance = Clearance(request.id, proposal, counts, tx.now_ns, unique_ids)
     tx.after_commit(lambda: account.cleared.append(clearance))
     tx.after_commit(account.dispatch_bell.ring)
@@ -88,12 +88,14 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
             raise Refusal(Code.INVALID_ARGUMENT, "The time that it was good till has passed.")
         prepared = await account.ask(account.venue.prepare(market, terms, clearance.unique_ids[index]))
         if terms.replaces_order_id:
-            case = await desk.store.read(lambda tx: find_case(tx, clearance.request_id))
-            if case.legs[index].state is State.APPROVED:
-                await make_way(desk, case, case.legs[index])
+            stored = await desk.store.read(lambda tx: find_request(tx, clearance.request_id))
+            if stored.legs[index].state is State.APPROVED:
+                await make_way(desk, stored, stored.legs[index])
     except Refusal as refusal:
         reason = f"It could not be sent: {refusal.cause}"
-        await desk.store.write(lambda tx: _void_leg(tx, find_case(tx, clearance.request_id), index, reason))
+        await desk.store.write(
+            lambda tx: _void_leg(tx, find_request(tx, clearance.request_id), index, reason)
+        )
         return
     leg = await desk.store.write(
         lambda tx: _commit_to_send(desk, tx, account, clearance, index, terms, prepared)
@@ -105,12 +107,12 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
         answer: Accepted | Refused | Unknown = Refused(Code.NEVER_SENT, obstacle)
     else:
         owner = Owner(clearance.proposal.agent, leg.is_exit)
-        desk.latch.watchlist.note_send(account.name, prepared.identity, owner)
+        desk.halt_state.order_owners.note_send(account.name, prepared.identity, owner)
         answer = await _send_once(account, prepared)
     try:
         await desk.store.write(lambda tx: record_answer(desk, tx, tx.get(LegRow, leg.id), answer))
     finally:
-        if desk.latch.halts:  # one that came meanwhile must reach this order even unrecorded
+        if desk.halt_state.halts:  # one that came meanwhile must reach this order even unrecorded
             account.cancel_bell.ring()
     if isinstance(answer, Accepted) and answer.order.filled_count:
         account.reconcile_bell.ring()
@@ -120,7 +122,7 @@ async def _was_sent_before(desk: Desk, account: Account, request_id: int, index:
     """By a store that has since been rolled back. Ordinarily this asks neither the venue nor the store."""
     await look_before_sending(desk, account, request_id)
     return account.past.has_free_stray(desk.clock()) and await desk.store.write(
-        lambda tx: take_stray(desk, tx, account, find_case(tx, request_id), index)
+        lambda tx: take_stray(desk, tx, account, find_request(tx, request_id), index)
     )
 
 
@@ -128,23 +130,23 @@ def _commit_to_send(
     desk: Desk, tx: Tx, account: Account, clearance: Clearance, index: int, terms: Terms, prepared: Prepared
 ) -> LegRow | None:
     fire_if_due(desk, tx, clearance.proposal.agent)
-    case = find_case(tx, clearance.request_id)
-    leg = case.legs[index]
+    stored = find_request(tx, clearance.request_id)
+    leg = stored.legs[index]
     if leg.state is not State.APPROVED:
         return None
-    if not _is_as_decided(case.proposal(tx), clearance, leg, index):
-        void_unsent(tx, case, "Its stored terms are not the ones that were approved.")
+    if not _is_as_decided(stored.proposal(tx), clearance, leg, index):
+        void_unsent(tx, stored, "Its stored terms are not the ones that were approved.")
         return None
     if obstacle := _obstacle(desk, clearance, leg, tx):
-        void_unsent(tx, case, obstacle)
+        void_unsent(tx, stored, obstacle)
         return None
     if leg.cancel_reason:  # to send it and then cancel it would let it fill
-        _void_leg(tx, case, index, leg.cancel_reason)
+        _void_leg(tx, stored, index, leg.cancel_reason)
         return None
     leg.identity, leg.payload = prepared.identity, prepared.payload
     leg.prepared_at_ns, leg.sent_at_ns = prepared.prepared_at_ns, tx.now_ns
     data: dict[str, JsonValue] = {"identity": prepared.identity, "terms": terms.model_dump(mode="json")}
-    case.move(tx, [leg], State.SENDING, SIGNOFF, f"sending: {describe(tx, terms)}", data)
+    stored.move(tx, [leg], State.SENDING, SIGNOFF, f"sending: {describe(tx, terms)}", data)
     account.sending_leg_id = leg.id  # before the commit, so that no sweep takes it for an abandoned send
     return leg
 
@@ -154,7 +156,7 @@ def _is_as_decided(stored: Proposal, clearance: Clearance, leg: LegRow, index: i
 
 
 def _obstacle(desk: Desk, clearance: Clearance, leg: LegRow, tx: Tx | None = None) -> str | None:
-    halts = desk.latch.unsaved + (stored_halts(tx) if tx else desk.latch.stored)
+    halts = desk.halt_state.unsaved + (stored_halts(tx) if tx else desk.halt_state.stored)
     if halt := stops(halts, clearance.proposal.agent, clearance.proposal.account, is_exit=leg.is_exit):
         return halt.cause
     if tx is None and (agent := clearance.proposal.agent) in silent_agents(desk):
@@ -177,20 +179,20 @@ async def _send_once(account: Account, prepared: Prepared) -> Accepted | Refused
         return Unknown("The send failed midway.")
 
 
-def _void_leg(tx: Tx, case: Case, index: int, reason: str) -> None:
+def _void_leg(tx: Tx, stored: StoredRequest, index: int, reason: str) -> None:
     """The rest of its batch goes on."""
-    if (leg := case.legs[index]).state is State.APPROVED:
-        leg.refusal = case.request.reason = reason
-        case.move(tx, [leg], State.VOIDED, SIGNOFF, f"voided: {reason}", {"reason": reason})
+    if (leg := stored.legs[index]).state is State.APPROVED:
+        leg.refusal = stored.request.reason = reason
+        stored.move(tx, [leg], State.VOIDED, SIGNOFF, f"voided: {reason}", {"reason": reason})
 
 
-def void_unsent(tx: Tx, case: Case, reason: str) -> None:
-    if case.legs_in(State.PENDING, State.APPROVED):
-        case.end(tx, State.VOIDED, SIGNOFF, "voided", reason)
+def void_unsent(tx: Tx, stored: StoredRequest, reason: str) -> None:
+    if stored.legs_in(State.PENDING, State.APPROVED):
+        stored.end(tx, State.VOIDED, SIGNOFF, "voided", reason)
 
 
 def void_approved(tx: Tx, reason: str, scope: Scope | None = None) -> None:
     """Take back approvals that have not been acted on."""
-    for case in with_unsent_approval(tx):
-        if scope is None or scope.covers(case.request.agent, case.request.account):
-            void_unsent(tx, case, reason)
+    for stored in with_unsent_approval(tx):
+        if scope is None or scope.covers(stored.request.agent, stored.request.account):
+            void_unsent(tx, stored, reason)

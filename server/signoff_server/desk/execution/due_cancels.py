@@ -49,7 +49,7 @@ class CancelWatch:
         desk, account = self._desk, self._account
         is_failing = desk.store.problem or desk.store.database.is_lost
         # Whatever makes an order due is journalled, unless the store fails.
-        state = None if is_failing else (desk.news.head.seq, desk.latch.halts)
+        state = None if is_failing else (desk.events.head.seq, desk.halt_state.halts)
         has_expired = self._next_expiry_ns is not None and desk.clock() >= self._next_expiry_ns
         if state and state == self._idle_at and not has_expired and not _may_be_due_unrecorded(desk, account):
             return
@@ -59,8 +59,8 @@ class CancelWatch:
 
 
 def _may_be_due_unrecorded(desk: Desk, account: Account) -> bool:
-    reaches_outside = any(halt.outside_too for halt in desk.latch.halts)
-    return reaches_outside or desk.latch.watchlist.has_cancels(account.name)
+    reaches_outside = any(halt.outside_too for halt in desk.halt_state.halts)
+    return reaches_outside or desk.halt_state.order_owners.has_cancels(account.name)
 
 
 async def queue_due(desk: Desk, account: Account, scope: Scope = _EVERYTHING, *, again: bool = False) -> Due:
@@ -86,7 +86,7 @@ async def queue_due(desk: Desk, account: Account, scope: Scope = _EVERYTHING, *,
     is_failing = stored is None or store.problem is not None
     reach = _Reach(desk, account, silent_agents(desk) if is_failing else {})
     # An order with no id that may be a lost send gets no row, but either way such a halt covers it.
-    may_be_held_back = bool(stored and stored[1]) and any(halt.outside_too for halt in desk.latch.halts)
+    may_be_held_back = bool(stored and stored[1]) and any(halt.outside_too for halt in desk.halt_state.halts)
     if not (is_failing or may_be_held_back):
         queue.unrecorded.clear()
     due = Due(enqueue(_in_store(desk, reach, *stored)) if stored else [])
@@ -128,15 +128,17 @@ class _Reach:
     """A cancel, a halt or a dead-man counts even if the store could not record it."""
 
     def __init__(self, desk: Desk, account: Account, silent: dict[str, int]) -> None:
-        self.account, self._halts, self._silent = account.name, desk.latch.halts, silent
+        self.account, self._halts, self._silent = account.name, desk.halt_state.halts, silent
         self.at_ns = desk.clock()
         self._wide_due_ns = [
             silent[caller.agent]
-            for caller in desk.roster.agents.values()
+            for caller in desk.principals.agents.values()
             if caller.agent in silent
             and account.name in accounts_wholly_reached(desk, caller.policy, caller.accounts)
         ]
-        self.may_reach_any = bool(self._halts or silent or desk.latch.watchlist.has_cancels(account.name))
+        self.may_reach_any = bool(
+            self._halts or silent or desk.halt_state.order_owners.has_cancels(account.name)
+        )
 
     def reaches(self, owner: Owner, placed_at_ns: int) -> bool:
         if owner.is_to_cancel or owner.agent in self._silent:
@@ -150,10 +152,10 @@ class _Reach:
 
 def _in_store(desk: Desk, reach: _Reach, orders: list[Resting], in_doubt: dict[str, Owner]) -> list[Attempt]:
     """It also brings the watchlist up to date."""
-    watchlist = desk.latch.watchlist
+    order_owners = desk.halt_state.order_owners
 
     def as_noted(owner: Owner, ref: str, identity: str | None) -> Owner:
-        noted = watchlist.owner(reach.account, ref, identity)
+        noted = order_owners.owner(reach.account, ref, identity)
         return owner._replace(is_to_cancel=True) if noted and noted.is_to_cancel else owner
 
     owners = {identity: as_noted(owner, identity, None) for identity, owner in in_doubt.items()}
@@ -166,7 +168,7 @@ def _in_store(desk: Desk, reach: _Reach, orders: list[Resting], in_doubt: dict[s
             due.append(attempt_at(order, order.market_ref, order.cancel_problem))
         if is_due or order.agent:
             owners[order.ref] = Owner(order.agent, order.is_exit, is_due)
-    watchlist.follow(reach.account, owners)
+    order_owners.follow(reach.account, owners)
     return due
 
 
@@ -174,7 +176,7 @@ async def _at_venue(
     desk: Desk, reach: _Reach, listed: list[VenueOrder], *, are_rows_read: bool
 ) -> tuple[list[Attempt], int]:
     """Those to cancel, and how many others are not known to be Signoff's."""
-    account, watchlist = reach.account, desk.latch.watchlist
+    account, order_owners = reach.account, desk.halt_state.order_owners
 
     async def look_up(
         query: Callable[[Tx, str, list[str]], dict[str, Owner]], keys: list[str]
@@ -188,7 +190,7 @@ async def _at_venue(
     listed = [order for order in listed if not (are_rows_read and order.ref in placed)]
     sent = await look_up(resting.owners_by_identity, [order.identity for order in listed if order.identity])
     owners = {
-        order.ref: watchlist.owner(account, order.ref, order.identity)
+        order.ref: order_owners.owner(account, order.ref, order.identity)
         or sent.get(order.identity or "")
         or placed.get(order.ref, Owner(None))
         for order in listed
@@ -197,28 +199,28 @@ async def _at_venue(
     latest_ns = reach.at_ns - _JUST_AFTER_NS
     due = [order for order in listed if reach.reaches(owners[order.ref], min(order.created_at_ns, latest_ns))]
     to_cancel = {order.ref: owners.pop(order.ref) for order in due}
-    watchlist.note_cancels(account, to_cancel)
+    order_owners.note_cancels(account, to_cancel)
     attempts = [Attempt(order, None, to_cancel[order.ref].agent) for order in due]
     return attempts, sum(owner.agent is None for owner in owners.values())
 
 
 async def _record(desk: Desk, account: Account, attempts: list[Attempt]) -> None:
     """In one transaction, however many they are."""
-    news = {
+    events = {
         each.order_id: each
         for each in attempts
         if each.order_id and (each.seen or each.problem != each.earlier_problem)
     }
 
     def write(tx: Tx) -> bool:
-        for order_id, row in resting.orders_by_id(tx, list(news)).items():
-            if seen := news[order_id].seen:
+        for order_id, row in resting.orders_by_id(tx, list(events)).items():
+            if seen := events[order_id].seen:
                 update_order(tx, row, seen)
             if row.status == "open":
-                row.cancel_problem = news[order_id].problem
+                row.cancel_problem = events[order_id].problem
         return True
 
-    is_stored = bool(news) and await or_none(desk.store.write(write))
+    is_stored = bool(events) and await or_none(desk.store.write(write))
     ended = {e.order.ref: e for e in attempts if e.has_ended and not (is_stored and e.order_id)}
     if ended:
         account.cancels.unrecorded |= ended

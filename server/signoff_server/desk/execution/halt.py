@@ -4,7 +4,7 @@ import asyncio
 
 from signoff_server.desk.context.account import Account, or_none
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.principals import Hand
+from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution.confirm_cancels import clear_orders
 from signoff_server.desk.posttrade.reconcile import reconcile
 from signoff_server.desk.risk.daily_loss import latch_if_loss_spent
@@ -22,19 +22,19 @@ from signoff_shared.policy import Scope
 from signoff_shared.text import counted, did_you_mean
 
 
-async def halt(desk: Desk, hand: Hand, action: Halt) -> Outcome:
+async def halt(desk: Desk, who: Operator, action: Halt) -> Outcome:
     scope, accounts = action.scope, _accounts_in(desk, action.scope)
     latched = HaltView(
         scope=scope,
         level=action.level,
         outside_too=action.outside_too,
-        by=hand.actor,
+        by=who.actor,
         reason=action.reason,
         since_ns=desk.clock(),
     )
-    is_marked = desk.latch.set(latched)
+    is_marked = desk.halt_state.set(latched)
     message = f"{'Halted' if action.level == 'halted' else 'Reduce-only'}: {scope.label}."
-    if action.level != "halted" and desk.latch.state(scope.agent, scope.account or "") == "halted":
+    if action.level != "halted" and desk.halt_state.state(scope.agent, scope.account or "") == "halted":
         message += " It stays halted, which is stricter, until you resume."
     clearing = asyncio.create_task(clear_orders(desk, accounts, scope, message))
     stopped, unresolved = None, []
@@ -70,19 +70,19 @@ async def save_halt(desk: Desk, latched: HaltView) -> Stopped | None:
     """`None` if another caller saved it first."""
 
     def write(tx: Tx) -> Stopped | None:
-        if not any(other is latched for other in desk.latch.unsaved):
+        if not any(other is latched for other in desk.halt_state.unsaved):
             return None
         stopped = impose(desk, tx, latched)
-        tx.after_commit(lambda: desk.latch.saved(latched))
+        tx.after_commit(lambda: desk.halt_state.saved(latched))
         return stopped
 
-    async with desk.latch.saving:
+    async with desk.halt_state.saving:
         return await desk.store.write(write)
 
 
-async def resume(desk: Desk, hand: Hand, action: Resume) -> Outcome:
+async def resume(desk: Desk, who: Operator, action: Resume) -> Outcome:
     scope = action.scope
-    for latched in desk.latch.unsaved:
+    for latched in desk.halt_state.unsaved:
         await save_halt(desk, latched)
     if scope == Scope():
         await _reconcile_if_restored(desk)
@@ -94,23 +94,23 @@ async def resume(desk: Desk, hand: Hand, action: Resume) -> Outcome:
                 f"Resume with the scope of a halt in force: {in_force}." if in_force else "Nothing is halted."
             )
             raise Refusal(Code.NOT_FOUND, f"There is no halt on {scope.label}.", hint=hint)
-        _check_all_seen(tx, hand, scope)
+        _check_all_seen(tx, who, scope)
         tx.delete(row)
         if scope == Scope():
             tx.get(ServerRow, desk.server_id).backed_up_at_ns = None
-        desk.latch.follow(tx)
-        summary = f"{hand.name} resumed {scope.label}" + (f": {action.reason}" if action.reason else "")
-        tx.record("resume", hand.actor, summary, agent=scope.agent, account=scope.account, data=hand.proof)
+        desk.halt_state.follow(tx)
+        summary = f"{who.name} resumed {scope.label}" + (f": {action.reason}" if action.reason else "")
+        tx.record("resume", who.actor, summary, agent=scope.agent, account=scope.account, data=who.proof)
         if scope.account in desk.accounts:
             latch_if_loss_spent(desk, tx, desk.accounts[scope.account])
         return " ".join([f"Resumed {scope.label}.", *(other.cause for other in stored_halts(tx))])
 
-    return Outcome(message=await desk.write_for(hand, write))
+    return Outcome(message=await desk.write_for(who, write))
 
 
-def _check_all_seen(tx: Tx, hand: Hand, scope: Scope) -> None:
+def _check_all_seen(tx: Tx, who: Operator, scope: Scope) -> None:
     """A resume that was signed for one halt must not lift another that came meanwhile."""
-    if entry := halt_since(tx, hand.seen_seq, scope, not_by=hand.actor):
+    if entry := halt_since(tx, who.seen_seq, scope, not_by=who.actor):
         cause = f'Nothing was resumed: since you looked, {entry.actor} has halted it again. "{entry.summary}"'
         raise Refusal(Code.REVIEW_AGAIN, cause, hint="Read it, and resume again if you still mean to.")
 
@@ -137,7 +137,7 @@ def _accounts_in(desk: Desk, scope: Scope) -> list[Account]:
         return [desk.account(scope.account)]
     if scope.agent is None:
         return list(desk.accounts.values())
-    agents = {caller.agent: caller for caller in desk.roster.agents.values()}
+    agents = {caller.agent: caller for caller in desk.principals.agents.values()}
     if scope.agent not in agents and desk.store.damage:  # it may have taken the list of agents
         return list(desk.accounts.values())
     if scope.agent not in agents:

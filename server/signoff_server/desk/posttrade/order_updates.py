@@ -14,7 +14,7 @@ from signoff_server.desk.risk.mass_cancel import want_canceled
 from signoff_server.store.books import order_by_ref
 from signoff_server.store.orders import leg_sent_as
 from signoff_server.store.records import InstrumentRow, LegRow, OrderRow, RequestRow
-from signoff_server.store.requests import case_of
+from signoff_server.store.requests import request_of
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Accepted, Refused, Unknown
 from signoff_shared.journal import EventKind
@@ -30,11 +30,11 @@ def record_answer(desk: Desk, tx: Tx, leg: LegRow, answer: Accepted | Refused | 
             book_fill(tx, account, leg.instrument_id, fill)
     elif isinstance(answer, Unknown):
         if leg.state is State.SENDING:
-            case_of(tx, leg).move(tx, [leg], State.UNKNOWN, SIGNOFF, f"outcome unknown: {answer.reason}")
+            request_of(tx, leg).move(tx, [leg], State.UNKNOWN, SIGNOFF, f"outcome unknown: {answer.reason}")
     elif leg.state in IN_DOUBT or leg.was_guessed:
         leg.refusal_code, leg.refusal, leg.answered_at_ns = answer.code.value, answer.reason, tx.now_ns
         if leg.state is not State.REFUSED:
-            case_of(tx, leg).move(
+            request_of(tx, leg).move(
                 tx, [leg], State.REFUSED, VENUE, f"refused: {answer.reason}", {"code": answer.code.value}
             )
         leg.was_guessed = False
@@ -112,8 +112,8 @@ def new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> Ord
 
 def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, can_rest: bool) -> None:
     """The order is this leg's. A venue may spell it otherwise (buy NO as sell YES); the leg's words stand."""
-    case = case_of(tx, leg)
-    order.leg_id, order.request_id, order.agent = leg.id, leg.request_id, case.request.agent
+    stored = request_of(tx, leg)
+    order.leg_id, order.request_id, order.agent = leg.id, leg.request_id, stored.request.agent
     order.side, order.action, order.limit_price = leg.side, leg.action, leg.limit_price
     order.order_type, order.tif = leg.order_type, leg.tif
     order.reduce_only, order.is_exit = leg.reduce_only, leg.is_exit
@@ -124,11 +124,11 @@ def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, can_rest: bool) 
     leg.refusal_code, leg.refusal, leg.answered_at_ns = None, None, tx.now_ns
     summary = f"placed as order {order.id}: {order_outcome(order)}"
     if leg.state is State.ACCEPTED:
-        case.record(tx, "request.accepted", VENUE, summary, {"order_id": order.id})
+        stored.record(tx, "request.accepted", VENUE, summary, {"order_id": order.id})
     else:
         # An order that exists outweighs any earlier word that it was not placed.
         leg.was_guessed = leg.state is State.REFUSED
-        case.move(tx, [leg], State.ACCEPTED, VENUE, summary, {"order_id": order.id})
+        stored.move(tx, [leg], State.ACCEPTED, VENUE, summary, {"order_id": order.id})
     leg.was_guessed = False
     if leg.cancel_reason and order.status == "open":
         want_canceled(desk, tx, order, SIGNOFF, leg.cancel_reason)

@@ -16,7 +16,7 @@ from signoff_server.desk.posttrade.order_updates import new_order, record_order
 from signoff_server.desk.risk.mass_cancel import impose, own_halt, want_canceled
 from signoff_server.store import books, journal, looking_back
 from signoff_server.store.records import LegRow, OrderRow, ServerRow
-from signoff_server.store.requests import Case, open_since
+from signoff_server.store.requests import StoredRequest, open_since
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import MINUTE_NS, utc_day
 from signoff_shared.money import ZERO
@@ -35,9 +35,9 @@ _SAME_TERMS = (
 _STRAY = TypeAdapter(Stray)
 
 
-def unique_id(desk: Desk, case: Case, proposal: Proposal, index: int) -> str:
+def unique_id(desk: Desk, stored: StoredRequest, proposal: Proposal, index: int) -> str:
     """It follows from the stored request and, if the agent named the order, is the same for a retry."""
-    request, label = case.request, case.legs[index].label
+    request, label = stored.request, stored.legs[index].label
     what: JsonValue = [request.id, request.created_at_ns, request.confirm_token_hash, request.digest, index]
     if label is not None or request.client_order_id is not None:
         asked = {key: value for key, value in request.intents[index].items() if key != "instrument_id"}
@@ -60,30 +60,30 @@ def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: 
     """Record what a look at the venue found. If it shows that the store was rolled back, all is halted."""
     cases = open_since(tx, account.name, account.past.since_ns or 0)
     left = [replace(each, found_at_ns=tx.now_ns) for each in strays]
-    for leg in (leg for case in cases for leg in case.legs_in(*IN_DOUBT) if leg.sent_at_ns):
+    for leg in (leg for stored in cases for leg in stored.legs_in(*IN_DOUBT) if leg.sent_at_ns):
         if twin := next((each for each in left if _may_be(desk, each, ids, leg)), None):
             left.remove(twin)  # the store knows of that send, and reconciliation looks for it
     is_proven = any(identity.is_made_by(desk.server_id, each.order.identity) for each in left)
     for is_by_id in (True, False):
-        for case, index in _unsent(cases):
+        for stored, index in _unsent(cases):
             if is_by_id:
-                own = _with_id(left, unique_id(desk, case, case.proposal(tx), index))
+                own = _with_id(left, unique_id(desk, stored, stored.proposal(tx), index))
             else:
                 own = next(
-                    (each for each in left if _was_sent_for(desk, account, each, ids, case, index)), None
+                    (each for each in left if _was_sent_for(desk, account, each, ids, stored, index)), None
                 )
             if own:
                 left.remove(own)
-                _adopt(desk, tx, account, own, case, case.legs[index])
+                _adopt(desk, tx, account, own, stored, stored.legs[index])
                 is_proven = True
 
     server = tx.get(ServerRow, desk.server_id)
     is_rolled_back = is_proven or server.backed_up_at_ns is not None
     if is_rolled_back:  # the halt would void these as not placed
-        for case, index in _unsent(cases):
-            if case.legs[index].state in UNSENT and (twin := _retried(desk, tx, left, ids, case, index)):
+        for stored, index in _unsent(cases):
+            if stored.legs[index].state in UNSENT and (twin := _retried(desk, tx, left, ids, stored, index)):
                 left[left.index(twin)] = replace(twin, is_taken=True)
-                _doubt(tx, case, case.legs[index], _SAME_TERMS)
+                _doubt(tx, stored, stored.legs[index], _SAME_TERMS)
     unowned = [
         each for each in left if not _keep(desk, tx, account, each, ids, is_rolled_back=is_rolled_back)
     ]
@@ -99,38 +99,38 @@ def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: 
     _void_what_was_not_sent(tx, cases)
 
 
-def take_stray(desk: Desk, tx: Tx, account: Account, case: Case, index: int) -> bool:
+def take_stray(desk: Desk, tx: Tx, account: Account, stored: StoredRequest, index: int) -> bool:
     """Whether an approved order is a retry of one that the store had lost, and so must not be sent."""
-    leg, proposal = case.legs[index], case.proposal(tx)
+    leg, proposal = stored.legs[index], stored.proposal(tx)
     if leg.state is not State.APPROVED:
         return False
     free = [each for each in account.past.strays.values() if each.is_free(tx.now_ns)]
-    if stray := _with_id(free, unique_id(desk, case, proposal, index)):
-        _adopt(desk, tx, account, stray, case, leg)
+    if stray := _with_id(free, unique_id(desk, stored, proposal, index)):
+        _adopt(desk, tx, account, stray, stored, leg)
     else:
         ids = {proposal.legs[index].market_ref: leg.instrument_id}
-        if (stray := _retried(desk, tx, free, ids, case, index)) is None:
+        if (stray := _retried(desk, tx, free, ids, stored, index)) is None:
             return False
-        _doubt(tx, case, leg, _SAME_TERMS)
+        _doubt(tx, stored, leg, _SAME_TERMS)
     order = books.order_by_ref(tx, account.name, stray.order.ref)
-    _note(tx, account, replace(stray, is_taken=True), order, f"is held against #{case.request.id}")
+    _note(tx, account, replace(stray, is_taken=True), order, f"is held against #{stored.request.id}")
     return True
 
 
-def doubt_unsent(tx: Tx, cases: list[Case]) -> None:
+def doubt_unsent(tx: Tx, cases: list[StoredRequest]) -> None:
     """In a store that is known to be restored, until the venue has been asked."""
-    for case, index in _unsent(cases):
-        if case.legs[index].state in UNSENT:
-            case.legs[index].refusal = _RESTORED
-            _doubt(tx, case, case.legs[index], _RESTORED)
+    for stored, index in _unsent(cases):
+        if stored.legs[index].state in UNSENT:
+            stored.legs[index].refusal = _RESTORED
+            _doubt(tx, stored, stored.legs[index], _RESTORED)
 
 
-def _unsent(cases: list[Case]) -> list[tuple[Case, int]]:
+def _unsent(cases: list[StoredRequest]) -> list[tuple[StoredRequest, int]]:
     """However they have ended since: a restored request has often expired by the time that it is found."""
     return [
-        (case, index)
-        for case in cases
-        for index, leg in enumerate(case.legs)
+        (stored, index)
+        for stored in cases
+        for index, leg in enumerate(stored.legs)
         if leg.sent_at_ns is None and leg.state not in (State.ACCEPTED, State.REFUSED)
     ]
 
@@ -151,10 +151,10 @@ def _may_be(desk: Desk, stray: Stray, ids: dict[str, int], leg: LegRow, *, is_re
 
 
 def _was_sent_for(
-    desk: Desk, account: Account, stray: Stray, ids: dict[str, int], case: Case, index: int
+    desk: Desk, account: Account, stray: Stray, ids: dict[str, int], stored: StoredRequest, index: int
 ) -> bool:
     """A venue that gives no time for an order has it placed now. Fills may come long after their order."""
-    request, at_ns, past = case.request, stray.order.created_at_ns, account.past
+    request, at_ns, past = stored.request, stray.order.created_at_ns, account.past
     ended_at_ns = min(request.expires_at_ns, request.ended_at_ns or request.expires_at_ns)
     is_timed = stray.is_whole and at_ns < past.started_at_ns
     return (
@@ -162,32 +162,32 @@ def _was_sent_for(
         and (request.ended_at_ns is None or request.ended_at_ns >= past.started_at_ns)
         and at_ns >= request.created_at_ns - _SENT_WITHIN_NS
         and (not is_timed or at_ns <= ended_at_ns + _SENT_WITHIN_NS)
-        and _may_be(desk, stray, ids, case.legs[index])
+        and _may_be(desk, stray, ids, stored.legs[index])
     )
 
 
 def _retried(
-    desk: Desk, tx: Tx, strays: list[Stray], ids: dict[str, int], case: Case, index: int
+    desk: Desk, tx: Tx, strays: list[Stray], ids: dict[str, int], stored: StoredRequest, index: int
 ) -> Stray | None:
-    leg = case.legs[index]
-    if leg.label is None and case.request.client_order_id is None:
+    leg = stored.legs[index]
+    if leg.label is None and stored.request.client_order_id is None:
         return None
     free = (each for each in strays if each.is_free(tx.now_ns))
     return next((each for each in free if _may_be(desk, each, ids, leg, is_retry=True)), None)
 
 
-def _adopt(desk: Desk, tx: Tx, account: Account, stray: Stray, case: Case, leg: LegRow) -> None:
-    _doubt(tx, case, leg, "The venue has its order, which the store had lost. It was not sent again.")
+def _adopt(desk: Desk, tx: Tx, account: Account, stray: Stray, stored: StoredRequest, leg: LegRow) -> None:
+    _doubt(tx, stored, leg, "The venue has its order, which the store had lost. It was not sent again.")
     if stray.order.ref in account.past.strays and stray.notional_usd:  # it was counted when it was found
         leg.charge_usd = ZERO
     leg.identity, leg.approved_count = stray.order.identity, leg.approved_count or leg.count
     record_order(desk, tx, account.name, leg.instrument_id, stray.order, leg)
 
 
-def _doubt(tx: Tx, case: Case, leg: LegRow, why: str) -> None:
-    case.request.reason = why
+def _doubt(tx: Tx, stored: StoredRequest, leg: LegRow, why: str) -> None:
+    stored.request.reason = why
     if leg.state is not State.UNKNOWN:
-        case.move(tx, [leg], State.UNKNOWN, SIGNOFF, f"may have been sent before: {why}", rolled_back=True)
+        stored.move(tx, [leg], State.UNKNOWN, SIGNOFF, f"may have been sent before: {why}", rolled_back=True)
 
 
 def _keep(
@@ -222,9 +222,11 @@ def _note(tx: Tx, account: Account, stray: Stray, order: OrderRow | None, what: 
     tx.after_commit(lambda: account.past.strays.update({stray.order.ref: stray}))
 
 
-def _void_what_was_not_sent(tx: Tx, cases: list[Case]) -> None:
-    for case, index in _unsent(cases):
-        if (leg := case.legs[index]).state is State.UNKNOWN and leg.refusal == _RESTORED:
-            leg.refusal = case.request.reason = "The store was restored, and the venue shows no order for it."
+def _void_what_was_not_sent(tx: Tx, cases: list[StoredRequest]) -> None:
+    for stored, index in _unsent(cases):
+        if (leg := stored.legs[index]).state is State.UNKNOWN and leg.refusal == _RESTORED:
+            leg.refusal = stored.request.reason = (
+                "The store was restored, and the venue shows no order for it."
+            )
             summary, data = f"voided: {leg.refusal}", {"reason": leg.refusal}
-            case.move(tx, [leg], State.VOIDED, SIGNOFF, summary, {**data}, rolled_back=True)
+            stored.move(tx, [leg], State.VOIDED, SIGNOFF, summary, {**data}, rolled_back=True)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from math import ceil
 
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.requests import find_case
+from signoff_server.desk.context.requests import find_request
 from signoff_server.desk.context.views import fill_view, request_view
 from signoff_server.store import books, journal
 from signoff_server.store.tx import Tx
@@ -52,14 +52,14 @@ async def follow(desk: Desk, after: int) -> AsyncIterator[Entry | Pulse]:
     """
     loop = asyncio.get_running_loop()
     pulse_at = loop.time()
-    with desk.news.watch() as bell:
+    with desk.events.watch() as bell:
         while not desk.stopping.is_set():
             if loop.time() >= pulse_at:
                 pulse_at = loop.time() + PULSE_EVERY_S
-                yield Pulse(now_ns=desk.clock(), head=desk.news.head)
+                yield Pulse(now_ns=desk.clock(), head=desk.events.head)
             page = (
                 await get_journal(desk, after=after, limit=_FOLLOW_PAGE)
-                if desk.news.head.seq > after
+                if desk.events.head.seq > after
                 else None
             )
             if page and page.entries:
@@ -72,10 +72,10 @@ async def follow(desk: Desk, after: int) -> AsyncIterator[Entry | Pulse]:
 
 async def get_story(desk: Desk, pending_id: int) -> Story:
     def read(tx: Tx) -> Story:
-        case = find_case(tx, pending_id)
+        stored = find_request(tx, pending_id)
         fills = books.fills_of_request(tx, pending_id)
         return Story(
-            request=request_view(tx, case),
+            request=request_view(tx, stored),
             entries=journal.entries(tx, request_id=pending_id),
             fills=[fill_view(tx, fill) for fill in fills],
         )

@@ -37,31 +37,31 @@ class Version:
 
 
 @dataclass(frozen=True)
-class Trail:
+class OrderChain:
     versions: list[Version]  # the order as first asked for, then each amendment that was sent
     waiting_change: Version | None  # the caller's amendment or replacement that is not yet sent
 
 
 @dataclass(frozen=True)
-class Trails:
+class OrderChains:
     desk: Desk
     caller: Caller
     joins: bool  # whether a replacement goes on as the same order, or is a new one
 
-    async def get(self, key: Key) -> Trail:
-        def read(tx: Tx) -> Trail:
+    async def get(self, key: Key) -> OrderChain:
+        def read(tx: Tx) -> OrderChain:
             if (row := self._visible.find(tx, key)) is None:
                 raise Refusal(Code.ORDER_NOT_FOUND)
-            return self._trail(tx, row)
+            return self._chain(tx, row)
 
         return await self.desk.store.read(read)
 
-    async def of_request(self, pending_id: int) -> list[tuple[Version, Trail]]:
+    async def of_request(self, pending_id: int) -> list[tuple[Version, OrderChain]]:
         """Each of its legs, with the order that it is or would amend."""
 
-        def read(tx: Tx) -> list[tuple[Version, Trail]]:
+        def read(tx: Tx) -> list[tuple[Version, OrderChain]]:
             legs = self._visible.legs_of(tx, pending_id)
-            return [(self._version(tx, leg), self._trail(tx, leg)) for leg in legs]
+            return [(self._version(tx, leg), self._chain(tx, leg)) for leg in legs]
 
         return await self.desk.store.read(read)
 
@@ -73,15 +73,15 @@ class Trails:
         statuses: Collection[OrderStatus],
         after: Key | None,
         limit: int,
-    ) -> list[Trail]:
+    ) -> list[OrderChain]:
         """Those whose last version is an order in one of `statuses`, or has none and is in one of `states`.
 
         Newest first, and outside orders last. `after` is the key of a last version.
         """
 
-        def read(tx: Tx) -> list[Trail]:
+        def read(tx: Tx) -> list[OrderChain]:
             rows = self._visible.page(tx, instrument_id, states, statuses, after, limit, joins=self.joins)
-            return [self._trail(tx, row) for row in rows]
+            return [self._chain(tx, row) for row in rows]
 
         return await self.desk.store.read(read)
 
@@ -89,7 +89,7 @@ class Trails:
     def _visible(self) -> VisibleOrders:
         return VisibleOrders(self.caller.agent, self.caller.account, self.caller.policy.account_wide)
 
-    def _trail(self, tx: Tx, row: LegRow | OrderRow) -> Trail:
+    def _chain(self, tx: Tx, row: LegRow | OrderRow) -> OrderChain:
         while self.joins and isinstance(row, LegRow) and row.replaces_order_id:
             earlier = tx.get(OrderRow, row.replaces_order_id)
             row = tx.get(LegRow, earlier.leg_id) if earlier.leg_id else earlier
@@ -98,9 +98,9 @@ class Trails:
             sent = sent_replacement(tx, order.order_id) if self.joins else None
             if sent is None:
                 unsent = self._visible.unsent_replacement(tx, order.order_id)
-                return Trail(versions, self._version(tx, unsent) if unsent else None)
+                return OrderChain(versions, self._version(tx, unsent) if unsent else None)
             versions.append(self._version(tx, sent))
-        return Trail(versions, None)
+        return OrderChain(versions, None)
 
     def _version(self, tx: Tx, row: LegRow | OrderRow) -> Version:
         if isinstance(row, OrderRow):

@@ -8,12 +8,12 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import deadman_view, order_view, request_view
 from signoff_server.desk.queries.positions import differences, position_breaks, position_views
 from signoff_server.desk.risk.limit_usage import account_limits, desk_limits
-from signoff_server.desk.risk.pretrade import Review, last_sighting
+from signoff_server.desk.risk.pretrade import PretradeCheck, last_snapshot
 from signoff_server.store import totals
 from signoff_server.store.limit_usage import tally
 from signoff_server.store.principals import all_agents
 from signoff_server.store.records import AccountRow, AgentRow, InstrumentRow
-from signoff_server.store.requests import Case, last_ended, requests_by_id, requests_in
+from signoff_server.store.requests import StoredRequest, last_ended, requests_by_id, requests_in
 from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import AccountView, AgentView, OrderWarning, Overview
@@ -40,7 +40,7 @@ def agent_view(desk: Desk, tx: Tx, agent: AgentRow) -> AgentView:
         toolset=agent.toolset,
         policy=AgentPolicy.model_validate(agent.policy),
         revoked=agent.revoked,
-        state=desk.latch.state(name, agent.accounts[0]),
+        state=desk.halt_state.state(name, agent.accounts[0]),
         daily=taken.daily,
         auto_daily=taken.auto_daily,
         orders_today=taken.orders_today,
@@ -53,7 +53,7 @@ def agent_view(desk: Desk, tx: Tx, agent: AgentRow) -> AgentView:
 
 
 def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
-    review = Review(tx)
+    review = PretradeCheck(tx)
     waiting_ids = totals.waiting_ids(tx)
     order_ids, unconfirmed = totals.resting_ids(tx)
     waiting, orders = requests_by_id(tx, waiting_ids[:most]), orders_by_id(tx, order_ids[:most])
@@ -61,15 +61,15 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
     overview = Overview(
         now_ns=tx.now_ns,
         head=tx.head(),
-        state=desk.latch.state(None, ""),
-        halts=desk.latch.halts,
+        state=desk.halt_state.state(None, ""),
+        halts=desk.halt_state.halts,
         store_problem=desk.store.problem,
         alerts=[],
         waiting_count=len(waiting_ids),
         resting_count=len(order_ids),
-        waiting=[request_view(tx, case, _warnings(desk, tx, review, case)) for case in waiting],
-        in_flight=[request_view(tx, case) for case in in_flight],
-        recent=[request_view(tx, case) for case in recent],
+        waiting=[request_view(tx, stored, _warnings(desk, tx, review, stored)) for stored in waiting],
+        in_flight=[request_view(tx, stored) for stored in in_flight],
+        recent=[request_view(tx, stored) for stored in recent],
         orders=[order_view(tx, orders[order_id]) for order_id in order_ids[:most]],
         positions=[view for account in desk.accounts.values() for view in position_views(desk, tx, account)],
         agents=[agent_view(desk, tx, row) for row in all_agents(tx)],
@@ -80,14 +80,16 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
     return overview.model_copy(update={"alerts": list(standing_alerts(overview, unconfirmed))})
 
 
-def _warnings(desk: Desk, tx: Tx, review: Review, case: Case) -> list[OrderWarning]:
-    request, account, candidates = case.request, desk.accounts.get(case.request.account), []
-    for leg in case.legs:
-        sighting = last_sighting(account, tx.get(InstrumentRow, leg.instrument_id).ref) if account else None
-        if sighting is None:
+def _warnings(desk: Desk, tx: Tx, review: PretradeCheck, stored: StoredRequest) -> list[OrderWarning]:
+    request, account, candidates = stored.request, desk.accounts.get(stored.request.account), []
+    for leg in stored.legs:
+        snapshot = last_snapshot(account, tx.get(InstrumentRow, leg.instrument_id).ref) if account else None
+        if snapshot is None:
             return [_NOT_READ_YET]
-        candidates.append(review.candidate(leg.terms, sighting, request.id))
-    return review.warnings(request.agent, candidates, [], request.id, [x.mark_when_asked for x in case.legs])
+        candidates.append(review.candidate(leg.terms, snapshot, request.id))
+    return review.warnings(
+        request.agent, candidates, [], request.id, [x.mark_when_asked for x in stored.legs]
+    )
 
 
 def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
@@ -101,7 +103,7 @@ def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
         simulated=account.capabilities.simulated,
         can_trade=account.can_trade,
         locked=account.is_locked,
-        state=desk.latch.state(None, account.name),
+        state=desk.halt_state.state(None, account.name),
         problem=account.problem,
         as_of_ns=snapshot.as_of_ns if snapshot else None,
         cash_usd=snapshot.cash_usd if snapshot else None,

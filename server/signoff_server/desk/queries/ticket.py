@@ -10,18 +10,18 @@ from signoff_server.core import ticket_wording as wording
 from signoff_server.core.limits import Candidate, LegValue
 from signoff_server.core.market import Book
 from signoff_server.core.valuation import MarginPreview, stakes
-from signoff_server.desk.approval.recheck import appraise, endorsements, sight_legs
+from signoff_server.desk.approval.recheck import endorsements, read_leg_markets, recheck_request
 from signoff_server.desk.approval.stage import preview_margin, venue_objection
 from signoff_server.desk.context.account import Account, or_none
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.requests import find_case
+from signoff_server.desk.context.requests import find_request
 from signoff_server.desk.context.views import order_view, request_view
 from signoff_server.desk.marketdata.markets import venue_with
-from signoff_server.desk.risk.pretrade import Sighting
+from signoff_server.desk.risk.pretrade import MarketSnapshot
 from signoff_server.store.books import agent_net_usd
 from signoff_server.store.exposure import usual_notional_usd
 from signoff_server.store.records import LegRow, RequestRow
-from signoff_server.store.requests import Case, agents_last_outcomes
+from signoff_server.store.requests import StoredRequest, agents_last_outcomes
 from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasCandles
@@ -41,38 +41,38 @@ _Outlook = tuple[MarginPreview | None, list[Point]]  # what the venue says of ma
 
 
 async def get_ticket(desk: Desk, pending_id: int, count: Decimal | None = None) -> Ticket:
-    def read_case(tx: Tx) -> tuple[Case, list[Decimal]]:
-        case = find_case(tx, pending_id)
+    def read_request(tx: Tx) -> tuple[StoredRequest, list[Decimal]]:
+        stored = find_request(tx, pending_id)
         # A second operator is shown what the first said yes to.
-        usual = max(endorsements(case).values(), default=[leg.count for leg in case.legs])
-        return case, usual if count is None else [count]
+        usual = max(endorsements(stored).values(), default=[leg.count for leg in stored.legs])
+        return stored, usual if count is None else [count]
 
-    case, counts = await desk.store.read(read_case)
-    account = desk.account(case.request.account)
-    sightings = [_or_last_book(account, each) for each in await sight_legs(desk, case, fresh=False)]
-    appraisal = await desk.store.read(
-        lambda tx: appraise(desk, tx, find_case(tx, pending_id), sightings, counts)
+    stored, counts = await desk.store.read(read_request)
+    account = desk.account(stored.request.account)
+    snapshots = [_or_last_book(account, each) for each in await read_leg_markets(desk, stored, fresh=False)]
+    recheck = await desk.store.read(
+        lambda tx: recheck_request(desk, tx, find_request(tx, pending_id), snapshots, counts)
     )
-    candidates = appraisal.candidates
-    outlooks = await asyncio.gather(*map(partial(_outlook, desk, account), sightings, candidates))
-    blocker = appraisal.blocker or await _objection(account, candidates)
+    candidates = recheck.candidates
+    outlooks = await asyncio.gather(*map(partial(_outlook, desk, account), snapshots, candidates))
+    blocker = recheck.blocker or await _objection(account, candidates)
 
     def read_ticket(tx: Tx) -> Ticket:
-        request = request_view(tx, find_case(tx, pending_id), appraisal.warnings)
-        parts = case.legs, request.legs, candidates, appraisal.assessment.values, appraisal.figures, outlooks
+        request = request_view(tx, find_request(tx, pending_id), recheck.warnings)
+        parts = stored.legs, request.legs, candidates, recheck.assessment.values, recheck.figures, outlooks
         can_rest = any(leg.terms.tif == "gtc" for leg in request.legs)
         return Ticket(
             now_ns=tx.now_ns,
             head=tx.head(),
             request=request,
             legs=[_leg_ticket(tx, *each) for each in zip(*parts, strict=True)],
-            warnings=appraisal.warnings,
-            limits=appraisal.assessment.uses,
+            warnings=recheck.warnings,
+            limits=recheck.assessment.uses,
             blocker=blocker.problem() if blocker else None,
-            approvals=wording.approvals(appraisal.approvals_needed, request.approved_by),
+            approvals=wording.approvals(recheck.approvals_needed, request.approved_by),
             batch=[wording.BATCH] * (len(request.legs) > 1),
             if_down=[wording.if_down(account.capabilities.protection)] * can_rest,
-            record=_record_of(tx, case.request),
+            record=_record_of(tx, stored.request),
         )
 
     return await desk.store.read(read_ticket)
@@ -89,16 +89,16 @@ async def _objection(account: Account, candidates: list[Candidate]) -> Refusal |
     return Refusal(refusal.code, f"The venue would refuse it: {refusal.cause}", hint="Reject it, or wait.")
 
 
-def _or_last_book(account: Account, sighting: Sighting) -> Sighting:
+def _or_last_book(account: Account, snapshot: MarketSnapshot) -> MarketSnapshot:
     """An old quote, with its age, says more than none. The outage still blocks an approval."""
-    if sighting.outage and sighting.book is None:
-        ref = sighting.market.ref
-        return replace(sighting, book=account.last_book(ref), pricing=account.books.prices.get(ref))
-    return sighting
+    if snapshot.outage and snapshot.book is None:
+        ref = snapshot.market.ref
+        return replace(snapshot, book=account.last_book(ref), pricing=account.books.prices.get(ref))
+    return snapshot
 
 
-async def _outlook(desk: Desk, account: Account, sighting: Sighting, order: Candidate) -> _Outlook:
-    if sighting.outage:
+async def _outlook(desk: Desk, account: Account, snapshot: MarketSnapshot, order: Candidate) -> _Outlook:
+    if snapshot.outage:
         return None, []
     return await asyncio.gather(
         preview_margin(account, order.market, order.terms, order.book),

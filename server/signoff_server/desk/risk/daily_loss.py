@@ -74,4 +74,4 @@ def _is_near_cap_anew(tx: Tx, account: Account, pnl: Bounds) -> bool:
 
 def _is_latched(desk: Desk, account: Account) -> bool:
     """On its own scope: resuming a wider halt must not lift it."""
-    return any(halt.scope.account == account.name for halt in desk.latch.halts)
+    return any(halt.scope.account == account.name for halt in desk.halt_state.halts)

@@ -1,6 +1,6 @@
 """An agent's limits and how much of them is taken."""
 
-from signoff_server.core.limits import Standing
+from signoff_server.core.limits import RiskState
 from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.halt_state import strictest
@@ -14,9 +14,9 @@ from signoff_shared.clock import utc_day
 from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits
 
 
-async def get_standing(desk: Desk, caller: Caller) -> Standing:
+async def get_risk_state(desk: Desk, caller: Caller) -> RiskState:
     agent = caller.agent
-    return await desk.store.glance(lambda tx: standing_of(desk, tx, agent, caller.account))
+    return await desk.store.glance(lambda tx: risk_state(desk, tx, agent, caller.account))
 
 
 def desk_limits(desk: Desk, tx: Tx) -> DeskLimits:
@@ -27,18 +27,18 @@ def account_limits(tx: Tx, account: str) -> AccountLimits:
     return AccountLimits.model_validate(tx.get(AccountRow, account).limits)
 
 
-def standing_of(desk: Desk, tx: Tx, agent_name: str, account_name: str, *, leaving_out: int = 0) -> Standing:
+def risk_state(desk: Desk, tx: Tx, agent_name: str, account_name: str, *, leaving_out: int = 0) -> RiskState:
     agent, account = tx.get(AgentRow, agent_name), desk.account(account_name)
     taken = tally(tx, agent=agent_name, account=account_name, leaving_out=leaving_out)
     snapshot = account.snapshot
     is_current = snapshot and not account.problem and utc_day(snapshot.as_of_ns) == utc_day(tx.now_ns)
-    return Standing(
+    return RiskState(
         now_ns=tx.now_ns,
         agent=agent_name,
         account=account_name,
         mode=account.mode,
         can_trade=account.can_trade,
-        halt=strictest(desk.latch.unsaved + stored_halts(tx), agent_name, account_name),
+        halt=strictest(desk.halt_state.unsaved + stored_halts(tx), agent_name, account_name),
         policy=AgentPolicy.model_validate(agent.policy),
         account_limits=account_limits(tx, account_name),
         desk_limits=desk_limits(desk, tx),

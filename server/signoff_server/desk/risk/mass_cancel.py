@@ -8,7 +8,7 @@ from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.halt_state import stops
 from signoff_server.store.orders import legs_settled_by_hand, resting_orders
 from signoff_server.store.records import HaltRow, OrderRow
-from signoff_server.store.requests import case_of, requests_in
+from signoff_server.store.requests import request_of, requests_in
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import HaltView
 from signoff_shared.orders import State
@@ -39,18 +39,18 @@ class Stopped:
 def stop(desk: Desk, tx: Tx, reaches: Reach, actor: str, reason: str) -> Stopped:
     """Void what is unsent, and durably mark what is in flight or resting to be cancelled."""
     voided = in_flight = 0
-    for case in requests_in(tx, *RESERVING):
-        request = case.request
-        if not any(reaches(request.agent, request.account, leg.is_exit) for leg in case.legs):
+    for stored in requests_in(tx, *RESERVING):
+        request = stored.request
+        if not any(reaches(request.agent, request.account, leg.is_exit) for leg in stored.legs):
             continue
-        for leg in case.legs_in(*IN_DOUBT):
+        for leg in stored.legs_in(*IN_DOUBT):
             leg.cancel_reason = leg.cancel_reason or reason
             in_flight += 1
-        if case.legs_in(*UNSENT):
-            case.end(tx, State.VOIDED, actor, "voided", reason)
+        if stored.legs_in(*UNSENT):
+            stored.end(tx, State.VOIDED, actor, "voided", reason)
             voided += 1
     for leg in legs_settled_by_hand(tx):  # a guess may be wrong, and the order may yet appear
-        request = case_of(tx, leg).request
+        request = request_of(tx, leg).request
         if reaches(request.agent, request.account, leg.is_exit):
             leg.cancel_reason = leg.cancel_reason or reason
             in_flight += leg.state is State.ACCEPTED and tx.now_ns - leg.changed_at_ns < GUESS_WATCHED_NS
@@ -75,7 +75,7 @@ def impose(desk: Desk, tx: Tx, halt: HaltView) -> Stopped:
             row.reason = _both(row.reason, halt.reason, halt.by)
         if halt.outside_too:
             row.outside_too, row.since_ns = True, halt.since_ns
-    desk.latch.follow(tx)
+    desk.halt_state.follow(tx)
     tx.record(
         "halt",
         halt.by,

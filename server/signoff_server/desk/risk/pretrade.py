@@ -29,7 +29,7 @@ FIRST_PASS_WAIT_S = 4  # some clients give up on a call after 5 s
 
 
 @dataclass(frozen=True)
-class Sighting:
+class MarketSnapshot:
     """One market at the venue. What could not be read is `None`."""
 
     market: Market
@@ -47,20 +47,22 @@ class Sighting:
         return fix_terms(intent, self.market, self.book)
 
 
-async def sight_all(
+async def read_markets(
     desk: Desk, account: Account, instrument_ids: list[int], *, fresh: bool = False
-) -> dict[int, Sighting]:
+) -> dict[int, MarketSnapshot]:
     """All at once, and with one read of the positions."""
     if not account.books.first_pass.is_set():  # else an automatic order at start-up would wait for a human
         with suppress(TimeoutError):
             await asyncio.wait_for(account.books.first_pass.wait(), FIRST_PASS_WAIT_S)
     refs = {instrument_id: await ref_of(desk, account, instrument_id) for instrument_id in instrument_ids}
     positions = asyncio.ensure_future(or_none(account.positions(fresh=fresh)))
-    seen = await asyncio.gather(*(_sight(desk, account, ref, positions, fresh) for ref in refs.values()))
+    seen = await asyncio.gather(
+        *(_read_market(desk, account, ref, positions, fresh) for ref in refs.values())
+    )
     return dict(zip(refs, seen, strict=True))
 
 
-async def sight_intents(desk: Desk, account: Account, intents: list[Intent]) -> dict[int, Sighting]:
+async def sight_intents(desk: Desk, account: Account, intents: list[Intent]) -> dict[int, MarketSnapshot]:
     """Positions are kept for a moment, so a sale straight after its purchase may need them read again."""
     kept, known = account.last_positions(), desk.instrument_refs
     sold = {
@@ -78,16 +80,16 @@ async def sight_intents(desk: Desk, account: Account, intents: list[Intent]) -> 
         and await desk.store.read(lambda tx: has_bought_since(tx, kept.asked_at_ns))
     ):
         await or_none(account.positions(fresh=True))
-    return await sight_all(desk, account, [intent.instrument_id for intent in intents])
+    return await read_markets(desk, account, [intent.instrument_id for intent in intents])
 
 
-async def _sight(
+async def _read_market(
     desk: Desk,
     account: Account,
     ref: str,
     read_positions: asyncio.Future[Reading[list[Position]] | None],
     fresh: bool,
-) -> Sighting:
+) -> MarketSnapshot:
     outages: list[Refusal] = []
 
     async def read_market() -> Market | Refusal:
@@ -109,18 +111,18 @@ async def _sight(
         raise market
     held, outage = positions.value if positions else [], next(iter(outages), None)
     pricing = None if outage and book is None else note_book(account, market, book, held, desk.clock())
-    return Sighting(market, book, positions, pricing, account.capabilities.read_lag_ns, outage)
+    return MarketSnapshot(market, book, positions, pricing, account.capabilities.read_lag_ns, outage)
 
 
-def last_sighting(account: Account, ref: str) -> Sighting | None:
+def last_snapshot(account: Account, ref: str) -> MarketSnapshot | None:
     """Without asking the venue."""
     if (market := account.last_market(ref)) is None:
         return None
     book, pricing = account.last_book(ref), account.books.prices.get(ref)
-    return Sighting(market, book, account.last_positions(), pricing, account.capabilities.read_lag_ns)
+    return MarketSnapshot(market, book, account.last_positions(), pricing, account.capabilities.read_lag_ns)
 
 
-class Review:
+class PretradeCheck:
     """Reads each thing from the store once, however many requests are judged in the transaction."""
 
     def __init__(self, tx: Tx) -> None:
@@ -132,10 +134,10 @@ class Review:
         self._peers = cache(lambda instrument_id: neighbours.peers(tx, instrument_id))
         self.usual_notional_usd = cache(lambda agent: neighbours.usual_notional_usd(tx, agent))
 
-    def candidate(self, terms: Terms, sighting: Sighting, request_id: int | None = None) -> Candidate:
+    def candidate(self, terms: Terms, snapshot: MarketSnapshot, request_id: int | None = None) -> Candidate:
         """`request_id` is the order's own, if it has one, so that it is not counted twice."""
-        reading, market = sighting.positions, sighting.market
-        seen_ns = reading.asked_at_ns - sighting.read_lag_ns if reading else self._now_ns
+        reading, market = snapshot.positions, snapshot.market
+        seen_ns = reading.asked_at_ns - snapshot.read_lag_ns if reading else self._now_ns
         others = self._commitments(terms.instrument_id, seen_ns)
         exposure = Exposure(
             market,
@@ -147,22 +149,22 @@ class Review:
                 if request_id is None or other.request_id != request_id
             ],
         )
-        return Candidate(terms, sighting.book, exposure, sighting.pricing)
+        return Candidate(terms, snapshot.book, exposure, snapshot.pricing)
 
     def candidates(
-        self, agent: str, intents: list[Intent], sightings: dict[int, Sighting]
+        self, agent: str, intents: list[Intent], snapshots: dict[int, MarketSnapshot]
     ) -> list[Candidate]:
         """Fix the terms of what an agent asks for."""
         found: list[Candidate] = []
         for number, intent in enumerate(intents, 1):
-            sighting = sightings[intent.instrument_id]
+            snapshot = snapshots[intent.instrument_id]
             try:
-                candidate = self.candidate(sighting.terms_for(intent), sighting)
+                candidate = self.candidate(snapshot.terms_for(intent), snapshot)
             except Refusal as refusal:
                 if len(intents) > 1:
                     refusal.cause = f"Order {number} of {len(intents)}: {refusal.cause}"
                 raise
-            if intent.closes_first and intent.action == "buy" and sighting.market.kind == "event":
+            if intent.closes_first and intent.action == "buy" and snapshot.market.kind == "event":
                 closing = replace(candidate, terms=as_closing(candidate.terms))
                 exposure, terms = closing.exposure_after(agent, found), closing.terms
                 if (

@@ -13,9 +13,9 @@ from signoff_server.desk.admin.shutdown import unguarded_orders
 from signoff_server.desk.context.account import Account, or_none
 from signoff_server.desk.context.confirm_tokens import ConfirmTokens
 from signoff_server.desk.context.desk import SIGNOFF, Desk
-from signoff_server.desk.context.events import News
-from signoff_server.desk.context.halt_state import Latch
-from signoff_server.desk.context.principals import Roster, read_agents, read_operators
+from signoff_server.desk.context.events import Events
+from signoff_server.desk.context.halt_state import HaltState
+from signoff_server.desk.context.principals import Principals, read_agents, read_operators
 from signoff_server.desk.execution.dispatch import void_approved, void_unsent
 from signoff_server.desk.posttrade.pnl import recall_marks, save_marks
 from signoff_server.desk.posttrade.reconcile import abandon_sends
@@ -125,7 +125,10 @@ async def take_over(
         raise Refusal(Code.STORE_UNAVAILABLE, store.damage.cause, hint=hint)
     if server is None and not store.damage:
         raise Refusal(Code.BAD_SETUP, f"{home.path} is not set up.", hint="Run `signoff init`.")
-    roster, halts = Roster(await read(read_agents) or {}, operators or {}), await read(stored_halts) or []
+    principals, halts = (
+        Principals(await read(read_agents) or {}, operators or {}),
+        await read(stored_halts) or [],
+    )
     head = await read(Tx.head) or Head(seq=0, hash=GENESIS_HASH)
     desk = Desk(
         server_id=server.server_id if server else "",
@@ -135,13 +138,13 @@ async def take_over(
         clock=clock,
         new_secret=new_secret,
         accounts=accounts,
-        roster=roster,
-        latch=Latch(home.path, halts),
-        news=News(head),
+        principals=principals,
+        halt_state=HaltState(home.path, halts),
+        events=Events(head),
         opened_at_seq=head.seq,
         tokens=ConfirmTokens(lambda: store.clock.read()[1]),
     )
-    store.on_entries = desk.news.publish
+    store.on_entries = desk.events.publish
     with _despite_damage(store):
         await store.write(lambda tx: _tidy_up(desk, tx))
     halt_if_damaged(desk)
@@ -166,17 +169,17 @@ def _tidy_up(desk: Desk, tx: Tx) -> None:
     abandon_sends(desk, tx, "The server stopped while it was being sent.")
     halt_if_restored(desk, tx)  # first: in a backup, an approved request may have been sent since
     void_approved(tx, "The server stopped between its approval and its sending.")
-    if desk.latch.was_set_at_start:
+    if desk.halt_state.was_set_at_start:
         reason = "A halt could not be recorded before the server stopped, so everything is halted."
         latched = own_halt(Scope(), "halted", reason, tx.now_ns)
         impose(desk, tx, latched)
-        tx.after_commit(lambda: desk.latch.saved(latched))
+        tx.after_commit(lambda: desk.halt_state.saved(latched))
     for account in desk.accounts.values():
         enrol(desk, tx, account, desk.config.accounts.get(account.name))
         recall_marks(tx, account)
-    for case in requests_in(tx, State.PENDING):
-        if case.request.account not in desk.accounts:
-            void_unsent(tx, case, "Its account is no longer in config.toml.")
+    for stored in requests_in(tx, State.PENDING):
+        if stored.request.account not in desk.accounts:
+            void_unsent(tx, stored, "Its account is no longer in config.toml.")
     if was_set_back:
         end_deadlines(desk, tx)
     end_what_is_due(desk, tx)
@@ -187,7 +190,7 @@ def _hand_over(desk: Desk, tx: Tx) -> None:
     for account in desk.accounts.values():
         save_marks(tx, account)
     void_approved(tx, "The server was shutting down.")
-    hand, count = desk.stopped_by, unguarded_orders(tx)
+    who, count = desk.stopped_by, unguarded_orders(tx)
     summary = "Signoff stopped" + (f", leaving {counted(count, 'order')} unguarded." if count else ".")
-    data = desk.store.clock.boot() | (hand.proof if hand else {})
-    tx.record("server.stopped", hand.actor if hand else SIGNOFF, summary, data=data)
+    data = desk.store.clock.boot() | (who.proof if who else {})
+    tx.record("server.stopped", who.actor if who else SIGNOFF, summary, data=data)

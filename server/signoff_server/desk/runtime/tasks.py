@@ -115,7 +115,7 @@ async def _repeat(
 
 def _halt_on_fault(desk: Desk, name: str, scope: Scope) -> None:
     """What guards the orders is broken, so no more are sent. Cancels and the console go on."""
-    if not any(halt.scope == scope and halt.level == "halted" for halt in desk.latch.halts):
+    if not any(halt.scope == scope and halt.level == "halted" for halt in desk.halt_state.halts):
         reason = f'The task "{name}" failed unexpectedly. The server\'s log has the cause.'
-        desk.latch.set(own_halt(scope, "halted", reason, desk.clock()))
+        desk.halt_state.set(own_halt(scope, "halted", reason, desk.clock()))
         desk.timer_bell.ring()

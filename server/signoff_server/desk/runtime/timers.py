@@ -17,7 +17,7 @@ LONGEST_PAUSE_S = 0.5  # the clock can jump, as after a laptop's sleep, so no de
 async def sweep(desk: Desk) -> float:
     """Returns how many seconds may pass before the next sweep."""
     desk.stalls.note_awake(desk.clock())
-    for latched in desk.latch.unsaved:
+    for latched in desk.halt_state.unsaved:
         await save_halt(desk, latched)
     if desk.store.problem:
         await desk.store.write(lambda tx: _note_recovery(desk, tx))
@@ -35,17 +35,17 @@ def end_what_is_due(desk: Desk, tx: Tx) -> int | None:
     """Returns the next deadline."""
     expire_due(tx)
     fire_due(desk, tx)
-    for case in approved_by_then(tx, tx.now_ns - APPROVAL_LIFE_NS):
-        void_unsent(tx, case, TOO_LATE if case.request.decided_by else "No decision approved it.")
+    for stored in approved_by_then(tx, tx.now_ns - APPROVAL_LIFE_NS):
+        void_unsent(tx, stored, TOO_LATE if stored.request.decided_by else "No decision approved it.")
     save_last_seen(desk, tx)
     return _next_deadline_ns(tx)
 
 
 def end_deadlines(desk: Desk, tx: Tx) -> None:
     """After the clock was set back while no server ran, nothing says how long anything has waited."""
-    for case in requests_in(tx, State.PENDING):
+    for stored in requests_in(tx, State.PENDING):
         reason = "The clock was set back while the server was down, so its time may have run out."
-        case.end(tx, State.EXPIRED, SIGNOFF, "expired", reason)
+        stored.end(tx, State.EXPIRED, SIGNOFF, "expired", reason)
     fire_early(desk, tx)
 
 

@@ -108,8 +108,8 @@ async def watch_for_damage(desk: Desk) -> None:
 
 def halt_if_damaged(desk: Desk) -> None:
     """No limit or dead-man can be kept without the store, so what rests is canceled."""
-    if desk.store.damage and not any(halt.reason == _DAMAGED for halt in desk.latch.unsaved):
-        desk.latch.set(own_halt(Scope(), "halted", _DAMAGED, desk.clock()))
+    if desk.store.damage and not any(halt.reason == _DAMAGED for halt in desk.halt_state.unsaved):
+        desk.halt_state.set(own_halt(Scope(), "halted", _DAMAGED, desk.clock()))
         for account in desk.accounts.values():
             account.cancel_bell.ring()
 

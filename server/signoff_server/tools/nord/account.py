@@ -8,7 +8,7 @@ from pydantic import Field
 from signoff_server.core.records import Session
 from signoff_server.desk.marketdata import markets
 from signoff_server.desk.queries import portfolio
-from signoff_server.desk.risk.limit_usage import get_standing
+from signoff_server.desk.risk.limit_usage import get_risk_state
 from signoff_server.tools.camel_case import CamelArguments, CamelResult
 from signoff_server.tools.nord.ids import instrument_of, is_perpetual, market_id_of
 from signoff_server.tools.nord.shapes import Answer, Digits, Page, PageArguments, SentId, answer
@@ -44,7 +44,7 @@ class Connection(CamelResult):
 async def nord_get_connection(call: Call, args: CamelArguments) -> Answer[Connection]:
     """Which agent you are, which account and network you trade on (mainnet is real money), whether its
     session is ready, and whether a human approves your orders. No key is ever returned."""
-    standing = await get_standing(call.desk, call.caller)
+    standing = await get_risk_state(call.desk, call.caller)
     session: Session | None = None
     if "session" in call.about.abilities:
         session = await portfolio.get_session(call.desk, call.caller)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from signoff_server.desk.risk.limit_usage import get_standing
+from signoff_server.desk.risk.limit_usage import get_risk_state
 from signoff_server.tools import controls
 from signoff_server.tools.camel_case import CamelArguments, CamelResult
 from signoff_server.tools.controls import Budget, Deadman
@@ -67,7 +67,7 @@ async def get_limits(call: Call, args: CamelArguments) -> Answer[Limits]:
     """Read this before you trade. Whether trading is halted, which orders need a human, your caps and the
     account's in dollars, and how much of each is taken. Waiting and unknown requests count. A reduceOnly
     order that closes your own position does not. Only an operator can change a limit."""
-    standing = await get_standing(call.desk, call.caller)
+    standing = await get_risk_state(call.desk, call.caller)
     policy, shared, desk_limits = standing.policy, standing.account_limits, standing.desk_limits
     limits = Limits(
         trading_state=standing.state,

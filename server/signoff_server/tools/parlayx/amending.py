@@ -73,7 +73,7 @@ async def amend_order(call: Call, args: Amendment) -> Changed:
         raise invalid("count", f"it includes the {quantity(order.filled_count)} that have filled.")
     if not to_rest or (args.price == yes_price(order) and to_rest <= resting.resting_count):
         return await _decrease(call, order, to_rest)
-    outcome = await _if_asked_already(call, order.trail.waiting_change, args.price, to_rest)
+    outcome = await _if_asked_already(call, order.chain.waiting_change, args.price, to_rest)
     if outcome is None:
         await _drop_earlier_change(call, order)
         side, limit_price = on_the_book(order.terms.is_long, args.price)
@@ -92,7 +92,7 @@ async def amend_order(call: Call, args: Amendment) -> Changed:
         try:
             outcome = await place(call, KALSHI, [intent], args)
         except Refusal as refusal:
-            refusal.cause += " The amendment that waited is withdrawn." * bool(order.trail.waiting_change)
+            refusal.cause += " The amendment that waited is withdrawn." * bool(order.chain.waiting_change)
             raise
     [entry] = outcome.entries
     if problem := entry.problem:
@@ -109,7 +109,7 @@ def _resting(order: Order) -> OrderView:
 
 async def _drop_earlier_change(call: Call, order: Order) -> None:
     """One that is approved cannot be withdrawn, and would undo whatever is done to the order now."""
-    change = order.trail.waiting_change
+    change = order.chain.waiting_change
     if change and change.leg and change.leg.state is State.APPROVED:
         hint = f"Wait with get_request and pendingId {change.pending_id}, then repeat this. Or cancel it."
         raise Refusal(Code.ORDER_NOT_OPEN, "An approved amendment of the order is being sent.", hint=hint)

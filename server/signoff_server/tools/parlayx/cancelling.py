@@ -9,7 +9,7 @@ from pydantic import Field
 
 from signoff_server.desk.context import requests
 from signoff_server.desk.execution import cancel
-from signoff_server.desk.queries.order_chains import Trail, Version
+from signoff_server.desk.queries.order_chains import OrderChain, Version
 from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.parlayx.exchanges import Exchange, Place
 from signoff_server.tools.parlayx.orders import LIVE, Order, find_order
@@ -59,7 +59,7 @@ async def cancel_within(call: Call, exchange: Exchange, place: Place | None) -> 
 
 
 async def _withdraw_all(call: Call, orders: list[Order]) -> None:
-    versions = [each for order in orders for each in (order.last, order.trail.waiting_change) if each]
+    versions = [each for order in orders for each in (order.last, order.chain.waiting_change) if each]
     for version in {each.pending_id: each for each in versions}.values():
         with suppress(Refusal):  # it has just been decided, or the store is failing; the cancels must go on
             await withdraw(call, version)
@@ -79,8 +79,8 @@ async def _as_they_stand(
     after = [await find_order(call, exchange, order.id) for order in orders]
     for index, order in enumerate(after):
         if order.placed and order.placed.order_id in ended:
-            versions = [*order.trail.versions[:-1], replace(order.last, order=ended[order.placed.order_id])]
-            after[index] = replace(order, trail=Trail(versions, order.trail.waiting_change))
+            versions = [*order.chain.versions[:-1], replace(order.last, order=ended[order.placed.order_id])]
+            after[index] = replace(order, chain=OrderChain(versions, order.chain.waiting_change))
     return after
 
 

@@ -4,10 +4,10 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from signoff_server.core.limits import Standing
+from signoff_server.core.limits import RiskState
 from signoff_server.desk.context.account import or_none
 from signoff_server.desk.marketdata import markets
-from signoff_server.desk.risk.limit_usage import get_standing
+from signoff_server.desk.risk.limit_usage import get_risk_state
 from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.controls import Budget
 from signoff_server.tools.parlayx.exchanges import EXCHANGES, closed_everywhere
@@ -88,7 +88,7 @@ class AccountLimits(CamelResult):
     day_pnl_high_usd: Exact | None
 
     @classmethod
-    def of(cls, standing: Standing) -> Self:
+    def of(cls, standing: RiskState) -> Self:
         limits = standing.account_limits
         return cls(
             **limits.model_dump(exclude={"max_daily_usd"}),
@@ -136,7 +136,7 @@ async def get_limits(call: Call, args: Sent) -> Limits:
         if exchange.serves(call)
         for each in [exchange.turn(call)]
     }
-    standings = [await get_standing(call.desk, each.caller) for each in list(calls.values()) or [call]]
+    standings = [await get_risk_state(call.desk, each.caller) for each in list(calls.values()) or [call]]
     standing, policy = standings[0], standings[0].policy
     allowed = [
         instrument.symbol

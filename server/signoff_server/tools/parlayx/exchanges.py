@@ -7,7 +7,7 @@ from functools import partial
 from signoff_server.core.market import Names
 from signoff_server.desk.context.auth import on_exchange
 from signoff_server.desk.marketdata import markets
-from signoff_server.desk.queries.order_chains import Trails
+from signoff_server.desk.queries.order_chains import OrderChains
 from signoff_server.tools.registry import Call, Effect, Handler, Tool, tool
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -32,8 +32,8 @@ class Exchange:
     def serves(self, call: Call) -> bool:
         return on_exchange(call.desk, call.caller, self.name) is not None
 
-    def trails(self, call: Call) -> Trails:
-        return Trails(call.desk, call.caller, joins=self.amends_in_place)
+    def chains(self, call: Call) -> OrderChains:
+        return OrderChains(call.desk, call.caller, joins=self.amends_in_place)
 
     def closed_to(self, call: Call) -> Refusal | None:
         """Both the agent and its account here must allow trading."""

@@ -38,7 +38,7 @@ def yes_price(order: Order) -> Decimal:
 
 
 def _client_order_id(order: Order) -> str:
-    return order.trail.versions[0].label or order.id
+    return order.chain.versions[0].label or order.id
 
 
 class KalshiOrderRow(OrderRow):

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from signoff_server.core.market import Names
 from signoff_server.desk.marketdata import markets
-from signoff_server.desk.queries.order_chains import Trail, Version
+from signoff_server.desk.queries.order_chains import OrderChain, Version
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx import ids
 from signoff_server.tools.parlayx.exchanges import Exchange
@@ -46,21 +46,21 @@ def status_of(version: Version) -> Status:
 
 @dataclass(frozen=True)
 class Order:
-    trail: Trail
+    chain: OrderChain
     market: Names
 
     @classmethod
-    async def of(cls, call: Call, trail: Trail) -> Self:
-        instrument_id = _terms(trail.versions[-1]).instrument_id
-        return cls(trail, await markets.get_names(call.desk, call.account, instrument_id))
+    async def of(cls, call: Call, chain: OrderChain) -> Self:
+        instrument_id = _terms(chain.versions[-1]).instrument_id
+        return cls(chain, await markets.get_names(call.desk, call.account, instrument_id))
 
     @property
     def id(self) -> str:
-        return ids.order_id(self.trail.versions[0].key)
+        return ids.order_id(self.chain.versions[0].key)
 
     @property
     def last(self) -> Version:
-        return self.trail.versions[-1]
+        return self.chain.versions[-1]
 
     @property
     def placed(self) -> OrderView | None:
@@ -73,13 +73,13 @@ class Order:
 
     @property
     def status(self) -> Status:
-        status, change = status_of(self.last), self.trail.waiting_change
+        status, change = status_of(self.last), self.chain.waiting_change
         is_mid_amendment = change and change.leg and change.leg.state is State.APPROVED
         return "PENDING" if status == "CANCELLED" and is_mid_amendment else status
 
     @property
     def filled_count(self) -> Decimal:
-        return sum((each.order.filled_count for each in self.trail.versions if each.order), ZERO)
+        return sum((each.order.filled_count for each in self.chain.versions if each.order), ZERO)
 
     @property
     def resting_count(self) -> Decimal:
@@ -92,7 +92,7 @@ class Order:
 
     @property
     def fills(self) -> dict[str, FillView]:
-        return {ref: fill for each in self.trail.versions for ref, fill in each.fills.items()}
+        return {ref: fill for each in self.chain.versions for ref, fill in each.fills.items()}
 
     def paid_usd(self, side: Side) -> Decimal | None:
         """At the prices of `side`. It is unknown until every fill has been read."""
@@ -146,7 +146,7 @@ class WhichOrder(Sent):
 async def find_order(call: Call, exchange: Exchange, order_id: str) -> Order:
     if (key := ids.key_of(order_id)) is None:
         raise Refusal(Code.ORDER_NOT_FOUND)
-    order = await Order.of(call, await exchange.trails(call).get(key))
+    order = await Order.of(call, await exchange.chains(call).get(key))
     if order.market.kind != "event":
         raise Refusal(Code.ORDER_NOT_FOUND)
     return order
@@ -183,7 +183,7 @@ class OrderRow(CamelResult):
             "status": order.status,
             "venue_order_id": order.last.order_ref,
             "post_only": order.post_only,
-            "created_at": order.trail.versions[0].created_at_ns,
+            "created_at": order.chain.versions[0].created_at_ns,
             "updated_at": order.last.updated_at_ns,
             "error": _error(order),
         }
@@ -197,7 +197,7 @@ class OrderRow(CamelResult):
 def _waiting(order: Order) -> Waiting | None:
     for version, note in (
         (order.last, "NOT placed: it waits for a human."),
-        (order.trail.waiting_change, "It is unchanged: a change to it waits for a human."),
+        (order.chain.waiting_change, "It is unchanged: a change to it waits for a human."),
     ):
         if version and version.pending_id and version.leg and version.leg.state is State.PENDING:
             return Waiting(pending_id=version.pending_id, note=f"{note} Wait with get_request.")

@@ -131,7 +131,7 @@ class Entry:
     @property
     def is_amendment(self) -> bool:
         """Then `order` has a life of its own, whatever becomes of this."""
-        return self.version.key != self.order.trail.versions[0].key
+        return self.version.key != self.order.chain.versions[0].key
 
     @property
     def is_in_doubt(self) -> bool:
@@ -217,8 +217,8 @@ def already_stored(pending_id: int) -> Iterator[None]:
 
 async def outcome_of(call: Call, exchange: Exchange, request: RequestView) -> Outcome:
     entries = [
-        Entry(version, version.leg, await Order.of(call, trail))
-        for version, trail in await exchange.trails(call).of_request(request.pending_id)
+        Entry(version, version.leg, await Order.of(call, chain))
+        for version, chain in await exchange.chains(call).of_request(request.pending_id)
         if version.leg
     ]
     return Outcome(_approval(request, entries), entries)

@@ -53,19 +53,19 @@ async def read_page(
     """From the store. It also says whether there are more."""
     found: list[Order] = []
     while True:
-        trails = await exchange.trails(call).page(
+        chains = await exchange.chains(call).page(
             instrument_id=place.market.instrument_id if place else None,
             states=[state for state, status in WITHOUT_ORDER.items() if status in statuses],
             statuses=[ours for ours, status in WITH_ORDER.items() if status in statuses],
             after=after,
             limit=limit + 1,
         )
-        for order in [await Order.of(call, trail) for trail in trails]:
+        for order in [await Order.of(call, chain) for chain in chains]:
             is_there = place is None or place.holds(order.market.instrument_id, order.terms.side)
             found += [order] if is_there and order.market.kind == "event" else []
-        if len(found) > limit or len(trails) <= limit:
+        if len(found) > limit or len(chains) <= limit:
             return found[:limit], len(found) > limit
-        after = trails[-1].versions[-1].key
+        after = chains[-1].versions[-1].key
 
 
 @dataclass(frozen=True)

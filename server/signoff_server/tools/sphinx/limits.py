@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from signoff_server.core.limits import Standing
-from signoff_server.desk.risk.limit_usage import get_standing
+from signoff_server.core.limits import RiskState
+from signoff_server.desk.risk.limit_usage import get_risk_state
 from signoff_server.tools.arguments import Arguments
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number
@@ -105,7 +105,7 @@ async def get_limits(call: Call, args: Arguments) -> Limits:
     orders need a human, your caps (instruments, size of an order, UTC day, open orders, write rate), the
     account's caps, and how much of each is taken. Waiting and unknown requests count. $1 is 1000000 µUSDC.
     Only an operator can change a limit."""
-    standing = await get_standing(call.desk, call.caller)
+    standing = await get_risk_state(call.desk, call.caller)
     policy, halt = standing.policy, standing.halt
     return Limits(
         credential_id=standing.agent,
@@ -152,7 +152,7 @@ async def get_limits(call: Call, args: Arguments) -> Limits:
     )
 
 
-def _shared_limits(standing: Standing, venue: str) -> SharedLimits:
+def _shared_limits(standing: RiskState, venue: str) -> SharedLimits:
     limits, most_contracts = standing.account_limits, standing.account_limits.max_position_contracts
     live_cap_usd = standing.desk_limits.max_live_daily_usd if standing.mode == "live" else None
     return SharedLimits(
