@@ -200,6 +200,20 @@ async def test_cash_that_nothing_explains_is_shown_with_its_size_and_is_no_pnl(r
     assert await report(rig) == {"scout": amounts(0, "-1.6317"), None: amounts(0, 2)}
 
 
+async def test_an_account_that_never_stops_trading_still_shows_its_unexplained_cash(rig):
+    rig.quote("0.61", "0.63")
+    await rig.tick()
+    rig.exchange.cash[0] -= 100
+    shown_usd = []
+    for _ in range(5):
+        rig.clock.advance(20)
+        trade_by_hand(rig, "yes", "buy", 1, "0.63")
+        rig.clock.advance(2)
+        shown_usd.append((await account(rig)).unexplained_cash_usd)
+
+    assert shown_usd == [0, 0, 0, -100, -100]
+
+
 async def test_a_fill_that_shows_late_ends_a_difference_and_takes_its_place_in_time(rig):
     rig.quote("0.49", "0.50")
     await rig.buy(rig.agent, 10, "0.50")

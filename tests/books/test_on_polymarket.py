@@ -44,6 +44,7 @@ async def test_a_second_sale_is_sent_once_the_first_shows_and_never_oversells(ri
     with refused(Code.INSUFFICIENT_POSITION):
         await trade(rig, 60, "0.61", action="sell")
     assert (await account(rig)).equity_usd == D("998.5")  # 1,000 − 63 + 30.50 + 50 × 0.62
+    assert [each.count for each in (await rig.operator.overview()).positions] == [50]
     venue.positions = positions
     await later(rig, 2)
 

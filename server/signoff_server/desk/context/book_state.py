@@ -1,6 +1,7 @@
 """What the server remembers of an account's books between passes of reconciliation."""
 
 import asyncio
+from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
 
@@ -55,6 +56,7 @@ class Books:
     price_turns: dict[str, int] = field(default_factory=dict)  # the lowest has waited longest for a quote
     gaps: dict[Place, Gap] = field(default_factory=dict)
     cash_gap: Gap | None = None
+    cash_gaps_seen: Counter[Decimal] = field(default_factory=Counter)  # at each pass since it last agreed
     held_back: set[int] = field(default_factory=set)  # instruments with a fill that may be a doubtful send's
     unread: dict[str, str] = field(default_factory=dict)  # what the venue did not give, and why
     payments_read_at_ns: int | None = None

@@ -1,5 +1,6 @@
 """Compare the ledger's cash with the venue's, and book the payments that explain a difference."""
 
+from collections import Counter
 from decimal import Decimal
 
 from signoff_server.core.records import Balance, MarginState, Payment, Position
@@ -13,13 +14,14 @@ from signoff_server.store import books
 from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasFunding, HasPayments
-from signoff_shared.clock import HOUR_NS, SECOND_NS
+from signoff_shared.clock import HOUR_NS, MINUTE_NS, SECOND_NS
 from signoff_shared.errors import Refusal
 from signoff_shared.money import CENT, MICRO, ZERO, plain, usd
 
 PAYMENTS_EVERY_NS = 10 * SECOND_NS
 PAYMENT_OVERLAP_NS = 24 * HOUR_NS  # a deposit can show long after the time that it bears
 _FUNDING_PAGE = 100
+_MOST_GAPS_KEPT = 200
 
 
 def venue_cash_usd(
@@ -81,7 +83,7 @@ async def sync_payments(desk: Desk, account: Account) -> None:
 
 
 async def check_cash(desk: Desk, account: Account, at_venue_usd: Decimal, read_after_ns: int) -> None:
-    """A difference is recorded once it stands still. It is not booked, so a late fill or payment ends it."""
+    """A difference is recorded once it has lasted. It is not booked, so a late fill or payment ends it."""
     memory, shown_at_ns = account.books, read_after_ns - account.capabilities.read_lag_ns
 
     def look(tx: Tx) -> tuple[Decimal, Decimal, bool]:
@@ -91,17 +93,25 @@ async def check_cash(desk: Desk, account: Account, at_venue_usd: Decimal, read_a
     gap_usd, recorded_usd, is_open = await desk.store.read(look)
     if is_open and abs(gap_usd - recorded_usd) < CENT:
         memory.cash_gap = None
+        memory.cash_gaps_seen.clear()
         return
     memory.cash_gap = gap = Gap.followed(memory.cash_gap, (at_venue_usd, gap_usd), desk.clock())
-    is_explained = abs(gap_usd) < CENT
+    memory.cash_gaps_seen[gap_usd] += 1
+    memory.cash_gaps_seen = Counter(dict(memory.cash_gaps_seen.most_common(_MOST_GAPS_KEPT)))
+    [(usual_gap_usd, times)] = memory.cash_gaps_seen.most_common(1)
+    is_explained, is_usual = abs(gap_usd) < CENT, gap_usd == usual_gap_usd and times >= 3
 
     def is_due(tx: Tx) -> bool:
         if at_venue_usd - tx.get(AccountRow, account.name).cash_usd != gap_usd:  # a fill was booked meanwhile
             return False
+        moved_usd = books.cash_moved_since(tx, account.name, shown_at_ns)
+        # An account that never stops trading never stands still. Its true gap is the one that keeps coming
+        # back. One that is small enough to be only a lagging read must do so for longer.
+        may_be_lag = abs(gap_usd - recorded_usd) <= sum(moved_usd.values())
+        has_recurred = is_usual and shown_at_ns - gap.since_ns >= (10 if may_be_lag else 1) * MINUTE_NS
         if is_open:
-            return is_explained or gap.has_stood_still(shown_at_ns)
-        is_quiet = not books.cash_moved_since(tx, account.name, shown_at_ns)
-        return is_quiet and not books.sends_in_doubt(tx, account.name)
+            return is_explained or gap.has_stood_still(shown_at_ns) or has_recurred
+        return (has_recurred or not moved_usd) and not books.sends_in_doubt(tx, account.name)
 
     def record(tx: Tx) -> None:
         row = tx.get(AccountRow, account.name)
@@ -117,8 +127,8 @@ async def check_cash(desk: Desk, account: Account, at_venue_usd: Decimal, read_a
             if is_explained
             else f"{account.name} has {usd(abs(gap_usd))} {more} cash than its fills and payments explain"
         )
-        data = {"amount_usd": plain(row.unexplained_cash_usd)}
-        tx.record("cash.gap", SIGNOFF, summary, account=account.name, data={**data})
+        amount_usd = plain(row.unexplained_cash_usd)
+        tx.record("cash.gap", SIGNOFF, summary, account=account.name, data={"amount_usd": amount_usd})
 
     if await desk.store.read(is_due):
         await desk.store.write(record)

@@ -1,6 +1,7 @@
 """Positions as every screen and tool shows them: the venue's count, at the ledger's cost and mark."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from decimal import Decimal
 
@@ -23,9 +24,12 @@ from signoff_shared.text import clip
 def position_views(
     desk: Desk, tx: Tx, account: Account, at_venue: list[Position] | None = None
 ) -> list[PositionView]:
-    """By default, of the last pass. Until the venue has answered once, the counts are the ledger's."""
-    if at_venue is None and account.snapshot:
-        at_venue = account.snapshot.positions
+    """By default, of the last pass, with the ledger's count wherever that pass may not show a fill."""
+    traded_since: Collection[int | None] = ()
+    if at_venue is None and (snapshot := account.snapshot):
+        at_venue, shown_at_ns = snapshot.positions, snapshot.as_of_ns - account.capabilities.read_lag_ns
+        if tx.get(AccountRow, account.name).positions_opened_at_ns is not None:
+            traded_since = books.cash_moved_since(tx, account.name, shown_at_ns)
     holders: dict[Place, list[Holding]] = defaultdict(list)
     for holding in books.holdings(tx, account.name):
         holders[holding.instrument_id, holding.side].append(holding)
@@ -35,10 +39,11 @@ def position_views(
     views = []
     for place in sorted({*holders, *positions}):
         whole = _total(holders[place]) if holders[place] else None
-        if position := positions.get(place):
-            whole = _as_at_venue(desk, account, place[0], position, whole)
-        elif whole and at_venue is not None:
-            whole = replace(whole, count=ZERO, cost=None)
+        if at_venue is not None and place[0] not in traded_since:
+            if position := positions.get(place):
+                whole = _as_at_venue(desk, account, place[0], position, whole)
+            elif whole:
+                whole = replace(whole, count=ZERO, cost=None)
         if whole:
             views.append(_view(tx, account, whole, holders[place]))
     return views
