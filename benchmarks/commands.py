@@ -10,26 +10,31 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
+from benchmarks.big_halt import TICKERS
 from benchmarks.measuring import ROOMY, an_order, cpu_s, report, serving, stage_and_place
 from signoff_console.client import OperatorClient
 from tests.support.bare_agent import BareAgent
 from tests.support.rig import FROZEN_PAPER
+from tests.venues.kalshi.listings import Listing
+from tests.venues.kalshi.stand_in import StandIn
+from tests.venues.support import Loopback
 
-WAITING, RESTING, AGENTS, ROUNDS = 1000, 2000, 50, 9
+WAITING, RESTING, AGENTS, ROUNDS = 1000, 2000, 10, 9
 SIGNOFF = str(Path(sys.executable).with_name("signoff"))
 
 
 async def crowd(server):
-    for number in range(AGENTS):
-        for name, approval, orders in (
-            (f"asks{number}", "require_human", WAITING),
-            (f"auto{number}", "auto", RESTING),
-        ):
-            token = await server.add_agent(name, approval=approval, max_open_orders=100, **ROOMY)
-            async with BareAgent(server.url, token) as agent:
-                order = await an_order(agent, price_pips=5500)
-                for _ in range(orders // AGENTS):
-                    await stage_and_place(agent, order)
+    """Those that wait come last, so that none has expired by the end."""
+    for approval, orders in (("auto", RESTING), ("require_human", WAITING)):
+        for number in range(AGENTS):
+            policy = ROOMY | {"approval": approval, "max_open_orders": orders, "max_waiting": orders}
+            async with BareAgent(
+                server.url, await server.add_agent(f"{approval[:4]}{number}", **policy)
+            ) as agent:
+                for ticker in TICKERS[number::AGENTS]:
+                    order = await an_order(agent, ticker, price_pips=4500)
+                    for _ in range(orders // len(TICKERS)):
+                        await stage_and_place(agent, order)
     async with OperatorClient(server.url, server.identity.token) as operator:
         overview = await operator.overview(1)
     assert (overview.waiting_count, overview.resting_count) == (WAITING, RESTING)
@@ -55,19 +60,29 @@ def compare(measure, target, times, against):
     report(measure, wall_s / base_s, target, detail)
 
 
+def time_all(empty, full, folder):
+    # As when installed, both have their bytecode. The first round writes it, and is not counted.
+    environment = os.environ | {"PYTHONPYCACHEPREFIX": folder, "PYTHONDONTWRITEBYTECODE": ""}
+    times = defaultdict(list)
+    for _ in range(1 + ROUNDS):
+        times["import"].append(timed([sys.executable, "-c", "import mcp"], environment))
+        for name in ("status", "pending"):
+            for server in (empty, full):
+                times[name, server].append(timed([SIGNOFF, name], environment, server))
+    return times
+
+
 async def run():
-    async with serving(FROZEN_PAPER) as empty, serving(FROZEN_PAPER) as full:
-        await crowd(full)
-        await asyncio.sleep(3)
-        times = defaultdict(list)
-        with tempfile.TemporaryDirectory() as cache:
-            # As when installed, both have their bytecode. The first round writes it, and is not counted.
-            environment = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
-            for _ in range(1 + ROUNDS):
-                times["import"].append(timed([sys.executable, "-c", "import mcp"], environment))
-                for name in ("status", "pending"):
-                    for server in (empty, full):
-                        times[name, server].append(timed([SIGNOFF, name], environment, server))
+    kalshi = StandIn(time.time_ns, cash_usd=10**7)
+    kalshi.exchange.list(*(Listing(ticker, "Simulated?", ticker) for ticker in TICKERS))
+    with tempfile.TemporaryDirectory() as folder:
+        async with (
+            Loopback(kalshi) as venue,
+            serving(FROZEN_PAPER) as empty,
+            serving(kalshi.config(venue.url, folder)) as full,
+        ):
+            await crowd(full)
+            times = await asyncio.to_thread(time_all, empty, full, folder)
     compare(
         '`signoff status` against `python -c "import mcp"`',
         "≤ 0.35×",
