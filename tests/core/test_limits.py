@@ -269,6 +269,10 @@ def test_the_ticket_gets_each_cap_before_and_after():
     ]
 
 
+def test_the_state_is_the_halts_level():
+    assert (standing().state, halted("reduce_only").state) == ("trading", "reduce_only")
+
+
 def test_a_halt_is_the_first_reason_given():
     held = exposure(replace(FREE, state="closed"), ann=4)
     result = assess(halted("halted"), [candidate("sell 9 yes 0.50", held)], may_park=True)

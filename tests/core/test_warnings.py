@@ -212,6 +212,8 @@ def peer(agent, text, state):
         ),
         (peer("ann", "buy 134 yes 0.60", "rejected"), {}),  # she cut it by over a quarter
         (peer("bob", "buy 100 yes 0.50", "rejected"), {}),
+        (peer("al", "buy 100 yes 0.50", "rejected"), {}),
+        (peer("ann", "buy 100 yes 0.50", "unknown"), {"twin": "Same terms as #7, which is unknown"}),
     ],
 )
 def test_a_repeat(other, warnings):
@@ -252,6 +254,7 @@ def test_three_quarters_of_a_rejected_order_repeats_it():
         ("buy 10 yes 0.50", facing("buy 0 no 0.50"), {}),
         ("buy 10 yes 0.50", facing("sell 5 yes 0.51"), {}),  # his exit counts only if she would meet it
         ("buy 10 yes 0.50", facing("sell 5 yes 0.50"), ORDER),
+        ("buy 10 yes 0.50", facing("sell 5 yes 0.49"), ORDER),
         ("sell 10 yes 0.52", facing("buy 5 yes 0.51", ann=10), {}),
         ("sell 10 yes 0.52", facing("sell 5 no 0.48", ann=10), ORDER),
         ("sell 10 yes 0.52", facing("sell 5 no 0.49", ann=10), {}),
