@@ -68,7 +68,8 @@ async def test_with_no_operator_to_be_read_it_does_not_start_and_says_where_to_c
     assert "table operators" in caught.value.cause and "at the venues" in caught.value.hint
 
 
-async def test_no_order_is_sent_before_every_page_has_been_read(rig, monkeypatch):
+async def test_the_first_order_waits_a_moment_for_every_page_to_be_read(rig, monkeypatch):
+    monkeypatch.setattr(database, "FIRST_CHECK_WAIT_S", 60)
     agent = await rig.add_agent(approval="auto")
     await agent.place(1, "0.50")
     await rig.stop()
@@ -88,6 +89,24 @@ async def test_no_order_is_sent_before_every_page_has_been_read(rig, monkeypatch
     with refused(Code.STORE_UNAVAILABLE):
         await agent.place(11)
     assert len(rig.received()) == 1 and "table nonces" in rig.desk.store.problem
+
+
+async def test_a_long_check_of_the_pages_holds_up_neither_an_order_nor_a_halt_for_damage(rig, monkeypatch):
+    agent, may_end = await rig.add_agent(approval="auto"), threading.Event()
+    monkeypatch.setattr(database, "check_pages", lambda _: may_end.wait(60))
+    monkeypatch.setattr(database, "FIRST_CHECK_WAIT_S", 0.05)
+    monkeypatch.setattr(writer_lock, "CHECK_ROOTS_EVERY_S", 0.02)
+    await rig.restart()
+
+    async def is_clear():
+        return not await rig.venue.open_orders()
+
+    try:
+        assert (await agent.place(10, "0.50")).state == "accepted"
+        zero_page(rig.home.store_file, roots(rig.home.store_file)["nonces"])
+        await eventually(is_clear)
+    finally:
+        may_end.set()
 
 
 async def test_damage_under_a_running_server_is_found_and_what_rests_is_canceled(rig, monkeypatch):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
+FIRST_CHECK_WAIT_S = 2.0  # a large store takes so long to read that an approval would lapse
 _READERS, _SCANNERS = 3, 2
 
 
@@ -38,6 +40,7 @@ class Store:
         self._writer, self._readers = threads(1), threads(_READERS)
         self._scanner = threads(_SCANNERS)
         self._first_check: Future[None] | None = None
+        self._awaited_until_s = 0.0
         self._reads: set[asyncio.Future[Any]] = set()
 
     @property
@@ -53,11 +56,13 @@ class Store:
         """Check its roots now and every page in the background, so that a large store starts as fast."""
         self._check_now(check_roots)
         self._first_check = self._scanner.submit(self._check_now, check_pages)
+        self._awaited_until_s = time.monotonic() + FIRST_CHECK_WAIT_S
 
     async def first_check(self) -> None:
-        """Returns once every page has been read, whatever was found."""
-        if self._first_check and not self._first_check.done():
-            await asyncio.shield(asyncio.wrap_future(self._first_check))
+        """Returns once every page has been read, or that has had its moment and goes on by itself."""
+        left_s = self._awaited_until_s - time.monotonic()
+        if left_s > 0 and self._first_check and not self._first_check.done():
+            await asyncio.wait([asyncio.wrap_future(self._first_check)], timeout=left_s)
 
     async def check(self, how: Check) -> None:
         await asyncio.get_running_loop().run_in_executor(self._scanner, self._check_now, how)
