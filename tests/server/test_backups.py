@@ -121,7 +121,7 @@ async def test_a_file_that_is_damaged_or_no_backup_changes_nothing(rig, backup, 
 @pytest.mark.parametrize("way", ["restore", "copy"])
 async def test_a_backup_brings_a_lost_home_back_and_holds_no_secret(rig, tmp_path, way):
     await (await rig.add_agent(approval="auto")).place(10)
-    kept = {"sphinx-1.json": b"[]", "real.sealed": b"sealed"}
+    kept = {"sphinx-1.json": b"[]", "real.sealed": b"{}"}
     for name, content in (kept | {"real.key": b"hunter2"}).items():
         (rig.home.path / name).write_bytes(content)
     with closing(sqlite3.connect(rig.home.path / "parlayx-kalshi-1.db")) as notebook:
@@ -145,6 +145,23 @@ async def test_a_backup_brings_a_lost_home_back_and_holds_no_secret(rig, tmp_pat
     assert {name: (rig.home.path / name).read_bytes() for name in kept} == kept
     with closing(sqlite3.connect(rig.home.path / "parlayx-kalshi-1.db")) as notebook:
         assert notebook.execute("SELECT * FROM sends").fetchall() == [("still in its log",)]
+
+
+async def test_a_seal_or_notebook_that_is_cut_short_gives_way_to_the_backups(rig, tmp_path):
+    whole = {"real.sealed": b'{"secrets": "00"}', "sphinx-1.json": b"[1, 2]", "newer.sealed": b"{}"}
+    for name, content in whole.items():
+        (rig.home.path / name).write_bytes(content)
+    await asyncio.to_thread(entry.back_up, rig.home, tmp_path / "backup")
+    for name in ("real.sealed", "sphinx-1.json"):
+        (rig.home.path / name).write_bytes(whole[name][:-2])
+    whole["newer.sealed"] = b'{"copies": {}}'
+    (rig.home.path / "newer.sealed").write_bytes(whole["newer.sealed"])
+    notes = await asyncio.to_thread(entry.back_up, rig.home, tmp_path / "second")
+    assert ["NOT in it" in note for note in notes] == [True, True]
+
+    await restore(rig, tmp_path / "backup")
+
+    assert {name: (rig.home.path / name).read_bytes() for name in whole} == whole
 
 
 @needs_sqlite

@@ -1,5 +1,6 @@
 """The files beside the store that a restore needs. None that goes into a backup has a secret in the clear."""
 
+import json
 import sqlite3
 import tomllib
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from signoff_shared.home import Home
 CONFIG = "config.toml"
 # Paper accounts, rehearsal accounts, ParlayX's and Sphinx's notebooks, and sealed keys.
 _ACCOUNT_FILES = ("paper-*.db", "*-paper-*.db", "parlayx-*.db", "sphinx-*.json", "*.sealed")
+_UNREADABLE = (OSError, ValueError, sqlite3.Error)
 _SECRET_SETTINGS = ("database_url", "alerts")
 _CONFIG_HEADING = "# From a backup, which leaves out database_url and [alerts], since they hold secrets.\n\n"
 
@@ -31,14 +33,14 @@ def read_files(home: Home, notes: list[str]) -> Iterator[tuple[str, bytes]]:
         if is_account_file(path.name):
             try:
                 yield path.name, _content(path)
-            except (OSError, sqlite3.Error) as error:
+            except _UNREADABLE as error:
                 notes.append(f"{path} is NOT in it, because it cannot be read: {error}.")
 
 
 def is_sound(path: Path) -> bool:
     try:
         return path.stat().st_size > 0 and bool(_content(path))
-    except (OSError, sqlite3.Error):
+    except _UNREADABLE:
         return False
 
 
@@ -53,7 +55,8 @@ def _settings(config: bytes) -> dict[str, Any]:
 def _content(path: Path) -> bytes:
     """A database is read as of one moment, with what its write-ahead log holds."""
     if path.suffix != ".db":
-        return path.read_bytes()
+        json.loads(content := path.read_bytes())  # which raises if it is torn
+        return content
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.execute("BEGIN")
         if database.execute("PRAGMA quick_check").fetchone() != ("ok",):
