@@ -3,6 +3,7 @@
 import pytest
 
 from signoff_server.desk.admin import shutdown
+from tests.support.faults import full_disk
 
 
 @pytest.mark.parametrize(
@@ -22,3 +23,11 @@ async def test_resting_orders_are_cancelled_or_else_named(rig, monkeypatch, capl
     assert len(await rig.journal("server.stopping")) == is_left
     if not fault:
         assert len(await rig.venue.open_orders()) == is_left
+
+
+async def test_a_store_that_cannot_be_written_does_not_leave_them_resting(rig):
+    await (await rig.add_agent(approval="auto")).place(10, "0.50")
+
+    with full_disk():
+        await shutdown.wind_down(rig.desk, cancels=True)
+        assert await rig.venue.open_orders() == []
