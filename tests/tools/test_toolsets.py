@@ -139,3 +139,25 @@ async def test_park_approve_reject_expire_cap_halt_and_retry(rig, connect, tools
 
     assert len(rig.received()) == 1
     assert len(await rig.journal("request.submitted")) == 6
+
+
+@pytest.mark.parametrize("toolset", ["sphinx", "nord", "parlayx"])
+async def test_an_automatic_agent_is_told_which_grave_warning_parked_its_order(rig, connect, toolset):
+    policy = AgentPolicy(approval="auto")
+    agent = await connect.with_token(
+        (await rig.act(AddAgent(name="a", toolset=toolset, policy=policy))).token
+    )
+    if toolset == "sphinx":
+        order = await agent.staged(EVENT, side="no", count=10, price_pips=9300)
+        told = await agent.ok("place_order", **order)
+    elif toolset == "nord":
+        order = limit(str(await rig.instrument_id(CLOB)), limitPrice="170")
+        told = (await agent.call("nord_place_order", requestId="1", order=order))[0]["data"]["approval"]
+    else:
+        told = (await agent.ok("kalshi_submit_order", **bid("0.93", "10")))["approval"]
+
+    assert told["state"] == "pending" and rig.received() == []
+    assert "needs a human" in told["reason"] and "(far_through_market)" in told["reason"]
+    [request] = (await rig.operator.overview()).waiting
+    await rig.approve(request)
+    assert ((await rig.read(request)).reason, len(rig.received())) == (None, 1)

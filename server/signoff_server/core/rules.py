@@ -22,6 +22,11 @@ def heeds_warnings(policy: AgentPolicy) -> bool:
     return policy.approval == "require_human" and (policy.auto_exits or policy.auto_under_usd is not None)
 
 
+def has_rule(policy: AgentPolicy) -> bool:
+    """Whether any of the agent's orders can pass without a human."""
+    return policy.approval == "auto" or heeds_warnings(policy)
+
+
 def route(standing: RiskState, assessment: Assessment, warnings: list[OrderWarning]) -> Route:
     policy = standing.policy
     if standing.desk_limits.approvals_needed(assessment.notional_usd) > 1:
@@ -31,8 +36,7 @@ def route(standing: RiskState, assessment: Assessment, warnings: list[OrderWarni
         return Route(None, "The account has not yet been read from its venue.")
     if assessment.unchecked:
         return Route(None, f"There is no data to check the {assessment.unchecked[0]} with.")
-    has_rule = policy.approval == "auto" or heeds_warnings(policy)
-    if has_rule and (
+    if has_rule(policy) and (
         grave := [f"{warning.text} ({warning.name})." for warning in warnings if warning.is_grave]
     ):
         return Route(None, f"An order with a grave warning needs a human. {' '.join(grave)}")

@@ -1,7 +1,7 @@
 """Turn a staged order into a request. Replay, token, state, limits and reservation are one transaction."""
 
 from signoff_server.core.limits import NEAR_LIMIT, Assessment, Candidate, admission_breach, assess
-from signoff_server.core.rules import Route, heeds_warnings, route
+from signoff_server.core.rules import Route, has_rule, heeds_warnings, route
 from signoff_server.core.warnings import grave_warnings
 from signoff_server.desk.approval.idempotency import Submission, Submitted, check_is_new, replay
 from signoff_server.desk.approval.market_names import take_names
@@ -119,6 +119,8 @@ def _admit(
             desk, tx, account, stored, counts, f"rule:{way.rule}", f"passed by rule {way.rule}. {way.why}"
         )
     else:
+        if has_rule(standing.policy):  # such an agent does not expect to wait
+            stored.request.reason = way.why
         stored.record(tx, "request.pending", SIGNOFF, f"waits for a decision. {way.why}")
     tx.after_commit(lambda: desk.tokens.forget(agent, order.confirm_token or ""))
     return Submitted(request_view(tx, stored), is_replay=False, at_seq=tx.head().seq)
