@@ -57,6 +57,21 @@ async def test_a_request_that_was_sent_reads_placed_though_it_has_expired_and_it
     assert verify_store(rig.home, None).ok
 
 
+@pytest.mark.parametrize("is_staged", [True, False])
+async def test_a_request_is_found_though_the_clock_was_set_back_before_it_was_sent(rig, is_staged):
+    agent = await rig.add_agent()
+    order = await agent.staged(10, "0.50") if is_staged else Submission(await agent.intent(10, "0.50"), None)
+    sent = await agent.submit(order)
+    roll_back = await snapshot(rig)
+    rig.clock.advance(-60)
+    await rig.tick()
+    await rig.approve(sent)
+
+    await roll_back(after_s=61)
+
+    assert (await rig.read(sent)).outcome == "10 canceled"
+
+
 async def test_while_the_venue_cannot_be_asked_nothing_is_sent(rig, monkeypatch):
     request = await (await rig.add_agent()).place()
     roll_back = await snapshot(rig)

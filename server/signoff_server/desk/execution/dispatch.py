@@ -60,14 +60,14 @@ def clear_to_send(
     data = decision_data(stored, counts) | {"notional_usd": plain(stored.notional_usd)} | (proof or {})
     stored.move(tx, stored.legs, State.APPROVED, actor, summary, data)
     proposal = stored.proposal(tx)
-    unique_ids = [unique_id(desk, stored, proposal, index) for index in range(len(counts))]
+    unique_ids = [unique_id(desk, tx, stored, proposal, index) for index in range(len(counts))]
     clearance = Clearance(request.id, proposal, counts, tx.now_ns, unique_ids)
     tx.after_commit(lambda: account.cleared.append(clearance))
     tx.after_commit(account.dispatch_bell.ring)
 
 
 async def dispatch(desk: Desk, account: Account) -> None:
-    await desk.store.first_check()  # nothing is sent from a store that may be damaged
+    await desk.store.first_check()  # after that, the reads and writes of a send meet any damage that matters
     while account.cleared and not desk.stopping.is_set():
         clearance = account.cleared.popleft()
         for index in range(len(clearance.counts)):

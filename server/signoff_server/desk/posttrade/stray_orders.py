@@ -35,14 +35,17 @@ _SAME_TERMS = (
 _STRAY = TypeAdapter(Stray)
 
 
-def unique_id(desk: Desk, stored: StoredRequest, proposal: Proposal, index: int) -> str:
+def unique_id(desk: Desk, tx: Tx, stored: StoredRequest, proposal: Proposal, index: int) -> str:
     """It follows from the stored request and, if the agent named the order, is the same for a retry."""
     request, label = stored.request, stored.legs[index].label
-    what: JsonValue = [request.id, request.created_at_ns, request.confirm_token_hash, request.digest, index]
     if label is not None or request.client_order_id is not None:
         asked = {key: value for key, value in request.intents[index].items() if key != "instrument_id"}
         name: JsonValue = [request.client_order_id, index] if label is None else label
-        what = [name, proposal.legs[index].market_ref, dict(asked)]
+        what: JsonValue = [name, proposal.legs[index].market_ref, dict(asked)]
+    else:
+        # A request's number is used again after a rollback, and its time moves when the clock is set back.
+        origin = request.confirm_token_hash or journal.entries(tx, request_id=request.id, limit=1)[0].hash
+        what = [origin, request.digest, index]
     return identity.unique_id(desk.server_id, request.agent, what)
 
 
@@ -67,7 +70,7 @@ def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: 
     for is_by_id in (True, False):
         for stored, index in _unsent(cases):
             if is_by_id:
-                own = _with_id(left, unique_id(desk, stored, stored.proposal(tx), index))
+                own = _with_id(left, unique_id(desk, tx, stored, stored.proposal(tx), index))
             else:
                 own = next(
                     (each for each in left if _was_sent_for(desk, account, each, ids, stored, index)), None
@@ -105,7 +108,7 @@ def take_stray(desk: Desk, tx: Tx, account: Account, stored: StoredRequest, inde
     if leg.state is not State.APPROVED:
         return False
     free = [each for each in account.past.strays.values() if each.is_free(tx.now_ns)]
-    if stray := _with_id(free, unique_id(desk, stored, proposal, index)):
+    if stray := _with_id(free, unique_id(desk, tx, stored, proposal, index)):
         _adopt(desk, tx, account, stray, stored, leg)
     else:
         ids = {proposal.legs[index].market_ref: leg.instrument_id}
