@@ -16,6 +16,8 @@ def main() -> None:
         # httpx would load its own command line, with click and pygments. It does without if this fails.
         sys.modules["httpx._main"] = None  # type: ignore[assignment]
         atexit.register(gc.freeze)  # or the exit would search every module for garbage
+        if sys.argv[1:2] in (["status"], ["pending"]):
+            _prepare_for_one_read()
         from signoff_console.cli.app import run
         from signoff_console.encoding import fit_commands
         from signoff_shared.signals import unwind_on_signals
@@ -23,6 +25,16 @@ def main() -> None:
         fit_commands()
         unwind_on_signals()
         run()
+
+
+def _prepare_for_one_read() -> None:
+    """Skips what a command does not need if it reads once, on one thread, and exits."""
+    gc.disable()
+    sys.modules["h2"] = None  # type: ignore[assignment]  # httpcore does without HTTP/2
+    from signoff_shared.model import Strict, View
+
+    # Few models are used. A server must build them all at once, since its threads could race to.
+    View.model_config["defer_build"] = Strict.model_config["defer_build"] = True
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """An agent's order is parked, a human decides in the console, and the venue gets only what was approved."""
 
 import asyncio
+import json
 from decimal import Decimal
 
 from tests.e2e.processes import Program
@@ -48,3 +49,13 @@ async def test_approved_rejected_withdrawn_and_expired_are_four_answers(server):
     terms = order.terms
     assert (order.market_ref, terms.action, terms.side) == ("FED-CUT-1", "buy", "yes")
     assert (terms.count, terms.limit_price) == (40, Decimal("0.63"))
+
+
+async def test_the_commands_that_skip_most_of_the_start_show_a_waiting_order(server):
+    async with server.over_http(await server.add_agent("scout")) as agent:
+        await agent.place(symbol="FED-CUT-1", count=40, price_pips=6300)
+
+    [waiting] = json.loads((await server.signoff("pending", "--json")).stdout)["pending"]
+    assert waiting["legs"][0]["terms"]["count"] == "40"
+    assert json.loads((await server.signoff("status", "--json")).stdout)["waiting"] == [waiting]
+    assert "BUY 40 YES" in (await server.signoff("pending")).stdout

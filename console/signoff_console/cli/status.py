@@ -54,7 +54,7 @@ def pending(everything: Everything = False, as_json: AsJson = False) -> None:
     with as_operator() as connection:
         overview = connection.wait(connection.api.overview(most))
     if as_json:
-        print_json({"pending": overview.waiting})
+        print_json({"pending": overview.model_dump(mode="json", include={"waiting"})["waiting"]})
         return
     if overview.waiting:
         decide = f"`signoff approve {overview.waiting[0].pending_id}` shows one and asks."
