@@ -176,15 +176,12 @@ async def reject(world):
 
 async def settle(world):
     if ask := world.some_ask(lambda ask: ask.told and ask.told.state == "unknown"):
-        sends = [wish.send for wish in ask.wishes if wish.send]
-        is_placed = any(send.order or send.may_still_land for send in sends)
+        wish = world.random.choice([each for each in ask.wishes if each.told.state == "unknown"])
+        is_placed = bool(wish.send and (wish.send.order or wish.send.may_still_land))
         says_placed = is_placed and world.random.random() < 0.7
-        ask.was_settled = True
-        # The rest of a batch may be sent, and become unknown, before the operator's word is stored.
-        ask.was_misjudged |= not says_placed and (is_placed or len(sends) < len(ask.wishes) > 1)
-        await world.sign(
-            "ana", actions.Settle(pending_id=ask.told.pending_id, placed=says_placed, reason=".")
-        )
+        wish.was_settled = True
+        wish.was_misjudged |= says_placed != is_placed
+        await world.settle(ask.told, ask.wishes.index(wish), placed=says_placed)
 
 
 async def tighten(world):

@@ -1,5 +1,6 @@
 """What is true at a venue. It outlives the server's crashes, and never deduplicates an order."""
 
+import asyncio
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -209,8 +210,14 @@ class Exchange:
     def _trade(self, market, side, count, price, fee_rate, trader, order_ref):
         fee_usd, ref = abs(count) * price * self.rules.size * fee_rate, f"f{len(self.record)}"
         self.record.append(Trade(self._now_ns(), market, side, count, price, fee_usd, trader, ref, order_ref))
-        if not self.rules.is_on_chain:
+        if self.rules.is_on_chain:
+            asyncio.get_running_loop().call_later(self.random.uniform(0.1, 1), self._confirm, self.record[-1])
+        else:
             self.pits[market].last_price = of_side(price, side)
+
+    def _confirm(self, trade):
+        if self.misbehaves("fails a trade"):
+            self.fail(trade)
 
     def _now_ns(self):
         """No two things happen at once."""

@@ -56,6 +56,8 @@ class Wish:
     sent_on: str = ""
     passed_by_rule: bool = False
     must_be_canceled: bool = False
+    was_settled: bool = False  # by hand
+    was_misjudged: bool = False  # an operator wrongly settled it as not placed, which frees its reservation
 
     @property
     def pit(self):
@@ -89,8 +91,6 @@ class Ask:
     wishes: list = field(default_factory=list)
     confirm_token: str | None = None
     told: object = None  # the request, as the agent last heard of it
-    was_settled: bool = False  # by hand
-    was_misjudged: bool = False  # an operator wrongly settled it as not placed, which frees its reservation
 
     @property
     def cost_usd(self):
@@ -140,9 +140,9 @@ class Promises:
     def check_step(self):
         sent = [wish for wish in self.wishes.values() if wish.order]
         for wish in sent:
-            is_denied = wish.told and wish.told.state in NOT_PLACED and not wish.ask.was_misjudged
+            is_denied = wish.told and wish.told.state in NOT_PLACED and not wish.was_misjudged
             require(not is_denied, 2, f"{wish.intent} was placed, and the agent was told that it was not")
-        if not any(ask.was_misjudged for ask in self.asks):
+        if not any(wish.was_misjudged for wish in self.wishes.values()):
             _check_daily_caps(sent)
             for place in dict.fromkeys((x.ask.exchange, x.market, x.intent.side) for x in sent):
                 _check_position(*place)

@@ -8,7 +8,6 @@ from signoff_server.desk.context.views import request_view
 from signoff_server.desk.queries.history import get_report
 from signoff_server.desk.queries.overview import get_overview
 from signoff_server.store.requests import requests_in
-from signoff_shared.api import actions
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import State
@@ -153,8 +152,9 @@ def _unknown(overview, account):
 
 async def _settle_as_lost(world, requests):
     for request in requests:
-        with suppress(Refusal):  # the venue may have spoken since
-            await world.sign("ana", actions.Settle(pending_id=request.pending_id, placed=False, reason="."))
+        for index in [index for index, leg in enumerate(request.legs) if leg.state == "unknown"]:
+            with suppress(Refusal):  # the venue may have spoken since
+                await world.settle(request, index, placed=False)
 
 
 async def _pass(world):

@@ -87,6 +87,7 @@ class World(logging.Handler):
         self.random = random = Random(seed)
         self.habits = {habit: random.choice((0, 0.1, 0.4)) for habit in HABITS}
         self.habits["fails one read"] = random.choice((0, 0, 0.05))
+        self.habits["fails a trade"] = 0.25 * (seed % 2)
         self.crash_rate = 0 if crash_at is not None else random.choice((0, 0.01, 0.04))
         self.trouble_rate = random.choice((0, 0.1, 0.5))
         self.is_crowded = seed % 2 == 0
@@ -196,6 +197,10 @@ class World(logging.Handler):
         )
         return await act_signed(desk, self.operator(name), sign(statement, KEYS[name]))
 
+    async def settle(self, request, index, *, placed):
+        action = actions.Settle(pending_id=request.pending_id, order=index + 1, placed=placed, reason=".")
+        await self.sign("ana", action)
+
     @contextmanager
     def watching(self):
         """A traceback in the server's log fails the run."""
@@ -293,7 +298,7 @@ class World(logging.Handler):
 
     def _was_settled(self, exchange, order_ref):
         send = exchange.sends[int(order_ref[1:])]
-        return self.promises.wishes[send.terms.stp_qualifier].ask.was_settled
+        return self.promises.wishes[send.terms.stp_qualifier].was_settled
 
     def _on_send(self, send):
         self.note("sent")
