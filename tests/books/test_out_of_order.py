@@ -150,3 +150,16 @@ async def test_what_an_account_came_with_keeps_its_cost_though_some_was_just_sol
     async with on_kalshi(tmp_path, trade) as rig:
         [position] = await rig.desk.account("kalshi").venue.positions()
         assert await holders(rig) == {(None, "yes"): (60, position.average_price)}
+
+
+async def test_two_late_fills_in_one_pass_leave_the_cash_right(rig, agent):
+    for count in (3, 5):
+        await trade_outside(rig, count, "0.51")
+    with answering(rig, fills=[]):
+        for count in (20, 40):
+            await agent.place(count, "0.51")
+    for _ in range(3):
+        await later(rig)
+
+    assert (await account(rig)).differences == []
+    assert (await holders(rig))[None, "yes"] == amounts(8, "0.51")

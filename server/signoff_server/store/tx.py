@@ -10,6 +10,7 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     CursorResult,
+    Delete,
     Executable,
     Select,
     SQLColumnExpression,
@@ -110,7 +111,7 @@ class Tx:
         statements = _statements(type(row))
         key = statements.key_of(row.__dict__)
         self.values(statements.delete, **statements.named(key))
-        del self._records[type(row), key]
+        self._records.pop((type(row), key), None)
 
     def flush(self) -> None:
         edited = list(self._edits.values())
@@ -186,6 +187,12 @@ class Tx:
 
     def execute(self, statement: Executable, values: Any = None) -> CursorResult[*tuple[Any, ...]]:
         self.flush()
+        if isinstance(statement, Delete):  # a later row may get a deleted one's key
+            self._records = {
+                key: row
+                for key, row in self._records.items()
+                if table_of(key[0]).name != statement.table.description
+            }
         return self.connection.execute(statement, values)
 
     def scalar(self, query: Executable) -> Any:
