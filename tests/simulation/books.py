@@ -22,6 +22,8 @@ _STORED = {
     "payments": "SELECT ref, kind, at_ns FROM payments WHERE account = ?",
     "lots": f"SELECT i.ref, owner, side, count, price FROM lots {_OF_ACCOUNT}",
     "holdings": f"SELECT i.ref, nullif(agent, ''), side, count FROM holdings {_OF_ACCOUNT}",
+    "opening cash": "SELECT cash_opened_at_ns, cash_usd - (SELECT total(cash_usd) FROM postings "
+    "WHERE account = name) FROM accounts WHERE name = ?",
     "gains": "SELECT owner, sum(realised_usd), sum(fee_usd), sum(funding_usd) FROM postings "
     "WHERE account = ? GROUP BY owner",
 }
@@ -33,7 +35,7 @@ class Books:
     def __init__(self, exchange, sql, was_settled_by_hand):
         self.stored = None
         self._exchange, self._sql, self._was_settled_by_hand = exchange, sql, was_settled_by_hand
-        self._booked, self._owners, self._unbooked = [], None, []
+        self._booked, self._owners, self._opening_cash = [], None, {}
 
     def check_step(self):
         """Whatever has been booked so far is with the right owners, at the right prices."""
@@ -51,6 +53,9 @@ class Books:
         self._require(lots == right, f"it has the lots {dict(lots - right)} for {dict(right - lots)}")
         summed = {tuple(row[:3]): Decimal(row[3]) for row in stored["holdings"]}
         self._require(summed == holdings, f"the holdings {summed} are not the sum of the lots")
+        [(opened_at_ns, opening_micros)] = stored["opening cash"]
+        first_micros = self._opening_cash.setdefault(opened_at_ns, opening_micros)
+        self._require(not opened_at_ns or opening_micros == first_micros, "its cash moved with no posting")
         gains = {owner: [Decimal(micros) / 10**6 for micros in sums] for owner, *sums in stored["gains"]}
         for owner in dict.fromkeys([*gains, *owners.fees, *owners.funding, *owners.realised]):
             for name, usd in zip(("realised", "fees", "funding"), gains.get(owner, (0, 0, 0)), strict=True):
