@@ -95,7 +95,7 @@ PERP_BOOK = book("1000@49.90 | 1000@50.10")  # its mark is 50
 def candidate(text, held=None, quoted=TIGHT, **more):
     """With `quoted` as `None`, the venue did not answer."""
     held = held or exposure()
-    pricing = quoted and price_from(quoted.quote(), None, None, is_event=held.market.kind == "event")
+    pricing = quoted and price_from(quoted.quote(), None, None, held.market.kind)
     return Candidate(order(text, **more), quoted, held, pricing)
 
 

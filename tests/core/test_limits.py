@@ -194,7 +194,7 @@ def test_the_legs_of_a_batch_count_together(who, legs, codes):
 
 def bookless(before):
     """The venue has no book. It lists a price now or, if there is a mark from `before`, listed one then."""
-    pricing = price_from(Quote(None, None, None, NOW), before, None if before else D("0.5"), is_event=True)
+    pricing = price_from(Quote(None, None, None, NOW), before, None if before else D("0.5"), "event")
     return replace(ENTRY, book=None, pricing=pricing)
 
 

@@ -12,9 +12,9 @@ SOUND = Mark(D("0.90"), "book", THEN, last_price=D("0.91"))
 VALUED = Mark(D("0.50"), "venue", THEN, last_price=None)
 
 
-def priced(bid, ask, last=None, before=None, value=None, venue_mark=None, is_event=True):
+def priced(bid, ask, last=None, before=None, value=None, venue_mark=None, kind="event"):
     bid, ask, last, value, venue_mark = (each and D(each) for each in (bid, ask, last, value, venue_mark))
-    return price_from(Quote(bid, ask, last, NOW, venue_mark), before, value, is_event=is_event)
+    return price_from(Quote(bid, ask, last, NOW, venue_mark), before, value, kind)
 
 
 @pytest.mark.parametrize(
@@ -32,8 +32,8 @@ def priced(bid, ask, last=None, before=None, value=None, venue_mark=None, is_eve
         ((None, None, None, VALUED, "0.55"), "0.55", "venue", NOW),
         ((None, None, None, VALUED), "0.50", "venue", THEN),
         (("0.60", None, None, None, "0.55"), "0.60", "quote", NOW),
-        (("41.2", "41.3", None, None, None, "40", False), "40", "venue", NOW),
-        (("95", "105", None, None, None, None, False), "100", "book", NOW),
+        (("41.2", "41.3", None, None, None, "40", "perp"), "40", "venue", NOW),
+        (("95", "105", None, None, None, None, "perp"), "100", "book", NOW),
     ],
 )
 def test_a_mark(known, price, source, at_ns):
@@ -43,18 +43,18 @@ def test_a_mark(known, price, source, at_ns):
 
 
 @pytest.mark.parametrize(
-    ("bid", "ask", "is_event", "low", "high"),
+    ("bid", "ask", "kind", "low", "high"),
     [
-        ("0.01", "0.99", True, "0.01", "0.99"),
-        (None, "0.05", True, "0", "0.05"),
-        ("0.97", None, True, "0.97", "1"),
-        (None, None, True, "0", "1"),
-        ("94", "106", False, "94", "106"),
-        ("94", None, False, "94", "Infinity"),
+        ("0.01", "0.99", "event", "0.01", "0.99"),
+        (None, "0.05", "event", "0", "0.05"),
+        ("0.97", None, "event", "0.97", "1"),
+        (None, None, "event", "0", "1"),
+        ("94", "106", "perp", "94", "106"),
+        ("94", None, "perp", "94", "Infinity"),
     ],
 )
-def test_a_range(bid, ask, is_event, low, high):
-    pricing = priced(bid, ask, is_event=is_event)
+def test_a_range(bid, ask, kind, low, high):
+    pricing = priced(bid, ask, kind=kind)
 
     assert (pricing.mark, pricing.bounds) == (None, Bounds(D(low), D(high)))
 

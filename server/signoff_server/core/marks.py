@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from signoff_server.core.market import Quote
+from signoff_server.core.payoff import PAYOFFS
 from signoff_shared.api.views import MarkSource, Range
 from signoff_shared.money import CENT, MICRO, ONE, ZERO
-from signoff_shared.orders import Side
+from signoff_shared.orders import MarketKind, Side
 
 _ENDLESS = Decimal("Infinity")
 
@@ -48,11 +49,11 @@ class Bounds:
 
 NOTHING = Bounds.exactly(ZERO)
 UNBOUNDED = Bounds(-_ENDLESS, _ENDLESS)
-_EVENT_PRICES = Bounds(ZERO, ONE)
 
 
-def any_price(*, is_event: bool) -> Bounds:
-    return _EVENT_PRICES if is_event else UNBOUNDED
+def any_price(kind: MarketKind) -> Bounds:
+    payoff = PAYOFFS[kind]
+    return Bounds(payoff.lowest_price, payoff.highest_price)
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,13 @@ class Pricing:
     def mark(self) -> Mark | None:
         return self.last_mark if self.bounds.exact is not None else None
 
-    def unquoted(self, *, is_event: bool) -> "Pricing":
-        return replace(self, bounds=any_price(is_event=is_event))
+    def unquoted(self, kind: MarketKind) -> "Pricing":
+        return replace(self, bounds=any_price(kind))
 
 
-def price_from(quote: Quote, before: Mark | None, venue_value: Decimal | None, *, is_event: bool) -> Pricing:
+def price_from(quote: Quote, before: Mark | None, venue_value: Decimal | None, kind: MarketKind) -> Pricing:
     """`venue_value` is the YES price at which the venue values the account's position, if it says."""
-    widest = any_price(is_event=is_event)
+    widest = any_price(kind)
     spread = Bounds(
         widest.low if quote.bid is None else quote.bid, widest.high if quote.ask is None else quote.ask
     )

@@ -35,13 +35,13 @@ from signoff_server.store.tx import Tx
 from signoff_shared.api.views import ReportRow
 from signoff_shared.clock import DAY_NS
 from signoff_shared.money import ZERO
-from signoff_shared.orders import Side, State
+from signoff_shared.orders import MarketKind, Side, State
 
 EQUITY_KEPT_NS = 7 * DAY_NS
 
 _ACCOUNT, _SINCE_NS = bindparam("account", type_=String), bindparam("since_ns", type_=BigInteger)
 _IS_ITS_MARKET = col(InstrumentTable.account) == _ACCOUNT
-_MARKET = (col(InstrumentTable.id), col(InstrumentTable.ref), col(InstrumentTable.kind) == "event")
+_MARKET = (col(InstrumentTable.id), col(InstrumentTable.ref), col(InstrumentTable.kind))
 _HOLDINGS = (
     select(*_MARKET, col(InstrumentTable.contract_size))
     .add_columns(*map(col, (HoldingTable.agent, HoldingTable.side, HoldingTable.count, HoldingTable.cost)))
@@ -137,7 +137,7 @@ class Holding:
 
     instrument_id: int
     market_ref: str
-    is_event: bool
+    kind: MarketKind
     contract_size: Decimal
     owner: str | None
     side: Side
@@ -154,10 +154,8 @@ class RestingOrder:
 
 def holdings(tx: Tx, account: str) -> list[Holding]:
     return [
-        Holding(instrument_id, ref, bool(is_event), size, owner or None, side, count, cost)
-        for instrument_id, ref, is_event, size, owner, side, count, cost in tx.values(
-            _HOLDINGS, account=account
-        )
+        Holding(instrument_id, ref, kind, size, owner or None, side, count, cost)
+        for instrument_id, ref, kind, size, owner, side, count, cost in tx.values(_HOLDINGS, account=account)
     ]
 
 
@@ -176,8 +174,8 @@ def agents_net_today_usd(tx: Tx, account: AccountRow) -> Decimal:
 def agents_missing_today(tx: Tx, account: AccountRow) -> list[Holding]:
     """The agents' lots that left the account today at no known price."""
     return [
-        Holding(instrument_id, ref, bool(is_event), size, owner, side, count, price and count * price)
-        for instrument_id, ref, is_event, size, owner, side, count, price in tx.values(
+        Holding(instrument_id, ref, kind, size, owner, side, count, price and count * price)
+        for instrument_id, ref, kind, size, owner, side, count, price in tx.values(
             _GONE_SINCE, **_today(account)
         )
     ]
@@ -287,12 +285,12 @@ def markets_waited_on(tx: Tx, account: str) -> list[str]:
     return [ref for (ref,) in tx.values(_WAITING_MARKETS, account=account)]
 
 
-def stored_marks(tx: Tx, account: str) -> dict[str, tuple[Mark, bool]]:
-    """By the venue's id of the market, each with whether that is an event."""
+def stored_marks(tx: Tx, account: str) -> dict[str, tuple[Mark, MarketKind]]:
+    """By the venue's id of the market, each with its kind."""
     return {
         instrument.ref: (
             Mark(row.low, row.source, row.marked_at_ns, row.last_price),
-            instrument.kind == "event",
+            instrument.kind,
         )
         for row in tx.load(MarkRow, _MARKS, account=account)
         for instrument in [tx.get(InstrumentRow, row.instrument_id)]

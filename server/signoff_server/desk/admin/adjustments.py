@@ -1,5 +1,6 @@
 """End, on an operator's word, what no venue will: an order out of reach, or a difference in the books."""
 
+from signoff_server.core.marks import any_price
 from signoff_server.core.records import Payment, Settlement
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.orders import find_order, require_open
@@ -55,10 +56,9 @@ async def book_payout(desk: Desk, who: Operator, action: Payout) -> Outcome:
     instrument = await desk.store.read(lambda tx: tx.find(InstrumentRow, action.instrument_id))
     if instrument is None:
         raise Refusal(Code.NOT_FOUND, f"There is no instrument {action.instrument_id}.", hint=_SEE_STATUS)
-    if instrument.kind == "event" and not 0 <= action.price <= 1:
-        raise Refusal(
-            Code.INVALID_PRICE, "An event pays from 0 to 1 dollars.", hint="Give 1 for YES, or 0 for NO."
-        )
+    if (nearest := any_price(instrument.kind).clip(action.price)) != action.price:
+        cause = f"It cannot pay {usd_price(action.price)}. The nearest that it can is {usd_price(nearest)}."
+        raise Refusal(Code.INVALID_PRICE, cause, hint="On an event, give 1 for YES, or 0 for NO.")
     account = desk.account(instrument.account)
     await catch_up(desk, account, fresh=True, needs="fills")
     is_held = any(held.market_ref == instrument.ref for held in (await account.positions(fresh=True)).value)

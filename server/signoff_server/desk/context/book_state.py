@@ -8,7 +8,7 @@ from decimal import Decimal
 from signoff_server.core.marks import Bounds, Pricing, any_price
 from signoff_server.core.records import Position
 from signoff_shared.clock import SECOND_NS
-from signoff_shared.orders import Side
+from signoff_shared.orders import MarketKind, Side
 
 # Reads lag trades, and while trades go on one short gap can follow another without end.
 GAP_STILL_NS = 5 * SECOND_NS
@@ -63,7 +63,7 @@ class Books:
     recorded_at_ns: int | None = None  # when its marks and equity were last stored
     loss_noted_on: str = ""  # the day on which its loss was last said to be near the cap
 
-    def bounds(self, market_ref: str, side: Side, *, is_event: bool) -> Bounds:
+    def bounds(self, market_ref: str, side: Side, kind: MarketKind) -> Bounds:
         """The price of `side`."""
         pricing = self.prices.get(market_ref)
-        return (pricing.bounds if pricing else any_price(is_event=is_event)).on_side(side)
+        return (pricing.bounds if pricing else any_price(kind)).on_side(side)

@@ -16,7 +16,7 @@ from signoff_server.venues.protocol import HasQuotes
 from signoff_shared.clock import MINUTE_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.orders import on_side
+from signoff_shared.orders import MarketKind, on_side
 
 BOOKS_A_PASS = 8  # each costs two calls to a real venue
 QUOTES_A_CALL = 100
@@ -31,8 +31,7 @@ def note_book(
     value = _venue_value(positions, market.ref)
     if value is None and book is None and market.state == "trading":
         value = next(iter(market.indicative_prices), None)
-    is_event = market.kind == "event"
-    return _note(account, market.ref, quote, value, is_event=is_event)
+    return _note(account, market.ref, quote, value, market.kind)
 
 
 def mark_of(desk: Desk, account_name: str, market: Market, book: Book) -> Decimal | None:
@@ -86,7 +85,7 @@ async def _read_quotes(
         quotes |= await or_none(account.ask(venue.quotes(due[start : start + QUOTES_A_CALL]))) or {}
     valued = [position for position in positions if position.mark is not None]
     for ref, quote in quotes.items():
-        _note(account, ref, quote, _venue_value(valued, ref), is_event=_is_event(desk, account, ref))
+        _note(account, ref, quote, _venue_value(valued, ref), _kind(desk, account, ref))
         turns[ref] = turn
     left_out = [ref for ref in due if ref not in quotes]
     for ref in left_out:
@@ -107,9 +106,9 @@ async def _read_book(desk: Desk, account: Account, ref: str, positions: list[Pos
         note_book(account, market, None if isinstance(book, Refusal) else book, positions, desk.clock())
 
 
-def _note(account: Account, ref: str, quote: Quote, value: Decimal | None, *, is_event: bool) -> Pricing:
+def _note(account: Account, ref: str, quote: Quote, value: Decimal | None, kind: MarketKind) -> Pricing:
     before = account.books.prices.get(ref)
-    pricing = price_from(quote, before.last_mark if before else None, value, is_event=is_event)
+    pricing = price_from(quote, before.last_mark if before else None, value, kind)
     account.books.prices[ref] = pricing
     account.books.unread.pop(f"market {ref}", None)
     return pricing
@@ -118,7 +117,7 @@ def _note(account: Account, ref: str, quote: Quote, value: Decimal | None, *, is
 def _lose_if_stale(desk: Desk, account: Account, ref: str, *, is_gone: bool = False) -> None:
     pricing = account.books.prices.get(ref)
     if pricing and (is_gone or desk.clock() - pricing.quoted_at_ns > QUOTE_STALE_NS):
-        account.books.prices[ref] = pricing.unquoted(is_event=_is_event(desk, account, ref))
+        account.books.prices[ref] = pricing.unquoted(_kind(desk, account, ref))
 
 
 def _venue_value(positions: list[Position], ref: str) -> Decimal | None:
@@ -130,5 +129,5 @@ def _venue_value(positions: list[Position], ref: str) -> Decimal | None:
     return next(values, None)
 
 
-def _is_event(desk: Desk, account: Account, ref: str) -> bool:
-    return desk.instrument_names[desk.instrument_ids[account.name, ref]].kind == "event"
+def _kind(desk: Desk, account: Account, ref: str) -> MarketKind:
+    return desk.instrument_names[desk.instrument_ids[account.name, ref]].kind

@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from signoff_server.core.marks import NOTHING, UNBOUNDED, Bounds, Pricing, any_price
+from signoff_server.core.payoff import PAYOFFS
 from signoff_server.core.records import Balance, MarginState, Position, Settlement
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.book_state import Place, Snapshot
@@ -51,7 +52,7 @@ async def value_account(
     margined = [
         (position, names.contract_size)
         for (instrument_id, _), position in positions.items()
-        if (names := desk.instrument_names[instrument_id]).kind != "event"
+        if PAYOFFS[(names := desk.instrument_names[instrument_id]).kind].is_margined
     ]
     cash_usd = venue_cash_usd(balances, margin, margined) if balances is not None else None
     if cash_usd is not None and is_ledger_complete:
@@ -86,8 +87,8 @@ async def value_account(
 
 def recall_marks(tx: Tx, account: Account) -> None:
     """Stored marks price nothing until their market is read. Then they stand in for a book that is wide."""
-    for ref, (mark, is_event) in books.stored_marks(tx, account.name).items():
-        account.books.prices[ref] = Pricing(any_price(is_event=is_event), mark.at_ns, mark)
+    for ref, (mark, kind) in books.stored_marks(tx, account.name).items():
+        account.books.prices[ref] = Pricing(any_price(kind), mark.at_ns, mark)
 
 
 def save_marks(tx: Tx, account: Account) -> None:
@@ -155,7 +156,7 @@ def _equity(
             position.market_ref,
             side,
             position.count * names.contract_size,
-            names.kind == "event",
+            names.kind,
             instrument_id,
         )
         for (instrument_id, side), position in positions.items()
@@ -165,13 +166,13 @@ def _equity(
         expected_usd = row.cash_usd + row.unexplained_cash_usd
         cash_usd = expected_usd if abs(cash_usd - expected_usd) <= sum(lately.values()) else cash_usd
         held = [each for each in held if each[-1] not in lately] + [
-            (each.market_ref, each.side, each.count * each.contract_size, each.is_event, each.instrument_id)
+            (each.market_ref, each.side, each.count * each.contract_size, each.kind, each.instrument_id)
             for each in books.holdings(tx, account.name)
             if each.instrument_id in lately
         ]
     equity = NOTHING + cash_usd
-    for ref, side, units, is_event, _ in held:
-        equity += account.books.bounds(ref, side, is_event=is_event).worth_usd(units)
+    for ref, side, units, kind, _ in held:
+        equity += account.books.bounds(ref, side, kind).worth_usd(units)
     return equity
 
 

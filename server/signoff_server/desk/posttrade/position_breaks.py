@@ -134,7 +134,7 @@ def _adopt(
         if gap < 0 if tag == "opening" else is_no:
             side, gap = "no", -gap
     position = positions.get((instrument.id, side))
-    price = account.books.bounds(instrument.ref, side, is_event=instrument.kind == "event").exact
+    price = account.books.bounds(instrument.ref, side, instrument.kind).exact
     if position and position.average_price is not None and (tag == "opening" or position.count == gap):
         price = position.average_price
     row = FillRow(

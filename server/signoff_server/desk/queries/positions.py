@@ -98,7 +98,7 @@ def _as_at_venue(
     return Holding(
         instrument_id,
         names.ref,
-        names.kind == "event",
+        names.kind,
         names.contract_size,
         None,
         position.side,
@@ -110,7 +110,7 @@ def _as_at_venue(
 def _view(tx: Tx, account: Account, whole: Holding, holdings: list[Holding]) -> PositionView:
     pricing = account.books.prices.get(whole.market_ref)
     mark = pricing.mark if pricing else None
-    price = account.books.bounds(whole.market_ref, whole.side, is_event=whole.is_event)
+    price = account.books.bounds(whole.market_ref, whole.side, whole.kind)
 
     def holder(holding: Holding) -> Holder:
         gain = unrealised(holding, price)

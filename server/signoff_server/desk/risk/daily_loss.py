@@ -4,6 +4,7 @@ from decimal import Decimal
 
 from signoff_server.core.limits import NEAR_LIMIT, is_loss_spent
 from signoff_server.core.marks import NOTHING, UNBOUNDED, Bounds, any_price
+from signoff_server.core.payoff import PAYOFFS
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.risk.limit_usage import account_limits
@@ -29,10 +30,10 @@ def day_pnl(tx: Tx, account: Account) -> Bounds:
     pnl = NOTHING + books.agents_net_today_usd(tx, row) + -row.opening_unrealised_usd
     held = [holding for holding in books.holdings(tx, account.name) if holding.owner]
     for holding in held:
-        pnl += unrealised(holding, memory.bounds(holding.market_ref, holding.side, is_event=holding.is_event))
+        pnl += unrealised(holding, memory.bounds(holding.market_ref, holding.side, holding.kind))
     for holding in books.agents_missing_today(tx, row):
-        pnl += unrealised(holding, any_price(is_event=holding.is_event))
-    may_owe_funding = "payments" in memory.unread and not all(holding.is_event for holding in held)
+        pnl += unrealised(holding, any_price(holding.kind))
+    may_owe_funding = "payments" in memory.unread and any(PAYOFFS[each.kind].is_margined for each in held)
     # What could not be read may hold a further loss. The loss that is known still spends the cap.
     is_incomplete = may_owe_funding or not memory.unread.keys().isdisjoint(("fills", "a fill", "settlements"))
     return Bounds(UNBOUNDED.low, pnl.high) if is_incomplete else pnl

@@ -164,7 +164,7 @@ class PretradeCheck:
                 if len(intents) > 1:
                     refusal.cause = f"Order {number} of {len(intents)}: {refusal.cause}"
                 raise
-            if intent.closes_first and intent.action == "buy" and snapshot.market.kind == "event":
+            if intent.closes_first and intent.action == "buy" and snapshot.market.payoff.has_two_sides:
                 closing = replace(candidate, terms=as_closing(candidate.terms))
                 exposure, terms = closing.exposure_after(agent, found), closing.terms
                 if (
