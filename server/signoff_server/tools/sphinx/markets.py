@@ -79,7 +79,7 @@ def market_row(listing: Listing, *, is_whole: bool = False) -> MarketRow:
 
 def _manifest_hash(market: Market) -> str:
     terms = asdict(market) | {"state": None, "settled_price": None, "indicative_prices": None}
-    del terms["last_price"]
+    del terms["last_price"], terms["takes_fok_buys"]  # neither is a term of the contract
     return sha256(json.dumps(terms, default=plain, sort_keys=True))[:16]
 
 
