@@ -92,7 +92,7 @@ OF_THE_BOOKS = {
     "a deposit is no P&L": (ledger._payment_postings, '("funding", "interest")', '("funding", "deposit")'),
     "a wide book gives no mark": (market.Quote.mark.fget, "return middle if", "return middle if 1 or"),
     "a day opens at the last marks": (ledger.open_day, "is_priced = ", "is_priced = False and "),
-    "unexplained cash is shown": (cash.check_cash, "gap.has_stood_still(shown_at_ns)", "False"),
+    "unexplained cash is shown": (cash.check_cash, "if is_open:", "if is_open:\n            return False"),
     "a position break is shown": (drift.check_drift, "if rest and place in lasting:", "if False:"),
     "a spent loss cap latches": (daily_loss.latch_if_loss_spent, "if is_today and", "if False and"),
 }  # fmt: skip
