@@ -109,7 +109,7 @@ async def cancel(world):
 
 
 async def arm_and_fall_silent(world):
-    if ask := world.some_ask(lambda ask: True):
+    if ask := world.some_ask(lambda ask: any(wish.send for wish in ask.wishes)):
         await set_deadman(world.desk, world.caller(ask), 1000)
         _doom_orders_of(world, ask.agent)
 
@@ -150,6 +150,13 @@ async def _perhaps_interrupt(world):
             )
         )
         await asyncio.sleep(0)
+
+
+async def perhaps_stop_a_send(world):
+    """So are those in which an order is being recorded and sent."""
+    if world.is_crowded and world.random.random() < world.trouble_rate / 2:
+        await asyncio.sleep(world.random.uniform(0, 0.04))
+        world.start(world.random.choice((halt, arm_and_fall_silent)))
 
 
 async def approve_without_the_key(world):
@@ -196,7 +203,16 @@ async def halt(world):
         _doom_orders_of(world, agent)
     if world.random.random() < world.trouble_rate:
         await fill_the_disk(world)
+        if world.crash_rate:
+            world.start(_crash_soon)
     await act(world.desk, world.operator("bo"), actions.Halt(scope=Scope(agent=agent)))
+
+
+async def _crash_soon(world):
+    await asyncio.sleep(0.1)
+    if not world.is_calm:
+        world.note("crash on a full disk")
+        world.process.is_dead = True
 
 
 async def resume(world):

@@ -15,13 +15,18 @@ from tests.simulation.exchange import FINAL_AFTER_NS, READ_LAG_NS, Send
 from tests.simulation.oracle import Cash, Ending, Trade, Transfer
 
 
-def connect(exchange, process, on_send):
-    return (MarginAdapter if exchange.rules.is_margined else Adapter)(exchange, process, on_send)
+def connect(exchange, *rest):
+    return (MarginAdapter if exchange.rules.is_margined else Adapter)(exchange, *rest)
 
 
 class Adapter:
-    def __init__(self, exchange, process, on_send):
-        self._exchange, self._process, self._on_send = exchange, process, on_send
+    def __init__(self, exchange, process, on_prepare, on_send):
+        self._exchange, self._process, self._on_prepare, self._on_send = (
+            exchange,
+            process,
+            on_prepare,
+            on_send,
+        )
         self._random, self._misbehaves, self._rules = exchange.random, exchange.misbehaves, exchange.rules
         self.capabilities = Capabilities(
             "Nothing.",
@@ -89,6 +94,7 @@ class Adapter:
 
     async def prepare(self, market, terms, unique_id):
         await self._call()
+        self._on_prepare()
         return Prepared(unique_id, market.ref, terms.model_dump_json(), 0)
 
     async def send(self, prepared):

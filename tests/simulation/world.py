@@ -33,7 +33,7 @@ from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
 from signoff_shared.signing import public_hex, sign
 from tests.simulation import rest
-from tests.simulation.actors import MOVES, OPERATORS, approve, halt, place
+from tests.simulation.actors import MOVES, OPERATORS, approve, halt, perhaps_stop_a_send, place
 from tests.simulation.books import Books
 from tests.simulation.exchange import VENUES, Exchange
 from tests.simulation.happenings import TO_THE_ACCOUNT, TO_THE_MARKET
@@ -255,7 +255,7 @@ class World(logging.Handler):
         store = Store(self.database, clock, partial(Threads, process=process, random=self.random))
         accounts, self._running = {}, AsyncExitStack()
         for name, exchange in self.exchanges.items():
-            venue = connect(exchange, process, self._on_send)
+            venue = connect(exchange, process, partial(self.start, perhaps_stop_a_send), self._on_send)
             accounts[name] = Account(name, Connection(venue, name, "live", True, name, (name,)), clock)
         opening = asyncio.create_task(take_over(self.home, CONFIG, store, accounts, clock, self._secret))
         while not opening.done():
