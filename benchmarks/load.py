@@ -53,7 +53,7 @@ async def many_agents():
     report(
         "50 agents, calls per CPU second",
         ours / theirs,
-        "≥ 0.4×",
+        "≥ 0.5×",
         f"{ours:.0f} against {theirs:.0f}, no errors",
     )
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import AsyncExitStack, contextmanager
 from itertools import cycle, islice
@@ -12,11 +13,13 @@ from statistics import median
 import httpx2
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
+from sqlalchemy import event
 
 from benchmarks.echo import echo_server
 from benchmarks.measuring import ROOMY, an_order, milliseconds, report, resident_mb, serving, stage_and_place
 from signoff_console.cli.clients import signoff_path
 from tests.e2e.processes import Agent, environment
+from tests.support.rig import Rig
 from tests.venues.kalshi.listings import FED
 
 ROUNDS, WARM_UP = 500, 50
@@ -95,10 +98,26 @@ def bridge_start(server, token):
     report("bridge's memory", max(sizes_mb), "≤ 45 MB", "resident")
 
 
+async def statements_for_one_order():
+    """Staged, passed by rule and resting, with each BEGIN and COMMIT. The server runs in this process."""
+    with tempfile.TemporaryDirectory() as folder:
+        async with Rig(folder) as rig:
+            agent, statements = await rig.add_agent(approval="auto"), []
+            await agent.place(1, "0.50")
+            for task in ("timers", "store", "reconcile paper", "cancel paper"):
+                rig.stop_task(task)
+            for engine in (rig.desk.store.database.reader, rig.desk.store.database.writer):
+                event.listen(engine, "checkout", lambda made, *_: made.set_trace_callback(statements.append))
+            assert (await agent.place(1, "0.51")).state == "accepted"
+            count, framing = len(statements), sum(each.startswith(("BEGIN", "COMMIT")) for each in statements)
+    report("SQL statements for one order", count, "≤ 20", f"{framing} of them BEGIN or COMMIT")
+
+
 async def run():
+    await statements_for_one_order()
     async with serving() as server:
         await against_echo(
-            "stage + park", "≤ 2×", server, "FED-CUT-1", bridged=False, approval="require_human"
+            "stage + park", "≤ 1.7×", server, "FED-CUT-1", bridged=False, approval="require_human"
         )
         bridge_start(server, await server.add_agent("desktop"))
     with kalshi_stand_in() as config:

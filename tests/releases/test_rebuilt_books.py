@@ -16,15 +16,26 @@ from zipfile import ZipFile
 
 from signoff_console.identity import Identity
 from signoff_server import entry
+from signoff_server.config import load_config
+from signoff_server.desk.runtime.writer_lock import database_of
+from signoff_server.store.copying import copy_store
+from signoff_server.store.engines import SqliteFile
 from signoff_shared.journal import Head
 from tests.books.support import account, amounts, holders, later, report
-from tests.support.rig import Rig
+from tests.support.rig import FROZEN_PAPER, Rig
+from tests.support.stores import POSTGRES, new_database
 
 
 async def test_each_figure_that_was_wrong_is_right(tmp_path):
     rig = Rig(tmp_path)
     with ZipFile(Path(__file__).with_name("wrong-books-0001.zip")) as files:
         files.extractall(tmp_path)
+    if POSTGRES:  # as that release would have left it there
+        rig.home.config_file.write_text(new_database() + FROZEN_PAPER)
+        target = database_of(rig.home, load_config(rig.home.config_file))
+        with SqliteFile(rig.home.store_file) as source, target:
+            copy_store(source, target, "0001")
+        rig.home.store_file.unlink()
     facts = json.loads((tmp_path / "facts.json").read_text())
     rig.clock.now_ns, rig.identity = facts["now_ns"], Identity.load(rig.home.operator_file)
 
