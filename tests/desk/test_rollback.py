@@ -68,6 +68,7 @@ async def test_a_request_is_found_though_the_clock_was_set_back_before_it_was_se
     await rig.approve(sent)
 
     await roll_back(after_s=61)
+    await rig.tick()
 
     assert (await rig.read(sent)).outcome == "10 canceled"
 
