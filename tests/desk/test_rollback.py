@@ -1,5 +1,6 @@
 """A store is put back to an earlier state, with no mark of that, while its venue goes on."""
 
+from dataclasses import replace
 from decimal import Decimal
 from unittest.mock import AsyncMock
 from uuid import uuid4
@@ -11,8 +12,10 @@ from signoff_server.core.identity import has_terms
 from signoff_server.core.records import VenueOrder
 from signoff_server.desk.approval.submit import Submission
 from signoff_server.desk.execution import dispatch
+from signoff_server.desk.posttrade import rollback
 from signoff_server.entry import verify_store
 from signoff_shared.api.actions import Halt, Resume
+from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Terms
@@ -108,6 +111,26 @@ async def test_a_retry_is_given_its_lost_order_even_after_a_restart_and_a_new_re
     assert ([each.outcome for each in new], len(rig.received())) == (["10 filled", "5 resting"], 5)
     assert ((await agent.place(10, client_order_id="a")).outcome, len(rig.received())) == ("10 filled", 5)
     assert verify_store(rig.home, None).ok
+
+
+async def test_a_lost_order_that_shows_too_late_for_the_first_look_takes_its_fills_back(rig, monkeypatch):
+    agent = await rig.add_agent(approval="auto")
+    roll_back = await snapshot(rig)
+    await agent.place(10)
+    lagging = replace(rig.venue.capabilities, read_lag_ns=10 * SECOND_NS)
+    monkeypatch.setattr(type(rig.venue), "capabilities", lagging)
+    with monkeypatch.context() as patch:
+        patch.setattr(rollback, "_orders_since", AsyncMock(return_value=[]))
+        await roll_back()
+        await rig.tick()
+    [position] = (await rig.operator.overview()).positions
+    assert [(holder.agent, holder.count) for holder in position.holders] == [(None, 10)]
+
+    rig.clock.advance(11)
+    await rig.tick()
+
+    [position] = (await rig.operator.overview()).positions
+    assert [(holder.agent, holder.count) for holder in position.holders] == [("scout", 10)]
 
 
 async def test_each_order_of_a_batch_is_found(rig):

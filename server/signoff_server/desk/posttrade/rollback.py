@@ -18,7 +18,7 @@ from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.posttrade.booking import last_ref
 from signoff_server.desk.posttrade.stray_orders import account_for, may_be_signoffs, stored_strays
 from signoff_server.store import books, looking_back
-from signoff_server.store.records import AccountRow, ServerRow
+from signoff_server.store.records import AccountRow, OrderRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasUnfilledOrders
 from signoff_shared.clock import MINUTE_NS
@@ -109,10 +109,13 @@ async def _with_notional(desk: Desk, account: Account, stray: Stray) -> Stray:
 
 
 def _is_known(tx: Tx, account: Account, order: VenueOrder) -> bool:
+    row = books.order_by_ref(tx, account.name, order.ref)
+    return _is_accounted_for(account, row) if row else looking_back.has_sent(tx, order.identity)
+
+
+def _is_accounted_for(account: Account, order: OrderRow) -> bool:
     """One that this server has just recorded as outside is not: it may have shown too late for a look."""
-    if row := books.order_by_ref(tx, account.name, order.ref):
-        return row.leg_id is not None or row.id <= account.past.last_order_id
-    return looking_back.has_sent(tx, order.identity)
+    return order.leg_id is not None or order.id <= account.past.last_order_id
 
 
 async def _orders_since(desk: Desk, account: Account, since_ns: int) -> list[Stray]:
@@ -127,17 +130,25 @@ async def _orders_since(desk: Desk, account: Account, since_ns: int) -> list[Str
     fills_since_ns = seen_to_ns - account.fill_overlap_ns
     fills = await account.ask(venue.fills(fills_since_ns))
 
-    def of_strangers(tx: Tx) -> dict[str, list[Fill]]:
+    def of_strangers(tx: Tx) -> tuple[dict[str, list[Fill]], set[str]]:
         booked, by_order = books.fill_refs_since(tx, name, fills_since_ns), defaultdict(list)
+        unbooked: set[str] = set()
         for fill in fills:
-            if fill.order_ref and fill.order_ref not in found and last_ref(fill) not in booked:
-                by_order[fill.order_ref].append(fill)
-        return {ref: its for ref, its in by_order.items() if books.order_by_ref(tx, name, ref) is None}
+            if not (ref := fill.order_ref) or ref in found:
+                continue
+            row = books.order_by_ref(tx, name, ref)
+            if row is None and last_ref(fill) not in booked:
+                unbooked.add(ref)
+                by_order[ref].append(fill)
+            elif account.past.looked_at_ns is not None and not (row and _is_accounted_for(account, row)):
+                by_order[ref].append(fill)  # booked as outside, perhaps just after the first look missed it
+        return by_order, unbooked
 
-    strangers = await desk.store.read(of_strangers) if fills else {}
+    strangers, unbooked = await desk.store.read(of_strangers) if fills else ({}, set())
     for ref, its_fills in strangers.items():
         order = await or_none(account.ask(venue.order(ref, its_fills[0].market_ref)))
-        found[ref] = Stray(order or _told_by(ref, its_fills), is_whole=order is not None)
+        if ref in unbooked or (order and is_made_by(desk.server_id, order.identity)):
+            found[ref] = Stray(order or _told_by(ref, its_fills), is_whole=order is not None)
     return [each for each in found.values() if each.order.created_at_ns >= since_ns]
 
 

@@ -12,6 +12,7 @@ from signoff_server.core.lifecycle import IN_DOUBT, UNSENT
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import SIGNOFF, VENUE, Desk
 from signoff_server.desk.context.earlier_orders import Stray
+from signoff_server.desk.posttrade.booking import give_fills_to_agent, link_early_fills
 from signoff_server.desk.posttrade.order_updates import new_order, record_order
 from signoff_server.desk.risk.mass_cancel import impose, own_halt, want_canceled
 from signoff_server.store import books, journal, looking_back
@@ -206,6 +207,9 @@ def _keep(
         if order.agent:
             day = utc_day(seen.created_at_ns)
             looking_back.charge_day(tx, day, order.agent, account.name, account.mode, stray.notional_usd)
+        link_early_fills(tx, order)
+        if order.booked_count:  # the order showed too late for the first look
+            give_fills_to_agent(tx, order)
         _note(tx, account, stray, order, "was sent by Signoff, and the store had lost it")
     else:
         order = record_order(desk, tx, account.name, instrument_id, seen)
