@@ -2,14 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint faults bench screenshots reference clean
+.PHONY: demo test e2e lint faults bench screenshots reference clean
 
 demo: $(READY)
 	$(BIN)/signoff demo
 
 test: $(READY)
 	$(BIN)/python -m compileall -q console server shared
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -n auto --dist worksteal --ignore tests/e2e
+
+e2e: $(READY)
+	$(BIN)/pytest -q -n auto --dist worksteal tests/e2e
 
 lint: $(READY)
 	$(BIN)/ruff check .

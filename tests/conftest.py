@@ -36,7 +36,7 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    return (os.cpu_count() or 1) + 1  # a test often waits for a server
+    return (os.cpu_count() or 1) + 2  # a test often waits for a server
 
 
 @pytest.fixture(scope="session", autouse=True)
