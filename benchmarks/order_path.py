@@ -15,7 +15,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from sqlalchemy import event
 
-from benchmarks.echo import echo_server
+from benchmarks.echo import TOKEN, echo_server
 from benchmarks.measuring import ROOMY, an_order, milliseconds, report, resident_mb, serving, stage_and_place
 from signoff_console.cli.clients import signoff_path
 from tests.e2e.processes import Agent, environment
@@ -39,7 +39,7 @@ async def connect(stack, url, token, *, bridged):
 
 async def against_echo(measure, target, server, symbol, *, bridged, approval):
     async with AsyncExitStack() as stack:
-        echo = await connect(stack, stack.enter_context(echo_server()).url, "none", bridged=bridged)
+        echo = await connect(stack, stack.enter_context(echo_server()).url, TOKEN, bridged=bridged)
         tokens = [await server.add_agent(f"a{n}", approval=approval, **ROOMY) for n in range(AGENTS)]
         agents = [await connect(stack, server.url, token, bridged=bridged) for token in tokens]
         order, ours_ms, echo_ms = await an_order(agents[0], symbol, tif="ioc"), [], []
