@@ -1,6 +1,6 @@
 """Questions about the markets that an account has seen."""
 
-from sqlalchemy import or_
+from sqlalchemy import func, or_
 from sqlmodel import col
 
 from signoff_server.store.records import InstrumentRow
@@ -25,6 +25,11 @@ def instrument_named(tx: Tx, account: str, value: str, alias: str | None) -> Ins
     keys = ("yes_token", "no_token") if alias == "token" else (alias,)
     is_it = or_(*(col(InstrumentTable.aliases)[key].as_string() == value for key in keys))
     return tx.first(InstrumentRow, col(InstrumentTable.account) == account, is_it)
+
+
+def instruments_with_symbol(tx: Tx, symbol: str) -> list[InstrumentRow]:
+    """On any account, in any letter case."""
+    return tx.all(InstrumentRow, func.lower(InstrumentTable.symbol) == func.lower(symbol))
 
 
 def search_instruments(tx: Tx, account: str, words: list[str], limit: int) -> list[InstrumentRow]:

@@ -41,7 +41,7 @@ async def listings(desk: Desk, account: Account, markets: list[Market]) -> list[
         return instrument_id is None or not desk.instrument_views[instrument_id].tick  # a placeholder
 
     if new := {market.ref: _description(market) for market in markets if is_new(market)}:
-        _remember(desk, await desk.store.write(lambda tx: _add(tx, account, new)))
+        remember(desk, await desk.store.write(lambda tx: _add(tx, account, new)))
     return [Listing(desk.instrument_ids[account.name, market.ref], market) for market in markets]
 
 
@@ -56,7 +56,7 @@ async def ids_of(desk: Desk, account: Account, refs: Iterable[str]) -> dict[str,
         return [ref for ref in wanted if (account.name, ref) not in desk.instrument_ids]
 
     if not_in_memory := missing():
-        _remember(desk, await desk.store.read(lambda tx: instruments_by_ref(tx, account.name, not_in_memory)))
+        remember(desk, await desk.store.read(lambda tx: instruments_by_ref(tx, account.name, not_in_memory)))
         for start in range(0, len(unseen := missing()), _READS_AT_A_TIME):
             some = unseen[start : start + _READS_AT_A_TIME]
             markets = await asyncio.gather(*(or_none(account.market(ref)) for ref in some))
@@ -64,7 +64,7 @@ async def ids_of(desk: Desk, account: Account, refs: Iterable[str]) -> dict[str,
                 ref: _description(market) if market else _placeholder(account, ref)
                 for ref, market in zip(some, markets, strict=True)
             }
-            _remember(desk, await desk.store.write(partial(_add, account=account, new=new)))
+            remember(desk, await desk.store.write(partial(_add, account=account, new=new)))
     return {ref: desk.instrument_ids[account.name, ref] for ref in wanted}
 
 
@@ -115,7 +115,7 @@ def _add(tx: Tx, account: Account, new: dict[str, dict[str, Any]]) -> list[Instr
 async def ref_of(desk: Desk, account: Account, instrument_id: int) -> str:
     if (account.name, instrument_id) not in desk.instrument_refs and 0 < instrument_id < 2**63:
         row = await desk.store.read(lambda tx: tx.find(InstrumentRow, instrument_id))
-        _remember(desk, [row] if row else [])
+        remember(desk, [row] if row else [])
     if (account.name, instrument_id) not in desk.instrument_refs:
         raise Refusal(
             Code.NOT_FOUND,
@@ -130,7 +130,7 @@ async def names_by(desk: Desk, account: Account, value: str, alias: str | None) 
     row = await desk.store.read(lambda tx: instrument_named(tx, account.name, value, alias))
     if row is None:
         return None
-    _remember(desk, [row])
+    remember(desk, [row])
     return desk.instrument_names[row.id]
 
 
@@ -141,7 +141,7 @@ async def seen_before(desk: Desk, account: Account, query: MarketQuery) -> list[
     return [as_instrument_view(row) for row in rows]
 
 
-def _remember(desk: Desk, rows: list[InstrumentRow]) -> None:
+def remember(desk: Desk, rows: list[InstrumentRow]) -> None:
     for row in rows:
         desk.instrument_ids[row.account, row.ref] = row.id
         desk.instrument_refs[row.account, row.id] = row.ref
