@@ -3,10 +3,9 @@
 import pytest
 
 from signoff_server.desk.marketdata.resolving import resolve_market
-from signoff_shared.api.actions import SetFault
 from signoff_shared.codes import Code
 from tests.support.rig import EVENT, FROZEN_PAPER, PERP, ManualClock, Rig, refused
-from tests.venues.kalshi.listings import FED, HOLD
+from tests.venues.kalshi.listings import BTC, FED, HOLD
 from tests.venues.kalshi.stand_in import StandIn
 from tests.venues.support import Loopback
 
@@ -47,10 +46,6 @@ async def test_what_names_no_market_is_refused_with_the_nearest_symbols(rig):
 
 async def test_a_symbol_on_two_accounts_needs_the_account_unless_only_one_is_preferred(tmp_path):
     async with Rig(tmp_path, FROZEN_PAPER + FROZEN_PAPER.replace("s.paper", "s.spare")) as rig:
-        await rig.act(SetFault(account="spare", fault="down"))
-        assert await named(rig, PERP) == ("paper", PERP)
-        await rig.act(SetFault(account="spare", fault="none"))
-
         first = await rig.instrument_id(EVENT)
         with refused(Code.INVALID_ARGUMENT) as caught:
             await named(rig, EVENT)
@@ -82,3 +77,5 @@ async def test_a_link_names_its_market_and_an_events_link_is_refused_with_its_ma
     assert await named(rig, event, prefer={await rig.instrument_id(HOLD, "kalshi")}) == ("kalshi", HOLD)
     with refused(Code.NOT_FOUND):
         await named(rig, "kalshi.com/markets/KXNONE-27-A")
+    await rig.set_fault("down")  # of the paper venue, which must not hide the other's market
+    assert await named(rig, BTC.lower()) == ("kalshi", BTC)
