@@ -9,9 +9,11 @@ from signoff_server.api import connections
 from signoff_server.api.guard import MOST_BODY_BYTES, MOST_NESTING
 from signoff_server.desk.context import confirm_tokens
 from signoff_server.tools import rate_limit
+from signoff_shared import greeting
 from signoff_shared.api.actions import Halt
 from signoff_shared.api.views import Pulse
 from signoff_shared.codes import Code
+from tests.support.bare_agent import tool_call
 from tests.support.faults import unread_stream
 from tests.support.rig import eventually, refused
 from tests.tools.connection import over_http
@@ -60,6 +62,47 @@ async def test_idle_connections_make_room_and_an_operators_stream_is_kept(rig, m
     await stream.aclose()
     for _, writer in idle:
         writer.close()
+
+
+async def test_a_connection_is_kept_between_an_operators_greeting_and_its_call(rig, monkeypatch):
+    monkeypatch.setattr(connections, "MOST_CONNECTIONS", 3)
+    url, greeted = httpx.URL(rig.url), []
+
+    async def greet(token, reader, writer):
+        challenge = f"{greeting.HEADER}: {greeting.Visitor(token).challenge}"
+        writer.write(f"GET {greeting.PATH} HTTP/1.1\r\nHost: localhost\r\n{challenge}\r\n\r\n".encode())
+        assert b" 204 " in await reader.readuntil(b"\r\n\r\n")
+
+    for token in (rig.identity.token, *[(await rig.add_agent()).token] * 5):
+        greeted.append(await asyncio.open_connection(url.host, url.port))
+        await greet(token, *greeted[-1])
+
+    assert await greeted[1][0].read() == b""
+    await greet(rig.identity.token, *greeted[0])
+    for _, writer in greeted:
+        writer.close()
+
+
+async def test_a_call_whose_caller_hangs_up_before_its_turn_is_dropped_unless_it_stops_something(
+    rig, monkeypatch
+):
+    agent, url = await rig.add_agent(), httpx.URL(rig.url)
+    waiting = await agent.place()
+    async with over_http(rig, agent.token) as mine:
+        calls = {"place_order": await mine.staged(), "withdraw_request": {"pending_id": waiting.pending_id}}
+        monkeypatch.setattr(rate_limit, "BURST_CALLS", 0)
+        monkeypatch.setattr(rate_limit, "CALLS_PER_S", 4)
+        for body in (json.dumps(tool_call(*call)) for call in calls.items()):
+            headers = f"Host: localhost\r\nAuthorization: Bearer {agent.token}\r\nContent-Length: {len(body)}"
+            headers += "\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream"
+            _, writer = await asyncio.open_connection(url.host, url.port)
+            writer.write(f"POST /mcp HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode())
+            await asyncio.sleep(0.02)
+            writer.close()
+        withdrawn = await mine.ok("get_request", pending_id=waiting.pending_id, wait_s=30)
+
+    assert withdrawn["state"] == "withdrawn"
+    assert len(await rig.journal("request.submitted")) == 1
 
 
 async def test_a_stream_that_is_not_read_is_closed_quietly(rig, monkeypatch, caplog):

@@ -1,6 +1,8 @@
 """Caps on open connections, and on how long one may go unread, that cannot lock an operator out."""
 
 import asyncio
+from operator import attrgetter
+from typing import Self, cast
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
@@ -17,8 +19,8 @@ class CappedConnections(H11Protocol):
         super().connection_made(transport)
         self._heard_at = self.loop.time()
         if len(self.connections) > MOST_CONNECTIONS:
-            ours = (each for each in self.connections if isinstance(each, CappedConnections))
-            stalest = min(ours, key=lambda each: (each._serves_operator(), each._heard_at))
+            by_silence = sorted(cast(set[Self], self.connections), key=attrgetter("_heard_at"))
+            stalest = next((each for each in by_silence if not each._serves_operator()), by_silence[0])
             self.connections.discard(stalest)
             stalest.transport.abort()
 
@@ -45,5 +47,8 @@ class CappedConnections(H11Protocol):
 
     def _serves_operator(self) -> bool:
         """A whole request on these routes is answered at once unless its token is an operator's."""
-        is_being_answered = self.cycle and not self.cycle.more_body and not self.cycle.response_complete
-        return bool(is_being_answered) and self.scope["path"].startswith("/api/")
+        if not self.cycle:
+            return False
+        is_being_answered = not self.cycle.more_body and not self.cycle.response_complete
+        was_greeted = "greeted_operator" in self.scope["state"]  # so its call is about to come
+        return was_greeted or (is_being_answered and self.scope["path"].startswith("/api/"))

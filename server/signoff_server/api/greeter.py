@@ -5,6 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Scope, Send
 
@@ -22,11 +23,14 @@ class Greeter:
         self._roster = desk.principals
         self._greetings: dict[str, dict[str, Greeting]] = defaultdict(dict)  # by token hash, last used last
 
-    def greet(self, challenge: str) -> Response:
+    def greet(self, request: Request) -> Response:
+        challenge = request.headers.get(HEADER, "")
         hashes = (*self._roster.operators, *self._roster.agents)
         token_hash = next((each for each in hashes if is_challenge_of(each, challenge)), None)
         if token_hash is None:
             raise Refusal(Code.CREDENTIAL_INVALID)
+        if token_hash in self._roster.operators:
+            request.state.greeted_operator = True
         greeting, kept = (
             Greeting.of(token_hash, challenge, secrets.token_hex(16)),
             self._greetings[token_hash],

@@ -56,11 +56,10 @@ class Guard:
             self._check_names(Headers(scope=scope))
             request = Request(scope, receive)
             if scope["path"] == greeting.PATH:
-                return await self._greeter.greet(request.headers.get(greeting.HEADER, ""))(
-                    scope, receive, send
-                )
+                return await self._greeter.greet(request)(scope, receive, send)
             request.state.body, send = self._greeter.unmask(scope, await _body(request), send)
             _check_nesting(request.state.body)
+            request.state.hang_up = receive  # with the body read, that is all that can still come
             unread: list[Message] = [{"type": "http.request", "body": request.state.body}]
         except Refusal as refusal:
             return await problem_response(refusal, scope["path"])(scope, receive, send)
@@ -106,6 +105,8 @@ async def _body(request: Request) -> bytes:
 
 
 def _check_nesting(body: bytes) -> None:
+    if body.count(b"[") + body.count(b"{") <= MOST_NESTING:
+        return
     steps = (_DEPTH_STEPS.get(token[0], 0) for token in _STRING_OR_BRACKET.finditer(body))
     if any(depth > MOST_NESTING for depth in accumulate(steps)):
         raise Refusal(Code.TOO_LARGE, f"A message may nest {MOST_NESTING} levels deep.", cap=MOST_NESTING)

@@ -1,6 +1,6 @@
 """`/mcp`: streamable HTTP with no sessions, so every request shows its token and a restart loses nothing."""
 
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from functools import cache
 from ipaddress import ip_address
 from typing import Any
@@ -11,7 +11,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import BaseModel
 from pydantic_core import from_json
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 
@@ -70,9 +70,11 @@ class McpEndpoint:
             await response(scope, receive, send)
             return
         is_stop = _tool_named_in(scope["state"]["body"]) in _stopping_tools(caller.toolset)
-        async with self._rate_limiter.admit(caller.name, is_stop=is_stop) as turned_away:
-            call = Call(self._desk, caller, turned_away)
-            await self._manager.handle_request({**scope, _CALL: call}, receive, send)
+        admission = self._rate_limiter.admit(caller.name, scope["state"]["hang_up"], is_stop=is_stop)
+        with suppress(ClientDisconnect):
+            async with admission as turned_away:
+                call = Call(self._desk, caller, turned_away)
+                await self._manager.handle_request({**scope, _CALL: call}, receive, send)
 
 
 def _tool_named_in(body: bytes) -> str | None:
