@@ -152,7 +152,7 @@ OUR_ARGUMENTS = {
     "get_fees": {"cursor": TEXT},
     "get_positions": {"cursor": TEXT},
     "get_open_orders": {"cursor": TEXT},
-    "place_order": {"rationale": TEXT},
+    "place_order": {"rationale": TEXT, "probability": {"type": "number", "minimum": 0, "maximum": 1}},
 }
 CONTRACT = REFERENCE | OUR_TOOLS
 

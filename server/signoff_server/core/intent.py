@@ -37,14 +37,19 @@ class Intent:
     replaced_filled_count: Decimal | None = None  # of that order, if `count` was worked out from it
     rounds_price_down: bool = False  # a buy's limit goes to the nearest valid price at or below it
     label: str | None = None  # the agent's own name for this one order; it can use each once
+    probability: Decimal | None = None  # the agent's own chance that `side` wins; no term of the order
 
     def fields(self) -> dict[str, str]:
         """As text, to store and compare. Defaults are left out, so a new field changes no stored one."""
         return {
             field.name: plain(value) if isinstance(value, Decimal) else str(value)
             for field in fields(self)
-            if (value := getattr(self, field.name)) != field.default
+            if (value := getattr(self, field.name)) != field.default and field.name != "probability"
         }
+
+    def probability_of(self, side: Side) -> Decimal | None:
+        """A buy may have become a sale of the other side."""
+        return self.probability if self.probability is None or side == self.side else ONE - self.probability
 
 
 def differences(before: list[dict[str, str]], after: list[dict[str, str]]) -> list[str]:

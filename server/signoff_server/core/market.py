@@ -74,6 +74,8 @@ class Market:
     categories: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ("Yes", "No")  # what the venue calls YES and NO
     indicative_prices: tuple[Decimal | None, ...] = ()  # of `outcomes`, from a listing; never a quote
+    event_ref: str | None = None  # shared by the markets on one game, election or day's weather
+    exclusive_set: str | None = None  # shared by markets of which at most one can resolve YES
 
     @cached_property
     def payoff(self) -> Payoff:
@@ -114,6 +116,8 @@ class Names:
     ref: str
     aliases: Mapping[str, str]
     contract_size: Decimal
+    event_ref: str | None = None
+    exclusive_set: str | None = None
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,9 @@ class InstrumentRow(Record):
     simulated: bool
     aliases: dict[str, str] = _column(JSON, default_factory=dict)
     nets_yes_against_no: bool = False
+    # A market in no event is one by itself. None: an older release stored it, and it is yet to be read.
+    event_ref: str | None = None
+    exclusive_set: str | None = None  # see `Market.exclusive_set`
 
     @property
     def is_placeholder(self) -> bool:
@@ -199,6 +202,12 @@ class LegRow(Record):
     approved_count: Decimal | None = _column(DecimalText, default=None)
     replaced_filled_count: Decimal | None = _column(DecimalText)  # of that order, when the agent asked
     mark_when_asked: Decimal | None = _column(DecimalText)
+    # The asker's own chance that `side` wins, even if it sells. On margin, that the trade makes money.
+    probability: Decimal | None = _column(DecimalText, default=None)
+    # What would have filled at once when it was asked, at what average, and for what fee. None: no book.
+    fillable_count: Decimal | None = _column(DecimalText, default=None)
+    fillable_price: Decimal | None = _column(DecimalText, default=None)
+    fillable_fee_usd: Decimal | None = _column(MicroDollars, default=None)
     notional_usd: Decimal = _column(MicroDollars)
     charge_usd: Decimal = _column(MicroDollars)  # against the daily caps
     auto_charge_usd: Decimal = _column(MicroDollars)  # against the small-order rule's budget

@@ -45,7 +45,10 @@ class HaltTable(records.HaltRow, table=True):
 
 class InstrumentTable(records.InstrumentRow, table=True):
     __tablename__ = "instruments"
-    __table_args__ = (UniqueConstraint("account", "ref"),)
+    __table_args__ = (
+        UniqueConstraint("account", "ref"),
+        Index("instruments_by_event", "event_ref", "account"),
+    )
 
 
 class RequestTable(records.RequestRow, table=True):
@@ -104,6 +107,7 @@ class PostingTable(records.PostingRow, table=True):
     __table_args__ = (
         Index("postings_by_instrument", "instrument_id", "at_ns"),
         Index("postings_by_time", "at_ns"),
+        Index("postings_by_owner", "instrument_id", "owner", "at_ns"),
     )
 
 

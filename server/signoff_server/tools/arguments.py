@@ -4,11 +4,12 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.model import Strict
+from signoff_shared.money import MICRO, plain
 from signoff_shared.text import clip
 
 _NUMERAL = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)", re.ASCII)
@@ -58,6 +59,15 @@ def _whole_number(sent: object) -> int:
     return int(number)
 
 
+def _chance(sent: object) -> Decimal:
+    is_percent = isinstance(sent, str) and sent.strip().endswith("%")
+    number = exact_number(str(sent).strip()[:-1]) / 100 if is_percent else exact_number(sent)
+    if not 0 <= number <= 1:
+        advice = f". If you mean {plain(number)}%, send {plain(number / 100)}" if 1 < number <= 100 else ""
+        raise ValueError(f"it is a chance from 0 to 1{advice * (not is_percent)}")
+    return number.quantize(MICRO)
+
+
 def _lower_case(sent: object) -> object:
     return sent.strip().lower() if isinstance(sent, str) else sent
 
@@ -66,4 +76,7 @@ AnyCase = BeforeValidator(_lower_case)
 AsNumber = BeforeValidator(exact_number)
 AsWhole = BeforeValidator(_whole_number)  # after any bounds, or they do not reach the schema
 Positive = Annotated[int, Field(gt=0), AsWhole]
+Probability = Annotated[
+    Decimal, BeforeValidator(_chance), WithJsonSchema({"type": "number", "minimum": 0, "maximum": 1})
+]
 Cursor = Annotated[str | None, Field(max_length=1000, description="next_cursor of the page before")]

@@ -25,7 +25,7 @@ NORD = {
     "nord_list_order_history": (PAGED, "items nextCursor"),
     "nord_get_order": (f"{PAGED} orderId!", "order fills nextCursor"),
     "nord_preview_order": (ORDER, "market price size quoteSize referencePrice indicative quoteSizing"),
-    "nord_place_order": ("requestId! order! rationale+", RECORD),
+    "nord_place_order": ("requestId! order! rationale+ probability+", RECORD),
     "nord_cancel_order": ("requestId! orderId!", RECORD),
     "nord_get_request": ("requestId! waitSeconds+", RECORD),
 }

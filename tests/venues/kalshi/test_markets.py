@@ -85,7 +85,8 @@ async def test_ticks_vary_by_price_and_leave_out_zero_and_one(harness):
     for price, around in (("0.0455", ("0.045", "0.046")), ("0.505", ("0.50", "0.51"))):
         assert market.valid_prices_around(Decimal(price), "yes") == tuple(map(Decimal, around))
     assert (market.prices[0].low, market.prices[-1].high) == (Decimal("0.001"), Decimal("0.999"))
-    assert market.title == "Bitcoin price on 1 March? ($100,000 or above)"
+    assert market.title == "[YES = $100,000 or above] Bitcoin price on 1 March?"
+    assert (market.event_ref, market.exclusive_set) == ("KXBTC-27MAR", None)
 
 
 @pytest.mark.parametrize(

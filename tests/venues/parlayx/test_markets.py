@@ -41,6 +41,17 @@ async def test_each_of_three_outcomes_is_a_market_with_only_a_yes(on):
         await harness.prepare(harness.resting(side="no"))
 
 
+async def test_a_game_is_an_event_and_the_outcomes_of_one_question_exclude_each_other(on):
+    harness = await on("polymarket")
+    question = harness.stand_in.events[listings.GAME][1][0]
+    push = {"name": "Push", "listings": [{"venue": "POLYMARKET", "tokenId": "333", "executable": True}]}
+    question["outcomes"].append(push)
+    await harness.venue.markets(MarketQuery())
+    await harness.restart()  # a look-up by token does not name the game
+    market = await harness.venue.market("333")
+    assert (market.event_ref, market.exclusive_set) == (listings.GAME, question["id"])
+
+
 async def test_a_long_search_goes_on_from_where_it_stopped_and_discovery_spares_it(on):
     harness = await on("prophetx")
     harness.stand_in.events |= {f"evt_{n}": (f"Game {n}", [listings.made_up(n)]) for n in range(10, 40)}

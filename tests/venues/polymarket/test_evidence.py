@@ -45,6 +45,17 @@ def test_an_open_market_says_which_outcome_is_yes():
     assert listing.fee_curve is None  # it has fees and no schedule, so the CLOB must be asked
 
 
+def test_a_market_names_its_event_and_only_those_of_negative_risk_exclude_each_other():
+    row = recorded("gamma_market_open.json")
+    rival = row | {"negRisk": True, "outcomes": '["Yes", "No"]'}
+    markets = [Listing.of(each).market() for each in (row, rival, rival | {"negRiskMarketID": "0x53"})]
+    assert [(each.event_ref, each.exclusive_set) for each in markets] == [
+        ("260654", None),
+        ("260654", "260654"),
+        ("260654", "0x53"),
+    ]
+
+
 def test_a_resolved_market_has_its_price_and_its_fee():
     listing = Listing.of(recorded("gamma_market_with_fees.json"))
     market = listing.market()

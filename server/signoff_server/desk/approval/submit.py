@@ -1,7 +1,10 @@
 """Turn a staged order into a request. Replay, token, state, limits and reservation are one transaction."""
 
+from typing import Any
+
 from signoff_server.core.limits import NEAR_LIMIT, Assessment, Candidate, admission_breach, assess
 from signoff_server.core.rules import Route, has_rule, heeds_warnings, route
+from signoff_server.core.valuation import execution
 from signoff_server.core.warnings import grave_warnings
 from signoff_server.desk.approval.idempotency import Submission, Submitted, check_is_new, replay
 from signoff_server.desk.approval.market_names import take_names
@@ -167,6 +170,8 @@ def _insert(
             label=intent.label,
             replaced_filled_count=replaced.filled_count if replaced else None,
             mark_when_asked=candidate.fresh_mark(tx.now_ns),
+            probability=intent.probability_of(candidate.terms.side),
+            **_fillable(candidate),
             notional_usd=value.notional_usd,
             charge_usd=value.charge_usd,
             auto_charge_usd=value.notional_usd if way.rule == "auto_under" else ZERO,
@@ -195,9 +200,22 @@ def _insert(
             "expires_at_ns": request.expires_at_ns,
             "client_order_id": order.client_order_id,
             "rationale": order.rationale,
+            "probabilities": [None if leg.probability is None else plain(leg.probability) for leg in legs],
         },
     )
     return stored
+
+
+def _fillable(candidate: Candidate) -> dict[str, Any]:
+    """What would fill at once, kept so that a request that is never sent can still be scored."""
+    if candidate.book is None or candidate.market.is_rfq:
+        return {}
+    now = execution(candidate.market, candidate.terms, candidate.book)
+    return {
+        "fillable_count": now.filled_count,
+        "fillable_price": now.average_price,
+        "fillable_fee_usd": now.taker_fee_usd,
+    }
 
 
 def _note_near_limits(tx: Tx, stored: StoredRequest, assessment: Assessment) -> None:

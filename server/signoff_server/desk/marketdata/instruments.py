@@ -8,7 +8,7 @@ from typing import Any
 
 from signoff_server.core.market import Market, Names
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account, or_refusal
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import as_instrument_view
 from signoff_server.store import ledger
@@ -36,11 +36,19 @@ class Listing:
 
 
 async def listings(desk: Desk, account: Account, markets: list[Market]) -> list[Listing]:
-    def is_new(market: Market) -> bool:
-        instrument_id = desk.instrument_ids.get((account.name, market.ref))
-        return instrument_id is None or not desk.instrument_views[instrument_id].tick  # a placeholder
+    """Give each market its id, and store what is new about it."""
 
-    if new := {market.ref: _description(market) for market in markets if is_new(market)}:
+    def has_news(market: Market) -> bool:
+        instrument_id = desk.instrument_ids.get((account.name, market.ref))
+        if instrument_id is None or not desk.instrument_views[instrument_id].tick:  # a placeholder
+            return True
+        known = desk.instrument_names[instrument_id]
+        return _event_of(known, market.event_ref, market.exclusive_set) != (
+            known.event_ref,
+            known.exclusive_set,
+        )
+
+    if new := {market.ref: _description(market) for market in markets if has_news(market)}:
         remember(desk, await desk.store.write(lambda tx: _add(tx, account, new)))
     return [Listing(desk.instrument_ids[account.name, market.ref], market) for market in markets]
 
@@ -49,20 +57,25 @@ async def ids_of(desk: Desk, account: Account, refs: Iterable[str]) -> dict[str,
     """For markets that the account's own records name. The venue is asked only about those never seen.
 
     One that it cannot describe gets a placeholder, so that the rest of the account can still be read.
+    One that an older release stored is read once more, for its event.
     """
     wanted = list(dict.fromkeys(refs))
 
+    def known(ref: str) -> Names | None:
+        return desk.instrument_names.get(desk.instrument_ids.get((account.name, ref), 0))
+
     def missing() -> list[str]:
-        return [ref for ref in wanted if (account.name, ref) not in desk.instrument_ids]
+        return [ref for ref in wanted if (names := known(ref)) is None or names.event_ref is None]
 
     if not_in_memory := missing():
         remember(desk, await desk.store.read(lambda tx: instruments_by_ref(tx, account.name, not_in_memory)))
         for start in range(0, len(unseen := missing()), _READS_AT_A_TIME):
             some = unseen[start : start + _READS_AT_A_TIME]
-            markets = await asyncio.gather(*(or_none(account.market(ref)) for ref in some))
+            answers = await asyncio.gather(*(or_refusal(account.market(ref)) for ref in some))
             new = {
-                ref: _description(market) if market else _placeholder(account, ref)
-                for ref, market in zip(some, markets, strict=True)
+                ref: _description(answer) if isinstance(answer, Market) else _placeholder(account, ref)
+                for ref, answer in zip(some, answers, strict=True)
+                if isinstance(answer, Market) or answer.code is not Code.VENUE_UNAVAILABLE or not known(ref)
             }
             remember(desk, await desk.store.write(partial(_add, account=account, new=new)))
     return {ref: desk.instrument_ids[account.name, ref] for ref in wanted}
@@ -84,7 +97,18 @@ def _description(market: Market) -> dict[str, Any]:
         "tick": min(band.tick for band in market.prices),
         "simulated": market.simulated,
         "aliases": dict(market.aliases),
+        "event_ref": market.event_ref,
+        "exclusive_set": market.exclusive_set,
     }
+
+
+def _event_of(
+    known: Names | InstrumentRow, event_ref: str | None, exclusive_set: str | None
+) -> tuple[str, str | None]:
+    """The event and exclusive set to store. Not every reply of a venue names them, so none is forgotten."""
+    exclusive_set = exclusive_set or known.exclusive_set
+    known_event_ref = None if known.event_ref == known.ref else known.event_ref
+    return event_ref or known_event_ref or exclusive_set or known.ref, exclusive_set
 
 
 def _placeholder(account: Account, ref: str) -> dict[str, Any]:
@@ -109,6 +133,8 @@ def _add(tx: Tx, account: Account, new: dict[str, dict[str, Any]]) -> list[Instr
         elif known[ref].is_placeholder and description["tick"]:
             known[ref].sqlmodel_update(description)
             ledger.rebuild_instrument(tx, known[ref].id)  # its contract size may be another
+        row, said = known[ref], map(description.get, ("event_ref", "exclusive_set"))
+        row.event_ref, row.exclusive_set = _event_of(row, *said)
     return list(known.values())
 
 
@@ -146,4 +172,6 @@ def remember(desk: Desk, rows: list[InstrumentRow]) -> None:
         desk.instrument_ids[row.account, row.ref] = row.id
         desk.instrument_refs[row.account, row.id] = row.ref
         desk.instrument_views[row.id] = as_instrument_view(row)
-        desk.instrument_names[row.id] = Names(row.id, row.kind, row.ref, row.aliases, row.contract_size)
+        desk.instrument_names[row.id] = Names(
+            row.id, row.kind, row.ref, row.aliases, row.contract_size, row.event_ref, row.exclusive_set
+        )

@@ -159,7 +159,7 @@ async def _sync(desk: Desk, account: Account, *, needs: Needed | None) -> bool:
     unlisted = ({} if is_silent else {ref: order.market_ref for ref, order in resting.items()}) | strangers
     seen |= await _read_ended(account, {ref: market for ref, market in unlisted.items() if ref not in seen})
     maybe_changed = [order for order in seen.values() if not _is_as_stored(order, resting.get(order.ref))]
-    records: list[VenueOrder | Fill | Settlement] = [*maybe_changed, *new_fills, *due]
+    records: list[VenueOrder | Fill | Settlement] = [*seen.values(), *new_fills, *due]
     ids = await ids_of(desk, account, [each.market_ref for each in records])
 
     def changed_orders(tx: Tx) -> list[VenueOrder]:

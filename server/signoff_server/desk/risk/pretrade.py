@@ -15,7 +15,7 @@ from signoff_server.core.records import Position
 from signoff_server.core.warnings import Setting, find_warnings
 from signoff_server.desk.context.account import Account, Reading, or_none
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.marketdata.instruments import ref_of
+from signoff_server.desk.marketdata.instruments import listings, ref_of
 from signoff_server.desk.marketdata.marks import note_book
 from signoff_server.store import exposure as neighbours
 from signoff_server.store.tx import Tx
@@ -59,6 +59,7 @@ async def read_markets(
     seen = await asyncio.gather(
         *(_read_market(desk, account, ref, positions, fresh) for ref in refs.values())
     )
+    await listings(desk, account, [each.market for each in seen])  # so that its stored event is current
     return dict(zip(refs, seen, strict=True))
 
 

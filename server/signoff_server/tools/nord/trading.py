@@ -1,5 +1,6 @@
 """Previewing, placing and cancelling an order."""
 
+from dataclasses import replace
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
@@ -13,7 +14,7 @@ from signoff_server.desk.context.account import or_none
 from signoff_server.desk.execution import cancel
 from signoff_server.desk.marketdata import markets
 from signoff_server.desk.marketdata.instruments import Listing
-from signoff_server.tools.arguments import AnyCase, AsWhole, invalid
+from signoff_server.tools.arguments import AnyCase, AsWhole, Probability, invalid
 from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.nord.errors import Error, restate
 from signoff_server.tools.nord.ids import instrument_of
@@ -144,6 +145,9 @@ class PlaceArguments(WhichRequest):
     rationale: str | None = Field(
         None, max_length=10_000, description="why, in a sentence or two, for the human who decides"
     )
+    probability: Probability | None = Field(
+        None, description="your own chance, 0 to 1, that the trade makes money. The human sees it"
+    )
 
 
 @tool("Place an order", "write", effect="places")
@@ -153,7 +157,7 @@ async def nord_place_order(call: Call, args: PlaceArguments) -> Answer[Record]:
     nord_get_request. submitting, unknown: it may be live; wait likewise and never place a replacement.
     rejected, not_submitted: not placed. If this call times out, repeat it with the same requestId and order,
     which never places twice. Abandoning the call does not cancel the order."""
-    intent = await OrderInput.read(args.order).intent(call)
+    intent = replace(await OrderInput.read(args.order).intent(call), probability=args.probability)
     order = Submission(intent, None, args.request_id, args.rationale, is_prechecked=True)
     submitted = await submit(call.desk, call.caller, order)
     return recorded(call, await place_record(call, args.request_id, submitted.request))

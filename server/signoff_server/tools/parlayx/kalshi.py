@@ -17,6 +17,7 @@ from signoff_server.tools.parlayx.placing import (
     A_BATCH,
     ONE_ORDER,
     Approved,
+    Chance,
     DatedPolicy,
     EntryError,
     Keyed,
@@ -160,6 +161,7 @@ class KalshiOrder(Sent):
     cancel_order_on_pause: bool | None = Field(None, description="true is refused")
     time_in_force: TimeInForce | None = Field(None, description="GTC if omitted")
     client_order_id: str | None = Field(None, max_length=64, description="your own id; each works once")
+    probability: Chance = None
 
 
 def on_the_book(is_bid: bool, price: Decimal) -> tuple[Side, Decimal]:
@@ -186,6 +188,7 @@ async def _intent(call: Call, order: KalshiOrder) -> Intent:
         closes_first=True,
         good_till_s=policy.good_till_s,
         label=order.client_order_id,
+        probability=None if order.probability is None else on_side(order.probability, side),
     )
 
 

@@ -19,6 +19,7 @@ from signoff_server.tools.parlayx.orders import Order, WhichOrder, find_order
 from signoff_server.tools.parlayx.placing import (
     ONE_ORDER,
     Approved,
+    Chance,
     Entry,
     EntryError,
     Keyed,
@@ -142,6 +143,7 @@ class LimitlessOrder(Sent):
     stp_policy: Annotated[Literal["CANCEL_TAKER", "CANCEL_MAKER", "CANCEL_BOTH"], AnyCase] | None = Field(
         None, description="only CANCEL_TAKER is taken"
     )
+    probability: Chance = None
 
     @model_validator(mode="after")
     def _is_of_one_type(self) -> Self:
@@ -177,6 +179,7 @@ async def _intent(call: Call, order: LimitlessOrder) -> Intent:
         tif=policy.tif,
         post_only=bool(policy.post_only),
         size_usd=order.amount if is_in_dollars else None,
+        probability=order.probability,
     )
 
 

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, AwareDatetime, Field, model_validator
 from signoff_server.core.intent import Intent
 from signoff_server.desk.approval.submit import Submission, submit
 from signoff_server.desk.queries.order_chains import Version
+from signoff_server.tools.arguments import Probability
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.outcomes import cut_notice, leg_summary, reject_code
 from signoff_server.tools.parlayx.errors import failure
@@ -37,6 +38,14 @@ A_BATCH = (
     "success. PENDING: NOT placed yet; wait with get_request. ORDER_RECONCILIATION_REQUIRED: it may be live, "
     "so read it back by orderId. Any other error: not placed. Never resend a batch under a new key."
 )
+
+
+Chance = Annotated[
+    Probability | None,
+    Field(
+        description="your own chance, 0 to 1, that the outcome which the price is for wins, even if you sell"
+    ),
+]
 
 
 class Reasoned(Sent):

@@ -15,6 +15,7 @@ from signoff_server.tools.parlayx.placing import (
     A_BATCH,
     ONE_ORDER,
     Approved,
+    Chance,
     DatedPolicy,
     EntryError,
     Keyed,
@@ -107,6 +108,7 @@ class PolymarketOrder(Sent):
     max_fill_price: Price | None = Field(None, description="MARKET BUY: its ceiling")
     min_fill_price: Price | None = Field(None, description="MARKET SELL: its floor")
     time_in_force: TimeInForce | None = Field(None, description="LIMIT: GTC or GTD. MARKET: FOK or FAK")
+    probability: Chance = None
 
     @model_validator(mode="after")
     def _is_of_one_type(self) -> Self:
@@ -134,6 +136,7 @@ async def _intent(call: Call, order: PolymarketOrder) -> Intent:
         post_only=bool(order.post_only),
         size_usd=size_usd,
         good_till_s=policy.good_till_s,
+        probability=order.probability,
     )
 
 

@@ -15,6 +15,7 @@ from signoff_server.tools.parlayx.placing import (
     A_BATCH,
     ONE_ORDER,
     Approved,
+    Chance,
     DatedPolicy,
     EntryError,
     Keyed,
@@ -124,6 +125,7 @@ class Stake(Sent):
     quantity: Annotated[Size, WithJsonSchema({"type": "number"})] = Field(description="the stake in dollars")
     time_in_force: Policy | None = None
     post_only: bool | None = Field(None, description="not with FOK")
+    probability: Chance = None
 
     @model_validator(mode="after")
     def _can_be_placed(self) -> Self:
@@ -148,6 +150,7 @@ async def _intent(call: Call, order: Stake) -> Intent:
         size_usd=order.quantity,
         good_till_s=policy.good_till_s,
         rounds_price_down=True,
+        probability=order.probability,
     )
 
 

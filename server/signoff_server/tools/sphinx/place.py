@@ -1,9 +1,12 @@
 """place_order: a staged order becomes a request."""
 
+from dataclasses import replace
+
 from pydantic import Field
 
 from signoff_server.desk.approval.submit import Submission, submit
 from signoff_server.desk.marketdata import markets
+from signoff_server.tools.arguments import Probability
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.sphinx.orders import OrderArguments, prices_in_pips
 from signoff_server.tools.sphinx.outcome import Outcome, outcome
@@ -20,6 +23,11 @@ class PlaceArguments(OrderArguments):
     rationale: str | None = Field(
         None, max_length=10_000, description="why, in a sentence or two, for the human who decides"
     )
+    probability: Probability | None = Field(
+        None,
+        description="your own chance, 0 to 1, that `side` wins, whether you buy or sell it. "
+        "On a perp or future, that the trade makes money. The human sees it, and it is scored",
+    )
 
 
 class Placed(Outcome):
@@ -35,7 +43,7 @@ async def place_order(call: Call, args: PlaceArguments) -> Placed:
     unknown: it may be live; never place it again, wait with get_request. If this call times out or its reply
     is lost, repeat it unchanged with the same client_order_id."""
     instrument = await markets.get_instrument(call.desk, call.account, args.instrument_id)
-    intent = args.intent(instrument)
+    intent = replace(args.intent(instrument), probability=args.probability)
     order = Submission(intent, args.confirm_token.strip(), args.client_order_id, args.rationale)
     with prices_in_pips(instrument, intent):
         submitted = await submit(call.desk, call.caller, order)

@@ -21,7 +21,7 @@ from signoff_shared.money import quantity
 from signoff_shared.orders import Mode, Terms
 
 _MOST_LEVELS = 50
-_ONLY_FOR_PLACING = ("confirm_token", "client_order_id", "rationale")
+_ONLY_FOR_PLACING = ("confirm_token", "client_order_id", "rationale", "probability")
 
 
 class StageArguments(OrderArguments):

@@ -87,6 +87,8 @@ class Catalogue:
             closes_at_ns=ns_of(listed.close_time) if listed.close_time else None,
             last_price=listed.last_price_dollars,
             settled_price=settled_price if state == "settled" else None,
+            event_ref=event.event_ticker if event else listed.event_ticker,
+            exclusive_set=event.event_ticker if event and event.mutually_exclusive else None,
         )
 
     async def _read_series(self, ticker: str) -> replies.Series | None:
@@ -118,9 +120,11 @@ def state_of(listed: replies.Market) -> MarketState:
 
 
 def title_of(listed: replies.Market, event: replies.Event | None) -> str:
-    """An event's markets often share one title, and differ only in what YES stands for."""
+    """An event's markets often share one title. What YES stands for leads, so that no cut loses it."""
     title, outcome = listed.title or (event and event.title) or listed.ticker, listed.yes_sub_title or ""
-    return title if outcome.casefold() in title.casefold() else f"{title} ({outcome})"
+    said, label = title.casefold(), outcome.casefold()
+    is_clear = label in ("", "yes", said) or said.startswith(f"will {label} win ")
+    return title if is_clear else f"[YES = {outcome}] {title}"
 
 
 def _prices(listed: replies.Market) -> tuple[PriceRange, ...]:

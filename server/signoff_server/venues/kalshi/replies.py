@@ -59,6 +59,7 @@ class Event(BaseModel):
     series_ticker: Name
     title: OrNone[str] = None
     sub_title: OrNone[str] = None
+    mutually_exclusive: OrNone[bool] = None
     fee_type_override: str | None = None
     fee_multiplier_override: Decimal | None = None
 

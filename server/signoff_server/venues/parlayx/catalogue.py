@@ -7,6 +7,7 @@ import re
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from decimal import Decimal
+from itertools import chain
 from typing import Any, TypeVar
 
 from signoff_server.core.market import Market
@@ -172,7 +173,12 @@ class Catalogue:
         listing = self._as_pinned(listing, token)
         if known := self._known(token):
             is_same = known.tokens == listing.tokens and known.title in (None, listing.title)
-            return listing if is_same else known.model_copy(update={"is_tradable": listing.is_tradable})
+            current = {
+                "is_tradable": listing.is_tradable,
+                "fixture_ref": listing.fixture_ref or known.fixture_ref,
+                "question_ref": listing.question_ref,
+            }
+            return (listing if is_same else known).model_copy(update=current)
         if any(map(self._known, listing.tokens)):
             listing = listing.alone(token)
         self._notebook.keep_listing(listing.tokens, listing.model_dump_json())
@@ -249,7 +255,9 @@ class Catalogue:
         """A look-up does not name the event, so an earlier read of any account may have to."""
         listings = []
         for question in questions:
-            event = next(filter(None, map(self._found_in.get, _tokens_in([question]))), None)
+            tokens = _tokens_in([question])
+            noted = (known.fixture_ref for known in map(self._known, tokens) if known)
+            event = next(filter(None, chain(map(self._found_in.get, tokens), noted)), None)
             listings += listings_in(question, self._exchange, event, self._event_names.get(event or ""))
         return listings
 

@@ -42,6 +42,7 @@ class Listing(BaseModel, frozen=True):
     title: str | None = None  # None: the catalogue has never had it
     is_tradable: bool = True
     fixture_ref: str | None = None
+    question_ref: str | None = None  # of the question that its YES is one outcome of
     slug: str | None = None
     categories: tuple[str, ...] = ()
     closes_at_ns: int | None = None
@@ -83,6 +84,8 @@ class Listing(BaseModel, frozen=True):
             categories=self.categories,
             outcomes=self.outcomes,
             indicative_prices=self.prices,
+            event_ref=self.fixture_ref,
+            exclusive_set=self.question_ref,
         )
 
     @property
@@ -138,6 +141,7 @@ def listings_in(
             title=title,
             is_tradable=any(offer.is_tradable for _, offer in offers if offer.ref in tokens),
             fixture_ref=fixture_ref,
+            question_ref=question.ref if yes else None,
         )
 
     if exchange == "kalshi":

@@ -90,6 +90,7 @@ class Listing:
     def market(self) -> Market:
         row, yes, no = self.row, self.labels["yes"], self.labels["no"]
         is_plain = (yes.lower(), no.lower()) == ("yes", "no")
+        event_ref = row.events[0].id if row.events else None
         return Market(
             ref=self.ref,
             symbol=row.slug,
@@ -106,6 +107,8 @@ class Listing:
             closes_at_ns=ns_of(row.end_date) if row.end_date else None,
             settled_price=self.settled_price,
             outcomes=(yes, no),
+            event_ref=event_ref,
+            exclusive_set=(row.neg_risk_group or event_ref) if row.neg_risk and is_plain else None,
             aliases={
                 "condition": self.ref,
                 "slug": row.slug,

@@ -82,6 +82,12 @@ class FeeCurve(Row):
 NO_FEE = FeeCurve.model_validate({})
 
 
+class GammaParent(Row):
+    """The event that a market names as its own."""
+
+    id: str = Field(coerce_numbers_to_str=True)
+
+
 class GammaMarket(Row):
     model_config = ConfigDict(alias_generator=to_camel)
 
@@ -105,6 +111,9 @@ class GammaMarket(Row):
     fee_schedule: FeeCurve | None = None
     uma_resolution_status: str | None = None
     resolution_status: str | None = None
+    events: OrNone[list[GammaParent]] = None  # left out where the market is nested in its event
+    neg_risk: OrNone[bool] = None  # at most one market of its group resolves Yes
+    neg_risk_group: OrNone[str] = Field(None, alias="negRiskMarketID")
 
 
 class GammaPage(Row):

@@ -67,6 +67,12 @@ def _add_tables() -> None:
     op.add_column("accounts", _required("generation", sa.Integer(), "0"))
     op.add_column("accounts", _required("needs_rebuild", sa.Boolean(), sa.false()))
     op.add_column("instruments", _required("nets_yes_against_no", sa.Boolean(), sa.false()))
+    for name in ("event_ref", "exclusive_set"):
+        op.add_column("instruments", sa.Column(name, sa.String()))
+    op.create_index("instruments_by_event", "instruments", ["event_ref", "account"])
+    for name in ("probability", "fillable_count", "fillable_price"):
+        op.add_column("legs", sa.Column(name, sa.String()))
+    op.add_column("legs", sa.Column("fillable_fee_usd", sa.BigInteger()))
     with op.batch_alter_table("fills") as batch:
         batch.add_column(_required("generation", sa.Integer(), "0"))
         batch.add_column(_required("is_void", sa.Boolean(), sa.false()))
@@ -105,6 +111,7 @@ def _add_tables() -> None:
     )
     op.create_index("postings_by_instrument", "postings", ["instrument_id", "at_ns"])
     op.create_index("postings_by_time", "postings", ["at_ns"])
+    op.create_index("postings_by_owner", "postings", ["instrument_id", "owner", "at_ns"])
     op.create_table(
         "lots",
         _link("fill_id", "fills", nullable=False),

@@ -1,0 +1,61 @@
+"""What an account has at stake in one event, across its markets."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+from signoff_server.core.marks import Pricing
+from signoff_server.core.payoff import Binary
+from signoff_shared.money import ZERO
+from signoff_shared.orders import Side, on_side
+
+_PAYOFF = Binary()
+
+
+@dataclass(frozen=True)
+class Stake:
+    """Event contracts that one owner holds, or that one order would buy."""
+
+    status: Literal["held", "resting", "waiting"]  # "waiting" includes in flight and unknown
+    owner: str | None  # None: outside
+    instrument_id: int
+    market_ref: str
+    exclusive_set: str | None  # see `Market.exclusive_set`
+    side: Side
+    count: Decimal
+    price: Decimal | None  # an order's limit, or a holding's average cost. None: that is not known
+    request_id: int | None = None
+    order_id: int | None = None
+
+
+def exposure_usd(stakes: Iterable[Stake], prices: Mapping[str, Pricing]) -> Decimal:
+    """Counted as the position limit counts. `prices` is by the venue's id of each market.
+
+    An order counts at its limit. What is held counts at the higher of cost and value, or at $1 with no mark.
+    """
+    return sum((_stake_usd(stake, prices.get(stake.market_ref)) for stake in stakes), ZERO)
+
+
+def owned_by(stakes: Iterable[Stake], owner: str | None) -> list[Stake]:
+    return [stake for stake in stakes if stake.owner == owner]
+
+
+def apart_from(
+    stakes: Iterable[Stake], request_id: int | None, replaced_ids: Iterable[int | None]
+) -> list[Stake]:
+    """Without a request that is being weighed against the rest, and the orders that it would replace."""
+    replaced = set(replaced_ids) - {None}
+    return [
+        stake
+        for stake in stakes
+        if (request_id is None or stake.request_id != request_id)
+        and not (stake.status == "resting" and stake.order_id in replaced)
+    ]
+
+
+def _stake_usd(stake: Stake, pricing: Pricing | None) -> Decimal:
+    if stake.status != "held":
+        return _PAYOFF.value_usd(stake.count, stake.price or ZERO)
+    mark = on_side(pricing.mark.price, stake.side) if pricing and pricing.mark else None
+    return _PAYOFF.position_usd(stake.count, [] if stake.price is None else [stake.price], [], mark)
