@@ -16,6 +16,16 @@ def utc(at_ns: int) -> datetime:
     return datetime.fromtimestamp(at_ns // SECOND_NS, UTC)
 
 
+def local(at_ns: int) -> datetime:
+    """In this machine's time zone, which `%Z` names."""
+    return utc(at_ns).astimezone()
+
+
+def local_moment(at_ns: int) -> str:
+    """Such as "Mon 13 Apr 2026 18:00 EDT"."""
+    return "{0:%a} {0.day} {0:%b %Y %H:%M %Z}".format(local(at_ns))
+
+
 def ns_of(at: datetime) -> int:
     return (at - utc(0)) // timedelta(microseconds=1) * 1000
 
