@@ -62,6 +62,7 @@ class Market:
     unit: str = "contract"
     margin: MarginSpec | None = None  # set exactly when the payoff is margined
     criterion: str | None = None
+    rule_notes: tuple[str, ...] = ()  # what else the venue says of how it ends, such as its sources
     closes_at_ns: int | None = None
     price_feed: str | None = None
     simulated: bool = False

@@ -121,6 +121,10 @@ async def test_the_recorded_market_and_prices(harness):
     assert (market.state, market.closes_at_ns) == ("trading", 1790033400 * SECOND_NS)
     assert market.prices == (PriceRange(D("0.01"), D("0.99"), D("0.01")),) and market.last_price == D("0.95")
     assert (market.fees.taker_rate, market.fees.maker_rate) == (D("0.035"), D("0.00875"))
+    early_close, sources, terms = market.rule_notes
+    assert early_close == "This market will close and expire after a winner is declared."
+    assert sources.startswith("Sources: ESPN https://www.espn.com, Fox Sports https://www.foxsports.com")
+    assert terms == "Full terms: https://assets.kalshi.com/contract_terms/MLBGAME.pdf"
 
     replay(harness, "GET /markets/{ticker}/orderbook", recorded("orderbook"))
     book, top = await harness.venue.book(ticker), recorded("market")["market"]

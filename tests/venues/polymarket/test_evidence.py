@@ -39,6 +39,7 @@ def test_an_open_market_says_which_outcome_is_yes():
     market = listing.market()
     assert market.title == "[YES = Up, NO = Down] Bitcoin Up or Down - March 12, 5:20AM-5:25AM ET"
     assert market.outcomes == ("Up", "Down")
+    assert market.rule_notes == ("Source: https://data.chain.link/streams/btc-usd",)
     assert (market.symbol, market.state, market.min_count) == ("btc-updown-5m-1773307200", "trading", 5)
     assert (market.prices[0].tick, market.closes_at_ns) == (Decimal("0.01"), 1773307500 * SECOND_NS)
     assert (market.aliases["yes_token"][:8], market.aliases["no_token"][:8]) == ("10423989", "71183960")

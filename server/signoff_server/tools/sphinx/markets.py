@@ -79,7 +79,8 @@ def market_row(listing: Listing, *, is_whole: bool = False) -> MarketRow:
 
 def _manifest_hash(market: Market) -> str:
     terms = asdict(market) | {"state": None, "settled_price": None, "indicative_prices": None}
-    del terms["last_price"], terms["takes_fok_buys"]  # neither is a term of the contract
+    for name in ("last_price", "takes_fok_buys", "event_ref", "exclusive_set", "rule_notes"):
+        del terms[name]  # a hash that an agent has kept must change only when the terms do
     return sha256(json.dumps(terms, default=plain, sort_keys=True))[:16]
 
 

@@ -84,6 +84,7 @@ class Catalogue:
             count_step=CENT,
             min_count=CENT,
             criterion="\n\n".join(filter(None, (listed.rules_primary, listed.rules_secondary))) or None,
+            rule_notes=_rule_notes(listed, event, series),
             closes_at_ns=ns_of(listed.close_time) if listed.close_time else None,
             last_price=listed.last_price_dollars,
             settled_price=settled_price if state == "settled" else None,
@@ -125,6 +126,20 @@ def title_of(listed: replies.Market, event: replies.Event | None) -> str:
     said, label = title.casefold(), outcome.casefold()
     is_clear = label in ("", "yes", said) or said.startswith(f"will {label} win ")
     return title if is_clear else f"[YES = {outcome}] {title}"
+
+
+def _rule_notes(
+    listed: replies.Market, event: replies.Event | None, series: replies.Series | None
+) -> tuple[str, ...]:
+    sources = (event and event.settlement_sources) or (series and series.settlement_sources) or []
+    named = ", ".join(filter(None, (f"{source.name} {source.url}".strip() for source in sources)))
+    terms_url = series.contract_terms_url if series else None
+    notes = (
+        listed.early_close_condition,
+        named and f"Sources: {named}",
+        terms_url and f"Full terms: {terms_url}",
+    )
+    return tuple(filter(None, notes))
 
 
 def _prices(listed: replies.Market) -> tuple[PriceRange, ...]:

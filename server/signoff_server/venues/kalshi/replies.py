@@ -42,6 +42,7 @@ class Market(BaseModel):
     last_price_dollars: OrNone[Price] = None
     rules_primary: OrNone[str] = None
     rules_secondary: OrNone[str] = None
+    early_close_condition: OrNone[str] = None
     price_ranges: OrNone[list[PriceRange]] = None
     exchange_index: OrNone[int] = None
 
@@ -54,6 +55,11 @@ class Markets(BaseModel):
     markets: Rows[Market]
 
 
+class SettlementSource(BaseModel):
+    name: str = ""
+    url: str = ""
+
+
 class Event(BaseModel):
     event_ticker: Name
     series_ticker: Name
@@ -62,6 +68,7 @@ class Event(BaseModel):
     mutually_exclusive: OrNone[bool] = None
     fee_type_override: str | None = None
     fee_multiplier_override: Decimal | None = None
+    settlement_sources: OrNone[list[SettlementSource]] = None
 
 
 class OneEvent(BaseModel):
@@ -83,6 +90,8 @@ class EventsWithMarkets(BaseModel):
 class Series(BaseModel):
     fee_type: str
     fee_multiplier: Decimal
+    settlement_sources: OrNone[list[SettlementSource]] = None
+    contract_terms_url: OrNone[str] = None
 
 
 class OneSeries(BaseModel):

@@ -136,5 +136,8 @@ def market_of(stem: str, number: int, born_at_ns: int, settled_price: Decimal | 
         return replace(market, criterion=criterion)
     if series.hub is None:
         return replace(market, fees=MARGINED_FEES, margin=UNFUNDED_MARGIN)
-    margin = PERP_MARGIN if series.kind == "perp" else UNFUNDED_MARGIN
-    return replace(market, fees=MARGINED_FEES, unit="MWh", margin=margin, price_feed=series.hub.point)
+    market = replace(market, fees=MARGINED_FEES, unit="MWh", price_feed=series.hub.point)
+    if series.kind == "perp":
+        return replace(market, margin=PERP_MARGIN)
+    settling = f"Simulated: at 22:00 UTC on {day} it settles in cash, at its last mark."
+    return replace(market, margin=UNFUNDED_MARGIN, rule_notes=(settling,))

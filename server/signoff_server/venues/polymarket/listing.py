@@ -104,6 +104,7 @@ class Listing:
             min_count=self.min_count,
             takes_fok_buys=False,
             criterion=row.description,
+            rule_notes=(f"Source: {row.resolution_source}",) if row.resolution_source else (),
             closes_at_ns=ns_of(row.end_date) if row.end_date else None,
             settled_price=self.settled_price,
             outcomes=(yes, no),

@@ -95,6 +95,7 @@ class GammaMarket(Row):
     slug: str
     question: str
     description: OrNone[str] = None
+    resolution_source: OrNone[str] = None
     version: str | None = None
     outcomes: Wrapped[str]
     outcome_prices: Wrapped[Decimal] = []
