@@ -2,6 +2,8 @@
 
 from sqlalchemy import (
     BigInteger,
+    ClauseElement,
+    String,
     bindparam,
     cast,
     literal_column,
@@ -69,7 +71,7 @@ _LEGS = (
     .join_from(LegTable, InstrumentTable)
     .where(col(LegTable.instrument_id).in_(_IN_EVENT), col(LegTable.action) == "buy")
 )
-_STAKES = union_all(
+_STAKES: ClauseElement = union_all(
     _ORDERS, _HELD, _LEGS.where(is_among(col(LegTable.state), *RESERVING)), _LEGS.where(IS_SAID_TO_REST)
 )
 
