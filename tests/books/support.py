@@ -3,6 +3,8 @@
 from contextlib import asynccontextmanager
 from decimal import Decimal
 
+from signoff_server.desk.queries.scoreboard import get_scoreboard
+from signoff_server.store.records import AccountRow, PostingRow
 from tests.support.rig import ManualClock, Rig
 from tests.venues.kalshi.listings import FED
 from tests.venues.kalshi.stand_in import StandIn
@@ -71,6 +73,27 @@ async def report(rig):
     """Each owner's realised and net P&L."""
     await rig.tick()
     return {row.agent: (row.realised_usd, row.net_usd) for row in await rig.operator.report(0, 2**62)}
+
+
+async def scores(rig, since_ns=0):
+    """By owner, once the running totals have been checked against the postings themselves."""
+    await rig.tick()
+    board = await get_scoreboard(rig.desk, since_ns)
+    accounts, postings = await rig.desk.store.read(lambda tx: (tx.all(AccountRow), tx.all(PostingRow)))
+    present = {(each.name, each.generation) for each in accounts}
+    postings = [each for each in postings if (each.account, each.generation) in present]
+    for score in board.agents:
+        its = [
+            each
+            for each in postings
+            if (each.account, each.owner) == (score.account, score.agent) and each.at_ns >= since_ns
+        ]
+        assert (score.realised_usd, score.fees_usd, score.funding_usd) == tuple(
+            sum(getattr(each, name) for each in its) for name in ("realised_usd", "fee_usd", "funding_usd")
+        )
+        assert score.wins + score.losses == sum(bool(each.round_trip_usd) for each in its)
+    assert {each.owner for each in postings if each.fill_id} <= {score.agent for score in board.agents}
+    return {score.agent: score for score in board.agents}
 
 
 def amounts(*figures):

@@ -7,7 +7,7 @@ import pytest
 from signoff_server.desk.execution.cancel import cancel_order
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.codes import Code
-from tests.books.support import GENEROUS, account, amounts, holders, later, report
+from tests.books.support import GENEROUS, account, amounts, holders, later, report, scores
 from tests.support.rig import refused
 from tests.venues.polymarket.harness import FED
 from tests.venues.polymarket.test_server import serving
@@ -79,6 +79,23 @@ async def test_a_sale_that_fails_leaves_no_trace(rig, is_overnight):
     await later(rig, 60)
     shown = await account(rig)
     assert (shown.day_pnl_usd, shown.equity_usd, shown.differences) == (0 if is_overnight else 18, 1018, [])
+
+
+async def test_a_sale_that_fails_takes_its_loss_and_its_drawdown_off_the_scoreboard(rig):
+    await trade(rig, 100, "0.63")
+    await later(rig, 1000)
+    rig.market.bids = levels(("0.55", 500))  # marked at 0.59
+    await later(rig, 1000)
+    await trade(rig, 100, "0.55", action="sell")
+    await later(rig, 120)
+    score = (await scores(rig))["scout"]
+    assert (score.net_usd, score.losses, score.worst_drawdown_usd) == (-8, 1, 8)
+
+    rig.world.fail(rig.world.ledger.trades[-1])
+    await later(rig, 2)
+
+    score = (await scores(rig))["scout"]
+    assert (score.net_usd, score.losses, score.worst_drawdown_usd) == (-4, 0, 4)
 
 
 async def test_a_purchase_that_fails_gives_later_sales_their_true_cost(rig):

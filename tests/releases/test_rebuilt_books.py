@@ -21,7 +21,7 @@ from signoff_server.desk.runtime.writer_lock import database_of
 from signoff_server.store.copying import copy_store
 from signoff_server.store.engines import SqliteFile
 from signoff_shared.journal import Head
-from tests.books.support import account, amounts, holders, later, report
+from tests.books.support import account, amounts, holders, later, report, scores
 from tests.support.rig import FROZEN_PAPER, Rig
 from tests.support.stores import POSTGRES, new_database
 
@@ -50,6 +50,16 @@ async def test_each_figure_that_was_wrong_is_right(tmp_path):
             "reversed": amounts(0, 0),
             "scout": amounts(0, "-38.4451"),
         }
+        found = await scores(rig)
+        assert {name: (each.mode, each.wins, each.losses, each.approved) for name, each in found.items()} == {
+            "netted": ("demo", 1, 0, 2),
+            "sold-for": ("demo", 0, 1, 1),
+            None: ("demo", 1, 0, 0),
+            "reversed": ("live", 0, 0, 2),
+            "scout": ("paper", 0, 0, 1),  # since the reset
+        }
+        assert (found["sold-for"].worst_drawdown_usd, found["scout"].net_usd) == amounts("7.2928", "-0.401")
+        assert (found["reversed"].net_range.low_usd, found["reversed"].net_range.high_usd) == (-63, 37)
         assert await holders(rig) == {("scout", "yes"): amounts(40, "60.05")}
         shown = await account(rig)
         assert (shown.day_pnl_usd, shown.differences, shown.state) == (Decimal("-77.2"), [], "trading")

@@ -1,7 +1,9 @@
 """Questions about an account's books."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from typing import Any
 
 from sqlalchemy import BigInteger, Executable, String, bindparam, delete, distinct, func, select
 from sqlmodel import col
@@ -60,13 +62,24 @@ _GAINS = [
     for each in (PostingTable.realised_usd, PostingTable.funding_usd, PostingTable.fee_usd)
 ]
 _GAINS_SINCE = select(*_GAINS).where(*_IS_AGENTS_SINCE)
-_GONE_SINCE = (
+_GONE = (
     select(*_MARKET, col(InstrumentTable.contract_size))
     .add_columns(
         *map(col, (PostingTable.owner, PostingTable.lot_side, PostingTable.lot_count, PostingTable.lot_price))
     )
     .join_from(PostingTable, InstrumentTable)
-    .where(*_IS_AGENTS_SINCE, col(PostingTable.lot_fill_id).is_not(None), col(PostingTable.price).is_(None))
+    .where(col(PostingTable.lot_fill_id).is_not(None), col(PostingTable.price).is_(None))
+)
+_GONE_SINCE = _GONE.where(*_IS_AGENTS_SINCE)
+_GONE_BY_BREAK = _GONE.where(
+    col(PostingTable.instrument_id) == bindparam("instrument_id", type_=BigInteger),
+    col(PostingTable.at_ns) == bindparam("at_ns", type_=BigInteger),
+    col(PostingTable.fill_id) == bindparam("fill_id", type_=BigInteger),
+)
+_BREAKS = select(*map(col, (FillTable.id, FillTable.instrument_id, FillTable.at_ns))).where(
+    col(FillTable.tag) == "break",
+    col(FillTable.account) == _ACCOUNT,
+    col(FillTable.generation) == bindparam("generation"),
 )
 _LAST_SETTLED = (
     select(col(InstrumentTable.ref), col(FillTable.price))
@@ -173,11 +186,23 @@ def agents_net_today_usd(tx: Tx, account: AccountRow) -> Decimal:
 
 def agents_missing_today(tx: Tx, account: AccountRow) -> list[Holding]:
     """The agents' lots that left the account today at no known price."""
+    return _as_holdings(tx.values(_GONE_SINCE, **_today(account)))
+
+
+def missing(tx: Tx, account: AccountRow) -> list[Holding]:
+    """Everyone's lots that have left the account at no known price."""
+    breaks = tx.values(_BREAKS, account=account.name, generation=account.generation)
+    return _as_holdings(
+        lot
+        for fill_id, instrument_id, at_ns in breaks
+        for lot in tx.values(_GONE_BY_BREAK, fill_id=fill_id, instrument_id=instrument_id, at_ns=at_ns)
+    )
+
+
+def _as_holdings(closed_lots: Iterable[Any]) -> list[Holding]:
     return [
         Holding(instrument_id, ref, kind, size, owner, side, count, price and count * price)
-        for instrument_id, ref, kind, size, owner, side, count, price in tx.values(
-            _GONE_SINCE, **_today(account)
-        )
+        for instrument_id, ref, kind, size, owner, side, count, price in closed_lots
     ]
 
 

@@ -14,6 +14,7 @@ from sqlmodel import col
 
 from signoff_server.core.lots import Lot, Posting, Trade, TradeKind, closes, post, reopen, share_payment
 from signoff_server.core.marks import UNBOUNDED, Bounds
+from signoff_server.store import hindsight, round_trips, scores, valuations
 from signoff_server.store.records import (
     OUTSIDE,
     AccountRow,
@@ -53,7 +54,7 @@ _CLOSED_LOTS = select(*(getattr(PostingTable, n if n == "owner" else f"lot_{n}")
     col(PostingTable.lot_fill_id).is_not(None)
 )
 _NO_POSTING = {name: None for name in PostingRow.model_fields if name != "id"} | {
-    name: ZERO for name in PostingRow.model_fields if name.endswith("_usd")
+    f"{name}_usd": ZERO for name in ("volume", "realised", "fee", "funding", "cash")
 }
 
 
@@ -83,6 +84,8 @@ def rebuild(tx: Tx, account: AccountRow) -> None:
     for instrument_id, generation in tx.execute(union(*traded)).all():
         if instrument_id is not None:
             _post_from(tx, instrument_id, generation, 0, 0)
+    scores.recount_decisions(tx, account)
+    valuations.begin_from_postings(tx, account)
     account.needs_rebuild = False
     account.opening_unrealised_usd = _opening_unrealised_usd(tx, account, _instruments_of(account))
 
@@ -97,6 +100,9 @@ def start_anew(tx: Tx, account: AccountRow) -> None:
     tx.execute(delete(EquityTable).where(col(EquityTable.account) == account.name))
     for table in (LotTable, HoldingTable, MarkTable):
         tx.execute(delete(table).where(col(table.instrument_id).in_(_instruments_of(account))))
+    scores.clear(tx, account.name)
+    hindsight.clear(tx, account.name)
+    account.earlier_modes = account.earlier_modes | {str(account.generation): account.mode}
     account.generation += 1
     account.books_start_at_ns = account.fills_seen_to_ns = account.payments_seen_to_ns = tx.now_ns
     account.positions_opened_at_ns = account.cash_opened_at_ns = None
@@ -146,6 +152,7 @@ def _post_from(
         lots = reopen(stored, _lots(tx, _CLOSED_LOTS, is_undone))
         lots = [lot for lot in lots if (lot.opened_at_ns, lot.fill_id) < (at_ns, fill_id)]
         tx.execute(delete(PostingTable).where(is_undone))
+        scores.add_postings(tx, account, map(vars, undone), -1)
         account.cash_usd -= sum(row.cash_usd for row in undone) if is_current else ZERO
 
     by_fill: dict[int, list[Posting]] = {}
@@ -162,8 +169,9 @@ def _post_from(
                 nets=instrument.nets_yes_against_no,
                 contract_size=instrument.contract_size,
             )
-            rows += [_fill_posting(each, posting) for posting in by_fill[each.id]]
+            rows += _fill_postings(each, by_fill[each.id], lots)
         each.realised_usd = sum((posting.realised_usd for posting in by_fill.get(each.id, [])), ZERO)
+    round_trips.add_up(tx, rows)
     _insert_postings(tx, account, rows)
     if is_current:
         _save_lots(tx, instrument_id, set(stored), set(lots))
@@ -176,6 +184,15 @@ def _post_from(
 def _trade(fill: FillRow) -> Trade:
     count, kind = fill.count if fill.action == "buy" else -fill.count, _KINDS.get(fill.tag, "trade")
     return Trade(fill.id, fill.at_ns, fill.agent, fill.side, count, fill.price, fill.fee_usd, kind)
+
+
+def _fill_postings(fill: FillRow, postings: list[Posting], lots_after: list[Lot]) -> list[dict[str, Any]]:
+    """The last that closes a lot of an owner who has no older one left ends that owner's round trip."""
+    rows = [_fill_posting(fill, posting) for posting in postings]
+    if last_closing := {row["owner"]: row for row in rows if row["lot_fill_id"]}:
+        for owner in last_closing.keys() - {lot.owner for lot in lots_after if lot.fill_id != fill.id}:
+            last_closing[owner]["round_trip_usd"] = ZERO
+    return rows
 
 
 def _fill_posting(fill: FillRow, posting: Posting) -> dict[str, Any]:
@@ -209,6 +226,7 @@ def _posting_of(source: FillRow | PaymentRow, owner: str | None) -> dict[str, An
 def _insert_postings(tx: Tx, account: AccountRow, rows: list[dict[str, Any]]) -> None:
     if rows:
         tx.execute(insert(PostingTable), rows)
+        scores.add_postings(tx, account, rows, 1)
     account.cash_usd += sum(row["cash_usd"] for row in rows if row["generation"] == account.generation)
 
 

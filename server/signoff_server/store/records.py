@@ -95,6 +95,7 @@ class AccountRow(Record):
     books_start_at_ns: int = _column(BigInteger, default=0)  # earlier payments are in its opening cash
     payments_seen_to_ns: int = _column(BigInteger, default=0)
     generation: int = 0  # its books start anew when it is reset, or becomes another venue's account
+    earlier_modes: dict[str, Mode] = _column(JSON, default_factory=dict)  # what it was in each generation
     needs_rebuild: bool = False  # its lots and postings are to be made again from its fills and payments
     # When the positions, and the cash, that it came with were read. None: they are still to be.
     positions_opened_at_ns: int | None = _column(BigInteger, default=None)
@@ -328,6 +329,8 @@ class PostingRow(Record):
     lot_count: Decimal | None = _column(DecimalText, default=None)
     lot_price: Decimal | None = _column(DecimalText, default=None)
     price: Decimal | None = _column(DecimalText, default=None)
+    # If it left its owner with nothing in the market: the net P&L since the owner last held nothing there.
+    round_trip_usd: Decimal | None = _column(MicroDollars, default=None)
 
 
 class LotRow(Record):
@@ -376,6 +379,65 @@ class DayRow(Record):
     used_usd: Decimal = _column(MicroDollars, default=ZERO)
     auto_used_usd: Decimal = _column(MicroDollars, default=ZERO)
     orders: int = 0
+
+
+class ScoreRow(Record):
+    """One owner's totals over a quarter of an hour or a UTC day, in an account's present books."""
+
+    account: str = Field(primary_key=True)
+    span_ns: int = _column(BigInteger, primary_key=True)
+    start_ns: int = _column(BigInteger, primary_key=True)
+    owner: str = Field(primary_key=True)  # or OUTSIDE
+    realised_usd: Decimal = _column(MicroDollars, default=ZERO)
+    funding_usd: Decimal = _column(MicroDollars, default=ZERO)
+    fee_usd: Decimal = _column(MicroDollars, default=ZERO)
+    wins: int = 0
+    losses: int = 0
+    approved: int = 0
+    rejected: int = 0
+    expired: int = 0
+    # The `Swing` of its net P&L since the books began, and when that was last valued. None: it was not.
+    valued_at_ns: int | None = _column(BigInteger, default=None)
+    high_usd: Decimal | None = _column(MicroDollars, default=None)
+    low_usd: Decimal | None = _column(MicroDollars, default=None)
+    drawdown_usd: Decimal | None = _column(MicroDollars, default=None)
+    last_usd: Decimal | None = _column(MicroDollars, default=None)
+
+
+class DeclinedRow(Record):
+    """What a rejected or expired order would have bought. It is in nobody's books."""
+
+    leg_id: int = _column(BigInteger, primary_key=True, foreign_key="legs.id")
+    request_id: int = _column(BigInteger)
+    account: str
+    agent: str
+    instrument_id: int = _column(BigInteger, foreign_key="instruments.id", index=True)
+    asked_at_ns: int = _column(BigInteger)
+    yes_units: Decimal = _column(DecimalText)  # contracts × their size. Negative: it gains if YES falls
+    cost_usd: Decimal = _column(MicroDollars)  # of those units, with the fee
+    settled_usd: Decimal | None = _column(MicroDollars)  # what it would have made, once that is final
+
+
+class FollowedRow(Record):
+    """A market with a declined order or a forecast, and its YES price, until it settles."""
+
+    instrument_id: int = _column(BigInteger, primary_key=True, foreign_key="instruments.id")
+    account: str
+    low: Decimal = _column(DecimalText)
+    high: Decimal = _column(DecimalText)
+    quoted_at_ns: int = _column(BigInteger, default=0)
+    looked_at_ns: int = _column(BigInteger, default=0)  # whether or not the venue answered
+
+
+class ForecastRow(Record):
+    """The Brier score of an agent's probabilities in a settled market, and of the market's own prices."""
+
+    instrument_id: int = _column(BigInteger, primary_key=True, foreign_key="instruments.id")
+    agent: str = Field(primary_key=True)
+    account: str
+    settled_at_ns: int = _column(BigInteger)  # when Signoff learnt of it
+    brier: Decimal = _column(MicroDollars, default=ZERO)  # in millionths, as dollars are
+    market_brier: Decimal = _column(MicroDollars, default=ZERO)
 
 
 class EquityRow(Record):

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, bindparam, func, or_, select
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import RESERVING, check_step, request_state
+from signoff_server.store import hindsight, scores
 from signoff_server.store.columns import is_among, slices
 from signoff_server.store.records import DayRow, EntryRow, InstrumentRow, LegRow, RequestRow
 from signoff_server.store.tables import AgentTable, EntryTable, LegTable, RequestTable, every
@@ -108,8 +109,10 @@ class StoredRequest:
             check_step(leg.state, to, was_guessed=leg.was_guessed, rolled_back=rolled_back)
             if State.ACCEPTED in (leg.state, to):
                 self._count_against_day(tx, leg, 1 if to is State.ACCEPTED else -1)
-            leg.state, leg.changed_at_ns = to, tx.now_ns
-        self.request.state = request_state([leg.state for leg in self.legs])
+            was, leg.state, leg.changed_at_ns = leg.state, to, tx.now_ns
+            hindsight.note_outcome(tx, self.request, leg, was)
+        was, self.request.state = self.request.state, request_state([leg.state for leg in self.legs])
+        scores.count_decision(tx, self.request, was)
         self.request.ended_at_ns = None if self.request.state in RESERVING else tx.now_ns
         moved: list[JsonValue] = [index for index, leg in enumerate(self.legs) if any(leg is m for m in legs)]
         data = {"legs": moved, **(data or {})} | ({"rolled_back": True} if rolled_back else {})

@@ -127,6 +127,22 @@ class DayTable(records.DayRow, table=True):
     __tablename__ = "days"
 
 
+class ScoreTable(records.ScoreRow, table=True):
+    __tablename__ = "scores"
+
+
+class DeclinedTable(records.DeclinedRow, table=True):
+    __tablename__ = "declined"
+
+
+class FollowedTable(records.FollowedRow, table=True):
+    __tablename__ = "followed"
+
+
+class ForecastTable(records.ForecastRow, table=True):
+    __tablename__ = "forecasts"
+
+
 class EquityTable(records.EquityRow, table=True):
     __tablename__ = "equity"
 

@@ -7,7 +7,7 @@ from typing import Any
 from signoff_server.core.lots import Posting
 from signoff_server.core.records import Fill, Payment, Settlement
 from signoff_server.desk.context.desk import VENUE
-from signoff_server.store import books, ledger
+from signoff_server.store import books, ledger, valuations
 from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, LegRow, OrderRow, PaymentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.journal import EventKind
@@ -47,6 +47,7 @@ def link_early_fills(tx: Tx, order: OrderRow) -> None:
 def give_fills_to_agent(tx: Tx, order: OrderRow) -> None:
     """An order that was booked as outside has turned out to be an agent's."""
     for row in books.fills_of_order(tx, order.id):
+        valuations.forget_since(tx, row)
         row.agent = order.agent
         if row.side != order.side and row.price is not None:  # in the words of the agent's order
             row.side, row.action, row.price = order.side, _opposite(row.action), ONE - row.price
@@ -167,6 +168,7 @@ def _opposite(action: Action) -> Action:
 
 def _reverse(tx: Tx, trade: FillRow, ref: str) -> None:
     """The opposite fill is only for agents, who may have read the first. Neither is in the books."""
+    valuations.forget_since(tx, trade)
     trade.is_void = True
     ledger.post_fill(tx, trade)
     opposite = {"action": _opposite(trade.action), "fee_usd": -trade.fee_usd}

@@ -13,6 +13,7 @@ from signoff_server.desk.marketdata.markets import venue_with
 from signoff_server.desk.marketdata.marks import refresh_prices
 from signoff_server.desk.posttrade.booking import book_settlement
 from signoff_server.desk.posttrade.cash import check_cash, venue_cash_usd
+from signoff_server.desk.posttrade.owner_pnl import has_new_extreme, record_nets
 from signoff_server.desk.posttrade.position_breaks import check_drift
 from signoff_server.desk.risk.daily_loss import check_daily_loss, day_pnl, is_loss_to_record
 from signoff_server.store import books, ledger
@@ -62,7 +63,7 @@ async def value_account(
     if max(pnl_day, utc_day(reading.asked_at_ns)) < utc_day(desk.clock()):
         await desk.store.write(lambda tx: _open_day(tx, account))
 
-    def value(tx: Tx) -> tuple[Snapshot, bool]:
+    def value(tx: Tx) -> tuple[Snapshot, bool, bool]:
         equity = _equity(desk, tx, account, positions, cash_usd, started_at_ns)
         if any(balance.has_unpriced_assets for balance in balances or []):
             equity = Bounds(equity.low, UNBOUNDED.high)
@@ -78,11 +79,14 @@ async def value_account(
             day_pnl=day_pnl(tx, account),
         )
         is_due = abs(tx.now_ns - (memory.recorded_at_ns or 0)) >= RECORD_EVERY_NS
-        return snapshot, is_due or is_loss_to_record(desk, tx, account, snapshot.day_pnl)
+        is_due = is_due or is_loss_to_record(desk, tx, account, snapshot.day_pnl)
+        return snapshot, is_due, not is_due and has_new_extreme(tx, account.name, memory)
 
-    account.snapshot, is_to_record = await desk.store.read(value)
+    account.snapshot, is_to_record, is_extreme = await desk.store.read(value)
     if is_to_record:
         await desk.store.write(lambda tx: _record(desk, tx, account))
+    elif is_extreme:
+        await desk.store.write(lambda tx: record_nets(tx, account.name, memory))
 
 
 def recall_marks(tx: Tx, account: Account) -> None:
@@ -178,6 +182,7 @@ def _equity(
 
 def _record(desk: Desk, tx: Tx, account: Account) -> None:
     save_marks(tx, account)
+    record_nets(tx, account.name, account.books)
     if account.snapshot and (equity_usd := account.snapshot.equity.exact) is not None:
         books.store_equity(tx, account.name, equity_usd)
     tx.after_commit(lambda: setattr(account.books, "recorded_at_ns", tx.now_ns))

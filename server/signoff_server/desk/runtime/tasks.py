@@ -12,6 +12,7 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.events import Bell
 from signoff_server.desk.execution.dispatch import dispatch
 from signoff_server.desk.execution.due_cancels import CancelWatch
+from signoff_server.desk.marketdata.following import FOLLOW_EVERY_S, follow_next
 from signoff_server.desk.marketdata.markets import venue_with
 from signoff_server.desk.posttrade.reconcile import reconcile
 from signoff_server.desk.risk.mass_cancel import own_halt
@@ -52,6 +53,7 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
         start(f"dispatch {name}", partial(dispatch, desk, account), account.dispatch_bell, RETRY_S, scope)
         start(f"cancel {name}", CancelWatch(desk, account), account.cancel_bell, RETRY_S, scope)
         start(f"reconcile {name}", partial(_reconcile, desk, account), account.reconcile_bell, poll_s, scope)
+        start(f"follow {name}", partial(follow_next, desk, account), Bell(), FOLLOW_EVERY_S, scope)
         if beat_s := account.capabilities.heartbeat_every_s:
             start(f"heartbeat {name}", partial(_beat, account), Bell(), beat_s, scope)
 

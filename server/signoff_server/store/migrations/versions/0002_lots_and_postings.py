@@ -23,6 +23,7 @@ Place = tuple[int, str]  # an instrument's id, and a side
 
 def upgrade() -> None:
     _add_tables()
+    _add_scoreboard()
     tables = sa.MetaData()
     tables.reflect(op.get_bind())
     for account in _select(tables, "accounts"):
@@ -132,6 +133,52 @@ def _add_tables() -> None:
     )
 
 
+def _add_scoreboard() -> None:
+    def numbers(*names: str) -> list[sa.Column[Any]]:
+        return [_required(name, sa.BigInteger()) for name in names]
+
+    def words(*names: str) -> list[sa.Column[Any]]:
+        return [_required(name, sa.String()) for name in names]
+
+    op.add_column("accounts", _required("earlier_modes", sa.JSON(), "{}"))
+    op.add_column("postings", sa.Column("round_trip_usd", sa.BigInteger()))
+    op.create_table(
+        "scores",
+        *words("account", "owner"),
+        *numbers("span_ns", "start_ns", "realised_usd", "funding_usd", "fee_usd"),
+        *(_required(name, sa.Integer()) for name in ("wins", "losses", "approved", "rejected", "expired")),
+        *(
+            sa.Column(name, sa.BigInteger())
+            for name in ("valued_at_ns", "high_usd", "low_usd", "drawdown_usd", "last_usd")
+        ),
+        sa.PrimaryKeyConstraint("account", "span_ns", "start_ns", "owner"),
+    )
+    op.create_table(
+        "declined",
+        _link("leg_id", "legs", nullable=False),
+        _link("instrument_id", "instruments", nullable=False),
+        *words("account", "agent", "yes_units"),
+        *numbers("request_id", "asked_at_ns", "cost_usd"),
+        sa.Column("settled_usd", sa.BigInteger()),
+        sa.PrimaryKeyConstraint("leg_id"),
+    )
+    op.create_index("ix_declined_instrument_id", "declined", ["instrument_id"])
+    op.create_table(
+        "followed",
+        _link("instrument_id", "instruments", nullable=False),
+        *words("account", "low", "high"),
+        *numbers("quoted_at_ns", "looked_at_ns"),
+        sa.PrimaryKeyConstraint("instrument_id"),
+    )
+    op.create_table(
+        "forecasts",
+        _link("instrument_id", "instruments", nullable=False),
+        *words("account", "agent"),
+        *numbers("settled_at_ns", "brier", "market_brier"),
+        sa.PrimaryKeyConstraint("instrument_id", "agent"),
+    )
+
+
 def _select(tables: sa.MetaData, name: str, **equal: object) -> list[Row]:
     table = tables.tables[name]
     return list(op.get_bind().execute(table.select().filter_by(**equal).order_by(*table.primary_key)))
@@ -168,6 +215,7 @@ def _convert(tables: sa.MetaData, account: Row) -> None:
         table, last_id = tables.tables["fills"], fills[len(fills) - len(current) - 1].id
         is_earlier = (table.c.account == account.name, table.c.id <= last_id)
         op.get_bind().execute(table.update().where(*is_earlier).values(generation=-1))
+        _note_earlier_mode(tables, account, fills[: len(fills) - len(current)])
     _add_openings(tables, account, instruments, netted, current, holdings)
 
     journal = tables.tables["journal"]
@@ -198,6 +246,13 @@ def _convert(tables: sa.MetaData, account: Row) -> None:
         day_opened_at_ns=opened_at_ns,
         valued_at_ns=valued_at_ns,
     )
+
+
+def _note_earlier_mode(tables: sa.MetaData, account: Row, earlier: list[Row]) -> None:
+    """It may have been a paper account then, and a live one now. Its last request of that time says."""
+    requests = _select(tables, "requests", account=account.name)
+    modes = [row.mode for row in requests if row.created_at_ns <= earlier[-1].at_ns] or [account.mode]
+    _update(tables, "accounts", {"name": account.name}, earlier_modes={"-1": modes[-1]})
 
 
 def _since_last_reset(account: Row, fills: list[Row], holdings: list[Row]) -> list[Row]:

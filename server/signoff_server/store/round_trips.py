@@ -1,0 +1,52 @@
+"""A round trip is all that an owner did in a market, from holding nothing there to holding nothing again."""
+
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import BigInteger, Integer, String, bindparam, func, select
+from sqlmodel import col
+
+from signoff_server.store.scores import POSTING_NET_USD
+from signoff_server.store.tables import PostingTable
+from signoff_server.store.tx import Tx
+from signoff_shared.money import ZERO
+
+_ID, _AT_NS = col(PostingTable.id), col(PostingTable.at_ns)
+_IS_ITS = (
+    col(PostingTable.instrument_id) == bindparam("instrument_id", type_=BigInteger),
+    col(PostingTable.generation) == bindparam("generation", type_=Integer),
+    col(PostingTable.owner).is_not_distinct_from(bindparam("owner", type_=String)),
+)
+_LAST_END = (
+    select(_AT_NS, _ID)
+    .where(*_IS_ITS, col(PostingTable.round_trip_usd).is_not(None))
+    .order_by(_AT_NS.desc(), _ID.desc())
+    .limit(1)
+)
+_NET_SINCE = select(func.sum(POSTING_NET_USD)).where(
+    *_IS_ITS, bindparam("at_ns", type_=BigInteger) <= _AT_NS, bindparam("id", type_=BigInteger) < _ID
+)
+
+
+def add_up(tx: Tx, postings: list[dict[str, Any]]) -> None:
+    """Put each round trip's result on the posting that ends it, which comes marked with a result of zero.
+
+    The postings are one market's, in order, and not yet stored. One that closed at no known price or cost
+    keeps its zero, and so is neither won nor lost.
+    """
+    ends = {each["owner"]: each for each in postings if each["round_trip_usd"] is not None}
+    so_far = {owner: _open_trip_usd(tx, posting) for owner, posting in ends.items()}
+    for posting in postings:
+        if (owner := posting["owner"]) in so_far:
+            so_far[owner] += posting["realised_usd"] + posting["funding_usd"] - posting["fee_usd"]
+            if posting["round_trip_usd"] is not None:
+                is_known = None not in (posting["price"], posting["lot_price"])
+                posting["round_trip_usd"], so_far[owner] = so_far[owner] if is_known else ZERO, ZERO
+
+
+def _open_trip_usd(tx: Tx, posting: dict[str, Any]) -> Decimal:
+    """The net of the stored postings since its owner's last round trip in its market ended."""
+    its = {name: posting[name] for name in ("instrument_id", "generation", "owner")}
+    at_ns, last_id = next(iter(tx.values(_LAST_END, **its)), (0, 0))
+    [(net_usd,)] = tx.values(_NET_SINCE, **its, at_ns=at_ns, id=last_id)
+    return net_usd or ZERO
