@@ -1,7 +1,7 @@
 """The one way to say no: a code, the cause, the figures and a next step."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Awaitable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, JsonValue
 
@@ -9,6 +9,7 @@ from signoff_shared.codes import Code
 from signoff_shared.model import View
 from signoff_shared.text import clip, did_you_mean
 
+T = TypeVar("T")
 _MOST_KEYS_LISTED = 20
 
 
@@ -50,6 +51,14 @@ class Refusal(Exception):
         code = next((code for code in Code if code == problem.code), Code.INTERNAL_ERROR)
         refusal = cls(code, problem.error, hint=problem.hint)
         refusal.details = problem.details
+        return refusal
+
+
+async def or_refusal(call: Awaitable[T]) -> T | Refusal:
+    """For a caller that goes on, and says why something is missing."""
+    try:
+        return await call
+    except Refusal as refusal:
         return refusal
 
 

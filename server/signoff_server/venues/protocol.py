@@ -93,9 +93,9 @@ class Venue(Protocol):
 
     async def markets(self, query: MarketQuery) -> Page[Market]: ...
 
-    async def market(self, market_ref: str) -> Market: ...
+    async def market(self, market_ref: str, /) -> Market: ...
 
-    async def book(self, market_ref: str) -> Book: ...
+    async def book(self, market_ref: str, /) -> Book: ...
 
     async def balances(self) -> list[Balance]: ...
 
@@ -103,7 +103,7 @@ class Venue(Protocol):
 
     async def open_orders(self) -> list[VenueOrder]: ...
 
-    async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None: ...
+    async def order(self, order_ref: str, market_ref: str, /) -> VenueOrder | None: ...
 
     async def fills(self, since_ns: int) -> list[Fill]:
         """All of the account's fills at or after a time, oldest first. It may add one that showed late."""
@@ -124,7 +124,7 @@ class Venue(Protocol):
     async def find(self, prepared: Prepared) -> Accepted | Refused | None:
         """Look for evidence of what became of a send. `None`, an empty look-up, settles nothing."""
 
-    async def cancel(self, order_ref: str, market_ref: str) -> VenueOrder | None:
+    async def cancel(self, order_ref: str, market_ref: str, /) -> VenueOrder | None:
         """Try once, and return the order as it then stands; one that had ended is no error.
 
         It raises `order_not_open` only if the venue says that the order has ended, and has no record of it.
@@ -171,13 +171,13 @@ class HasPayments(Protocol):
 
 @runtime_checkable
 class HasQuotes(Protocol):
-    async def quotes(self, market_refs: list[str]) -> dict[str, Quote]:
+    async def quotes(self, market_refs: list[str], /) -> dict[str, Quote]:
         """For up to 100 markets, in a call or two. One that the venue does not give is left out."""
 
 
 @runtime_checkable
 class HasPositionLookup(Protocol):
-    async def positions_in(self, market_refs: list[str]) -> list[Position]:
+    async def positions_in(self, market_refs: list[str], /) -> list[Position]:
         """Asked for markets that the ledger holds and `positions` left out, since its list may hide some."""
 
 
@@ -204,13 +204,13 @@ class HasBatchCancel(Protocol):
 
 @runtime_checkable
 class HasDecrease(Protocol):
-    async def decrease(self, order_ref: str, market_ref: str, resting_count: Decimal) -> VenueOrder | None:
+    async def decrease(self, order_ref: str, market_ref: str, resting_count: Decimal, /) -> VenueOrder | None:
         """Leave at most this many resting, in their place in the queue. `count` falls by what is taken."""
 
 
 @runtime_checkable
 class HasQueuePositions(Protocol):
-    async def queue_positions(self, market_refs: list[str]) -> dict[str, Decimal]:
+    async def queue_positions(self, market_refs: list[str], /) -> dict[str, Decimal]:
         """The contracts ahead of each of the account's resting orders, by the order's `ref`."""
 
 
@@ -248,14 +248,14 @@ class HasAdmission(Protocol):
 @runtime_checkable
 class HasCandles(Protocol):
     async def candles(
-        self, market_ref: str, resolution: Resolution, *, from_s: int | None, to_s: int, limit: int
+        self, market_ref: str, resolution: Resolution, /, *, from_s: int | None, to_s: int, limit: int
     ) -> list[Candle]:
         """The latest `limit` bars that start within the range, ends included, oldest first."""
 
 
 @runtime_checkable
 class HasTrades(Protocol):
-    async def trades(self, market_ref: str, *, limit: int, cursor: str | None) -> Page[Trade]:
+    async def trades(self, market_ref: str, /, *, limit: int, cursor: str | None) -> Page[Trade]:
         """Newest first."""
 
 

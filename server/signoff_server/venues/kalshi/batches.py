@@ -8,11 +8,11 @@ import httpx
 from pydantic import BaseModel
 
 from signoff_server.core.records import VenueOrder
+from signoff_server.desk.context.account import or_refusal
 from signoff_server.venues.kalshi.api import CANCEL_TOKENS, Api
 from signoff_server.venues.kalshi.orders import WRITE_ROUTE, Orders
 from signoff_server.venues.kalshi.settings import KalshiSettings
 from signoff_server.venues.protocol import CancelAnswer, Refused, Unknown
-from signoff_server.venues.remote.cancels import answer_of
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.text import clip
@@ -55,7 +55,7 @@ class Batches:
             return [Refusal(Code.VENUE_UNAVAILABLE, answer.reason)] * len(orders)
         if isinstance(answer, Unknown):
             return await asyncio.gather(
-                *(answer_of(self._read_back(order, answer.reason)) for order in orders)
+                *(or_refusal(self._read_back(order, answer.reason)) for order in orders)
             )
         if answer.status_code == httpx.codes.TOO_MANY_REQUESTS:
             # Another program may be draining the bucket, so that it never holds enough for a whole batch.
@@ -65,10 +65,10 @@ class Batches:
             by_ref = {entry.order_id: entry for entry in self._api.parse(_Canceled, answer).orders}
         except Refusal:  # whatever is wrong with batches must not keep orders resting
             return await self._one_by_one(orders)
-        return await asyncio.gather(*(answer_of(self._outcome(o, by_ref.get(o.ref))) for o in orders))
+        return await asyncio.gather(*(or_refusal(self._outcome(o, by_ref.get(o.ref))) for o in orders))
 
     async def _one_by_one(self, orders: list[VenueOrder]) -> list[CancelAnswer]:
-        return await asyncio.gather(*(answer_of(self._orders.cancel(o.ref, o.market_ref)) for o in orders))
+        return await asyncio.gather(*(or_refusal(self._orders.cancel(o.ref, o.market_ref)) for o in orders))
 
     async def _outcome(self, known: VenueOrder, entry: _Entry | None) -> VenueOrder | None:
         if entry is None or entry.error or not entry.reduced_by:

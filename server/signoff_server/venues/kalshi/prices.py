@@ -29,7 +29,7 @@ class Prices:
         bids = await self._books.read(ticker)
         return Book(_levels(bids.yes_dollars, "yes"), _levels(bids.no_dollars, "no"), asked_at_ns)
 
-    async def trades(self, ticker: str, limit: int, cursor: str | None) -> Page[Trade]:
+    async def trades(self, ticker: str, *, limit: int, cursor: str | None) -> Page[Trade]:
         listing = f"trades {ticker}"
         [venue_cursor] = read_cursor(listing, cursor, 1)
         params = {"ticker": ticker, "limit": min(limit, PAGE_SIZE), "cursor": venue_cursor or None}
@@ -40,7 +40,7 @@ class Prices:
         )
 
     async def candles(
-        self, ticker: str, resolution: Resolution, from_s: int | None, to_s: int, limit: int
+        self, ticker: str, resolution: Resolution, *, from_s: int | None, to_s: int, limit: int
     ) -> list[Candle]:
         """Made of minutes or hours, so that a day is a UTC day. A bar with no trade is left out."""
         listed = await self._catalogue.last_seen(ticker)

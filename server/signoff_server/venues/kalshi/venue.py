@@ -1,10 +1,8 @@
-"""Kalshi's face to the desk."""
-
-from decimal import Decimal
+"""Kalshi behind the venue protocol."""
 
 from signoff_server.core import records
-from signoff_server.core.market import Book, Market, Quote
-from signoff_server.core.records import Page, VenueOrder
+from signoff_server.core.market import Market
+from signoff_server.core.records import VenueOrder
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import Api
 from signoff_server.venues.kalshi.batches import Batches
@@ -46,35 +44,22 @@ class KalshiVenue:
             shows_client_ids=True,
         )
         self._api, self._settings, self._clock = api, settings, clock
-        self._catalogue = Catalogue(api, clock)
-        self._search = Search(api, self._catalogue, clock)
-        self._prices = Prices(api, self._catalogue, clock)
+        catalogue = self._catalogue = Catalogue(api, clock)
         self._cash, self._payments = Cash(api, clock), Payments(api, clock)
-        self._portfolio = Portfolio(api, self._catalogue, self._cash, clock)
-        self._orders = Orders(api, clock)
-        batches = Batches(api, self._orders, settings)
+        portfolio = self._portfolio = Portfolio(api, catalogue, self._cash, clock)
+        orders = self._orders = Orders(api, clock)
+        self._placing = Placing(api, orders, settings, clock)
+        prices, batches = Prices(api, catalogue, clock), Batches(api, orders, settings)
+
+        self.markets = Search(api, catalogue, clock).markets
+        self.market, self.quotes = catalogue.market, catalogue.quotes
+        self.book, self.candles, self.trades = prices.book, prices.candles, prices.trades
+        self.positions, self.fills = portfolio.positions, portfolio.fills
+        self.settlements = portfolio.settlements
+        self.open_orders, self.queue_positions = orders.resting, orders.queue_positions
+        self.cancel, self.decrease = orders.cancel, orders.decrease
         self.cancel_batch, self.most_in_batch = batches.cancel, batches.most_in_batch
-        self._placing = Placing(api, self._orders, settings, clock)
-
-    async def markets(self, query: records.MarketQuery) -> Page[Market]:
-        return await self._search.markets(query)
-
-    async def market(self, market_ref: str) -> Market:
-        return await self._catalogue.market(market_ref)
-
-    async def book(self, market_ref: str) -> Book:
-        return await self._prices.book(market_ref)
-
-    async def quotes(self, market_refs: list[str]) -> dict[str, Quote]:
-        return await self._catalogue.quotes(market_refs)
-
-    async def candles(
-        self, market_ref: str, resolution: records.Resolution, *, from_s: int | None, to_s: int, limit: int
-    ) -> list[records.Candle]:
-        return await self._prices.candles(market_ref, resolution, from_s, to_s, limit)
-
-    async def trades(self, market_ref: str, *, limit: int, cursor: str | None) -> Page[records.Trade]:
-        return await self._prices.trades(market_ref, limit, cursor)
+        self.find, self.close = self._placing.find, api.close
 
     async def status(self) -> records.VenueStatus:
         failing = troubles(await self._api.read(replies.ExchangeStatus, "/exchange/status"))
@@ -93,27 +78,12 @@ class KalshiVenue:
             self._cash.note("payment", payments[-1].ref)
         return payments
 
-    async def positions(self) -> list[records.Position]:
-        return await self._portfolio.positions()
-
-    async def fills(self, since_ns: int) -> list[records.Fill]:
-        return await self._portfolio.fills(since_ns)
-
-    async def settlements(self, since_ns: int) -> list[records.Settlement]:
-        return await self._portfolio.settlements(since_ns)
-
-    async def open_orders(self) -> list[VenueOrder]:
-        return await self._orders.resting()
-
     async def unfilled_orders(self, since_ns: int) -> list[VenueOrder]:
         canceled = self._orders.listed(status="canceled", min_ts=min_ts(since_ns))
         return [order async for order in canceled if not order.filled_count]
 
     async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None:
         return await self._orders.read(order_ref)
-
-    async def queue_positions(self, market_refs: list[str]) -> dict[str, Decimal]:
-        return await self._orders.queue_positions(market_refs)
 
     async def would_refuse(self, market: Market, terms: Terms) -> Refused | None:
         """Only what is certain. Kalshi has no dry run, and may refuse more."""
@@ -133,20 +103,8 @@ class KalshiVenue:
             self._cash.note("order", answer.order.ref)
         return answer
 
-    async def find(self, prepared: Prepared) -> Accepted | Refused | None:
-        return await self._placing.find(prepared)
-
-    async def cancel(self, order_ref: str, market_ref: str) -> VenueOrder | None:
-        return await self._orders.cancel(order_ref, market_ref)
-
-    async def decrease(self, order_ref: str, market_ref: str, resting_count: Decimal) -> VenueOrder | None:
-        return await self._orders.decrease(order_ref, market_ref, resting_count)
-
     async def checkup(self) -> list[Finding]:
         return await checkup(self._api, self._settings, self._clock)
-
-    async def close(self) -> None:
-        await self._api.close()
 
     async def _shortfall(self, market: Market, buy: Terms) -> Refused | None:
         """An order spends only the cash on its market's shard. Closing the other side costs nothing."""

@@ -1,8 +1,8 @@
 """Nord behind the venue protocol. It reports no equity, so it has a `Statement` and no `MarginState`."""
 
 from signoff_server.core import records
-from signoff_server.core.market import Book, Market
-from signoff_server.core.records import Page, VenueOrder
+from signoff_server.core.market import Market
+from signoff_server.core.records import VenueOrder
 from signoff_server.venues.nord import admission
 from signoff_server.venues.nord.api import Api
 from signoff_server.venues.nord.catalogue import Catalogue
@@ -14,7 +14,7 @@ from signoff_server.venues.nord.payments import Payments
 from signoff_server.venues.nord.rows import AccountRow, Perp
 from signoff_server.venues.nord.sessions import Keys, Sessions
 from signoff_server.venues.nord.trading import Trading
-from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown
+from signoff_server.venues.protocol import Capabilities, Prepared, Refused
 from signoff_server.venues.remote.lenient import OddPositions
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
@@ -37,27 +37,22 @@ class Nord:
 
     def __init__(self, api: Api, keys: Keys, clock: Clock) -> None:
         self._api, self._clock, log = api, clock, ActionLog(api)
-        self._sessions, self._catalogue = Sessions(api, keys), Catalogue(api, clock)
-        self._orders = Orders(api, self._catalogue, log, clock)
-        self._payments, self._odd_positions = Payments(api, self._catalogue, clock), OddPositions("Nord")
-        self._fills = Fills(self._orders, self._catalogue, log, self._payments, clock)
-        self._trading = Trading(api, self._sessions, self._catalogue, log, self._orders, self._fills, clock)
+        self._sessions, self._odd_positions = Sessions(api, keys), OddPositions("Nord")
+        catalogue = self._catalogue = Catalogue(api, clock)
+        orders = self._orders = Orders(api, catalogue, log, clock)
+        payments = Payments(api, catalogue, clock)
+        fills = Fills(orders, catalogue, log, payments, clock)
+        trading = self._trading = Trading(api, self._sessions, catalogue, log, orders, fills, clock)
 
-    async def markets(self, query: records.MarketQuery) -> Page[Market]:
-        return await self._catalogue.markets(query)
-
-    async def market(self, market_ref: str) -> Market:
-        return await self._catalogue.market(market_ref)
-
-    async def book(self, market_ref: str) -> Book:
-        return await self._catalogue.book(market_ref)
+        self.markets, self.market, self.book = catalogue.markets, catalogue.market, catalogue.book
+        self.open_orders, self.unfilled_orders = orders.open, orders.unfilled
+        self.fills, self.payments = fills.since, payments.since
+        self.send, self.find, self.close = trading.send, trading.find, api.close
 
     async def status(self) -> records.VenueStatus:
         behind_s = self._clock() // SECOND_NS - await self._api.timestamp_s()
-        failing = [f"Its engine's clock is {behind_s} s behind this machine's."] * (
-            behind_s > STALLED_AFTER_S
-        )
-        failing += self._odd_positions.problems
+        stalled = f"Its engine's clock is {behind_s} s behind this machine's."
+        failing = [stalled] * (behind_s > STALLED_AFTER_S) + self._odd_positions.problems
         return records.VenueStatus(failing, engine_seq=await self._api.last_action_id())
 
     async def balances(self) -> list[records.Balance]:
@@ -75,9 +70,6 @@ class Nord:
             row.amount for row in account.balances if row.token != "USDC"
         )
         return [records.Balance("margin", cash_usd - held_usd, held_usd, has_unpriced_assets=has_others)]
-
-    async def payments(self, since_ns: int) -> list[records.Payment]:
-        return await self._payments.since(since_ns)
 
     async def positions(self) -> list[records.Position]:
         account = await self._api.account()
@@ -100,17 +92,8 @@ class Nord:
     async def session(self) -> records.Session:
         return await self._sessions.describe(await self._api.timestamp_s())
 
-    async def open_orders(self) -> list[VenueOrder]:
-        return await self._orders.open()
-
     async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None:
         return await self._orders.get(order_ref)
-
-    async def unfilled_orders(self, since_ns: int) -> list[VenueOrder]:
-        return await self._orders.unfilled(since_ns)
-
-    async def fills(self, since_ns: int) -> list[records.Fill]:
-        return await self._fills.since(since_ns)
 
     async def settlements(self, since_ns: int) -> list[records.Settlement]:
         """A perpetual never settles."""
@@ -128,20 +111,11 @@ class Nord:
         self._odd_positions.check(market.kind, terms)
         return await self._trading.prepare(market, terms, unique_id)
 
-    async def send(self, prepared: Prepared) -> Accepted | Refused | Unknown:
-        return await self._trading.send(prepared)
-
-    async def find(self, prepared: Prepared) -> Accepted | Refused | None:
-        return await self._trading.find(prepared)
-
     async def cancel(self, order_ref: str, market_ref: str) -> VenueOrder | None:
         return await self._trading.cancel(order_ref)
 
     async def checkup(self) -> list[Finding]:
         return await checkup(self._api, self._sessions, self._clock)
-
-    async def close(self) -> None:
-        await self._api.close()
 
 
 def _held(account: AccountRow) -> dict[str, Perp]:

@@ -1,4 +1,4 @@
-"""The paper venue's face. No call awaits, so each one is a single step and a single transaction."""
+"""The paper venue behind the protocol. No call awaits, so each one is a single step and a single transaction."""
 
 import sqlite3
 from collections.abc import Iterator

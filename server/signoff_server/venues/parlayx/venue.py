@@ -44,25 +44,15 @@ class ParlayX:
             shows_client_ids=settings.exchange == "kalshi",
             poll_every_s=5.0,
         )
-        self.markets, self.market, self.market_by_alias = (
-            catalogue.markets,
-            catalogue.market,
-            catalogue.market_by_alias,
-        )
-        self.sports, self.competitions, self.fixtures = (
-            catalogue.sports,
-            catalogue.competitions,
-            catalogue.fixtures,
-        )
-        self.questions, self.look_up, self.ladder = catalogue.questions, catalogue.look_up, catalogue.ladder
-        self.balances, self.positions, self.settlements = (
-            holdings.balances,
-            holdings.positions,
-            holdings.settlements,
-        )
-        self.open_orders, self.fills = history.open_orders, history.fills
-        self.unfilled_orders = history.unfilled_orders
-        self.send, self.find, self.pin_outcomes = sender.send, sender.find, catalogue.pin_outcomes
+        self.markets, self.market, self.ladder = catalogue.markets, catalogue.market, catalogue.ladder
+        self.market_by_alias, self.pin_outcomes = catalogue.market_by_alias, catalogue.pin_outcomes
+        self.sports, self.competitions = catalogue.sports, catalogue.competitions
+        self.fixtures, self.questions = catalogue.fixtures, catalogue.questions
+        self.look_up = catalogue.look_up
+        self.balances, self.positions = holdings.balances, holdings.positions
+        self.settlements, self.fills = holdings.settlements, history.fills
+        self.open_orders, self.unfilled_orders = history.open_orders, history.unfilled_orders
+        self.send, self.find = sender.send, sender.find
 
     async def book(self, market_ref: str) -> Book:
         raise Refusal(

@@ -1,6 +1,8 @@
 """Place, look up and cancel orders. An order's id is its hash, so it is known before it is sent."""
 
+import asyncio
 import re
+from collections import defaultdict
 from dataclasses import replace
 from decimal import Decimal
 
@@ -8,6 +10,7 @@ import httpx
 from pydantic import RootModel
 
 from signoff_server.core.records import VenueOrder
+from signoff_server.desk.context.account import or_refusal
 from signoff_server.venues.polymarket.catalogue import Catalogue
 from signoff_server.venues.polymarket.drafting import Draft, draft_order
 from signoff_server.venues.polymarket.fills import read_fills
@@ -15,7 +18,7 @@ from signoff_server.venues.polymarket.hosts import answered
 from signoff_server.venues.polymarket.replies import judge, with_fills
 from signoff_server.venues.polymarket.rows import CancelReply, ClobOrder, ClobPage, ns_of
 from signoff_server.venues.polymarket.session import Session
-from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
+from signoff_server.venues.protocol import Accepted, CancelAnswer, Prepared, Refused, Unknown
 from signoff_server.venues.remote.buying import try_briefly
 from signoff_server.venues.remote.lenient import OrNone
 from signoff_server.venues.remote.throttle import Throttle
@@ -26,6 +29,7 @@ from signoff_shared.money import ZERO
 from signoff_shared.orders import Side, Terms, TimeInForce
 
 READ_LAG_NS = 30 * SECOND_NS
+MOST_IN_BATCH = 50  # it takes 1,000, but each counts against a burst of 120
 _MOST_REMEMBERED = 10_000
 _TIFS: dict[str | None, TimeInForce] = {"FAK": "ioc", "FOK": "fok"}
 _NOT_ON_THE_BOOK = re.compile(r"already (cancel|match)|matched orders", re.I)
@@ -39,7 +43,7 @@ class Orders:
     def __init__(self, session: Session, catalogue: Catalogue, clock: Clock, expiry_s: int | None) -> None:
         self._session, self._catalogue, self._clock, self._expiry_s = session, catalogue, clock, expiry_s
         # The venue limits the two apart, so a cancel never waits behind an order.
-        self._placing, self.canceling = Throttle(35, 50), Throttle(70, 100)
+        self._placing, self._canceling = Throttle(35, 50), Throttle(70, 100)
         # What the venue last said of each order that it took, for when it stops showing one.
         self._remembered: dict[str, VenueOrder] = {}
         self._gone_since_ns: dict[str, int] = {}  # when a cancel first found an order off the book
@@ -100,15 +104,49 @@ class Orders:
             return self._remember(_ended(order))
         return order
 
-    def note_ended(self, known: VenueOrder, filled_count: Decimal = ZERO) -> VenueOrder:
-        """The venue has confirmed its cancel, which outweighs any read that lags."""
-        return self._remember(with_fills(known, max(known.filled_count, filled_count), has_ended=True))
+    async def cancel_batch(self, orders: list[VenueOrder]) -> list[CancelAnswer]:
+        """In one call. One read of the trades then stands in for a look-up of each.
+
+        One that the batch leaves has filled, ended or is delayed, and is asked about by itself.
+        """
+        canceled = await self._ask_to_cancel_all([order.ref for order in orders])
+        gone = [self._remember(_ended(order)) for order in orders if order.ref in canceled]
+        filled = await self._filled_counts(gone) if gone else {}
+
+        async def outcome(order: VenueOrder) -> CancelAnswer:
+            if order.ref not in canceled:
+                return await or_refusal(self.cancel(order.ref, order.market_ref))
+            # The confirmed cancel outweighs any read that lags.
+            filled_count = max(order.filled_count, filled[order.ref])
+            return self._remember(with_fills(order, filled_count, has_ended=True))
+
+        return await asyncio.gather(*map(outcome, orders))
 
     async def _ask_to_cancel(self, ref: str) -> CancelReply:
         await self._session.log_in_once()
-        await self.canceling.take(urgent=True)
-        sent = await self._session.write("DELETE", "/order", {"orderID": ref}, self.canceling)
+        await self._canceling.take(urgent=True)
+        sent = await self._session.write("DELETE", "/order", {"orderID": ref}, self._canceling)
         return self._session.clob.parse(CancelReply, answered(sent))
+
+    async def _ask_to_cancel_all(self, refs: list[str]) -> set[str]:
+        session, throttle = self._session, self._canceling
+        await session.log_in_once()
+        await throttle.take(len(refs), urgent=True)
+        answer = answered(await session.write("DELETE", "/orders", refs, throttle))
+        if not answer.is_success and answer.status_code != httpx.codes.TOO_MANY_REQUESTS:
+            return set()  # whatever is wrong with batches must not keep orders resting
+        return set(session.clob.parse(CancelReply, answer).canceled)
+
+    async def _filled_counts(self, orders: list[VenueOrder]) -> dict[str, Decimal]:
+        since_ns = min(order.created_at_ns for order in orders) - HOUR_NS  # the two clocks may differ
+        market_ref, *others = {order.market_ref for order in orders}
+        counts: dict[str, Decimal] = defaultdict(Decimal)
+        for fill in await read_fills(
+            self._session, self._catalogue, since_ns, None if others else market_ref
+        ):
+            if fill.order_ref and not fill.has_failed:
+                counts[fill.order_ref] += fill.count
+        return counts
 
     async def _without_rest(
         self, answer: Accepted | Refused | Unknown, sent: VenueOrder

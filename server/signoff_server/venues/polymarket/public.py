@@ -3,7 +3,6 @@
 import asyncio
 import json
 import re
-from collections.abc import Mapping
 from decimal import Decimal
 from itertools import groupby
 
@@ -46,9 +45,7 @@ class PublicReads:
     def __init__(self, hosts: Hosts, clock: Clock) -> None:
         self._hosts, self._clock = hosts, clock
         self._catalogue = Catalogue(hosts, clock)
-
-    def pin_outcomes(self, aliases: Mapping[str, Mapping[str, str]]) -> None:
-        self._catalogue.outcomes.pin(aliases)
+        self.pin_outcomes = self._catalogue.outcomes.pin
 
     async def markets(self, query: MarketQuery) -> Page[Market]:
         page = await self._catalogue.page(query)

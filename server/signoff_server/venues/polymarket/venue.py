@@ -4,21 +4,20 @@ import asyncio
 import logging
 
 from signoff_server.core.market import Market
-from signoff_server.core.records import Balance, Fill, Payment, Position, Settlement, VenueOrder, VenueStatus
+from signoff_server.core.records import Balance, Fill, VenueStatus
 from signoff_server.venues.polymarket.account_checkup import check_account
 from signoff_server.venues.polymarket.activity import WalletActivity
-from signoff_server.venues.polymarket.batches import MOST_IN_BATCH, Batches
 from signoff_server.venues.polymarket.drafting import check_terms
 from signoff_server.venues.polymarket.fills import read_fills
 from signoff_server.venues.polymarket.heartbeat import BEAT_EVERY_S, Heartbeat
 from signoff_server.venues.polymarket.holdings import Holdings
 from signoff_server.venues.polymarket.hosts import Hosts
-from signoff_server.venues.polymarket.orders import READ_LAG_NS, Orders
+from signoff_server.venues.polymarket.orders import MOST_IN_BATCH, READ_LAG_NS, Orders
 from signoff_server.venues.polymarket.public import PublicReads
 from signoff_server.venues.polymarket.session import DUST, Session
 from signoff_server.venues.polymarket.settings import PolymarketSettings
 from signoff_server.venues.polymarket.signing import Signer
-from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown
+from signoff_server.venues.protocol import Capabilities, Prepared, Refused
 from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
@@ -35,11 +34,17 @@ class Polymarket(PublicReads):
         super().__init__(hosts, clock)
         self._session = Session(hosts.clob.url, signer, clock)
         self._heartbeat = Heartbeat(self._session, clock)
-        self._orders = Orders(self._session, self._catalogue, clock, settings.order_expiry_s)
-        self.cancel_batch = Batches(self._session, self._catalogue, self._orders).cancel
-        self.most_in_batch = MOST_IN_BATCH
-        self._holdings = Holdings(hosts, self._session, self._catalogue, clock)
-        self._activity = WalletActivity(hosts, self._catalogue, self._holdings, signer.wallet)
+        orders = self._orders = Orders(self._session, self._catalogue, clock, settings.order_expiry_s)
+        holdings = self._holdings = Holdings(hosts, self._session, self._catalogue, clock)
+        self._activity = WalletActivity(hosts, self._catalogue, holdings, signer.wallet)
+
+        self.positions, self.positions_in = holdings.positions, holdings.positions_in
+        self.settlements, self.payments = holdings.settlements, self._activity.payments
+        self.open_orders, self.order = orders.open, orders.get
+        self.send, self.find, self.cancel = orders.send, orders.find, orders.cancel
+        self.cancel_batch, self.most_in_batch = orders.cancel_batch, MOST_IN_BATCH
+        self.heartbeat = self._heartbeat.beat
+
         # A heartbeat arms a cancel of all of the key's orders, which a read-only account must not do.
         beats = settings.heartbeat and settings.trading
         self.capabilities = Capabilities(
@@ -60,15 +65,6 @@ class Polymarket(PublicReads):
         held_usd = min(promised_usd.quantize(MICRO), cash_usd)
         return [Balance("spot", cash_usd - held_usd, held_usd, await self._holdings.unredeemed_usd())]
 
-    async def positions(self) -> list[Position]:
-        return await self._holdings.positions()
-
-    async def positions_in(self, market_refs: list[str]) -> list[Position]:
-        return await self._holdings.positions_in(market_refs)
-
-    async def settlements(self, since_ns: int) -> list[Settlement]:
-        return await self._holdings.settlements(since_ns)
-
     async def fills(self, since_ns: int) -> list[Fill]:
         fills = await read_fills(self._session, self._catalogue, since_ns)
         try:
@@ -77,17 +73,8 @@ class Polymarket(PublicReads):
             log.info("splits and merges could not be read: %s", refusal.cause)
         return sorted(fills, key=lambda fill: fill.at_ns)
 
-    async def payments(self, since_ns: int) -> list[Payment]:
-        return await self._activity.payments(since_ns)
-
     async def status(self) -> VenueStatus:
         return VenueStatus(failing=(await super().status()).failing + self._holdings.odd.problems)
-
-    async def open_orders(self) -> list[VenueOrder]:
-        return await self._orders.open()
-
-    async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None:
-        return await self._orders.get(order_ref, market_ref)
 
     async def would_refuse(self, market: Market, terms: Terms) -> Refused | None:
         """As far as the terms alone tell. Polymarket has no dry run."""
@@ -102,18 +89,6 @@ class Polymarket(PublicReads):
         if self.capabilities.heartbeat_every_s and (terms.tif == "gtc" or terms.action == "buy"):
             await self._heartbeat.require_armed()
         return await self._orders.prepare(market.ref, terms, unique_id)
-
-    async def send(self, prepared: Prepared) -> Accepted | Refused | Unknown:
-        return await self._orders.send(prepared)
-
-    async def find(self, prepared: Prepared) -> Accepted | Refused | None:
-        return await self._orders.find(prepared)
-
-    async def cancel(self, order_ref: str, market_ref: str) -> VenueOrder | None:
-        return await self._orders.cancel(order_ref, market_ref)
-
-    async def heartbeat(self) -> None:
-        await self._heartbeat.beat()
 
     async def checkup(self) -> list[Finding]:
         public, private = await asyncio.gather(

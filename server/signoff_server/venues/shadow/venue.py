@@ -1,4 +1,4 @@
-"""The face of a paper account on real prices. Of the real venue it uses only the public reads."""
+"""A paper account on real prices. Of the real venue it uses only the public reads."""
 
 import asyncio
 from contextlib import AbstractContextManager, suppress
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from signoff_server.core import records
 from signoff_server.core.market import Book, Market
-from signoff_server.core.records import Page, VenueOrder
+from signoff_server.core.records import VenueOrder
 from signoff_server.venues.paper.simulated import SimulatedVenue
 from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown, Venue
 from signoff_server.venues.shadow import admission, matching
@@ -41,13 +41,10 @@ class ShadowVenue(SimulatedVenue):
         )
         self._public, self._clock, self._order_expiry_s = public, clock, order_expiry_s
         self._storage = Storage(path, clock, nets_yes_against_no=real.nets_yes_against_no)
-        self._poller = Poller(public, self._storage, clock)
+        self._poller, self.markets = Poller(public, self._storage, clock), public.markets
         for name in _OPTIONAL_PUBLIC_READS:  # it has each just when the real venue does
             if hasattr(public, name):
                 setattr(self, name, getattr(public, name))
-
-    async def markets(self, query: records.MarketQuery) -> Page[Market]:
-        return await self._public.markets(query)
 
     async def market(self, market_ref: str) -> Market:
         market = await self._public.market(market_ref)

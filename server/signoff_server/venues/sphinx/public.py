@@ -5,7 +5,7 @@ from contextlib import suppress
 from decimal import Decimal
 
 from signoff_server.core import records
-from signoff_server.core.market import Book, Level, Market
+from signoff_server.core.market import Book, Level
 from signoff_server.core.records import Page
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue, instrument_id
@@ -25,12 +25,7 @@ class PublicReads:
     def __init__(self, link: Link, catalogue: Catalogue, clock: Clock) -> None:
         self._link, self._catalogue, self._clock = link, catalogue, clock
         self._last_prices: dict[str, tuple[int, Decimal | None]] = {}  # each with when it was asked for
-
-    async def markets(self, query: records.MarketQuery) -> Page[Market]:
-        return await self._catalogue.markets(query)
-
-    async def market(self, market_ref: str) -> Market:
-        return await self._catalogue.market(market_ref)
+        self.markets, self.market = catalogue.markets, catalogue.market
 
     async def book(self, market_ref: str) -> Book:
         id_ = instrument_id(market_ref)

@@ -1,10 +1,10 @@
-"""Sphinx's face to the desk: its reads, with orders and the dead-man."""
+"""Sphinx behind the venue protocol: its reads, with orders and the dead-man."""
 
 from dataclasses import replace
 
 from signoff_server.core.market import Market
 from signoff_server.core.records import VenueOrder, VenueStatus
-from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown
+from signoff_server.venues.protocol import Capabilities, Prepared, Refused
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue
 from signoff_server.venues.sphinx.checkup import Checkup
@@ -37,13 +37,11 @@ class SphinxVenue(Portfolio):
         self._settings = settings
         self._orders = Orders(link, self._catalogue, self, seen, clock)
         self._placing = Placing(link, self._catalogue, seen, clock)
+        self.open_orders, self.send, self.find = self._orders.resting, self._placing.send, self._placing.find
 
     async def status(self) -> VenueStatus:
         status = await super().status()
         return replace(status, failing=status.failing + self.odd_positions.problems)
-
-    async def open_orders(self) -> list[VenueOrder]:
-        return await self._orders.resting()
 
     async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None:
         return await self._orders.read(order_ref)
@@ -59,12 +57,6 @@ class SphinxVenue(Portfolio):
         if self.capabilities.heartbeat_every_s and terms.tif == "gtc":
             await self.heartbeat()  # its ticket said that the dead-man guards it
         return await self._placing.prepare(market, terms, unique_id)
-
-    async def send(self, prepared: Prepared) -> Accepted | Refused | Unknown:
-        return await self._placing.send(prepared)
-
-    async def find(self, prepared: Prepared) -> Accepted | Refused | None:
-        return await self._placing.find(prepared)
 
     async def cancel(self, order_ref: str, market_ref: str) -> VenueOrder | None:
         return await self._orders.cancel(order_ref)
