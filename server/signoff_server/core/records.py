@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, Self, TypeVar
 
-from signoff_shared.orders import Action, MarketKind, OrderStatus, PaymentKind, Side, TimeInForce
+from signoff_shared.orders import Action, MarketKind, OrderStatus, PaymentKind, Side, Terms, TimeInForce
 
 T = TypeVar("T")
 
@@ -65,6 +65,12 @@ class VenueOrder:
     filled_count: Decimal
     status: OrderStatus  # "canceled" may have fills
     created_at_ns: int
+
+    @classmethod
+    def placed(cls, terms: Terms, ref: str, identity: str, market_ref: str, at_ns: int) -> Self:
+        """An order on these terms, before any of it has filled."""
+        trade = terms.side, terms.action, terms.limit_price, terms.tif, terms.count
+        return cls(ref, identity, market_ref, *trade, Decimal(0), "open", at_ns)
 
 
 @dataclass(frozen=True)

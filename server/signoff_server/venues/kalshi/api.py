@@ -8,17 +8,17 @@ from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from signoff_server.venues.kalshi.replies import Paged
 from signoff_server.venues.kalshi.settings import KalshiSettings
 from signoff_server.venues.kalshi.signing import ApiKey
 from signoff_server.venues.protocol import Refused, Unknown
 from signoff_server.venues.remote.throttle import Spaced, Throttle
-from signoff_server.venues.remote.wire import Wire, body_of
+from signoff_server.venues.remote.wire import Wire, body_of, pages
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal, explain_invalid
+from signoff_shared.errors import Refusal
 
 R = TypeVar("R", bound=BaseModel)
 P = TypeVar("P", bound=Paged)
@@ -100,14 +100,10 @@ class Api:
         return self._follow(partial(self.read_if_allowed, reply, path, **params), path)
 
     async def _follow(self, read: Callable[..., Awaitable[P | None]], path: str) -> AsyncIterator[P]:
-        cursor, seen = None, set()
-        while page := await read(cursor=cursor):
-            yield page
-            if not (cursor := page.cursor):
-                return
-            if cursor in seen:  # Kalshi answers a cursor that it cannot use with the first page
-                raise Refusal(Code.VENUE_UNAVAILABLE, f"Kalshi's pages of {path} go round in a circle.")
-            seen.add(cursor)
+        found = pages(f"Kalshi's {path}", lambda at: read(cursor=at), lambda page: page and page.cursor)
+        async for page in found:
+            if page:
+                yield page
 
     async def write(
         self, method: str, path: str, *, body: str | None = None, params: Mapping[str, Any] | None = None
@@ -123,13 +119,7 @@ class Api:
             is_ours = response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
             hint = "The operator should run `signoff doctor`." if is_ours else None
             raise Refusal(Code.VENUE_UNAVAILABLE, self.complaint(response).text, hint=hint)
-        if (body := body_of(response)) is None:
-            raise Refusal(Code.VENUE_UNAVAILABLE, "Kalshi's answer was not JSON.")
-        try:
-            return reply.model_validate(body)
-        except ValidationError as error:
-            cause = f"Kalshi's answer could not be read: {explain_invalid(error.errors()[:1])}"
-            raise Refusal(Code.VENUE_UNAVAILABLE, cause) from None
+        return self._wire.parse(reply, response)
 
     def complaint(self, response: httpx.Response) -> Complaint:
         """Its errors are `{"error": {…}}`, those fields at the top, `{"msg": …}` or `{"error": "…"}`."""

@@ -146,17 +146,7 @@ def _status(terms: Terms, filled_count: Decimal, resting_count: Decimal) -> Orde
 
 def _created_order(prepared: Prepared, created: replies.Created) -> VenueOrder:
     """The reply has counts and no status. Its fills have no ids, so they are left for `fills` to report."""
-    terms = _terms_of(prepared)
-    return VenueOrder(
-        ref=created.order_id,
-        identity=prepared.identity,
-        market_ref=prepared.market_ref,
-        side=terms.side,
-        action=terms.action,
-        limit_price=terms.limit_price,
-        tif=terms.tif,
-        count=terms.count,
-        filled_count=created.fill_count,
-        status=_status(terms, created.fill_count, created.remaining_count),
-        created_at_ns=created.ts_ms * MILLISECOND_NS,
-    )
+    terms, at_ns = _terms_of(prepared), created.ts_ms * MILLISECOND_NS
+    order = VenueOrder.placed(terms, created.order_id, prepared.identity, prepared.market_ref, at_ns)
+    status = _status(terms, created.fill_count, created.remaining_count)
+    return replace(order, filled_count=created.fill_count, status=status)

@@ -1,18 +1,16 @@
 """Nord's HTTP API. Reads need no credential; a write is a signed action, answered by a receipt."""
 
-from collections.abc import AsyncIterator
-from functools import cache
+from collections.abc import AsyncIterator, Awaitable
 from itertools import count
 from typing import Any, TypeVar
 
 import httpx
-from pydantic import TypeAdapter, ValidationError
 
 from signoff_server.venues.nord import messages
 from signoff_server.venues.nord.rows import AccountRow, Paged
 from signoff_server.venues.protocol import Refused, Unknown
 from signoff_server.venues.remote.throttle import Throttle
-from signoff_server.venues.remote.wire import Wire, body_of
+from signoff_server.venues.remote.wire import Wire, pages
 from signoff_shared.clock import utc
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -20,8 +18,6 @@ from signoff_shared.errors import Refusal
 T = TypeVar("T")
 
 PAGE_SIZE = 50
-
-_adapter = cache(TypeAdapter[Any])
 
 
 def rfc3339(at_ns: int) -> str:
@@ -42,13 +38,7 @@ class Api:
             return None
         if not response.is_success:
             raise Refusal(Code.VENUE_UNAVAILABLE, f"Nord answered HTTP {response.status_code} for {path}.")
-        try:
-            found: T = _adapter(shape).validate_python(body_of(response))  # type: ignore[arg-type]
-        except ValidationError as invalid:
-            where = self._wire.quote(".".join(map(str, invalid.errors()[0]["loc"])) or "its body")
-            cause = f"Nord's answer for {path} is not in the form that Signoff knows, at {where}."
-            raise Refusal(Code.VENUE_UNAVAILABLE, cause) from None
-        return found
+        return self._wire.parse(shape, response)
 
     async def get(self, shape: type[T], path: str, *, urgent: bool = False, **query: object) -> T:
         if (found := await self.find(shape, path, urgent=urgent, **query)) is None:
@@ -76,14 +66,11 @@ class Api:
         return await self.get(int, "/action/last-executed-id")
 
     async def pages(self, shape: type[Paged[T]], path: str, **query: object) -> AsyncIterator[list[T]]:
-        start = None
-        while True:
-            page = await self.get(
-                shape, path, urgent=False, pageSize=PAGE_SIZE, startInclusive=start, **query
-            )
+        def read(start: object) -> Awaitable[Paged[T]]:
+            return self.get(shape, path, urgent=False, pageSize=PAGE_SIZE, startInclusive=start, **query)
+
+        async for page in pages(f"Nord's {path}", read, lambda page: page.next_start_inclusive):
             yield page.items
-            if (start := page.next_start_inclusive) is None:
-                return
 
     async def rows(self, shape: type[Paged[T]], path: str, **query: object) -> AsyncIterator[T]:
         async for page in self.pages(shape, path, **query):

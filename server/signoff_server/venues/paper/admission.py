@@ -2,9 +2,10 @@
 
 from decimal import Decimal
 
-from signoff_server.core.market import Market
+from signoff_server.core.market import Level, Market
 from signoff_server.core.valuation import most_fee_usd
 from signoff_server.venues.paper import wallets
+from signoff_server.venues.paper.blotter import Blotter
 from signoff_server.venues.paper.book import Offer, levels, queue, sweep, total
 from signoff_server.venues.paper.state import Listing
 from signoff_server.venues.paper.world import World
@@ -30,7 +31,7 @@ def refusal(world: World, market_ref: str, terms: Terms) -> Refused | None:
         return refused
     parts = would_take(world, listing, terms)
     return (
-        _uncovered(world, market, terms)
+        uncovered(world, market, terms)
         or _unaffordable(world, market, terms, mark, parts)
         or (None if market.is_rfq else _unmatchable(terms, parts))
     )
@@ -85,10 +86,10 @@ def _must_close(market: Market, terms: Terms) -> bool:
     return terms.reduce_only or market.payoff.is_closing(terms)
 
 
-def _uncovered(world: World, market: Market, terms: Terms) -> Refused | None:
+def uncovered(world: Blotter, market: Market, terms: Terms) -> Refused | None:
     if not _must_close(market, terms):
         return None
-    held = wallets.closable(world, market.ref, terms)
+    held = world.closable(market.ref, terms)
     promised = _resting_alike(world, market, terms, closing_only=True)
     if terms.count <= held - promised:
         return None
@@ -99,7 +100,7 @@ def _uncovered(world: World, market: Market, terms: Terms) -> Refused | None:
     )
 
 
-def _resting_alike(world: World, market: Market, terms: Terms, *, closing_only: bool) -> Decimal:
+def _resting_alike(world: Blotter, market: Market, terms: Terms, *, closing_only: bool) -> Decimal:
     count = ZERO
     for order in world.orders_in(market.ref):
         is_alike = (order.terms.side, order.terms.action) == (terms.side, terms.action)
@@ -115,10 +116,11 @@ def _unaffordable(
         return None
     if market.payoff.is_margined:
         return _short_of_margin(world, market, terms, mark, parts)
-    return short_of_cash(market, terms, wallets.spot_balance(world).available_usd)
+    return short_of_cash(world, market, terms)
 
 
-def short_of_cash(market: Market, terms: Terms, available_usd: Decimal) -> Refused | None:
+def short_of_cash(world: Blotter, market: Market, terms: Terms) -> Refused | None:
+    available_usd = world.spot_balance().available_usd
     needed_usd = terms.count * terms.limit_price + most_fee_usd(market, terms.count, terms.limit_price, "buy")
     if needed_usd <= available_usd:
         return None
@@ -132,7 +134,7 @@ def _short_of_margin(
     world: World, market: Market, terms: Terms, mark: Decimal, parts: list[Offer]
 ) -> Refused | None:
     ahead = _resting_alike(world, market, terms, closing_only=False)
-    if ahead + terms.count <= wallets.closable(world, market.ref, terms):
+    if ahead + terms.count <= world.closable(market.ref, terms):
         return None  # an account that is short of margin may still get out
     fills = [(level.count, level.price) for level in levels(parts)]
     fee_usd = sum(market.fee_usd(count, price, is_maker=False) for count, price in fills)
@@ -150,16 +152,20 @@ def _short_of_margin(
 
 
 def _unmatchable(terms: Terms, parts: list[Offer]) -> Refused | None:
-    if terms.post_only and parts:
-        price = usd_price(on_side(parts[0].price, terms.side))
-        return Refused(Code.POST_ONLY_WOULD_CROSS, f"It would have traded at once, at {price}.")
-    for part in parts:
-        if part.order and part.order.terms.stp_qualifier == terms.stp_qualifier:
-            price = usd_price(on_side(part.price, terms.side))
-            return Refused(Code.SELF_TRADE, f"It would have met this account's own resting order at {price}.")
-    if terms.tif == "fok" and total(parts) < terms.count:
-        return Refused(
-            Code.FOK_NOT_FILLABLE,
-            f"Only {quantity(total(parts))} of {quantity(terms.count)} could fill within the limit.",
-        )
+    fills = [Level(on_side(part.price, terms.side), part.count) for part in parts]
+    own = (part for part in parts if part.order and part.order.terms.stp_qualifier == terms.stp_qualifier)
+    return unmatchable(terms, fills, [on_side(part.price, terms.side) for part in own])
+
+
+def unmatchable(terms: Terms, fills: list[Level], own_prices: list[Decimal]) -> Refused | None:
+    """`own_prices` are those of the account's resting orders that it would meet. All are of its side."""
+    if terms.post_only and fills:
+        reason = f"It would have traded at once, at {usd_price(fills[0].price)}."
+        return Refused(Code.POST_ONLY_WOULD_CROSS, reason)
+    if own_prices:
+        reason = f"It would have met this account's own resting order at {usd_price(own_prices[0])}."
+        return Refused(Code.SELF_TRADE, reason)
+    if terms.tif == "fok" and (count := sum((fill.count for fill in fills), ZERO)) < terms.count:
+        reason = f"Only {quantity(count)} of {quantity(terms.count)} could fill within the limit."
+        return Refused(Code.FOK_NOT_FILLABLE, reason)
     return None

@@ -1,10 +1,11 @@
 """A simulated account's orders, fills and positions. The paper and shadow venues both keep one."""
 
+from dataclasses import replace
 from decimal import Decimal
 from typing import ClassVar
 
 from signoff_server.core.market import Level, Market
-from signoff_server.core.records import Fill, Position, Settlement, VenueOrder
+from signoff_server.core.records import Balance, Fill, Position, Settlement, VenueOrder
 from signoff_server.venues.paper.file import PaperFile
 from signoff_server.venues.paper.state import Account, Order, ReceivedOrder, State
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
@@ -37,6 +38,31 @@ class Blotter:
             for market_ref, lots in sorted(self.account.lots.items())
             for side, lot in lots.items()
         ]
+
+    def is_margined(self, market_ref: str) -> bool:
+        return False
+
+    def spot_balance(self) -> Balance:
+        """A resting buy holds its price and no fee, since a maker pays none."""
+        held_usd = ZERO
+        for order in self.resting.values():
+            if order.terms.action == "buy" and not self.is_margined(order.market_ref):
+                held_usd += order.left * order.terms.limit_price
+        return Balance("spot", self.account.spot_usd - held_usd, held_usd)
+
+    def closable(self, market_ref: str, terms: Terms) -> Decimal:
+        """How many contracts an order on these terms could close."""
+        held = self.account.lot(market_ref, terms.side).count
+        return max(ZERO, held if terms.action == "sell" else -held)
+
+    def cancel_uncovered(self, orders: list[Order]) -> None:
+        """These must never open a position, so each goes when its contracts do. Older ones stay."""
+        promised = ZERO
+        for order in orders:
+            if promised + order.left > self.closable(order.market_ref, order.terms):
+                self.cancel(order)
+            else:
+                promised += order.left
 
     def orders_in(self, market_ref: str) -> list[Order]:
         """Resting orders, oldest first."""
@@ -168,20 +194,9 @@ class Blotter:
         return f"{self._ref_prefix}{kind}-{self.state.born_at_ns // MILLISECOND_NS:x}-{seq}"
 
     def report(self, order: Order) -> VenueOrder:
-        terms = order.terms
-        return VenueOrder(
-            ref=self.ref("order", order.seq),
-            identity=order.identity,
-            market_ref=order.market_ref,
-            side=terms.side,
-            action=terms.action,
-            limit_price=terms.limit_price,
-            tif=terms.tif,
-            count=terms.count,
-            filled_count=order.filled_count,
-            status=order.status,
-            created_at_ns=order.created_at_ns,
-        )
+        ref = self.ref("order", order.seq)
+        placed = VenueOrder.placed(order.terms, ref, order.identity, order.market_ref, order.created_at_ns)
+        return replace(placed, filled_count=order.filled_count, status=order.status)
 
     def _accepted(self, order: Order) -> Accepted:
         report = self.report(order)

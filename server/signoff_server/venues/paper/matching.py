@@ -103,7 +103,7 @@ def liquidate_if_due(world: World) -> None:
         if wallets.equity_usd(world, positions) >= sum(each.maintenance_usd for each in positions):
             return
         for order in list(world.resting.values()):
-            if wallets.is_margined(world, order.market_ref):
+            if world.is_margined(order.market_ref):
                 world.cancel(order)
         largest = max(positions, key=lambda position: position.maintenance_usd)
         _close_by_force(world, world.listing(largest.market_ref), largest.count)
@@ -154,11 +154,5 @@ def _fill_order(world: World, listing: Listing, order: Order, level: Level, *, i
 
 
 def _cancel_uncovered(world: World, listing: Listing) -> None:
-    """A reduce-only order must never open a position, so it goes when its position does. Older ones stay."""
-    promised = ZERO
-    for order in world.orders_in(listing.ref):
-        if order.terms.reduce_only and wallets.is_margined(world, listing.ref):
-            if promised + order.left > wallets.closable(world, listing.ref, order.terms):
-                world.cancel(order)
-            else:
-                promised += order.left
+    if world.is_margined(listing.ref):
+        world.cancel_uncovered([order for order in world.orders_in(listing.ref) if order.terms.reduce_only])

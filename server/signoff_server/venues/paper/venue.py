@@ -1,4 +1,4 @@
-"""The paper venue behind the protocol. No call awaits, so each one is a single step and a single transaction."""
+"""The paper venue. No call awaits, so each one is a single step and a single transaction."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -75,7 +75,7 @@ class PaperVenue(SimulatedVenue):
 
     async def balances(self) -> list[records.Balance]:
         with self._open() as world:
-            return [wallets.spot_balance(world), wallets.margin_balance(world)]
+            return [world.spot_balance(), wallets.margin_balance(world)]
 
     async def margin(self) -> records.MarginState:
         with self._open() as world:

@@ -2,7 +2,6 @@
 
 from decimal import Decimal
 
-from signoff_server.core.payoff import PAYOFFS
 from signoff_server.core.records import Balance, MarginState, PositionMargin
 from signoff_server.core.valuation import initial_margin_usd, largest_position
 from signoff_server.venues.paper.catalogue import MAINTENANCE_RATE
@@ -12,15 +11,6 @@ from signoff_shared.money import ZERO
 from signoff_shared.orders import Action, Terms
 
 
-def spot_balance(world: World) -> Balance:
-    """A resting buy holds its price and no fee, since a maker pays none."""
-    held_usd = ZERO
-    for order in world.resting.values():
-        if order.terms.action == "buy" and not is_margined(world, order.market_ref):
-            held_usd += order.left * order.terms.limit_price
-    return Balance("spot", world.account.spot_usd - held_usd, held_usd)
-
-
 def margin_balance(world: World) -> Balance:
     """Its total is equity, so it moves with the marks."""
     state = margin_state(world)
@@ -28,16 +18,12 @@ def margin_balance(world: World) -> Balance:
     return Balance("margin", state.equity_usd - held_usd, held_usd)
 
 
-def is_margined(world: World, market_ref: str) -> bool:
-    return PAYOFFS[world.listing(market_ref).series.kind].is_margined
-
-
 def has_margined_position(world: World) -> bool:
-    return any(is_margined(world, ref) for ref in world.account.lots)
+    return any(world.is_margined(ref) for ref in world.account.lots)
 
 
 def margined_positions(world: World) -> list[PositionMargin]:
-    return [_position(world, world.listing(ref)) for ref in world.account.lots if is_margined(world, ref)]
+    return [_position(world, world.listing(ref)) for ref in world.account.lots if world.is_margined(ref)]
 
 
 def equity_usd(world: World, positions: list[PositionMargin]) -> Decimal:
@@ -62,7 +48,7 @@ def margin_state(world: World, reserved_funding_usd: Decimal = ZERO) -> MarginSt
 def initial_usd(world: World, *more: tuple[str, Terms]) -> Decimal:
     total_usd = ZERO
     for ref, swing in _swings(world, *more).items():
-        if is_margined(world, ref):
+        if world.is_margined(ref):
             listing, largest = world.listing(ref), largest_position(world.account.lot(ref).count, swing)
             total_usd += initial_margin_usd(world.market(listing), largest, world.mark(listing))
     return total_usd
@@ -76,12 +62,6 @@ def _swings(world: World, *more: tuple[str, Terms]) -> dict[str, dict[Action, De
             swing = swings.setdefault(ref, {})
             swing[terms.action] = swing.get(terms.action, ZERO) + count
     return swings
-
-
-def closable(world: World, market_ref: str, terms: Terms) -> Decimal:
-    """How many contracts an order on these terms could close."""
-    held = world.account.lot(market_ref, terms.side).count
-    return max(ZERO, held if terms.action == "sell" else -held)
 
 
 def _position(world: World, listing: Listing) -> PositionMargin:

@@ -3,6 +3,7 @@
 from decimal import Decimal
 
 from signoff_server.core.market import Market
+from signoff_server.core.payoff import PAYOFFS
 from signoff_server.venues.paper.blotter import Blotter
 from signoff_server.venues.paper.catalogue import market_of
 from signoff_server.venues.paper.file import PaperFile
@@ -36,6 +37,9 @@ class World(Blotter):
 
     def market(self, listing: Listing) -> Market:
         return market_of(listing.stem, listing.number, self.state.born_at_ns, listing.final_price)
+
+    def is_margined(self, market_ref: str) -> bool:
+        return PAYOFFS[self.listing(market_ref).series.kind].is_margined
 
     def mark(self, listing: Listing) -> Decimal:
         if listing.final_price is not None:

@@ -1,6 +1,6 @@
 """ParlayX's own SDK builds, signs and parses each call. `Wire` carries it, so a write is tried once."""
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,7 +13,7 @@ from signoff_server.venues.parlayx.client import Client
 from signoff_server.venues.parlayx.settings import ParlayXSettings
 from signoff_server.venues.protocol import Refused, Unknown
 from signoff_server.venues.remote.throttle import Throttle
-from signoff_server.venues.remote.wire import Wire
+from signoff_server.venues.remote.wire import Wire, pages
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 
@@ -93,6 +93,13 @@ class Api:
             )
             hint = _KEY_ADVICE if error.status in (401, 403) else None
             raise Refusal(code or Code.VENUE_UNAVAILABLE, self.said(error), hint=hint) from None
+
+    def pages(self, call: Callable[..., Awaitable[Any]], **arguments: object) -> AsyncIterator[Any]:
+        async def read(page_token: str | None) -> Any:
+            with self.refusing():
+                return await call(**arguments, page_token=page_token)
+
+        return pages("a list at ParlayX", read, lambda page: page.next_page_token)
 
     def said(self, error: RequestError) -> str:
         words = self.wire.quote(error.message).rstrip(".")

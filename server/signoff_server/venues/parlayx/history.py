@@ -38,17 +38,13 @@ class History:
         self, *, status: str | None = None, token: str | None = None, from_ns: int = 0
     ) -> AsyncIterator[Row]:
         """Newest first."""
-        narrowed, page_token = {_FILTERS.get(self._exchange, "token_id"): token}, None
-        while True:
-            with self._api.refusing():
-                page = await self._api.exchange.list_orders(
-                    **narrowed, status=status, page_size=_PAGE_SIZE, page_token=page_token
-                )
+        narrowed, listed = {_FILTERS.get(self._exchange, "token_id"): token}, self._api.exchange.list_orders
+        async for page in self._api.pages(listed, **narrowed, status=status, page_size=_PAGE_SIZE):
             rows = [row_of(view) for view in page.orders]
             for row in rows:
                 if row.created_at_ns >= from_ns:
                     yield row
-            if not (page_token := page.next_page_token) or (rows and rows[-1].created_at_ns < from_ns):
+            if rows and rows[-1].created_at_ns < from_ns:
                 return
 
     async def row(self, order_ref: str, *, urgent: bool = False) -> Row | None:

@@ -20,7 +20,6 @@ from signoff_server.venues.remote.buying import try_briefly
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import ZERO
 from signoff_shared.orders import Terms
 
 # ParlayX takes a signature for 30 s either way, so it records an order within this of its sending, or never.
@@ -104,7 +103,9 @@ class Sender:
                     return answer
         if reply.status == "REJECTED":
             return Refused(Code.VENUE_REFUSED, "The exchange rejected the order.")
-        return Accepted(_as_open(prepared, ref, Terms.model_validate_json(payload["terms"])))
+        # It counts as open, and so is watched and can be cancelled, until a read says more.
+        terms, at_ns = Terms.model_validate_json(payload["terms"]), prepared.prepared_at_ns
+        return Accepted(VenueOrder.placed(terms, ref, prepared.identity, prepared.market_ref, at_ns))
 
     async def find(self, prepared: Prepared) -> Accepted | Refused | None:
         send = self._notebook.send(prepared.identity)
@@ -167,16 +168,3 @@ class Sender:
             with suppress(Refusal):
                 self._notebook.end_send(prepared.identity, None)
         return answer
-
-
-def _as_open(prepared: Prepared, ref: str, terms: Terms) -> VenueOrder:
-    """It counts as open, and so is watched and can be cancelled, until a read says more."""
-    return VenueOrder(
-        ref=ref,
-        identity=prepared.identity,
-        market_ref=prepared.market_ref,
-        **terms.model_dump(include={"side", "action", "limit_price", "tif", "count"}),
-        filled_count=ZERO,
-        status="open",
-        created_at_ns=prepared.prepared_at_ns,
-    )

@@ -119,15 +119,12 @@ class ParlayXKalshi(ParlayX):
         return await self._history.order_of(row_of(reply.order))
 
     async def queue_positions(self, market_refs: list[str]) -> dict[str, Decimal]:
-        ahead, page_token = {}, None
-        while True:
-            with self._api.refusing():
-                page = await self._api.sdk.kalshi.list_order_queue_positions(page_token=page_token)
-            for each in page.positions:
-                if each.queue_position is not None:
-                    ahead[str(each.order_id)] = Decimal(each.queue_position)
-            if not (page_token := page.next_page_token):
-                return ahead
+        return {
+            str(each.order_id): Decimal(each.queue_position)
+            async for page in self._api.pages(self._api.sdk.kalshi.list_order_queue_positions)
+            for each in page.positions
+            if each.queue_position is not None
+        }
 
 
 def _protection(settings: ParlayXSettings) -> str:

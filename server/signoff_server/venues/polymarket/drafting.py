@@ -15,7 +15,7 @@ from signoff_server.venues.remote.buying import held_to_count
 from signoff_shared.clock import MILLISECOND_NS, SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import MICRO, ONE, ZERO, usd
+from signoff_shared.money import MICRO, ONE, usd
 from signoff_shared.orders import Terms
 
 _DIES_EARLY_S = 60  # the venue ends an order this long before its `expiration`
@@ -73,19 +73,7 @@ def draft_order(
         "orderType": {"ioc": "FAK", "fok": "FOK", "gtc": "GTD" if expiration_s else "GTC"}[terms.tif],
         "deferExec": False,
     }
-    order = VenueOrder(
-        ref=order_hash,
-        identity=order_hash,
-        market_ref=market.ref,
-        side=terms.side,
-        action=terms.action,
-        limit_price=terms.limit_price,
-        tif=terms.tif,
-        count=shares,
-        filled_count=ZERO,
-        status="open",
-        created_at_ns=now_ns,
-    )
+    order = VenueOrder.placed(terms, order_hash, order_hash, market.ref, now_ns)
     body |= {"postOnly": True} if terms.post_only else {}
     return Draft(body=body, order=order, cancels_rest=terms.tif != asked_tif)
 

@@ -1,26 +1,24 @@
 """Polymarket's hosts, each with its rate limit, and how their answers become rows."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from functools import cache
+from operator import itemgetter
 from typing import Any, TypeVar
 
 import httpx
-from pydantic import TypeAdapter, ValidationError
 
 from signoff_server.venues.polymarket.rows import DataPage, TokenFact
 from signoff_server.venues.polymarket.settings import PolymarketSettings
 from signoff_server.venues.protocol import Refused, Unknown
 from signoff_server.venues.remote.throttle import Throttle
-from signoff_server.venues.remote.wire import Wire, body_of
+from signoff_server.venues.remote.wire import Wire, body_of, pages
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal, explain_invalid
+from signoff_shared.errors import Refusal
 
 T = TypeVar("T")
 Params = Mapping[str, Any]
 
 _MOST_PAGES, _TOKENS_PER_CALL = 200, 50
 NOT_THERE = (httpx.codes.BAD_REQUEST, httpx.codes.NOT_FOUND)
-_adapter_for: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class Host:
@@ -38,12 +36,7 @@ class Host:
     def parse(self, kind: type[T], response: httpx.Response) -> T:
         if not response.is_success:
             raise Refusal(Code.VENUE_UNAVAILABLE, self.complaint(response))
-        try:
-            parsed: T = _adapter_for(kind).validate_python(body_of(response))
-        except ValidationError as error:
-            cause = f"The answer of {self.name} could not be read: {explain_invalid(error.errors())}"
-            raise Refusal(Code.VENUE_UNAVAILABLE, self.wire.quote(cause)) from None
-        return parsed
+        return self.wire.parse(kind, response)
 
     def complaint(self, response: httpx.Response) -> str:
         said = error_in(response)
@@ -86,15 +79,9 @@ class Hosts:
 
 
 async def every_page(read: Callable[[str | None], Awaitable[tuple[list[T], str | None]]]) -> list[T]:
-    """All of a list, or a refusal: part of one would pass for the whole."""
-    rows: list[T] = []
-    cursor = None
-    for _ in range(_MOST_PAGES):
-        more, cursor = await read(cursor)
-        rows += more
-        if not cursor:
-            return rows
-    raise Refusal(Code.VENUE_UNAVAILABLE, f"A list at Polymarket did not end within {_MOST_PAGES} pages.")
+    """`read` gives a page's rows and the next cursor."""
+    found = pages("a list at Polymarket", read, itemgetter(1), _MOST_PAGES)
+    return [row async for rows, _ in found for row in rows]
 
 
 def answered(sent: httpx.Response | Refused | Unknown) -> httpx.Response:

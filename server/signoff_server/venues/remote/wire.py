@@ -1,20 +1,23 @@
 """HTTP to a venue. A read is throttled and retried; a write is tried once, and says if it may have left."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping, Sequence
 from decimal import Decimal
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 import httpx
+from pydantic import TypeAdapter, ValidationError
 
 from signoff_server.venues.protocol import Refused, Unknown
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_shared import VERSION
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.http import NEVER_LEFT, HttpClient, why_no_answer
 from signoff_shared.text import clip
 
+T = TypeVar("T")
 # Adds the headers that prove who calls. It runs just before each try, after any wait for the throttle.
 Sign = Callable[[httpx.Request], None]
 
@@ -22,6 +25,7 @@ READ_TRIES = 3
 BACK_OFF_S, MOST_BACK_OFF_S = 0.25, 5.0
 _TIMEOUT = httpx.Timeout(15, connect=4, pool=4)
 _READ_TIMEOUT = httpx.Timeout(4)
+_adapter_for: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def body_of(response: httpx.Response) -> Any:
@@ -30,6 +34,22 @@ def body_of(response: httpx.Response) -> Any:
         return json.loads(response.content, parse_float=Decimal)
     except ValueError:
         return None
+
+
+async def pages(
+    name: str, read: Callable[[Any], Awaitable[T]], cursor_of: Callable[[T], Hashable], most: int = 10_000
+) -> AsyncIterator[T]:
+    """Each page of a list. One that does not end is refused, since a part of it would pass for the whole."""
+    cursor: Hashable = None
+    seen = set()
+    for _ in range(most):
+        yield (page := await read(cursor))
+        if (cursor := cursor_of(page)) in (None, ""):
+            return
+        if cursor in seen:  # a venue may answer a cursor that it cannot use with the first page
+            raise Refusal(Code.VENUE_UNAVAILABLE, f"The pages of {name} go round in a circle.")
+        seen.add(cursor)
+    raise Refusal(Code.VENUE_UNAVAILABLE, f"The pages of {name} did not end within {most:,}.")
 
 
 class Wire:
@@ -87,6 +107,17 @@ class Wire:
             return Refused(Code.NEVER_SENT, f"{self._venue} could not be reached ({self._why(error)}).")
         except httpx.RequestError as error:
             return Unknown(f"The reply from {self._venue} was lost ({self._why(error)}).")
+
+    def parse(self, kind: type[T], response: httpx.Response) -> T:
+        body = body_of(response)
+        try:
+            parsed: T = _adapter_for(kind).validate_python(body)
+        except ValidationError as error:
+            why = "It is not JSON." if body is None else self.quote(explain_invalid(error.errors()[:1]))
+            answer = f"The answer of {self._venue} for {self.quote(response.url.path)}"
+            cause = f"{answer} is not in the form that Signoff knows. {why}"
+            raise Refusal(Code.VENUE_UNAVAILABLE, cause) from None
+        return parsed
 
     def quote(self, text: object) -> str:
         """The venue's own words, short and with no secret that it may have echoed."""

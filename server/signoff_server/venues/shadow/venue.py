@@ -64,7 +64,7 @@ class ShadowVenue(SimulatedVenue):
 
     async def balances(self) -> list[records.Balance]:
         with await self._caught_up() as ledger:
-            return [ledger.balance()]
+            return [ledger.spot_balance()]
 
     async def queue_positions(self, market_refs: list[str]) -> dict[str, Decimal]:
         books = await asyncio.gather(*map(self.book, market_refs))

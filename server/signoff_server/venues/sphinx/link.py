@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+from collections.abc import Awaitable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -18,6 +19,7 @@ from pydantic import BaseModel, ValidationError
 from socksio import SOCKSError
 
 from signoff_server.venues.remote.throttle import Throttle
+from signoff_server.venues.remote.wire import pages
 from signoff_server.venues.sphinx.replies import Failure
 from signoff_server.venues.sphinx.settings import SphinxSettings
 from signoff_shared import VERSION
@@ -79,12 +81,12 @@ class Link:
 
     async def read_pages(self, kind: type[Reply], tool: str, **arguments: Any) -> list[Reply]:
         """Sphinx's lists come whole. One that has a `next_cursor` all the same is followed to its end."""
-        pages = [await self.read(kind, tool, **arguments)]
-        while cursor := getattr(pages[-1], "next_cursor", None):
-            if len(pages) == _MOST_PAGES:
-                raise Refusal(Code.VENUE_UNAVAILABLE, f"Sphinx's {tool} did not end in {_MOST_PAGES} pages.")
-            pages.append(await self.read(kind, tool, **arguments, cursor=cursor))
-        return pages
+
+        def read(cursor: str | None) -> Awaitable[Reply]:
+            return self.read(kind, tool, cursor=cursor, **arguments)
+
+        found = pages(f"Sphinx's {tool}", read, lambda page: getattr(page, "next_cursor", None), _MOST_PAGES)
+        return [page async for page in found]
 
     async def call(self, kind: type[Reply], tool: str, arguments: dict[str, Any], waits_s: float) -> Reply:
         """Once, and without waiting for the throttle. It raises `Declined` or `NoAnswer`."""

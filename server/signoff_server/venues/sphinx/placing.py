@@ -18,7 +18,6 @@ from signoff_server.venues.sphinx.seen_orders import SeenOrders
 from signoff_shared.clock import MINUTE_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import ZERO
 from signoff_shared.orders import OrderStatus, Terms
 
 PLACE_WAITS_S = 18
@@ -83,22 +82,8 @@ class Placing:
             "post_only": terms.post_only or None,
             "stp_qualifier": terms.stp_qualifier,
         }
-        order = VenueOrder(
-            ref="",
-            identity=unique_id,
-            market_ref=market.ref,
-            side=terms.side,
-            action=terms.action,
-            limit_price=terms.limit_price,
-            tif=terms.tif,
-            count=terms.count,
-            filled_count=ZERO,
-            status="open",
-            created_at_ns=now_ns,
-        )
-        prepared = Prepared(
-            unique_id, market.ref, _Draft(fields=fields, order=order).model_dump_json(), now_ns
-        )
+        draft = _Draft(fields=fields, order=VenueOrder.placed(terms, "", unique_id, market.ref, now_ns))
+        prepared = Prepared(unique_id, market.ref, draft.model_dump_json(), now_ns)
         staged = await self.objection() or await self._stage(fields)
         await self._link.throttle.take(urgent=True)
         live = {old: it for old, it in self._staged.items() if now_ns - old.prepared_at_ns < _TOKEN_LIFE_NS}
