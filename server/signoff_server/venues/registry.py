@@ -57,7 +57,7 @@ def connect_remote(name: str, settings: RemoteAccount, home: Path, clock: Clock)
     """The venue's own adapter. It writes no file, so it can be used beside a server that is running."""
     try:
         # An adapter is imported only for an account that has it, since some need an extra.
-        adapter = import_module(f"signoff_server.venues.{settings.venue}.connect")
+        adapter = import_module(f"signoff_server.venues.{settings.venue}.venue")
         connection: Connection = adapter.connect(settings, home, clock)
     except ModuleNotFoundError as error:
         raise Refusal(

@@ -3,8 +3,8 @@
 from contextlib import asynccontextmanager
 from decimal import Decimal
 
-from signoff_server.venues.kalshi.connect import connect
 from signoff_server.venues.kalshi.settings import KalshiSettings
+from signoff_server.venues.kalshi.venue import connect
 from tests.support.rig import ManualClock
 from tests.venues.contract import Harness
 from tests.venues.kalshi.listings import FED

@@ -9,8 +9,8 @@ from starlette.responses import JSONResponse
 
 from signoff_server.core.records import MarketQuery, Position
 from signoff_server.venues.kalshi.api import base_url_of
-from signoff_server.venues.kalshi.connect import connect
 from signoff_server.venues.kalshi.settings import KalshiSettings
+from signoff_server.venues.kalshi.venue import connect
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from tests.support.rig import refused

@@ -7,9 +7,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from pydantic import ValidationError
 
-from signoff_server.venues.nord.connect import connect
-from signoff_server.venues.nord.keys import address_of, read_key
+from signoff_server.venues.nord.sessions import address_of, read_key
 from signoff_server.venues.nord.settings import NordSettings
+from signoff_server.venues.nord.venue import connect
 from signoff_shared.codes import Code
 from tests.support.rig import ManualClock, refused
 from tests.venues.nord.engine import BTC

@@ -171,3 +171,14 @@ async def test_an_answer_in_another_form_is_refused_and_not_read_as_empty(harnes
         with refused(Code.VENUE_UNAVAILABLE) as caught:
             await harness.venue.positions()
         assert "not in the form" in caught.value.cause
+
+
+async def test_a_list_whose_pages_go_round_in_a_circle_is_refused(harness):
+    again = Response('{"items": [], "nextStartInclusive": 7}')
+    harness.nord.overrides[f"/account/{ACCOUNT}/history/funding"] = again
+    with refused(Code.VENUE_UNAVAILABLE) as caught:
+        await harness.venue.payments(0)
+    assert "circle" in caught.value.cause
+
+    del harness.nord.overrides[f"/account/{ACCOUNT}/history/funding"]
+    assert await harness.venue.payments(0) == []

@@ -2,8 +2,8 @@ from decimal import Decimal
 
 from signoff_server.core.market import Quote
 from signoff_server.core.records import MarketQuery
-from signoff_server.venues.polymarket.connect import connect
 from signoff_server.venues.polymarket.settings import PolymarketSettings
+from signoff_server.venues.polymarket.venue import connect
 from signoff_server.venues.protocol import HasAdmission, HasHeartbeat
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code

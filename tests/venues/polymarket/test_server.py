@@ -156,7 +156,7 @@ async def test_a_market_buy_raises_no_alarm_and_settles_while_signoff_is_down(ri
 
 
 async def test_with_the_heartbeat_on_the_venue_cancels_once_signoff_is_gone(tmp_path, monkeypatch):
-    monkeypatch.setattr("signoff_server.venues.polymarket.venue.BEAT_EVERY_S", 0.02)
+    monkeypatch.setattr("signoff_server.venues.polymarket.live.BEAT_EVERY_S", 0.02)
     async with serving(tmp_path / "home", heartbeat=True) as rig:
 
         async def has_beaten():

@@ -20,8 +20,8 @@ from signoff_server.venues.polymarket.signing import (
     Signer,
     exchange_for,
     sign_request,
+    wallets_of,
 )
-from signoff_server.venues.polymarket.wallets import wallets_of
 from signoff_shared.orders import Terms
 from tests.venues.polymarket import proofs
 from tests.venues.polymarket.standin import CREDENTIALS, PRIVATE_KEY, WALLETS

@@ -1,22 +1,24 @@
 """Kalshi behind the venue protocol."""
 
+from pathlib import Path
+
 from signoff_server.core import records
 from signoff_server.core.market import Market
 from signoff_server.core.records import VenueOrder
 from signoff_server.venues.kalshi import replies
-from signoff_server.venues.kalshi.api import Api
-from signoff_server.venues.kalshi.batches import Batches
-from signoff_server.venues.kalshi.cash import Cash
+from signoff_server.venues.kalshi.api import Api, base_url_of
+from signoff_server.venues.kalshi.cash import Cash, Payments
 from signoff_server.venues.kalshi.catalogue import Catalogue
 from signoff_server.venues.kalshi.checkup import checkup, troubles
-from signoff_server.venues.kalshi.orders import Orders
-from signoff_server.venues.kalshi.payments import Payments
+from signoff_server.venues.kalshi.orders import Batches, Orders
 from signoff_server.venues.kalshi.placing import Placing, unsupported
 from signoff_server.venues.kalshi.portfolio import Portfolio, min_ts
 from signoff_server.venues.kalshi.prices import Prices
 from signoff_server.venues.kalshi.search import Search
 from signoff_server.venues.kalshi.settings import KalshiSettings
-from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown
+from signoff_server.venues.kalshi.signing import load_key
+from signoff_server.venues.protocol import Accepted, Capabilities, Connection, Prepared, Refused, Unknown
+from signoff_server.venues.remote.settings import fingerprint
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.finding import Finding
@@ -120,3 +122,17 @@ class KalshiVenue:
                 f" Another {usd(total_usd - on_shard_usd)} is on other shards; the operator can move it."
             )
         return Refused(Code.INSUFFICIENT_BALANCE, reason)
+
+
+def connect(settings: KalshiSettings, home: Path, clock: Clock) -> Connection:
+    """A paper account loads no key even if it names one, so nothing that it does can reach real money."""
+    key = None if settings.environment == "paper" else load_key(settings, home, clock)
+    identity = (settings.environment, base_url_of(settings), key and key.key_id, settings.subaccount)
+    return Connection(
+        venue=KalshiVenue(Api(settings, key, clock), settings, clock),
+        venue_name="kalshi",
+        mode=settings.environment,
+        can_trade=settings.trading and key is not None,
+        fingerprint=fingerprint("kalshi", *identity),
+        exchanges=("kalshi",),
+    )

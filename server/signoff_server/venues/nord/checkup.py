@@ -2,9 +2,8 @@
 
 from signoff_server.core.records import Session
 from signoff_server.venues.nord.api import Api
-from signoff_server.venues.nord.keys import address_of
 from signoff_server.venues.nord.rows import User
-from signoff_server.venues.nord.sessions import Sessions
+from signoff_server.venues.nord.sessions import Sessions, address_of
 from signoff_shared.clock import HOUR_NS, SECOND_NS, Clock, span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

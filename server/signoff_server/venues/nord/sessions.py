@@ -1,8 +1,10 @@
-"""The session that signs orders and cancels: one that the user opened, or one that Signoff keeps open."""
+"""Solana keys, and the session that signs orders and cancels: the user's, or one that Signoff keeps open."""
 
 import asyncio
+import json
 from dataclasses import dataclass
 
+from base58 import b58decode, b58encode
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
@@ -10,7 +12,6 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from signoff_server.core.records import Session
 from signoff_server.venues.nord.api import Api
 from signoff_server.venues.nord.errors import failure_of
-from signoff_server.venues.nord.keys import address_of
 from signoff_server.venues.nord.rows import User
 from signoff_shared.clock import SECOND_NS, ns_of
 from signoff_shared.codes import Code
@@ -18,6 +19,27 @@ from signoff_shared.errors import Refusal
 
 KEY_EVERY_S = 12 * 3600
 SESSION_LIFE_S = 24 * 3600  # from the start of its key's turn
+
+
+def address_of(key: Ed25519PrivateKey) -> str:
+    return b58encode(key.public_key().public_bytes_raw()).decode()
+
+
+def read_key(name: str, text: str) -> Ed25519PrivateKey:
+    """As wallets and `solana-keygen` write it: the seed, then the public key, which shows a mistyped one."""
+    try:
+        pair = bytes(json.loads(text)) if text.startswith("[") else b58decode(text)
+        key = Ed25519PrivateKey.from_private_bytes(pair[:32])
+        if key.public_key().public_bytes_raw() == pair[32:]:
+            return key
+    except (ValueError, TypeError):
+        pass  # its message could quote the key
+    raise Refusal(
+        Code.BAD_SETUP,
+        f"{name} is not a Solana keypair.",
+        hint="Give solana-keygen's JSON list of 64 numbers, or the base58 private key that a wallet exports. "
+        "An address or a recovery phrase will not do.",
+    )
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Placing an order once, finding out what became of it, and cancelling it."""
+"""Checking an order, placing it once, finding out what became of it, and cancelling it."""
 
 import asyncio
 from contextlib import suppress
@@ -8,9 +8,10 @@ from typing import Any
 
 from signoff_server.core.market import Market
 from signoff_server.core.records import VenueOrder
-from signoff_server.venues.nord import admission, errors, messages
+from signoff_server.core.valuation import through
+from signoff_server.venues.nord import errors, messages
 from signoff_server.venues.nord.api import Api
-from signoff_server.venues.nord.catalogue import Catalogue
+from signoff_server.venues.nord.catalogue import MOST_TICKS, Catalogue
 from signoff_server.venues.nord.fills import Fills
 from signoff_server.venues.nord.log import ActionLog
 from signoff_server.venues.nord.orders import Orders, as_sent, has_rested
@@ -21,9 +22,50 @@ from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.model import View
+from signoff_shared.money import usd_price
 from signoff_shared.orders import Terms
 
+NO_RFQ = "Signoff cannot place an RFQ order on Nord: the field numbers of that action are not known to it."
 _CLIENT_IDS = 2**63
+
+
+def scaled(amount: Decimal, step: Decimal) -> int | None:
+    """In whole steps. Nord reads zero as no limit at all, so nothing is ever rounded."""
+    steps = amount / step
+    return int(steps) if steps == int(steps) and 0 < steps <= MOST_TICKS else None
+
+
+async def objection(catalogue: Catalogue, orders: Orders, market: Market, terms: Terms) -> Refused | None:
+    if market.is_rfq:
+        return Refused(Code.NOT_SUPPORTED, NO_RFQ)
+    if market.state != "trading":
+        return Refused(Code.MARKET_CLOSED, "The market is not trading.")
+    if terms.side != "yes" or scaled(terms.limit_price, market.prices[0].tick) is None:
+        return Refused(Code.INVALID_PRICE, "The price is not a positive, whole number of the market's ticks.")
+    if scaled(terms.count, market.count_step) is None:
+        return Refused(Code.INVALID_COUNT, "The size is not a positive, whole number of the market's steps.")
+    return await _self_trade(catalogue, orders, market, terms)
+
+
+async def _self_trade(catalogue: Catalogue, orders: Orders, market: Market, terms: Terms) -> Refused | None:
+    """Nord's own prevention cannot be asked for, since its field number is not known either."""
+    within_reach = [
+        order.limit_price
+        for order in await orders.open()
+        if order.market_ref == market.ref
+        and order.action != terms.action
+        and through(terms, order.limit_price) >= 0
+    ]
+    if not within_reach:
+        return None
+    own_price = max(within_reach, key=lambda price: through(terms, price))
+    facing = (await catalogue.book(market.ref)).facing(terms.side, terms.action)
+    better = [level for level in facing if through(terms, level.price) > through(terms, own_price)]
+    if sum(level.count for level in better) >= terms.count:
+        return None
+    return Refused(
+        Code.SELF_TRADE, f"It could meet this account's own resting order at {usd_price(own_price)}."
+    )
 
 
 class _Draft(View):
@@ -55,7 +97,7 @@ class Trading:
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
         api = self._api
         refused, timestamp_s, after_id = await asyncio.gather(
-            admission.objection(self._catalogue, self._orders, market, terms),
+            objection(self._catalogue, self._orders, market, terms),
             api.timestamp_s(),
             api.last_action_id(),
         )
@@ -69,8 +111,8 @@ class Trading:
             "side": messages.SIDES[terms.action],
             "fill_mode": messages.POST_ONLY if terms.post_only else messages.FILL_MODES[terms.tif],
             "is_reduce_only": terms.reduce_only,
-            "price": admission.scaled(terms.limit_price, market.prices[0].tick),
-            "size": admission.scaled(terms.count, market.count_step),
+            "price": scaled(terms.limit_price, market.prices[0].tick),
+            "size": scaled(terms.count, market.count_step),
             "client_order_id": client_order_id,
             "sender_account_id": api.account_id,  # if it is left out, Nord takes the wallet's first account
         }

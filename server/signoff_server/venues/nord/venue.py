@@ -1,9 +1,10 @@
 """Nord behind the venue protocol. It reports no equity, so it has a `Statement` and no `MarginState`."""
 
+from pathlib import Path
+
 from signoff_server.core import records
 from signoff_server.core.market import Market
 from signoff_server.core.records import VenueOrder
-from signoff_server.venues.nord import admission
 from signoff_server.venues.nord.api import Api
 from signoff_server.venues.nord.catalogue import Catalogue
 from signoff_server.venues.nord.checkup import checkup
@@ -12,10 +13,12 @@ from signoff_server.venues.nord.log import ActionLog
 from signoff_server.venues.nord.orders import Orders
 from signoff_server.venues.nord.payments import Payments
 from signoff_server.venues.nord.rows import AccountRow, Perp
-from signoff_server.venues.nord.sessions import Keys, Sessions
-from signoff_server.venues.nord.trading import Trading
-from signoff_server.venues.protocol import Capabilities, Prepared, Refused
+from signoff_server.venues.nord.sessions import Keys, Sessions, address_of, read_key
+from signoff_server.venues.nord.settings import NordSettings
+from signoff_server.venues.nord.trading import Trading, objection
+from signoff_server.venues.protocol import Capabilities, Connection, Prepared, Refused
 from signoff_server.venues.remote.lenient import OddPositions
+from signoff_server.venues.remote.settings import fingerprint
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -24,6 +27,7 @@ from signoff_shared.money import MICRO, ZERO
 from signoff_shared.orders import Terms
 
 STALLED_AFTER_S = 60
+HOSTS = {"demo": "https://zo-devnet.n1.xyz", "live": "https://zo-mainnet.n1.xyz"}
 
 
 class Nord:
@@ -102,7 +106,7 @@ class Nord:
     async def would_refuse(self, market: Market, terms: Terms) -> Refused | None:
         """Margin is left to Nord."""
         refused = self._odd_positions.objection(market.kind, terms)
-        if refused := refused or await admission.objection(self._catalogue, self._orders, market, terms):
+        if refused := refused or await objection(self._catalogue, self._orders, market, terms):
             return refused
         problem = (await self.session()).problem
         return Refused(Code.VENUE_REFUSED, problem) if problem else None
@@ -121,3 +125,19 @@ class Nord:
 def _held(account: AccountRow) -> dict[str, Perp]:
     """A market with only open orders is listed too, with no `perp` or an empty one."""
     return {str(row.market_id): row.perp for row in account.positions if row.perp and row.perp.base_size}
+
+
+def connect(settings: NordSettings, home: Path, clock: Clock) -> Connection:
+    wallet = (
+        read_key("The wallet key", settings.secret("wallet_key", home)) if settings.has_wallet_key else None
+    )
+    session = (
+        read_key("The session key", settings.secret("session_key", home))
+        if settings.has_session_key
+        else None
+    )
+    url, key = settings.base_url or HOSTS[settings.environment], wallet or session
+    api = Api(url, settings.account_id, settings.requests_per_s)
+    identity = fingerprint("nord", settings.environment, url, settings.account_id, key and address_of(key))
+    venue = Nord(api, Keys(settings.environment, wallet, session), clock)
+    return Connection(venue, "nord", settings.environment, settings.trading, identity)

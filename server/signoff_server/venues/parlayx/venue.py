@@ -1,6 +1,8 @@
 """One exchange, reached through ParlayX."""
 
+import re
 from decimal import Decimal
+from pathlib import Path
 
 from parlayx import DecreaseKalshiOrderRequest, RequestError
 from pydantic import ValidationError
@@ -17,13 +19,16 @@ from signoff_server.venues.parlayx.notebook import Notebook
 from signoff_server.venues.parlayx.rows import row_of
 from signoff_server.venues.parlayx.sending import Sender
 from signoff_server.venues.parlayx.settings import ParlayXSettings
-from signoff_server.venues.protocol import Capabilities, Prepared, Refused
+from signoff_server.venues.protocol import Capabilities, Connection, Prepared, Refused
+from signoff_server.venues.remote.settings import fingerprint
 from signoff_shared.clock import SECOND_NS, Clock, span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
 from signoff_shared.money import CENT, ZERO, plain
 from signoff_shared.orders import Terms
+
+_HOST = "https://api.parlayx.com"
 
 
 class ParlayX:
@@ -132,3 +137,16 @@ def _protection(settings: ParlayXSettings) -> str:
         return "Nothing guards them. ParlayX has no dead-man, so orders keep resting while Signoff is down."
     who = "ParlayX" if settings.exchange == "prophetx" else "The exchange"
     return f"{who} cancels each resting order {span(settings.order_expiry_s * SECOND_NS)} after it is placed."
+
+
+def connect(settings: ParlayXSettings, home: Path, clock: Clock) -> Connection:
+    seed = settings.secret("private_key", home).lower().removeprefix("0x")
+    if not re.fullmatch("[0-9a-f]{64}", seed):
+        hint = "Save only the key's seed there, as ParlayX showed it."
+        raise Refusal(Code.BAD_SETUP, "The private key is not 64 hex digits.", hint=hint)
+    base_url, exchange = settings.base_url or _HOST, settings.exchange
+    identity = fingerprint("parlayx", exchange, base_url, settings.key_id)
+    notebook = Notebook(home / f"parlayx-{exchange}-{identity[:8]}.db")
+    kind = ParlayXKalshi if exchange == "kalshi" else ParlayX
+    venue = kind(settings, Api(settings, base_url, seed), notebook, clock)
+    return Connection(venue, "parlayx", "live", settings.trading, identity, exchanges=(exchange,))

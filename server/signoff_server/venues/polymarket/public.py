@@ -19,11 +19,11 @@ from signoff_server.core.records import (
     VenueStatus,
 )
 from signoff_server.venues.polymarket.catalogue import Catalogue
-from signoff_server.venues.polymarket.checkup import check_public
 from signoff_server.venues.polymarket.hosts import Hosts, answered, error_in
 from signoff_server.venues.polymarket.listing import Listing
 from signoff_server.venues.polymarket.rows import BookLevel, ClobBook, DataPage, PricePoint, PublicTrade
 from signoff_server.venues.protocol import Capabilities, bad_cursor
+from signoff_server.venues.remote.checkup import clock_skew, tried
 from signoff_server.venues.remote.lenient import Rows
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
@@ -37,6 +37,7 @@ _POINT_EVERY_S: dict[Resolution, int] = {"1m": 60, "5m": 60, "15m": 300, "1h": 3
 _LONGEST_WINDOW_S = 15 * 86400
 _SEQS_PER_S = 10_000
 _MADE_UP_PRICE = Decimal("0.5")  # what Polymarket gives for a market that has never traded
+CHECK_NETWORK = "Check this machine's network, and any address that config.toml gives for the account."
 
 
 class PublicReads:
@@ -139,10 +140,20 @@ class PublicReads:
         return VenueStatus(failing=[])
 
     async def checkup(self) -> list[Finding]:
-        return await check_public(self._hosts, self._catalogue, self._clock)
+        checks = {"clock": self._check_clock(), "markets": self._check_markets()}
+        return await asyncio.gather(*(tried(name, check, CHECK_NETWORK) for name, check in checks.items()))
 
     async def close(self) -> None:
         await self._hosts.close()
+
+    async def _check_clock(self) -> Finding:
+        theirs_s = await self._hosts.clob.get(int, "/time")
+        fix = "Turn on automatic time. Requests and expiries are signed with this clock."
+        return clock_skew("Polymarket", self._clock() // SECOND_NS - theirs_s, fix)
+
+    async def _check_markets(self) -> Finding:
+        await self._catalogue.page(MarketQuery(limit=1))
+        return Finding.ok("markets", "They can be listed.")
 
 
 def _book_of(row: ClobBook, listing: Listing, as_of_ns: int) -> Book:

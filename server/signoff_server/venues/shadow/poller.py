@@ -7,8 +7,8 @@ from weakref import WeakValueDictionary
 
 from signoff_server.core.records import Trade
 from signoff_server.venues.protocol import HasTrades, Venue
+from signoff_server.venues.shadow.ledger import Storage
 from signoff_server.venues.shadow.matching import Snapshot, follow, tape_needed_after_ns
-from signoff_server.venues.shadow.storage import Storage
 from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

@@ -11,10 +11,9 @@ from signoff_server.core.market import Book, Market
 from signoff_server.core.records import VenueOrder
 from signoff_server.venues.paper.simulated import SimulatedVenue
 from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown, Venue
-from signoff_server.venues.shadow import admission, matching
-from signoff_server.venues.shadow.ledger import Ledger
+from signoff_server.venues.shadow import matching
+from signoff_server.venues.shadow.ledger import Ledger, Storage
 from signoff_server.venues.shadow.poller import Poller
-from signoff_server.venues.shadow.storage import Storage
 from signoff_shared.clock import SECOND_NS, Clock, span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -78,7 +77,7 @@ class ShadowVenue(SimulatedVenue):
     async def would_refuse(self, market: Market, terms: Terms) -> Refused | None:
         book = await self._public.book(market.ref) if market.state == "trading" else None
         with self._open() as ledger:
-            return admission.refusal(ledger, market, book, terms)
+            return matching.refusal(ledger, market, book, terms)
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
         now_ns = self._clock()
@@ -96,7 +95,7 @@ class ShadowVenue(SimulatedVenue):
                 async with self._poller.fresh(prepared.market_ref) as seen:
                     with self._open() as ledger:
                         order = ledger.new_order(replace(prepared, market_ref=seen.market.ref))
-                        refused = admission.refusal(ledger, seen.market, seen.book, order.terms)
+                        refused = matching.refusal(ledger, seen.market, seen.book, order.terms)
                         if seen.book and not refused:
                             matching.execute(ledger, seen.market, seen.book, order)
                         return ledger.answer(order, refused)

@@ -1,8 +1,12 @@
 """How orders stand. Sphinx has no look-up for one, so that is put together from its open orders and fills."""
 
+import logging
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
 
 from signoff_server.core.records import VenueOrder
 from signoff_server.venues.remote.lenient import OddRow
@@ -10,14 +14,50 @@ from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue
 from signoff_server.venues.sphinx.link import Declined, Link
 from signoff_server.venues.sphinx.portfolio import Portfolio
-from signoff_server.venues.sphinx.seen_orders import SeenOrders
 from signoff_shared.clock import DAY_NS, MINUTE_NS, SECOND_NS, Clock
+from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.files import write_private
 from signoff_shared.money import ZERO
 
+log = logging.getLogger(__name__)
+
+_ENDED_KEPT = 200
+_ORDERS = TypeAdapter(list[VenueOrder])
 # Sphinx gives no bound. While reads lag, an order that is new, or has just filled, looks cancelled.
 READ_LAG_NS = 10 * SECOND_NS
 _CLOCKS_DIFFER_NS = 5 * MINUTE_NS
+
+
+class SeenOrders:
+    """Kept in a file, since Sphinx lists only the orders that rest, and only what is left of each."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            orders = _ORDERS.validate_json(path.read_bytes()) if path.exists() else []
+        except (OSError, ValidationError) as error:
+            why = error.strerror if isinstance(error, OSError) else "it is damaged"
+            hint = "Move it away. Orders that still rest at Sphinx will be found again."
+            raise Refusal(Code.BAD_SETUP, f"{path} cannot be read: {why}.", hint=hint) from None
+        self._orders = {order.ref: order for order in orders}
+
+    def get(self, order_ref: str) -> VenueOrder | None:
+        return self._orders.get(order_ref)
+
+    def keep(self, *orders: VenueOrder) -> None:
+        """A full disk must not lose a reply or stop a cancel, so memory comes first."""
+        if not (changed := [order for order in orders if order != self.get(order.ref)]):
+            return
+        for order in changed:
+            self._orders.pop(order.ref, None)
+            self._orders[order.ref] = order
+        for ref in [ref for ref, order in self._orders.items() if order.status != "open"][:-_ENDED_KEPT]:
+            del self._orders[ref]
+        try:
+            write_private(self._path, _ORDERS.dump_json(list(self._orders.values())).decode())
+        except OSError as error:
+            log.warning("%s cannot be written: %s", self._path, error.strerror)
 
 
 class Orders:

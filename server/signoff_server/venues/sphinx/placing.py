@@ -13,8 +13,8 @@ from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue, instrument_id
 from signoff_server.venues.sphinx.link import Declined, Link, NoAnswer
+from signoff_server.venues.sphinx.orders import SeenOrders
 from signoff_server.venues.sphinx.portfolio import MARGIN, SPOT
-from signoff_server.venues.sphinx.seen_orders import SeenOrders
 from signoff_shared.clock import MINUTE_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

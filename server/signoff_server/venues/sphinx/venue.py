@@ -1,18 +1,19 @@
 """Sphinx behind the venue protocol: its reads, with orders and the dead-man."""
 
 from dataclasses import replace
+from pathlib import Path
 
 from signoff_server.core.market import Market
 from signoff_server.core.records import VenueOrder, VenueStatus
-from signoff_server.venues.protocol import Capabilities, Prepared, Refused
+from signoff_server.venues.protocol import Capabilities, Connection, Prepared, Refused
+from signoff_server.venues.remote.settings import fingerprint
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue
 from signoff_server.venues.sphinx.checkup import Checkup
 from signoff_server.venues.sphinx.link import Link
-from signoff_server.venues.sphinx.orders import READ_LAG_NS, Orders
+from signoff_server.venues.sphinx.orders import READ_LAG_NS, Orders, SeenOrders
 from signoff_server.venues.sphinx.placing import Placing
 from signoff_server.venues.sphinx.portfolio import Portfolio
-from signoff_server.venues.sphinx.seen_orders import SeenOrders
 from signoff_server.venues.sphinx.settings import SphinxSettings
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
@@ -72,3 +73,20 @@ class SphinxVenue(Portfolio):
     async def close(self) -> None:
         """The dead-man stays armed, which is what it is for."""
         await self._link.close()
+
+
+def connect(settings: SphinxSettings, home: Path, clock: Clock) -> Connection:
+    credential = settings.secret("credential", home) if settings.has_credential else None
+    if credential and settings.base_url and not (credential.isascii() and credential.isprintable()):
+        cause = "The credential is not one line of ASCII, so it cannot be sent in a header."
+        raise Refusal(Code.BAD_SETUP, cause, hint="Keep only the credential in its file.")
+    server = ("sphinx", settings.environment, settings.base_url, settings.command)
+    # Named for where the credential is kept, so that replacing it there forgets no order.
+    file_name = f"sphinx-{fingerprint(*server, settings.credential_file, settings.credential_env)[:12]}.json"
+    return Connection(
+        venue=SphinxVenue(Link(settings, credential, home), SeenOrders(home / file_name), settings, clock),
+        venue_name="sphinx",
+        mode=settings.environment,
+        can_trade=settings.trading,
+        fingerprint=fingerprint(*server, credential),
+    )
