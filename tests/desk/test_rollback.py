@@ -10,6 +10,7 @@ from sqlalchemy import make_url
 
 from signoff_server.core.identity import has_terms
 from signoff_server.core.records import VenueOrder
+from signoff_server.desk.approval import decide
 from signoff_server.desk.approval.submit import Submission
 from signoff_server.desk.execution import dispatch
 from signoff_server.desk.posttrade import rollback
@@ -20,7 +21,7 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Terms
 from tests.support.faults import trade_outside
-from tests.support.rig import refused
+from tests.support.rig import eventually, refused
 from tests.support.stores import POSTGRES, run_as_admin
 
 
@@ -40,7 +41,7 @@ async def snapshot(rig):
         await rig.stop()
         file.write_bytes(content)
         rig.clock.advance(after_s)
-        await rig.start()
+        await rig.start(is_sudden=True)
 
     return roll_back
 
@@ -131,6 +132,31 @@ async def test_a_lost_order_that_shows_too_late_for_the_first_look_takes_its_fil
 
     [position] = (await rig.operator.overview()).positions
     assert [(holder.agent, holder.count) for holder in position.holders] == [("scout", 10)]
+
+
+@pytest.mark.parametrize("was_sent", [True, False])
+async def test_a_request_from_before_the_start_waits_out_the_read_lag_however_the_clock_is_set(
+    rig, monkeypatch, was_sent
+):
+    request = await (await rig.add_agent()).place(10)
+    roll_back = await snapshot(rig)
+    if was_sent:
+        await rig.approve(request)
+    lagging = replace(rig.venue.capabilities, read_lag_ns=10 * SECOND_NS)
+    monkeypatch.setattr(type(rig.venue), "capabilities", lagging)
+    monkeypatch.setattr(decide, "OUTCOME_WAIT_S", 0.05)
+    uptime_s = 0
+    rig.clock.uptime_ns = lambda: uptime_s * SECOND_NS
+    with monkeypatch.context() as patch:
+        patch.setattr(rollback, "_orders_since", AsyncMock(return_value=[]))
+        await roll_back()
+        rig.clock.advance(20)
+        assert (await rig.approve(request)).state == "approved"
+
+    uptime_s = 10
+    rig.clock.advance(10)
+    await eventually(lambda: rig.journal("request.accepted"))
+    assert ((await rig.read(request)).outcome, len(rig.received())) == ("10 filled", 1)
 
 
 async def test_each_order_of_a_batch_is_found(rig):

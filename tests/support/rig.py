@@ -24,7 +24,7 @@ from signoff_server.entry import create_home
 from signoff_server.listening import Address
 from signoff_server.venues.paper import received_orders
 from signoff_shared.api.actions import AddAgent, AddOperator, Approve, MovePrice, SetFault, SetLimits
-from signoff_shared.clock import SECOND_NS
+from signoff_shared.clock import MINUTE_NS, SECOND_NS
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
 from signoff_shared.policy import AgentPolicy
@@ -80,13 +80,14 @@ class Rig:
         for client in self._clients:
             await client.close()
 
-    async def start(self):
-        """After a stop, it comes back on the same port."""
+    async def start(self, *, is_sudden=False):
+        """After a stop, it comes back on the same port. Unless `is_sudden`, no read lag is waited out."""
         started = asyncio.get_running_loop().create_future()
         port = int(self.url.rpartition(":")[2]) if self.url else 0
 
         async def serve():  # in one task, since the MCP library must be left where it was entered
             async with running(self.home, Address(port=port), self.clock) as server:
+                server.desk.store.clock.opened_at_ns -= 0 if is_sudden else MINUTE_NS
                 started.set_result(server)
                 await server.desk.stopping.wait()
 
@@ -129,6 +130,7 @@ class Rig:
             self.desk.timer_bell.ring()
             for account in self.desk.accounts.values():
                 account.reconcile_bell.ring()
+                account.dispatch_bell.ring()
 
     @property
     def venue(self):

@@ -1,5 +1,6 @@
 """A whole home is copied, the server goes on, and the copy is put back. On each venue."""
 
+import asyncio
 from contextlib import AsyncExitStack
 from shutil import copytree, rmtree
 
@@ -7,8 +8,9 @@ import pytest
 import tomli_w
 
 from signoff_shared.api.actions import Resume
+from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
-from tests.support.rig import Rig, refused
+from tests.support.rig import Rig, eventually, refused
 from tests.venues.kalshi import harness as kalshi
 from tests.venues.nord.harness import NordHarness
 from tests.venues.parlayx import harness as parlayx
@@ -16,6 +18,11 @@ from tests.venues.polymarket import harness as polymarket
 from tests.venues.sphinx import harness as sphinx
 
 SHOW_IDS = ("kalshi", "nord", "parlayx kalshi")
+FALL_BEHIND = {
+    "kalshi": lambda venue: setattr(venue.routes, "lag_s", 3),
+    "nord": lambda venue: venue.nord.lag(),
+    "polymarket": lambda venue: venue.world.lag(),
+}
 
 
 async def open_venue(name, stack, folder):
@@ -89,3 +96,42 @@ async def test_nothing_is_sent_twice_and_nothing_lost_is_left_resting(name, tmp_
         assert await venue.received() == 3
         assert (await place_by_rule("new", times=1)).state == "accepted"
         assert await venue.received() == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "fills"), [("kalshi", False), ("nord", True), ("polymarket", False), ("polymarket", True)]
+)
+async def test_a_retry_waits_out_the_read_lag_and_a_new_order_does_not(name, fills, tmp_path):
+    async with AsyncExitStack() as stack:
+        venue, table = await open_venue(name, stack, tmp_path)
+        rig = Rig(tmp_path / "home", tomli_w.dumps({"accounts": {"real": table}}), venue.clock)
+        await stack.enter_async_context(rig)
+        agent, market = await rig.add_agent(approval="auto"), {"symbol": venue.market_ref}
+        price, tif = (venue.crossing_price, venue.crossing_tif) if fills else (venue.resting_price, "gtc")
+
+        def place_once():
+            return agent.place(2 * venue.count, price, tif=tif, client_order_id="once", **market)
+
+        await rig.tick()
+        await rig.stop()
+        copytree(rig.home.path, tmp_path / "copy")
+        await rig.start()
+        FALL_BEHIND[name](venue)
+        assert (await place_once()).state == "accepted"
+        await rig.stop()
+        rmtree(rig.home.path)
+        copytree(tmp_path / "copy", rig.home.path)
+
+        await rig.start(is_sudden=True)
+        await rig.tick()
+        venue.clock.advance(2)
+        retry = asyncio.create_task(place_once())
+        await eventually(lambda: rig.journal("request.approved"))
+        assert (await agent.place(venue.count, venue.resting_price, **market)).state == "accepted"
+        assert await venue.received() == 2
+
+        await venue.catch_up()
+        await rig.tick()  # which takes the lost order for an outside one
+        venue.clock.advance(rig.desk.accounts["real"].capabilities.read_lag_ns / SECOND_NS - 2)
+        assert (await retry).state == ("accepted" if name in SHOW_IDS else "unknown")
+        assert await venue.received() == 2

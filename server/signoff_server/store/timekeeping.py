@@ -44,6 +44,7 @@ class WatchedClock:
         self._booted_at_ns: int | None = None
         self._set_back_ns = 0
         self._heeded_ns = 0  # how much of that the stored deadlines have been moved by
+        self.opened_at_ns = self._steady_ns()
 
     def read(self) -> tuple[int, int]:
         """The time, and how far in all the clock has been set back."""
@@ -57,6 +58,13 @@ class WatchedClock:
                 self._set_back_ns += step_ns
                 self._booted_at_ns -= step_ns
             return now_ns, self._set_back_ns
+
+    def open_for_ns(self) -> int:
+        """How long this process has had the store, however the clock has been set since."""
+        return self._steady_ns() - self.opened_at_ns
+
+    def _steady_ns(self) -> int:
+        return int(self._uptime_ns()) if self._uptime_ns else sum(self.read())
 
     @property
     def has_deadlines_to_move(self) -> bool:

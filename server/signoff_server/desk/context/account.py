@@ -45,6 +45,7 @@ class Clearance:
     counts: list[Decimal]
     decided_at_ns: int
     unique_ids: list[str]
+    is_named: bool  # by its agent, so it may be a retry
 
 
 class Account:

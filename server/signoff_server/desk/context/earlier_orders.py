@@ -29,13 +29,20 @@ class Stray:
 @dataclass
 class Past:
     started_at_ns: int
-    looked_at_ns: int | None = None  # when the last look at the venue began
+    has_looked: bool = False
+    has_seen_all: bool = False  # a look began when the venue's read lag had passed
     # As the store was at the start. Any order that it has lost is later than `since_ns`.
     since_ns: int | None = None
     last_request_id: int = 0
     last_order_id: int = 0
+    fills_since_ns: int = 0
+    fill_refs: set[str] = field(default_factory=set)  # of those booked since then
     strays: dict[str, Stray] = field(default_factory=dict)  # by the venue's ref
     looking: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def may_repeat(self, request_id: int, *, is_named: bool) -> bool:
+        """Whether an earlier server may have sent it. A new request is a retry only by its agent's own id."""
+        return is_named or not self.has_looked or request_id <= self.last_request_id
 
     def has_free_stray(self, now_ns: int) -> bool:
         return any(each.is_free(now_ns) for each in self.strays.values())

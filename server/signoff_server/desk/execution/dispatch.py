@@ -13,8 +13,8 @@ from signoff_server.desk.context.requests import find_request
 from signoff_server.desk.context.views import describe
 from signoff_server.desk.execution.amend import make_way
 from signoff_server.desk.posttrade.order_updates import record_answer
-from signoff_server.desk.posttrade.rollback import look_before_sending
-from signoff_server.desk.posttrade.stray_orders import take_stray, unique_id
+from signoff_server.desk.posttrade.rollback import look_before_sending, must_wait
+from signoff_server.desk.posttrade.stray_orders import is_named, take_stray, unique_id
 from signoff_server.desk.risk.deadman import fire_if_due, silent_agents
 from signoff_server.store.principals import stored_halts
 from signoff_server.store.records import LegRow
@@ -61,15 +61,18 @@ def clear_to_send(
     stored.move(tx, stored.legs, State.APPROVED, actor, summary, data)
     proposal = stored.proposal(tx)
     unique_ids = [unique_id(desk, tx, stored, proposal, index) for index in range(len(counts))]
-    clearance = Clearance(request.id, proposal, counts, tx.now_ns, unique_ids)
+    clearance = Clearance(request.id, proposal, counts, tx.now_ns, unique_ids, is_named(stored))
     tx.after_commit(lambda: account.cleared.append(clearance))
     tx.after_commit(account.dispatch_bell.ring)
 
 
 async def dispatch(desk: Desk, account: Account) -> None:
     await desk.store.first_check()  # after that, the reads and writes of a send meet any damage that matters
-    while account.cleared and not desk.stopping.is_set():
-        clearance = account.cleared.popleft()
+    while not desk.stopping.is_set():
+        clearance = next((each for each in account.cleared if not must_wait(desk, account, each)), None)
+        if clearance is None:
+            return
+        account.cleared.remove(clearance)
         for index in range(len(clearance.counts)):
             try:
                 await _send_leg(desk, account, clearance, index)
@@ -81,7 +84,7 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
     proposed = clearance.proposal.legs[index]
     terms = proposed.terms.with_count(clearance.counts[index])
     try:
-        if await _was_sent_before(desk, account, clearance.request_id, index):
+        if await _was_sent_before(desk, account, clearance, index):
             return
         market = await account.market(proposed.market_ref)
         if terms.good_till_s and terms.good_till_s * SECOND_NS <= desk.clock():
@@ -118,11 +121,11 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
         account.reconcile_bell.ring()
 
 
-async def _was_sent_before(desk: Desk, account: Account, request_id: int, index: int) -> bool:
+async def _was_sent_before(desk: Desk, account: Account, clearance: Clearance, index: int) -> bool:
     """By a store that has since been rolled back. Ordinarily this asks neither the venue nor the store."""
-    await look_before_sending(desk, account, request_id)
+    await look_before_sending(desk, account, clearance.request_id, is_named=clearance.is_named)
     return account.past.has_free_stray(desk.clock()) and await desk.store.write(
-        lambda tx: take_stray(desk, tx, account, find_request(tx, request_id), index)
+        lambda tx: take_stray(desk, tx, account, find_request(tx, clearance.request_id), index)
     )
 
 

@@ -50,6 +50,10 @@ def unique_id(desk: Desk, tx: Tx, stored: StoredRequest, proposal: Proposal, ind
     return identity.unique_id(desk.server_id, request.agent, what)
 
 
+def is_named(stored: StoredRequest) -> bool:
+    return stored.request.client_order_id is not None or any(leg.label is not None for leg in stored.legs)
+
+
 def may_be_signoffs(account: Account, stray: Stray) -> bool:
     shows_id = account.capabilities.shows_client_ids and stray.is_whole
     return not shows_id or identity.number_in(stray.order.identity) is not None
