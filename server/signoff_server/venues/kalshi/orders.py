@@ -11,7 +11,6 @@ import httpx
 from pydantic import BaseModel
 
 from signoff_server.core.records import VenueOrder
-from signoff_server.desk.context.account import or_refusal
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import CALL_TOKENS, CANCEL_TOKENS, ONE_ORDER_TOKENS, Api, segment
 from signoff_server.venues.kalshi.portfolio import wording
@@ -20,7 +19,7 @@ from signoff_server.venues.protocol import CancelAnswer, Refused, Unknown
 from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import MINUTE_NS, Clock, ns_of
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_refusal
 from signoff_shared.orders import OrderStatus, on_side
 from signoff_shared.text import clip
 

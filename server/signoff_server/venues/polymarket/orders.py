@@ -10,7 +10,6 @@ import httpx
 from pydantic import RootModel
 
 from signoff_server.core.records import VenueOrder
-from signoff_server.desk.context.account import or_refusal
 from signoff_server.venues.polymarket.catalogue import Catalogue
 from signoff_server.venues.polymarket.drafting import Draft, draft_order
 from signoff_server.venues.polymarket.fills import read_fills
@@ -24,7 +23,7 @@ from signoff_server.venues.remote.lenient import OrNone
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_shared.clock import HOUR_NS, SECOND_NS, Clock
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_refusal
 from signoff_shared.money import ZERO
 from signoff_shared.orders import Side, Terms, TimeInForce
 
