@@ -87,6 +87,7 @@ class StandIn:
                 (self._past(o) for o in self.history.orders if o.id == id), None
             ),
             "/trades": self._trades,
+            "/tv/history": self._bars,
             "/action/last-executed-id": lambda _: len(self.engine.log) - 1,
             "/action": self._actions,
         }
@@ -280,13 +281,21 @@ class StandIn:
             }
             for trade in self.history.trades
         ]
-        since, until = (
-            datetime.fromisoformat(at) for at in (query["since"], query.get("until", iso(self.clock())))
-        )
+        ends = query.get("since", iso(0)), query.get("until", iso(self.clock()))
+        since, until = map(datetime.fromisoformat, ends)
         rows = [row for row in rows if since <= datetime.fromisoformat(row["time"]) <= until]
-        for role in {"takerId", "makerId"} & set(query):
+        for role in {"takerId", "makerId", "marketId"} & set(query):
             rows = [row for row in rows if row[role] == int(query[role])]
         return _page(query, rows, "tradeId")
+
+    def _bars(self, query):
+        """Made up: each bar opens at 100, and closes at 100 and its number of the day."""
+        bar_s = 86_400 if query["resolution"] == "1D" else 60 * int(query["resolution"])
+        starts = list(range(-(-int(query["from"]) // bar_s) * bar_s, int(query["to"]), bar_s))
+        if not starts or query["symbol"] != "BTCUSD":
+            return {"s": "no_data"}
+        opens, closes = [100.0] * len(starts), [100.0 + at_s % 86_400 // bar_s for at_s in starts]
+        return {"s": "ok", "t": starts, "o": opens, "h": closes, "l": opens, "c": closes, "v": opens}
 
     def _actions(self, query):
         first, last = int(query["from"]) + (not self.is_from_inclusive), int(query["to"])

@@ -160,6 +160,18 @@ class TradeRow(Row):
     maker_fee: Amount | None = None
 
 
+class Bars(Row):
+    """In TradingView's form: a status, and a list each of times, prices and volumes."""
+
+    s: str
+    t: list[int] = []
+    o: list[Amount] = []
+    h: list[Amount] = []
+    l: list[Amount] = []  # noqa: E741
+    c: list[Amount] = []
+    v: list[Amount] | None = None
+
+
 class FundingRow(Row):
     time: AwareDatetime
     funding_pnl: Amount  # negative: the account paid

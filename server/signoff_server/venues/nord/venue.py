@@ -15,6 +15,7 @@ from signoff_server.venues.nord.payments import Payments
 from signoff_server.venues.nord.rows import AccountRow, Perp
 from signoff_server.venues.nord.sessions import Keys, Sessions, address_of, read_key
 from signoff_server.venues.nord.settings import NordSettings
+from signoff_server.venues.nord.tape import Tape
 from signoff_server.venues.nord.trading import Trading, objection
 from signoff_server.venues.protocol import Capabilities, Connection, Prepared, Refused
 from signoff_server.venues.remote.lenient import OddPositions
@@ -44,11 +45,12 @@ class Nord:
         self._sessions, self._odd_positions = Sessions(api, keys), OddPositions("Nord")
         catalogue = self._catalogue = Catalogue(api, clock)
         orders = self._orders = Orders(api, catalogue, log, clock)
-        payments = Payments(api, catalogue, clock)
+        payments, tape = Payments(api, catalogue, clock), Tape(api, catalogue, clock)
         fills = Fills(orders, catalogue, log, payments, clock)
         trading = self._trading = Trading(api, self._sessions, catalogue, log, orders, fills, clock)
 
         self.markets, self.market, self.book = catalogue.markets, catalogue.market, catalogue.book
+        self.trades, self.candles = tape.trades, tape.candles
         self.open_orders, self.unfilled_orders = orders.open, orders.unfilled
         self.fills, self.payments = fills.since, payments.since
         self.send, self.find, self.close = trading.send, trading.find, api.close
