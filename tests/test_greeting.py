@@ -79,7 +79,7 @@ async def test_clients_that_outlive_their_server_tell_another_program_nothing(ri
 async def test_a_relay_works_with_one_greeting_and_learns_no_token(rig):
     async with Relay(rig) as relay, OperatorClient(relay.url, rig.identity.token) as operator:
         token = (await operator.act(AddAgent(name="scout"), rig.key)).token
-        assert await operator.markets()
+        assert (await operator.markets()).markets
         bridge = Server(lambda: relay.url, token)
         assert [await name_of(bridge) for _ in range(3)] == ["scout"] * 3
     assert relay.connections == relay.heard.count(b"GET /greeting ") == 2

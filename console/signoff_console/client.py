@@ -13,12 +13,12 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from signoff_console.greeting import GreetingTransport
 from signoff_shared.api.actions import AnyAction, Outcome, Recover, Statement
+from signoff_shared.api.markets import Chart, ChartSpan, MarketDetail, MarketPage, MarketView, QuoteView
 from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.api.views import (
     Health,
     JournalPage,
-    MarketView,
     OperatorView,
     Overview,
     Point,
@@ -108,8 +108,27 @@ class OperatorClient:
     async def equity(self, account: str) -> list[Point]:
         return await self._get(list[Point], f"/api/v1/accounts/{account}/equity")
 
-    async def markets(self, account: str | None = None, query: str | None = None) -> list[MarketView]:
-        return await self._get(list[MarketView], "/api/v1/markets", account=account, query=query)
+    async def markets(
+        self, account: str | None = None, query: str | None = None, cursor: str | None = None
+    ) -> MarketPage:
+        """A page of one account's open markets: the first account's, unless it is named."""
+        return await self._get(MarketPage, "/api/v1/markets", account=account, query=query, cursor=cursor)
+
+    async def resolve_market(self, typed: str, account: str | None = None) -> MarketView:
+        """By an id, a symbol or a link, on any account unless one is named."""
+        return await self._get(MarketView, "/api/v1/markets/resolve", typed=typed, account=account)
+
+    async def described(self, instrument_ids: Sequence[int]) -> list[MarketView]:
+        return await self._get(list[MarketView], "/api/v1/markets/described", id=list(instrument_ids))
+
+    async def quotes(self, instrument_ids: Sequence[int]) -> dict[int, QuoteView]:
+        return await self._get(dict[int, QuoteView], "/api/v1/markets/quotes", id=list(instrument_ids))
+
+    async def market(self, instrument_id: int) -> MarketDetail:
+        return await self._get(MarketDetail, f"/api/v1/markets/{instrument_id}")
+
+    async def chart(self, instrument_id: int, span: ChartSpan) -> Chart:
+        return await self._get(Chart, f"/api/v1/markets/{instrument_id}/chart", span=span)
 
     async def operators(self) -> list[OperatorView]:
         return await self._get(list[OperatorView], "/api/v1/operators")

@@ -142,8 +142,8 @@ async def test_a_venue_that_is_down_keeps_its_last_figures_and_its_markets(rig):
     overview = await rig.operator.overview()
     assert "down" in overview.accounts[0].problem
     assert (overview.accounts[0].as_of_ns, overview.positions[0].count) == (START_NS, 10)
-    [market] = await rig.operator.markets(query="fed-cut")
-    assert (market.symbol, market.state, market.mark) == ("FED-CUT-1", "unknown", None)
+    [market] = (await rig.operator.markets(query="fed-cut")).markets
+    assert (market.symbol, market.state) == ("FED-CUT-1", "unknown")
 
 
 async def test_an_unknown_order_in_one_market_does_not_hide_a_gap_in_another(rig):

@@ -26,6 +26,8 @@ _COMMANDS = {
     "status": "status.status",
     "doctor": "doctor.doctor",
     "pending": "status.pending",
+    "show": "show.show",
+    "markets": "markets.markets",
     **{name: f"deciding.{name}" for name in ("approve", "reject", "settle", "payout")},
     **{name: f"stopping.{name}" for name in ("halt", "resume", "cancel")},
     "report": "report.report",

@@ -8,6 +8,7 @@ import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from itertools import zip_longest
 
 from pydantic_core import to_jsonable_python
 from rich.cells import cell_len
@@ -62,22 +63,31 @@ def facts(pairs: Mapping[str, str]) -> None:
         say(value, lead=f"  {label:<{width}}  ", hang="    ")
 
 
-def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Columns, right-aligned where the header starts with ">". If they do not fit, a block for each row."""
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]], notes: Sequence[str] = ()) -> None:
+    """Columns, right-aligned where the header starts with ">". If they do not fit, a block for each row.
+
+    A row's note follows its last column, or else has a line of its own.
+    """
     labels = [header.removeprefix(">") for header in headers]
     body = [[visible(cell) for cell in row] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(labels, *body, strict=True)]
-    if sum(widths) + 2 * (len(widths) - 1) > _console().width:
-        for row in body:
-            say(f"{labels[0]} {row[0]}", STRONG)
+    spare = _console().width - sum(widths) - 2 * (len(widths) - 1)
+    if notes and max(cell_len(visible(note)) for note in notes) + 2 <= spare:
+        return table([*headers, ""], [[*row, note] for row, note in zip(body, notes, strict=True)])
+    if spare < 0:
+        for row, note in zip_longest(body, notes, fillvalue=""):
+            say(f"{labels[0]} {row[0]}  {note}", STRONG, hang="  ")
             facts({label: cell for label, cell in zip(labels[1:], row[1:], strict=True) if cell})
-        return
-    for row in (labels, *body):
+        return None
+    for row, note in zip_longest((labels, *body), ("", *notes), fillvalue=""):
         cells = []
         for header, cell, width in zip(headers, row, widths, strict=True):
             gap = " " * (width - cell_len(cell))
             cells.append(gap + cell if header.startswith(">") else cell + gap)
         say("  ".join(cells), QUIET if row is labels else "")
+        if note:
+            say(note, QUIET, lead=" " * (widths[0] + 4))
+    return None
 
 
 def print_json(value: object, *, indent: int | None = 2) -> None:

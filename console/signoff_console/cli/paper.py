@@ -7,15 +7,12 @@ import typer
 
 from signoff_console.cli.arguments import AccountName, AsJson, price
 from signoff_console.cli.connection import OperatorConnection, act, as_operator
-from signoff_console.cli.markets import instrument_id
-from signoff_console.cli.output import EXIT_REFUSED, QUIET, print_json, say, table
+from signoff_console.cli.markets import Words, instrument_id, list_markets
+from signoff_console.cli.output import EXIT_REFUSED, say
 from signoff_console.cli.prompts import agrees
-from signoff_console.cli.ticket import symbol
 from signoff_shared.api.actions import MovePrice, PaperFault, ResetPaper, ResolveEvent, SetFault
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import usd_price
-from signoff_shared.text import clip
 
 app = typer.Typer(help="Rehearse on a paper account, where all is simulated.", no_args_is_help=True)
 
@@ -38,28 +35,10 @@ def _paper_account(connection: OperatorConnection, named: str | None) -> str:
 
 
 @app.command()
-def markets(
-    query: Annotated[str | None, typer.Argument(metavar="[WORDS]", help="Only markets that match.")] = None,
-    account: AccountName = None,
-    as_json: AsJson = False,
-) -> None:
+def markets(words: Words = None, account: AccountName = None, as_json: AsJson = False) -> None:
     """List the markets, with their ids and prices."""
     with as_operator() as connection:
-        found = connection.wait(connection.api.markets(_paper_account(connection, account), query))
-    if as_json:
-        print_json({"markets": found})
-    elif not found:
-        say("No market matches.")
-    else:
-        table(
-            [">id", "symbol", "kind", "state", ">price"],
-            (
-                [str(each.instrument_id), symbol(each), each.kind, clip(each.state, 20), usd_price(each.mark)]
-                for each in found
-            ),
-        )
-        simulated = "Prices are simulated. " if any(each.simulated for each in found) else ""
-        say(f"{simulated}An event's price is that of YES.", QUIET)
+        list_markets(connection, _paper_account(connection, account), words, as_json=as_json)
 
 
 @app.command(context_settings={"ignore_unknown_options": True})  # else -4.25 would be read as an option

@@ -1,4 +1,4 @@
-"""A waiting request as lines of text: what Signoff computed comes first, and the agent's words last."""
+"""A request as lines of text: what Signoff computed comes first, and the agent's words last."""
 
 from decimal import Decimal
 
@@ -83,9 +83,25 @@ def show_ticket(ticket: Ticket) -> None:
     if not ticket.warnings:
         say("No warnings.")
     _show_facts([ticket.record], now_ns)
+    show_rationale(request)
+
+
+def show_request(request: RequestView) -> None:
+    """The terms as they were asked, of a request that no longer has a live ticket."""
+    say(f"#{request.pending_id}  {request.mode.upper()}  {request.state.value}", _mode_style(request.mode))
+    simulated = ", simulated" if any(leg.instrument.simulated for leg in request.legs) else ""
+    say(f"{usd(request.notional_usd)}, by {request.agent} on {request.account}{simulated}")
+    for leg in request.legs:
+        say()
+        say(_headline(leg) + f": {leg.state.value}" * (len(request.legs) > 1), STRONG, hang="  ")
+        say(symbol(leg.instrument), lead="on ")
+        say(clip(leg.instrument.title, _TITLE_CHARS), lead="   ")
+
+
+def show_rationale(request: RequestView, most_chars: int = _RATIONALE_CHARS) -> None:
     if request.rationale:
         say("The agent's own words, unchecked:", QUIET)
-        say(clip(request.rationale, _RATIONALE_CHARS), lead="> ", hang="> ")
+        say(clip(request.rationale, most_chars), lead="> ", hang="> ")
 
 
 def show_stakes(ticket: Ticket) -> None:

@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 from sse_starlette import EventSourceResponse
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -23,13 +23,24 @@ from signoff_server.desk.admin.operators import list_operators
 from signoff_server.desk.context.account import or_none
 from signoff_server.desk.context.auth import authenticate_operator
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.marketdata.markets import browse
+from signoff_server.desk.marketdata import browsing, detail
+from signoff_server.desk.marketdata.resolving import resolve_market
 from signoff_server.desk.queries import history
 from signoff_server.desk.queries.overview import get_overview
+from signoff_server.desk.queries.story import get_story
 from signoff_server.desk.queries.ticket import get_ticket
 from signoff_shared import VERSION
 from signoff_shared.api import views
 from signoff_shared.api.actions import Outcome, Signed
+from signoff_shared.api.markets import (
+    MOST_AT_ONCE,
+    Chart,
+    ChartSpan,
+    MarketDetail,
+    MarketPage,
+    MarketView,
+    QuoteView,
+)
 from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.codes import Code
@@ -60,6 +71,9 @@ PendingId = Annotated[int, Path(gt=0, lt=2**53)]
 Number = Annotated[int, Query(ge=0, lt=2**63)]
 OptionalNumber = Annotated[int | None, Query(ge=0, lt=2**63)]
 Words = Annotated[str, Query(max_length=200)]
+LongText = Annotated[str, Query(max_length=2000)]  # a pasted link, or a venue's cursor
+InstrumentId = Annotated[int, Field(gt=0, lt=2**53)]
+InstrumentIds = Annotated[list[InstrumentId], Query(alias="id", max_length=MOST_AT_ONCE)]
 
 without_token = APIRouter()
 with_token = APIRouter(prefix="/api/v1", dependencies=[Depends(_operator)])
@@ -122,7 +136,7 @@ async def overview(desk: TheDesk, most: Annotated[int | None, Query(ge=0, le=500
 
 @with_token.get("/requests/{pending_id}")
 async def story(desk: TheDesk, pending_id: PendingId) -> views.Story:
-    return await history.get_story(desk, pending_id)
+    return await get_story(desk, pending_id)
 
 
 @with_token.get("/requests/{pending_id}/ticket")
@@ -156,8 +170,36 @@ async def equity(desk: TheDesk, account: str) -> list[views.Point]:
 
 
 @with_token.get("/markets")
-async def markets(desk: TheDesk, account: Words = "", query: Words = "") -> list[views.MarketView]:
-    return await browse(desk, account or None, query or None)
+async def markets(
+    desk: TheDesk, account: Words = "", query: LongText = "", cursor: LongText = ""
+) -> MarketPage:
+    return await browsing.search(desk, account or None, query, cursor or None)
+
+
+@with_token.get("/markets/resolve")
+async def resolve(desk: TheDesk, typed: LongText, account: Words = "") -> MarketView:
+    found = await resolve_market(desk, typed, account or None)
+    return browsing.market_view(found.account, found.instrument, found.account.last_market(found.ref))
+
+
+@with_token.get("/markets/described")
+async def described(desk: TheDesk, ids: InstrumentIds) -> list[MarketView]:
+    return await browsing.describe(desk, ids)
+
+
+@with_token.get("/markets/quotes")
+async def quotes(desk: TheDesk, ids: InstrumentIds) -> dict[int, QuoteView]:
+    return await browsing.quotes(desk, ids)
+
+
+@with_token.get("/markets/{instrument_id}")
+async def market(desk: TheDesk, instrument_id: InstrumentId) -> MarketDetail:
+    return await detail.get_detail(desk, instrument_id)
+
+
+@with_token.get("/markets/{instrument_id}/chart")
+async def chart(desk: TheDesk, instrument_id: InstrumentId, span: ChartSpan) -> Chart:
+    return await detail.get_chart(desk, instrument_id, span)
 
 
 @with_token.get("/operators")

@@ -12,6 +12,10 @@ def instruments_of(tx: Tx, account: str) -> list[InstrumentRow]:
     return tx.all(InstrumentRow, col(InstrumentTable.account) == account)
 
 
+def instruments_by_id(tx: Tx, ids: list[int]) -> list[InstrumentRow]:
+    return tx.all(InstrumentRow, col(InstrumentTable.id).in_(ids))
+
+
 def instruments_by_ref(tx: Tx, account: str, refs: list[str]) -> list[InstrumentRow]:
     return tx.all(InstrumentRow, col(InstrumentTable.account) == account, col(InstrumentTable.ref).in_(refs))
 

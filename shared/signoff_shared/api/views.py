@@ -94,11 +94,6 @@ def _action(action: Action) -> Phrase:
     return Phrase(action.upper(), "good.strong" if action == "buy" else "bad.strong")
 
 
-class MarketView(InstrumentView):
-    state: str
-    mark: Exact | None
-
-
 class OrderWarning(View):
     name: str  # stable; an approval acknowledges it by this
     text: str  # computed by the server, and free of agent and venue text
@@ -325,12 +320,25 @@ class Overview(View):
         ]
 
 
+class Made(View):
+    """By the contracts that a request opened, whoever has since closed them, and by those that it closed."""
+
+    realised_usd: Exact  # before fees
+    fees_usd: Exact  # less rebates
+    held_count: Exact  # of what it opened
+    unrealised_range: Range
+    net_range: Range  # before funding
+
+
 class Story(View):
     """One request, from proposal to fills."""
 
+    now_ns: int
     request: RequestView
+    warned: list[OrderWarning]  # when it was decided or expired
     entries: list[Entry]
     fills: list[FillView]
+    made: Made | None  # None: nothing has filled
 
 
 class JournalPage(View):

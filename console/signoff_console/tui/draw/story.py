@@ -4,10 +4,12 @@ import json
 
 from rich.text import Text
 
+from signoff_console import story as wording
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import BLANK, dotted, fit, heading, labelled, line, worded, wrap
 from signoff_console.tui.draw.ticket import rationale
+from signoff_shared.api.sentences import Fact
 from signoff_shared.api.views import FillView, RequestView, Story
 from signoff_shared.clock import utc
 from signoff_shared.journal import Entry
@@ -38,11 +40,7 @@ _KIND_ROLES = {
 
 def entry_kind(entry: Entry) -> Text:
     role = next((role for role, kinds in _KIND_ROLES.items() if entry.kind in kinds), "muted")
-    return line((entry.kind.removeprefix("request.").replace(".", " ").replace("_", " "), role))
-
-
-def _fill_kind(fill: FillView) -> tuple[str, str]:
-    return (fill.tag, "warn") if fill.tag != "normal" else ("maker" if fill.is_maker else "taker", "muted")
+    return line((wording.step(entry), role))
 
 
 def draw_entry(entry: Entry, width: int) -> list[Text]:
@@ -62,19 +60,12 @@ def draw_entry(entry: Entry, width: int) -> list[Text]:
 
 
 def draw_outcome(request: RequestView, width: int, most_lines: int) -> list[Text]:
-    """What came of it, and the terms as asked."""
+    return _terms_and_facts(request, wording.outcome_facts(request), width, most_lines)
+
+
+def _terms_and_facts(request: RequestView, facts: list[Fact], width: int, most_lines: int) -> list[Text]:
     legs = request.legs
-    reduced = [leg for leg in legs if leg.approved_count not in (None, leg.terms.count)]
-    facts = {
-        "Outcome": words.outcome(request),
-        "Venue": dotted(leg.refusal or "" for leg in legs),
-        "Reduced to": dotted(map(words.leg_trade, reduced)),
-        "Decided by": line(", ".join(request.approved_by) or request.decided_by or ""),
-        "Reason": line(request.reason or "", most_chars=2000),
-    }
-    told = [
-        text for label, fact in facts.items() if fact for text in labelled(label, fact, width, most_lines)
-    ]
+    told = [text for fact in facts for text in labelled(fact.label, worded(fact.sentence), width, most_lines)]
     asked = []
     for leg in legs:
         headline = worded(leg.headline(leg.terms.count))
@@ -84,7 +75,7 @@ def draw_outcome(request: RequestView, width: int, most_lines: int) -> list[Text
 
 
 def draw_story(story: Story, now_ns: int, width: int) -> list[Text]:
-    lines = [*draw_outcome(story.request, width, 30), BLANK]
+    lines = [*_terms_and_facts(story.request, wording.story_facts(story), width, 30), BLANK]
     lines.append(heading(line(("Journal", "text.strong")), line(("UTC", "muted")), width))
     kind_width = max((len(entry_kind(entry)) for entry in story.entries), default=0) + 2
     for entry in story.entries:
@@ -93,13 +84,10 @@ def draw_story(story: Story, now_ns: int, width: int) -> list[Text]:
     if story.fills:
         columns: list[Column[FillView]] = [
             Column("at", lambda fill: (words.moment(fill.at_ns, now_ns), "muted")),
-            Column(
-                "fill",
-                lambda fill: worded(fill.instrument.trade(fill.action, fill.count, fill.side, fill.price)),
-            ),
+            Column("fill", lambda fill: worded(wording.fill_trade(fill))),
             Column("fee", lambda fill: usd(fill.fee_usd), right=True),
             Column("realised", lambda fill: words.profit(fill.realised_usd), right=True),
-            Column("as", _fill_kind),
+            Column("as", lambda fill: worded([wording.fill_kind(fill)])),
         ]
         lines += [
             BLANK,
@@ -107,5 +95,5 @@ def draw_story(story: Story, now_ns: int, width: int) -> list[Text]:
             *grid(columns, story.fills, width),
         ]
         if any(fill.tag == "reversal" for fill in story.fills):
-            lines += wrap(line(("A reversal undoes a fill that failed after it matched.", "warn")), width)
+            lines += wrap(line((wording.REVERSAL, "warn")), width)
     return [*lines, BLANK, *rationale(story.request, width, 1000)]

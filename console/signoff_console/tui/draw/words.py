@@ -5,17 +5,17 @@ from decimal import Decimal
 
 from rich.text import Text
 
+from signoff_console import story
 from signoff_console.tui.attention import EXPIRING_NS
 from signoff_console.tui.draw.lines import line, worded
 from signoff_shared.api import sentences
 from signoff_shared.api.views import AccountView, AgentView, LegView, OrderView, RequestView
 from signoff_shared.clock import DAY_NS, minutes_seconds, span, utc
 from signoff_shared.errors import Refusal
-from signoff_shared.orders import Mode, State
+from signoff_shared.orders import Mode
 from signoff_shared.policy import TradingState
 
 _READ_ONLY = line(("read-only", "muted"))
-_STATE_ROLES = {State.ACCEPTED: "good", State.UNKNOWN: "bad", State.REFUSED: "bad", State.EXPIRED: "warn"}
 _TRADING_STATES = {
     "trading": ("TRADING", "good"),
     "reduce_only": ("REDUCE-ONLY", "warn"),
@@ -79,7 +79,7 @@ def leg_trade(leg: LegView, count: Decimal | None = None) -> Text:
 
 
 def leg_state(leg: LegView) -> Text:
-    return line((leg.state.value, _STATE_ROLES.get(leg.state, "muted")))
+    return line((leg.state.value, story.STATE_ROLES.get(leg.state, "muted")))
 
 
 def request_trade(request: RequestView) -> Text:
@@ -105,19 +105,11 @@ def profit(amount_usd: Decimal | None) -> Text:
 
 
 def outcome_role(request: RequestView) -> str:
-    return "warn" if _placed_in_part(request) else _STATE_ROLES.get(request.state, "muted")
+    return story.outcome(request).role
 
 
 def outcome(request: RequestView) -> Text:
-    """A batch's tally comes first: cut short, "refused; 10 filled" would hide an order."""
-    placed = _placed_in_part(request)
-    tally = f"{placed} of {len(request.legs)} placed: " * bool(placed)
-    return line((tally + request.outcome, outcome_role(request)))
-
-
-def _placed_in_part(request: RequestView) -> int:
-    """How many of a batch were placed, unless all were."""
-    return sum(leg.state is State.ACCEPTED for leg in request.legs) % len(request.legs)
+    return worded([story.outcome(request)])
 
 
 def fate(pending_id: int, ended: RequestView | None) -> str:

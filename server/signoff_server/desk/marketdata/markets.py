@@ -15,7 +15,7 @@ from signoff_server.core.records import (
     Trade,
     VenueStatus,
 )
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import (
     Listing,
@@ -23,10 +23,9 @@ from signoff_server.desk.marketdata.instruments import (
     listings,
     names_by,
     ref_of,
-    seen_before,
 )
 from signoff_server.venues import protocol
-from signoff_shared.api.views import InstrumentView, MarketView
+from signoff_shared.api.views import InstrumentView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Mode
@@ -202,28 +201,3 @@ async def get_status(desk: Desk, account_name: str) -> VenueStatus:
         return (await account.shared("status", account.venue.status)).value
     except Refusal as refusal:
         return VenueStatus(failing=[refusal.cause])
-
-
-async def browse(desk: Desk, account_name: str | None, text: str | None) -> list[MarketView]:
-    """For operators. Only a simulated venue is asked for every mark: a real one would pay a call for each."""
-    account = desk.account(account_name or next(iter(desk.accounts)))
-    query = MarketQuery(text=text)
-    try:
-        found = await list_markets(desk, account.name, query)
-    except Refusal as refusal:
-        seen = await seen_before(desk, account, query) if refusal.code is Code.VENUE_UNAVAILABLE else []
-        if not seen:
-            raise
-        return [MarketView(**dict(view), state="unknown", mark=None) for view in seen]
-    views = []
-    for listing in found.items:
-        market = listing.market
-        book = await or_none(account.book(market.ref)) if market.simulated else None
-        views.append(
-            MarketView(
-                **dict(desk.instrument_views[listing.instrument_id]),
-                state=market.state,
-                mark=book.mark() if book else None,
-            )
-        )
-    return views

@@ -11,7 +11,7 @@ from signoff_server.desk.context.account import Account, or_none, or_refusal
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import Listing, remember, seen_before
 from signoff_server.desk.marketdata.markets import list_markets
-from signoff_server.store.instruments import instruments_with_symbol
+from signoff_server.store.instruments import instruments_by_id, instruments_with_symbol
 from signoff_server.store.records import InstrumentRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.remote.addresses import SITES, exchange_at, is_address
@@ -54,6 +54,23 @@ async def resolve_market(
     return found[0]
 
 
+async def by_ids(desk: Desk, instrument_ids: list[int]) -> list[Resolved]:
+    """In the order given. One that is on no account of this server is left out."""
+    rows = {row.id: row for row in await desk.store.read(lambda tx: instruments_by_id(tx, instrument_ids))}
+    return _resolved(desk, [rows[each] for each in instrument_ids if each in rows])
+
+
+async def stored_as(desk: Desk, text: str) -> list[Resolved]:
+    """The markets seen before that have this as their id or symbol."""
+
+    def read(tx: Tx) -> list[InstrumentRow]:
+        by_id = tx.find(InstrumentRow, int(number[1])) if (number := _ID.fullmatch(text)) else None
+        by_symbol = instruments_with_symbol(tx, text) if text.isprintable() else []
+        return list({row.id: row for row in (by_id, *by_symbol) if row}.values())
+
+    return _resolved(desk, await desk.store.read(read)) if text else []
+
+
 def accounts_for_link(accounts: list[Account], link: str) -> list[Account]:
     """Those that trade on the exchange whose site it is. It refuses if none does."""
     if (exchange := exchange_at(link)) is None:
@@ -80,7 +97,7 @@ async def _by_link(desk: Desk, accounts: list[Account], link: str) -> list[Resol
 
 
 async def _by_name(desk: Desk, accounts: list[Account], text: str, prefer: Collection[int]) -> list[Resolved]:
-    stored = await _stored(desk, text)
+    stored = await stored_as(desk, text)
     found = [each for each in stored if each.account in accounts]
     is_id = _ID.fullmatch(text) is not None
     if (is_id and found) or any(each.instrument.instrument_id in prefer for each in found):
@@ -103,17 +120,6 @@ async def _by_name(desk: Desk, accounts: list[Account], text: str, prefer: Colle
         raise Refusal(failure.code, cause, hint=failure.hint, nearest=list(nearest))
     cause = f"No market has the symbol {clip(text, 60)}.{guess}"
     raise Refusal(Code.NOT_FOUND, cause, hint=_SEARCH_HINT, nearest=list(nearest))
-
-
-async def _stored(desk: Desk, text: str) -> list[Resolved]:
-    def read(tx: Tx) -> list[InstrumentRow]:
-        by_id = tx.find(InstrumentRow, int(number[1])) if (number := _ID.fullmatch(text)) else None
-        by_symbol = instruments_with_symbol(tx, text) if text.isprintable() else []
-        return list({row.id: row for row in (by_id, *by_symbol) if row}.values())
-
-    rows = [row for row in await desk.store.read(read) if row.account in desk.accounts]
-    remember(desk, rows)
-    return [Resolved(desk.accounts[row.account], desk.instrument_views[row.id], row.ref) for row in rows]
 
 
 async def _search(
@@ -148,6 +154,11 @@ async def _nearest(desk: Desk, accounts: list[Account], text: str, near: list[Re
     alike = get_close_matches(text[:100].casefold(), spellings, _MOST_SUGGESTED)
     nearest = [spellings[each] for each in alike] or symbols[: len(near)]
     return list(dict.fromkeys(nearest))[:_MOST_SUGGESTED]
+
+
+def _resolved(desk: Desk, rows: list[InstrumentRow]) -> list[Resolved]:
+    remember(desk, rows := [row for row in rows if row.account in desk.accounts])
+    return [Resolved(desk.accounts[row.account], desk.instrument_views[row.id], row.ref) for row in rows]
 
 
 def _ambiguous(what: str, found: list[Resolved]) -> Refusal:

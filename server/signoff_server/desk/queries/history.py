@@ -1,15 +1,12 @@
-"""What has happened: the journal, one request's story, equity over time and the report."""
+"""What has happened: the journal, equity over time and the report."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
 from math import ceil
 
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.requests import find_request
-from signoff_server.desk.context.views import fill_view, request_view
 from signoff_server.store import books, journal
-from signoff_server.store.tx import Tx
-from signoff_shared.api.views import JournalPage, Point, Pulse, ReportRow, Story
+from signoff_shared.api.views import JournalPage, Point, Pulse, ReportRow
 from signoff_shared.journal import Entry
 
 PULSE_EVERY_S = 1
@@ -68,19 +65,6 @@ async def follow(desk: Desk, after: int) -> AsyncIterator[Entry | Pulse]:
                 after = page.entries[-1].seq
             else:
                 await bell.wait(pulse_at - loop.time())
-
-
-async def get_story(desk: Desk, pending_id: int) -> Story:
-    def read(tx: Tx) -> Story:
-        stored = find_request(tx, pending_id)
-        fills = books.fills_of_request(tx, pending_id)
-        return Story(
-            request=request_view(tx, stored),
-            entries=journal.entries(tx, request_id=pending_id),
-            fills=[fill_view(tx, fill) for fill in fills],
-        )
-
-    return await desk.store.read(read)
 
 
 async def get_equity(desk: Desk, account_name: str) -> list[Point]:

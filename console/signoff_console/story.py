@@ -1,0 +1,83 @@
+"""A request's story in words, for `signoff show` and the console alike."""
+
+from signoff_shared.api.sentences import DOT, Fact, Phrase, Role, Sentence, fact, profit
+from signoff_shared.api.views import FillView, LegView, Made, RequestView, Story
+from signoff_shared.journal import Entry
+from signoff_shared.money import quantity, usd
+from signoff_shared.orders import State
+
+REVERSAL = "A reversal undoes a fill that failed after it matched."
+STATE_ROLES: dict[State, Role] = {
+    State.ACCEPTED: "good",
+    State.UNKNOWN: "bad",
+    State.REFUSED: "bad",
+    State.EXPIRED: "warn",
+}
+
+
+def outcome(request: RequestView) -> Phrase:
+    """A batch's tally comes first: cut short, "refused; 10 filled" would hide an order."""
+    placed = sum(leg.state is State.ACCEPTED for leg in request.legs) % len(request.legs)
+    if placed:
+        return Phrase(f"{placed} of {len(request.legs)} placed: {request.outcome}", "warn")
+    return Phrase(request.outcome, STATE_ROLES.get(request.state, "muted"))
+
+
+def outcome_facts(request: RequestView) -> list[Fact]:
+    reduced = [leg for leg in request.legs if leg.approved_count not in (None, leg.terms.count)]
+    facts = [
+        fact("Outcome", outcome(request)),
+        fact("Venue", *_dotted([[Phrase(leg.refusal)] for leg in request.legs if leg.refusal])),
+        fact("Reduced to", *_dotted([_as_approved(leg) for leg in reduced])),
+        fact("Decided by", ", ".join(request.approved_by) or request.decided_by or ""),
+        fact("Reason", request.reason or ""),
+    ]
+    return [each for each in facts if each.sentence]
+
+
+def story_facts(story: Story) -> list[Fact]:
+    """What it was warned of, what came of it, and what it has made."""
+    warned = [fact("Warned", Phrase(warning.text, "warn")) for warning in story.warned]
+    return [*warned, *outcome_facts(story.request), *([_made(story, story.made)] if story.made else [])]
+
+
+def step(entry: Entry) -> str:
+    """A journal entry's kind: "approved", "order canceled"."""
+    return entry.kind.removeprefix("request.").replace(".", " ").replace("_", " ")
+
+
+def fill_trade(fill: FillView) -> Sentence:
+    return fill.instrument.trade(fill.action, fill.count, fill.side, fill.price)
+
+
+def fill_kind(fill: FillView) -> Phrase:
+    if fill.tag != "normal":
+        return Phrase(fill.tag, "warn")
+    return Phrase("maker" if fill.is_maker else "taker", "muted")
+
+
+def _as_approved(leg: LegView) -> Sentence:
+    terms = leg.terms
+    return leg.instrument.trade(
+        terms.action, leg.approved_count or terms.count, terms.side, terms.limit_price
+    )
+
+
+def _made(story: Story, made: Made) -> Fact:
+    """Such as "+$0.37 so far · +$1.00 on 100 still held · fees $0.63"."""
+    net, unrealised = made.net_range, made.unrealised_range
+    is_exact = net.low_usd == net.high_usd
+    total = profit(net.low_usd) if is_exact else Phrase(net.text(signed=True))
+    parts = [f"{unrealised.text(signed=True)} on {quantity(made.held_count)} still held"] * bool(
+        made.held_count
+    )
+    if made.realised_usd or not made.held_count:
+        parts.append(f"{usd(made.realised_usd, signed=True)} realised")
+    parts.append(f"fees {usd(made.fees_usd)}" if made.fees_usd >= 0 else f"rebates {usd(-made.fees_usd)}")
+    if any(fill.instrument.kind == "perp" for fill in story.fills):
+        parts.append("before funding")
+    return fact("Made", total, " so far" * bool(made.held_count), DOT, *_dotted([[Phrase(p)] for p in parts]))
+
+
+def _dotted(sentences: list[Sentence]) -> Sentence:
+    return [phrase for each in sentences for phrase in (DOT, *each)][1:]
