@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal
+from functools import cached_property
 
 from signoff_server.core.exposure import Commitment, Exposure, is_closing
 from signoff_server.core.intent import stale_rfq
-from signoff_server.core.market import Book, Market
+from signoff_server.core.market import Book, Level, Market
 from signoff_server.core.marks import Bounds, Pricing
-from signoff_server.core.valuation import notional_usd, through
+from signoff_server.core.valuation import execution, notional_usd, through
 from signoff_shared.api.ticket import LimitUse
 from signoff_shared.api.views import DeadmanView, HaltView, Usage
 from signoff_shared.clock import SECOND_NS
@@ -78,6 +79,25 @@ class Candidate:
     @property
     def market(self) -> Market:
         return self.exposure.market
+
+    @cached_property
+    def facing(self) -> list[Level]:
+        return self.book.facing(self.terms.side, self.terms.action) if self.book else []
+
+    @cached_property
+    def fills(self) -> list[Level]:
+        """What would fill at once."""
+        return execution(self.market, self.terms, self.book).fills if self.book else []
+
+    @cached_property
+    def expected_price(self) -> Decimal:
+        """The average, if what does not fill at once fills at the limit."""
+        saved = sum(((self.terms.limit_price - fill.price) * fill.count for fill in self.fills), ZERO)
+        return self.terms.limit_price - saved / self.terms.count
+
+    @property
+    def expected_fee_usd(self) -> Decimal:
+        return self.market.fee_usd(self.terms.count, self.expected_price, is_maker=not self.fills)
 
     def exposure_after(self, agent: str, earlier_in_batch: list["Candidate"]) -> Exposure:
         exposure = self.exposure

@@ -82,6 +82,11 @@ class Market:
     def payoff(self) -> Payoff:
         return PAYOFFS[self.kind](self.contract_size, self.margin.risk_floor if self.margin else ZERO)
 
+    def is_sibling_of(self, other: "Market") -> bool:
+        """Whether it is the same market, or in the same event."""
+        names = ((market.ref, market.event_ref, market.exclusive_set) for market in (self, other))
+        return any(ours and ours == theirs for ours, theirs in zip(*names, strict=True))
+
     def risk_price(self, *prices: Decimal | None) -> Decimal:
         """The price that one unit's risk is measured at: $1 on an event, else the largest in size."""
         return self.payoff.risk_price(*prices)
@@ -181,6 +186,11 @@ class Book:
     def mark(self, side: Side = "yes") -> Decimal | None:
         """What this book alone gives."""
         return None if (mark := self.quote().mark) is None else on_side(mark, side)
+
+    def best(self, side: Side, action: Action) -> Decimal | None:
+        """The first price of `facing`."""
+        levels = self.asks if (action == "buy") == (side == "yes") else self.bids
+        return next((on_side(level.price, side) for level in levels if level.count > ZERO), None)
 
     def facing(self, side: Side, action: Action) -> list[Level]:
         """What an order would trade against, best first, in the prices of its own side."""
