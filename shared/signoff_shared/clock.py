@@ -17,13 +17,30 @@ def utc(at_ns: int) -> datetime:
 
 
 def local(at_ns: int) -> datetime:
-    """In this machine's time zone, which `%Z` names."""
+    """In this machine's time zone."""
     return utc(at_ns).astimezone()
+
+
+def zone_name(at_ns: int) -> str:
+    """Of the local zone at that time: "EDT", or "UTC+04" where it has no letters."""
+    name = local(at_ns).strftime("%Z")
+    return f"UTC{name}" if name.startswith(("+", "-")) else name
+
+
+def local_time(at_ns: int, form: str = "%H:%M") -> str:
+    """Always with its zone, as in "18:00 EDT"."""
+    return f"{local(at_ns):{form}} {zone_name(at_ns)}"
+
+
+def caps_day_end(now_ns: int) -> str:
+    """When the UTC day ends, such as "19:00 EST, in 5 h"."""
+    end_ns = day_start_ns(now_ns) + DAY_NS
+    return f"{local_time(end_ns)}, in {span(end_ns - now_ns)}"
 
 
 def local_moment(at_ns: int) -> str:
     """Such as "Mon 13 Apr 2026 18:00 EDT"."""
-    return "{0:%a} {0.day} {0:%b %Y %H:%M %Z}".format(local(at_ns))
+    return local_time(at_ns, f"%a {local(at_ns).day} %b %Y %H:%M")
 
 
 def ns_of(at: datetime) -> int:

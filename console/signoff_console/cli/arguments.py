@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
 import typer
 
 from signoff_console.parsing import NO_LIMIT, is_no_limit, parse_count, parse_whole
+from signoff_console.periods import days_of
 from signoff_shared.money import parse_amount
 
 T = TypeVar("T")
@@ -53,6 +55,14 @@ def contracts_or_none(typed: str) -> Decimal | str:
 
 def percent_or_none(typed: str) -> Decimal | str:
     return contracts_or_none(typed.strip().removesuffix("%"))
+
+
+def typed_days(typed: str, today: date, flag: str) -> tuple[date, date]:
+    """The first and the last day of a day, a month or a year."""
+    try:
+        return days_of(typed, today)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=flag) from None
 
 
 def as_id(typed: str) -> int | None:
