@@ -18,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 from signoff_server.desk.context.auth import authenticate_agent
 from signoff_server.desk.context.desk import Desk
 from signoff_server.tools import nord, parlayx, sphinx
+from signoff_server.tools.direct import direct_call
 from signoff_server.tools.rate_limit import RateLimiter
 from signoff_server.tools.registry import Call, Tool, Toolset, logged
 from signoff_server.tools.schemas import input_schema, output_schema
@@ -62,26 +63,34 @@ class McpEndpoint:
         return self._manager.run()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
         try:
-            caller = authenticate_agent(self._desk, _token(Request(scope)))
+            caller = authenticate_agent(self._desk, _token(request))
         except Refusal as refusal:
             problem = logged(refusal, None, "/mcp")
             response = JSONResponse(problem.model_dump(), problem.status, {"WWW-Authenticate": "Bearer"})
             await response(scope, receive, send)
             return
-        is_stop = _tool_named_in(scope["state"]["body"]) in _stopping_tools(caller.toolset)
-        admission = self._rate_limiter.admit(caller.name, scope["state"]["hang_up"], is_stop=is_stop)
+        message, tool = _read(request.state.body)
+        is_stop = tool in _stopping_tools(caller.toolset)
+        admission = self._rate_limiter.admit(caller.name, request.state.hang_up, is_stop=is_stop)
         with suppress(ClientDisconnect):
             async with admission as turned_away:
                 call = Call(self._desk, caller, turned_away)
-                await self._manager.handle_request({**scope, _CALL: call}, receive, send)
+                if direct := direct_call(request, message):
+                    answer = await TOOLSETS[caller.toolset].answer(call, direct.tool, direct.arguments)
+                    await direct.response(*answer)(scope, receive, send)
+                else:
+                    await self._manager.handle_request({**scope, _CALL: call}, receive, send)
 
 
-def _tool_named_in(body: bytes) -> str | None:
+def _read(body: bytes) -> tuple[Any, str | None]:
+    """A message that names a tool, and that name."""
     try:
-        return str(from_json(body, cache_strings=False)["params"]["name"])
+        message = from_json(body, cache_strings=False)
+        return message, str(message["params"]["name"])
     except (ValueError, LookupError, TypeError):
-        return None
+        return None, None
 
 
 @cache
