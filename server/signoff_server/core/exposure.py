@@ -12,7 +12,7 @@ from signoff_shared.money import ZERO, plain, quantity
 from signoff_shared.orders import Action, Side, Terms
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen: each order makes one for every other, and that takes five times as long
 class Commitment:
     """A waiting, in-flight or resting order."""
 

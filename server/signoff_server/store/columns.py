@@ -1,7 +1,9 @@
 """Column types. SQLAlchemy's own `Numeric` passes through floats on SQLite, so money never uses it."""
 
+from collections.abc import Callable
 from decimal import Decimal
-from typing import TypeVar
+from functools import cache, lru_cache
+from typing import Any, TypeVar
 
 from sqlalchemy import (
     BigInteger,
@@ -25,6 +27,16 @@ _KEYS_A_QUERY = 500
 RowNumber = BigInteger().with_variant(Integer, "sqlite")
 
 
+@cache
+def _reader(convert: Callable[[Any], K]) -> Callable[[Any], K | None]:
+    """A few prices, counts and states fill most rows, and looking one up is quicker than making it."""
+    return lru_cache(maxsize=4096)(lambda value: None if value is None else convert(value))
+
+
+def _from_micros(value: int) -> Decimal:
+    return Decimal(value) * MICRO
+
+
 class DecimalText(TypeDecorator[Decimal]):
     """Any exact amount."""
 
@@ -34,8 +46,8 @@ class DecimalText(TypeDecorator[Decimal]):
     def process_bind_param(self, value: Decimal | None, dialect: Dialect) -> str | None:
         return None if value is None else plain(value)
 
-    def process_result_value(self, value: str | None, dialect: Dialect) -> Decimal | None:
-        return None if value is None else Decimal(value)
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[Any], Decimal | None]:
+        return _reader(Decimal)
 
 
 class MicroDollars(TypeDecorator[Decimal]):
@@ -47,16 +59,16 @@ class MicroDollars(TypeDecorator[Decimal]):
     def process_bind_param(self, value: Decimal | None, dialect: Dialect) -> int | None:
         return None if value is None else round(value / MICRO)
 
-    def process_result_value(self, value: int | None, dialect: Dialect) -> Decimal | None:
-        return None if value is None else Decimal(value) * MICRO
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[Any], Decimal | None]:
+        return _reader(_from_micros)
 
 
 class StateText(TypeDecorator[State]):
     impl = String
     cache_ok = True
 
-    def process_result_value(self, value: str | None, dialect: Dialect) -> State | None:
-        return None if value is None else State(value)
+    def result_processor(self, dialect: Dialect, coltype: object) -> Callable[[Any], State | None]:
+        return _reader(State)
 
 
 def is_among(column: SQLColumnExpression[State], *states: State) -> ColumnElement[bool]:

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from statistics import median_low
 
-from sqlalchemy import BigInteger, bindparam, func, select, union, union_all
+from sqlalchemy import BigInteger, bindparam, func, or_, select, union, union_all
 from sqlmodel import col
 
 from signoff_server.core.exposure import Commitment
@@ -67,6 +67,7 @@ _LATELY_PLACED = (
     .subquery()
 )
 _PEERS = _LEGS.add_columns(_STATE, col(LegTable.changed_at_ns)).where(
+    or_(col(LegTable.limit_price) == bindparam("price"), is_among(_STATE, State.REJECTED)),
     col(LegTable.id).in_(
         union(
             _LEG_IDS.where(is_among(_STATE, *RESERVING)),
@@ -80,7 +81,7 @@ _PEERS = _LEGS.add_columns(_STATE, col(LegTable.changed_at_ns)).where(
                 col(OrderTable.is_watched), col(OrderTable.status) == "open"
             ),
         )
-    )
+    ),
 )
 _HOLDINGS = select(col(HoldingTable.agent), col(HoldingTable.side), col(HoldingTable.count)).where(
     col(HoldingTable.instrument_id) == _HERE
@@ -104,19 +105,10 @@ def commitments(tx: Tx, instrument_id: int, positions_seen_ns: int) -> list[Comm
     for row in tx.values(_ORDERS, instrument_id=instrument_id, seen_ns=positions_seen_ns):
         agent, side, action, price, reduce_only = row[:5]
         status, count, filled_count, booked_count, updated_at_ns, request_id, order_id = row[5:]
-        commitment = Commitment(
-            agent,
-            side,
-            action,
-            price,
-            reduce_only,
-            open_count=max(count - filled_count, ZERO) if status == "open" else ZERO,
-            unseen_count=filled_count if updated_at_ns > positions_seen_ns else ZERO,
-            unbooked_count=filled_count - booked_count,
-            request_id=request_id,
-            order_id=order_id,
-        )
-        found.append(commitment)
+        open_count = max(count - filled_count, ZERO) if status == "open" else ZERO
+        unseen_count = filled_count if updated_at_ns > positions_seen_ns else ZERO
+        counts = open_count, unseen_count, filled_count - booked_count
+        found.append(Commitment(agent, side, action, price, reduce_only, *counts, request_id, order_id))
     return found
 
 
@@ -125,10 +117,10 @@ def holdings(tx: Tx, instrument_id: int) -> dict[tuple[str | None, Side], Decima
     return {(agent or None, side): count for agent, side, count in rows}
 
 
-def peers(tx: Tx, instrument_id: int) -> list[Peer]:
-    """Newest first."""
+def peers(tx: Tx, instrument_id: int, price: Decimal) -> list[Peer]:
+    """Those that an order at this price may repeat, and all that were lately rejected. Newest first."""
     since = {"twin_ns": tx.now_ns - TWIN_WINDOW_NS, "repeat_ns": tx.now_ns - REPEAT_WINDOW_NS}
-    rows = tx.values(_PEERS, instrument_id=instrument_id, **since)
+    rows = tx.values(_PEERS, instrument_id=instrument_id, price=price, **since)
     return sorted((Peer(*row) for row in rows), key=lambda peer: -peer.request_id)
 
 

@@ -1,6 +1,6 @@
 """One transaction: its rows, its moment in time and its journal entries."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from sqlalchemy import (
     CursorResult,
     Delete,
     Executable,
+    Insert,
     Select,
     SQLColumnExpression,
     Update,
@@ -47,8 +48,7 @@ class _Statements:
             table.c[name] == bindparam(f"key_{name}") for name in self.key
         ]
         self.find, self.delete = every(kind).where(*self._is_it), delete(table).where(*self._is_it)
-        self.insert = insert(table)
-        self.update = cache(self._update)
+        self.insert, self.update = cache(self._insert), cache(self._update)
 
     def key_of(self, fields: dict[str, Any]) -> tuple[Any, ...]:
         return tuple([fields[name] for name in self.key])
@@ -56,9 +56,14 @@ class _Statements:
     def named(self, key: tuple[Any, ...]) -> dict[str, Any]:
         return {f"key_{name}": value for name, value in zip(self.key, key, strict=True)}
 
+    def _insert(self, has_key: bool) -> Insert:
+        return insert(self._table).values(self._binds({*self.fields} - {*(() if has_key else self.key)}))
+
     def _update(self, fields: frozenset[str]) -> Update:
-        values = {name: bindparam(name, type_=self._table.c[name].type) for name in sorted(fields)}
-        return update(self._table).where(*self._is_it).values(values)
+        return update(self._table).where(*self._is_it).values(self._binds(fields))
+
+    def _binds(self, fields: Iterable[str]) -> dict[str, Any]:
+        return {name: bindparam(name, type_=self._table.c[name].type) for name in sorted(fields)}
 
 
 _statements = cache(_Statements)
@@ -95,14 +100,11 @@ class Tx:
         if getattr(row, "edits", None) is self._edits:
             return row
         statements, fields = _statements(type(row)), row.__dict__
-        given = {
-            name: value for name, value in fields.items() if value is not None or name not in statements.key
-        }
-        fields.update(
-            zip(
-                statements.key, self.execute(statements.insert, given).inserted_primary_key or (), strict=True
-            )
-        )
+        has_key = None not in statements.key_of(fields)
+        self.flush()
+        [(row_id,)] = run_compiled(self.connection, statements.insert(has_key), fields)
+        if not has_key:
+            fields[statements.key[0]] = row_id
         object.__setattr__(row, "edits", self._edits)
         self._records[type(row), statements.key_of(fields)] = row
         return row
@@ -158,7 +160,7 @@ class Tx:
             hash="",
         )
         entry = unhashed.model_copy(update={"hash": unhashed.computed_hash()})
-        run_compiled(self.connection, _statements(EntryRow).insert, vars(entry))
+        run_compiled(self.connection, _statements(EntryRow).insert(True), vars(entry))
         self.entries.append(entry)
         return entry
 

@@ -132,7 +132,7 @@ class PretradeCheck:
             lambda instrument_id, seen_ns: neighbours.commitments(tx, instrument_id, seen_ns)
         )
         self._holdings = cache(lambda instrument_id: neighbours.holdings(tx, instrument_id))
-        self._peers = cache(lambda instrument_id: neighbours.peers(tx, instrument_id))
+        self._peers = cache(lambda instrument_id, price: neighbours.peers(tx, instrument_id, price))
         self.usual_notional_usd = cache(lambda agent: neighbours.usual_notional_usd(tx, agent))
 
     def candidate(self, terms: Terms, snapshot: MarketSnapshot, request_id: int | None = None) -> Candidate:
@@ -186,9 +186,8 @@ class PretradeCheck:
     ) -> list[OrderWarning]:
         legs = []
         for candidate, mark in zip(candidates, marks_when_asked or [None] * len(candidates), strict=True):
-            peers = [
-                peer for peer in self._peers(candidate.terms.instrument_id) if peer.request_id != request_id
-            ]
+            near = self._peers(candidate.terms.instrument_id, candidate.terms.limit_price)
+            peers = [peer for peer in near if peer.request_id != request_id]
             legs.append(
                 (candidate, Setting(self._now_ns, agent, peers, self.usual_notional_usd(agent), mark))
             )

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
-from itertools import groupby
+from functools import lru_cache
 
 from signoff_server.core.market import Book, Level, RfqSample
+from signoff_server.venues.paper.catalogue import Series
 from signoff_server.venues.paper.model import QUOTE_EVERY_NS, floor_to
 from signoff_server.venues.paper.state import Listing, Order
 from signoff_server.venues.paper.world import World
@@ -35,23 +36,35 @@ class Offer:
     order: Order | None = None  # None: the house's
 
 
-def house_price(listing: Listing, mark: Decimal, *, is_bid: bool, level: int = 0) -> Decimal | None:
+def house_price(listing: Listing, mark: Decimal, *, is_bid: bool) -> Decimal | None:
     """None where the quote would fall outside the market's prices."""
-    away = _ladder(listing).gap * (level + 1)
+    return _price(listing.series, mark, is_bid, 0)
+
+
+def _price(series: Series, mark: Decimal, is_bid: bool, level: int) -> Decimal | None:
+    away = _ladder(series).gap * (level + 1)
     price = mark.quantize(CENT, ROUND_HALF_UP) + (-away if is_bid else away)
-    return price if listing.series.prices.low <= price <= listing.series.prices.high else None
+    return price if series.prices.low <= price <= series.prices.high else None
 
 
 def house_offers(world: World, listing: Listing, *, is_bid: bool) -> list[Offer]:
     if listing.ended_at_ns is not None:
         return []
-    ladder, mark, offers = _ladder(listing), world.mark(listing), []
-    percents = world.model.size_percents(listing.ref, world.now_ns)[is_bid * HOUSE_LEVELS :]
+    percents = tuple(world.model.size_percents(listing.ref, world.now_ns)[is_bid * HOUSE_LEVELS :])
+    return list(_quotes(listing.series, world.mark(listing), is_bid, percents, *listing.taken.items()))
+
+
+@lru_cache(maxsize=256)
+def _quotes(
+    series: Series, mark: Decimal, is_bid: bool, percents: tuple[int, ...], *taken: tuple[Decimal, Decimal]
+) -> tuple[Offer, ...]:
+    """Best first. They stand for seconds, in which every order reads them several times."""
+    ladder, taken_at, offers = _ladder(series), dict(taken), []
     for level in range(HOUSE_LEVELS):
-        if (price := house_price(listing, mark, is_bid=is_bid, level=level)) is not None:
+        if (price := _price(series, mark, is_bid, level)) is not None:
             quoted = (ladder.first_count + level * ladder.more_each_level) * percents[level] // 100
-            offers.append(Offer(price, quoted - listing.taken.get(price, ZERO)))
-    return [offer for offer in offers if offer.count > 0]
+            offers.append(Offer(price, quoted - taken_at.get(price, ZERO)))
+    return tuple(offer for offer in offers if offer.count > 0)
 
 
 def queue(world: World, listing: Listing, *, is_bid: bool) -> list[Offer]:
@@ -65,7 +78,8 @@ def queue(world: World, listing: Listing, *, is_bid: bool) -> list[Offer]:
 
     orders = [order for order in world.orders_in(listing.ref) if order.terms.is_long == is_bid]
     own = [Offer(order.yes_price, order.left, order) for order in orders]
-    return sorted(own + house_offers(world, listing, is_bid=is_bid), key=priority)
+    house = house_offers(world, listing, is_bid=is_bid)
+    return sorted(own + house, key=priority) if own else house
 
 
 def reaches(limit: Decimal, price: Decimal, *, is_long: bool) -> bool:
@@ -84,8 +98,10 @@ def sweep(offers: list[Offer], count: Decimal, limit: Decimal | None, *, is_long
 
 
 def levels(offers: list[Offer]) -> tuple[Level, ...]:
-    by_price = groupby(offers, lambda offer: offer.price)
-    return tuple(Level(price, total(list(same))) for price, same in by_price)
+    counts: dict[Decimal, Decimal] = {}
+    for offer in offers:
+        counts[offer.price] = counts.get(offer.price, ZERO) + offer.count
+    return tuple(map(Level, counts, counts.values()))
 
 
 def total(offers: list[Offer]) -> Decimal:
@@ -113,7 +129,7 @@ def queue_positions(world: World, listing: Listing) -> Iterator[tuple[Order, Dec
             ahead += offer.count
 
 
-def _ladder(listing: Listing) -> Ladder:
-    if listing.series.is_rfq:
+def _ladder(series: Series) -> Ladder:
+    if series.is_rfq:
         return _DEALER_LADDER
-    return _EVENT_LADDER if listing.series.kind == "event" else _MARGINED_LADDER
+    return _EVENT_LADDER if series.kind == "event" else _MARGINED_LADDER
