@@ -2,7 +2,7 @@
 
 from decimal import Decimal as D
 
-from signoff_server.desk.queries import portfolio
+from signoff_server.desk.queries.portfolio import Portfolio
 from signoff_server.store import ledger
 from signoff_server.store.records import AccountRow
 from signoff_shared.api.actions import ResetPaper
@@ -61,8 +61,8 @@ async def test_tools_show_the_ledgers_cost_and_the_pnl_adds_up_to_the_change_in_
 
     # The first 10 made 8.65 each and the next 5 lost 0.10. Fees are 0.05% of 413 + 500.50 + 749.25.
     assert await report(rig) == {"scout": amounts(86, "85.168625")}
-    [position] = await portfolio.get_positions(rig.desk, agent.caller)
-    [margined] = (await portfolio.get_margin(rig.desk, agent.caller)).positions
+    [position] = await Portfolio(rig.desk, agent.caller).get_positions()
+    [margined] = (await Portfolio(rig.desk, agent.caller).get_margin()).positions
     for shown in (position, margined):
         assert (shown.average_price, shown.unrealised_usd) == amounts("50.05", "-0.25")
     shown = await account(rig)

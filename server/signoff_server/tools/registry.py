@@ -4,13 +4,15 @@ import logging
 import secrets
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel
 
 from signoff_server.desk.context.auth import Caller
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.marketdata import markets
+from signoff_server.desk.marketdata.markets import Ability, About, MarketData
+from signoff_server.desk.queries.portfolio import Portfolio
 from signoff_server.tools.arguments import Arguments
 from signoff_shared.codes import Code
 from signoff_shared.errors import Problem, Refusal
@@ -33,9 +35,17 @@ class Call:
     def account(self) -> str:
         return self.caller.account
 
+    @cached_property
+    def markets(self) -> MarketData:
+        return MarketData(self.desk, self.account)
+
+    @cached_property
+    def portfolio(self) -> Portfolio:
+        return Portfolio(self.desk, self.caller)
+
     @property
-    def about(self) -> markets.About:
-        return markets.about(self.desk, self.account)
+    def about(self) -> About:
+        return self.markets.about
 
 
 Handler = Callable[[Call, Any], Awaitable[BaseModel]]
@@ -49,7 +59,7 @@ class Tool:
     description: str
     access: Access
     effect: Effect
-    needs: markets.Ability | None
+    needs: Ability | None
     arguments: type[Arguments]
     result: type[BaseModel]
     handle: Handler
@@ -70,30 +80,20 @@ class Tool:
     def _unsupported(self, call: Call) -> Refusal | None:
         if self.gate and (refusal := self.gate(call)):
             return refusal
-        if self.needs is None or self.needs in call.about.abilities:
+        if self.needs is None or call.markets.offers(self.needs):
             return None
         return Refusal(Code.NOT_SUPPORTED, f"The {call.about.venue} venue cannot serve {self.name}.")
 
 
 def tool(
-    title: str, access: Access, *, effect: Effect = "reads", needs: markets.Ability | None = None
+    title: str, access: Access, *, effect: Effect = "reads", needs: Ability | None = None
 ) -> Callable[[Handler], Tool]:
     """Make a tool of `async def name(call, args)`. Its docstring and annotations are what agents see."""
 
     def make(handle: Handler) -> Tool:
-        shapes = get_type_hints(handle)
-        description = " ".join((handle.__doc__ or "").split())
-        return Tool(
-            handle.__name__,
-            title,
-            description,
-            access,
-            effect,
-            needs,
-            shapes["args"],
-            shapes["return"],
-            handle,
-        )
+        hints, description = get_type_hints(handle), " ".join((handle.__doc__ or "").split())
+        arguments, result = hints["args"], hints["return"]
+        return Tool(handle.__name__, title, description, access, effect, needs, arguments, result, handle)
 
     return make
 

@@ -8,7 +8,7 @@ from signoff_server.core.records import MarketQuery
 from signoff_server.desk.context.account import Account, or_none
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.marketdata.instruments import pin_outcomes
-from signoff_server.desk.marketdata.markets import list_markets
+from signoff_server.desk.marketdata.markets import MarketData
 from signoff_server.desk.posttrade.reconcile import reconcile
 from signoff_server.desk.risk.limit_usage import account_limits
 from signoff_server.desk.risk.mass_cancel import impose, own_halt
@@ -73,7 +73,7 @@ def _cap_daily_loss(tx: Tx, row: AccountRow, settings: RemoteSettings) -> None:
 async def warm(desk: Desk, account: Account) -> None:
     """A simulated venue answers at once, so its ids and figures can be there for the first caller."""
     if account.capabilities.simulated:
-        await or_none(list_markets(desk, account.name, MarketQuery()))
+        await or_none(MarketData(desk, account.name).list_markets(MarketQuery()))
         await or_none(reconcile(desk, account))
 
 

@@ -13,7 +13,7 @@ from signoff_server.desk.context.principals import Caller, Operator
 from signoff_server.desk.context.views import order_view
 from signoff_server.desk.execution.due_cancels import attempt_at, queue_cancels, queue_due
 from signoff_server.desk.marketdata.instruments import ref_of
-from signoff_server.desk.marketdata.markets import get_market
+from signoff_server.desk.marketdata.markets import MarketData
 from signoff_server.desk.posttrade.reconcile import catch_up
 from signoff_server.desk.risk.mass_cancel import want_canceled
 from signoff_server.store.orders import legs_that_may_land, resting_orders
@@ -48,7 +48,7 @@ async def cancel_order(
         lambda tx: order_to_change(tx, order_id, agent, desk.account(caller.account))
     )
     if order.tif != "gtc":
-        listing = await or_none(get_market(desk, caller.account, order.instrument_id))
+        listing = await or_none(MarketData(desk, caller.account).get_market(order.instrument_id))
         if listing and listing.market.is_rfq:
             hint = "It fills or expires by itself."
             raise Refusal(Code.NOT_SUPPORTED, "An RFQ order cannot be canceled.", hint=hint)

@@ -14,7 +14,7 @@ from signoff_server.core.records import MarketQuery
 from signoff_server.desk.context.account import READ_TIMEOUT_S, Account, or_none, or_refusal
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import seen_before
-from signoff_server.desk.marketdata.markets import list_markets, venue_with
+from signoff_server.desk.marketdata.markets import MarketData, venue_with
 from signoff_server.desk.marketdata.resolving import Resolved, accounts_for_link, by_ids, stored_as
 from signoff_server.venues.protocol import HasQuotes
 from signoff_server.venues.remote.addresses import is_address
@@ -39,7 +39,7 @@ async def search(desk: Desk, account_name: str | None, text: str, cursor: str | 
         return MarketPage(markets=[])
     query = MarketQuery(text or None, cursor=cursor)
     named = [] if cursor else [each for each in await stored_as(desk, text) if each.account is account]
-    page = await or_refusal(list_markets(desk, account.name, query))
+    page = await or_refusal(MarketData(desk, account.name).list_markets(query))
     if isinstance(page, Refusal):
         if page.code is Code.INVALID_ARGUMENT:
             raise page

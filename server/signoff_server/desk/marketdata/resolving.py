@@ -10,7 +10,7 @@ from signoff_server.core.records import MarketQuery, Page
 from signoff_server.desk.context.account import Account, or_none, or_refusal
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import Listing, remember, seen_before
-from signoff_server.desk.marketdata.markets import list_markets
+from signoff_server.desk.marketdata.markets import MarketData
 from signoff_server.store.instruments import instruments_by_id, instruments_with_symbol
 from signoff_server.store.records import InstrumentRow
 from signoff_server.store.tx import Tx
@@ -127,7 +127,7 @@ async def _search(
 ) -> tuple[list[Resolved], Refusal | None]:
     """What the accounts' venues list, and why the first that failed did."""
     pages: list[Page[Listing] | Refusal] = await asyncio.gather(
-        *(or_refusal(list_markets(desk, account.name, query)) for account in accounts)
+        *(or_refusal(MarketData(desk, account.name).list_markets(query)) for account in accounts)
     )
     found, failure = [], None
     for account, page in zip(accounts, pages, strict=True):
@@ -146,7 +146,9 @@ async def _nearest(desk: Desk, accounts: list[Account], text: str, near: list[Re
     symbols = [each.instrument.symbol for each in near]
     for account in accounts:
         if not near:
-            await or_none(list_markets(desk, account.name, MarketQuery()))  # which stores what it lists
+            await or_none(
+                MarketData(desk, account.name).list_markets(MarketQuery())
+            )  # which stores what it lists
         symbols += [
             each.symbol for each in await seen_before(desk, account, MarketQuery(limit=_MOST_COMPARED))
         ]

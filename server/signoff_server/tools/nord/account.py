@@ -6,8 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from signoff_server.core.records import Session
-from signoff_server.desk.marketdata import markets
-from signoff_server.desk.queries import portfolio
+from signoff_server.desk.marketdata.markets import Ability
 from signoff_server.desk.risk.limit_usage import get_risk_state
 from signoff_server.tools.camel_case import CamelArguments, CamelResult
 from signoff_server.tools.nord.ids import instrument_of, is_perpetual, market_id_of
@@ -46,8 +45,8 @@ async def nord_get_connection(call: Call, args: CamelArguments) -> Answer[Connec
     session is ready, and whether a human approves your orders. No key is ever returned."""
     standing = await get_risk_state(call.desk, call.caller)
     session: Session | None = None
-    if "session" in call.about.abilities:
-        session = await portfolio.get_session(call.desk, call.caller)
+    if call.markets.offers(Ability.SESSION):
+        session = await call.portfolio.get_session()
     obstacles = (
         standing.policy.read_only and Code.READ_ONLY.meaning,
         not standing.can_trade and Code.TRADING_DISABLED.meaning,
@@ -94,20 +93,16 @@ class Account(CamelResult):
 async def nord_get_account(call: Call, args: CamelArguments) -> Answer[Account]:
     """The account's balances and the venue's risk figures. Other agents and people may share the account.
     Equity is never worked out from other figures."""
-    desk, caller, abilities = call.desk, call.caller, call.about.abilities
+
     risk: dict[str, Decimal | bool | None]
-    if "statement" in abilities:
-        statement = await portfolio.get_statement(desk, caller)
-        account_ref, amounts, risk, equity_usd = (
-            statement.account_ref,
-            statement.token_amounts,
-            statement.risk,
-            None,
-        )
-    elif "margin" in abilities:
-        margin = await portfolio.get_margin(desk, caller)
+    if call.markets.offers(Ability.STATEMENT):
+        statement = await call.portfolio.get_statement()
+        account_ref, equity_usd = statement.account_ref, None
+        amounts, risk = statement.token_amounts, statement.risk
+    elif call.markets.offers(Ability.MARGIN):
+        margin = await call.portfolio.get_margin()
         account_ref, equity_usd = None, margin.equity_usd
-        amounts = {"USDC": await portfolio.get_collateral_usd(desk, caller)}
+        amounts = {"USDC": await call.portfolio.get_collateral_usd()}
         risk = {"imf": margin.initial_usd, "mmf": margin.maintenance_usd, "freeCollateral": margin.free_usd}
     else:
         raise Refusal(Code.NOT_SUPPORTED, f"The {call.about.venue} venue has no margin account.")
@@ -142,9 +137,9 @@ class PositionRow(CamelResult):
 async def nord_list_positions(call: Call, args: PositionArguments) -> Answer[Page[PositionRow]]:
     """The whole account's positions, including what other agents and people opened."""
     only = None if args.market_id is None else await instrument_of(call, args.market_id)
-    positions = await portfolio.get_positions(call.desk, call.caller, with_marks=True)
-    has_statement = "statement" in call.about.abilities
-    statement = await portfolio.get_statement(call.desk, call.caller) if has_statement else None
+    positions = await call.portfolio.get_positions(with_marks=True)
+    has_statement = call.markets.offers(Ability.STATEMENT)
+    statement = await call.portfolio.get_statement() if has_statement else None
     rows = [
         PositionRow(
             market_id=await market_id_of(call, held.instrument.instrument_id),
@@ -159,7 +154,7 @@ async def nord_list_positions(call: Call, args: PositionArguments) -> Answer[Pag
         )
         for held in positions
         if is_perpetual(held.instrument) and only in (None, held.instrument)
-        for names in [await markets.get_names(call.desk, call.account, held.instrument.instrument_id)]
+        for names in [await call.markets.get_names(held.instrument.instrument_id)]
     ]
     items, cursor = args.of(rows, lambda row: row.market_id)
     return answer(call, Page(items=items, next_cursor=cursor))

@@ -3,8 +3,6 @@
 An agent may have Nord's ids built in. Under Signoff's numbering they would name other markets.
 """
 
-from signoff_server.desk.marketdata import markets
-from signoff_server.desk.marketdata.instruments import ref_of
 from signoff_server.tools.nord.errors import looking_for, not_found
 from signoff_server.tools.registry import Call
 from signoff_shared.api.views import InstrumentView
@@ -13,16 +11,16 @@ from signoff_shared.api.views import InstrumentView
 async def market_id_of(call: Call, instrument_id: int) -> int:
     if call.about.venue != "nord":
         return instrument_id
-    return int(await ref_of(call.desk, call.desk.account(call.account), instrument_id))
+    return int((await call.markets.get_names(instrument_id)).ref)
 
 
 async def instrument_of(call: Call, market_id: int) -> InstrumentView:
     """For a market that Signoff has seen, it answers while the venue is down."""
     with looking_for("market"):
         if call.about.venue == "nord":
-            [instrument] = (await markets.instruments_of(call.desk, call.account, [str(market_id)])).values()
+            [instrument] = (await call.markets.instruments_of([str(market_id)])).values()
         else:
-            instrument = await markets.get_instrument(call.desk, call.account, market_id)
+            instrument = await call.markets.get_instrument(market_id)
     if not is_perpetual(instrument):
         raise not_found("market")
     return instrument

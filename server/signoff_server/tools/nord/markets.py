@@ -7,7 +7,6 @@ from pydantic import Field
 
 from signoff_server.core.market import Book, Level, Market
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk.marketdata import markets
 from signoff_server.desk.marketdata.instruments import Listing
 from signoff_server.tools.arguments import AnyCase
 from signoff_server.tools.camel_case import CamelArguments, CamelResult, Time
@@ -80,7 +79,7 @@ async def _perpetuals(call: Call) -> list[Listing]:
     cursor = None
     while True:
         query = MarketQuery(kind="perp", trading_only=False, limit=_VENUE_PAGE, cursor=cursor)
-        page = await markets.list_markets(call.desk, call.account, query)
+        page = await call.markets.list_markets(query)
         found += page.items
         if (cursor := page.next_cursor) is None:
             return found
@@ -131,8 +130,8 @@ async def nord_get_market(call: Call, args: WhichMarket) -> Answer[MarketDetail]
     """A market's prices and whether it trades, with up to 50 levels on each side of a clob market's book. An
     rfq market has a sample instead, which is indicative and promises no fill."""
     instrument_id = (await instrument_of(call, args.market_id)).instrument_id
-    listing = await markets.get_market(call.desk, call.account, instrument_id)
-    book, market = await markets.get_book(call.desk, call.account, instrument_id), listing.market
+    listing = await call.markets.get_market(instrument_id)
+    book, market = await call.markets.get_book(instrument_id), listing.market
     sample = _sample(book, call.desk.clock())
     detail = MarketDetail(
         market=await market_row(call, listing),

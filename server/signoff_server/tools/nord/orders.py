@@ -5,8 +5,6 @@ from typing import Literal
 from pydantic import Field
 
 from signoff_server.desk.context.account import or_none
-from signoff_server.desk.marketdata import markets
-from signoff_server.desk.queries import portfolio
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.nord.ids import is_perpetual, market_id_of
 from signoff_server.tools.nord.markets import MarketMode, mode_of
@@ -67,7 +65,7 @@ async def modes_of(call: Call, orders: list[OrderView]) -> Modes:
     """Unknown where the venue does not answer."""
     modes: Modes = {}
     for instrument_id in {order.instrument.instrument_id for order in orders}:
-        listing = await or_none(markets.get_market(call.desk, call.account, instrument_id))
+        listing = await or_none(call.markets.get_market(instrument_id))
         modes[instrument_id] = mode_of(listing.market) if listing else None
     return modes
 
@@ -127,7 +125,7 @@ class OpenOrder(CamelResult):
 async def nord_list_open_orders(call: Call, args: PageArguments) -> Answer[Page[OpenOrder]]:
     """The account's orders that rest in a book. An order that waits for approval is not among them. An empty
     list does not prove that an order was not placed: nord_get_request says what became of it."""
-    orders = await portfolio.get_open_orders(call.desk, call.caller)
+    orders = await call.portfolio.get_open_orders()
     resting = [order for order in orders if is_perpetual(order.instrument) and order.tif == "gtc"]
     page, cursor = args.of(resting, lambda order: order.order_id)
     items = [
@@ -152,7 +150,7 @@ async def nord_list_order_history(call: Call, args: PageArguments) -> Answer[Pag
     found: list[OrderView] = []
     before_id = None if args.cursor is None else min(args.cursor, _LARGEST_ID)
     while len(found) <= args.limit:
-        orders = await portfolio.list_orders(call.desk, call.caller, before_id=before_id, limit=_HISTORY_READ)
+        orders = await call.portfolio.list_orders(before_id=before_id, limit=_HISTORY_READ)
         found += [order for order in orders if is_perpetual(order.instrument)]
         if len(orders) < _HISTORY_READ:
             break
@@ -171,7 +169,7 @@ class OrderArguments(PageArguments):
 async def nord_get_order(call: Call, args: OrderArguments) -> Answer[OrderDetail]:
     """One of the account's orders, with a page of its fills. An rfq order has traded only once it has fills;
     until finalizationReason is set it may still fill or expire."""
-    order, fills = await portfolio.get_order(call.desk, call.caller, args.order_id)
+    order, fills = await call.portfolio.get_order(args.order_id)
     if not is_perpetual(order.instrument):
         raise Refusal(Code.ORDER_NOT_FOUND, f"Order {args.order_id} is not in a perpetual.")
     return answer(call, await order_detail(call, order, fills, args))

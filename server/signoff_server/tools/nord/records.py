@@ -9,7 +9,6 @@ from typing import Literal
 from pydantic import Field
 
 from signoff_server.desk.context.account import or_none
-from signoff_server.desk.queries import portfolio
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.nord.errors import Error
 from signoff_server.tools.nord.ids import market_id_of
@@ -169,7 +168,7 @@ async def cancel_record(call: Call, request_id: str, order_id: int, seen: OrderV
 
 async def read_order(call: Call, order_id: int) -> tuple[OrderView, list[FillView]] | None:
     """A venue that has gone down must not hide that it accepted the order."""
-    return await or_none(portfolio.get_order(call.desk, call.caller, order_id))
+    return await or_none(call.portfolio.get_order(order_id))
 
 
 def _approval(request: RequestView, leg: LegView) -> Approval:

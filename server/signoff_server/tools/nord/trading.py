@@ -12,7 +12,6 @@ from signoff_server.desk.approval.stage import Preview, stage
 from signoff_server.desk.approval.submit import Submission, submit
 from signoff_server.desk.context.account import or_none
 from signoff_server.desk.execution import cancel
-from signoff_server.desk.marketdata import markets
 from signoff_server.desk.marketdata.instruments import Listing
 from signoff_server.tools.arguments import AnyCase, AsWhole, Probability, invalid
 from signoff_server.tools.camel_case import CamelResult
@@ -64,7 +63,7 @@ class OrderInput(WhichMarket):
     async def intent(self, call: Call) -> Intent:
         instrument_id = (await instrument_of(call, self.market_id)).instrument_id
         # A retry must get through while the venue is down. The desk then refuses a new order.
-        if listing := await or_none(markets.get_market(call.desk, call.account, instrument_id)):
+        if listing := await or_none(call.markets.get_market(instrument_id)):
             self._check_against(listing)
         return Intent(
             instrument_id=instrument_id,

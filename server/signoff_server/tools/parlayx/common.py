@@ -8,7 +8,6 @@ from pydantic import BaseModel, create_model
 
 from signoff_server.core.records import Balance
 from signoff_server.desk.posttrade.reconcile import catch_up
-from signoff_server.desk.queries import portfolio
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx import ids
 from signoff_server.tools.parlayx.cancelling import A_SWEEP, Swept, cancel_each, cancel_within
@@ -169,7 +168,7 @@ class Dialect:
         @shaped("Get the balance", self.cash)
         async def get_balance(call: Call, args: Sent) -> BaseModel:
             """The account's cash, in dollars. Orders that wait for a human hold none of it."""
-            balances = await portfolio.get_balances(call.desk, call.caller)
+            balances = await call.portfolio.get_balances()
             return self.cash.of(next(each for each in balances if each.wallet == "spot"))
 
         @shaped("Cancel an order", self.order, effect="cancels")
@@ -205,5 +204,5 @@ async def current_order(call: Call, exchange: Exchange, order_id: str) -> Order:
     order = await find_order(call, exchange, order_id)
     if order.placed is None:
         return order
-    await portfolio.get_order(call.desk, call.caller, order.placed.order_id)
+    await call.portfolio.get_order(order.placed.order_id)
     return await find_order(call, exchange, order_id)

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from signoff_server.core.limits import RiskState
 from signoff_server.desk.context.account import or_none
-from signoff_server.desk.marketdata import markets
 from signoff_server.desk.risk.limit_usage import get_risk_state
 from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.controls import Budget
@@ -130,19 +129,15 @@ async def get_limits(call: Call, args: Sent) -> Limits:
     """Read this before you trade. Whether trading is halted, which orders need a human, your caps and your
     accounts', in dollars, and how much of each is taken. Waiting and unknown requests count. Only an operator
     can change a limit."""
-    calls = {
-        each.account: each
-        for exchange in EXCHANGES
-        if exchange.serves(call)
-        for each in [exchange.turn(call)]
-    }
+    turned = [exchange.turn(call) for exchange in EXCHANGES if exchange.serves(call)]
+    calls = {each.account: each for each in turned}
     standings = [await get_risk_state(call.desk, each.caller) for each in list(calls.values()) or [call]]
     standing, policy = standings[0], standings[0].policy
     allowed = [
         instrument.symbol
         for instrument_id in policy.allow or ()
-        for account in calls
-        if (instrument := await or_none(markets.get_instrument(call.desk, account, instrument_id)))
+        for each in calls.values()
+        if (instrument := await or_none(each.markets.get_instrument(instrument_id)))
     ]
     return Limits(
         **policy.model_dump(exclude={"max_daily_usd", "auto_daily_usd", "allow"}),

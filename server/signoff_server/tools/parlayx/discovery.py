@@ -7,8 +7,8 @@ from pydantic import Field, model_validator
 from signoff_server.core import sports as catalogue
 from signoff_server.core.market import Names
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk.marketdata import markets, sports
 from signoff_server.desk.marketdata.instruments import Listing
+from signoff_server.desk.marketdata.markets import Ability, MarketData
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.exchanges import (
     EXCHANGES,
@@ -33,14 +33,14 @@ _EVENTS_PER_PAGE = 50
 _SIDES: tuple[Side, Side] = ("yes", "no")
 
 
-def _with_catalogue(call: Call) -> str | None:
-    accounts = [each.turn(call).about for each in EXCHANGES if each.serves(call)]
-    return next((about.account for about in accounts if "sports" in about.abilities), None)
+def _with_catalogue(call: Call) -> MarketData | None:
+    turned = (each.turn(call).markets for each in EXCHANGES if each.serves(call))
+    return next((markets for markets in turned if markets.offers(Ability.SPORTS)), None)
 
 
 def _direct(call: Call) -> dict[str, Call]:
     turned = [each.turn(call) for each in (KALSHI, POLYMARKET) if each.serves(call)]
-    return {each.account: each for each in turned if "sports" not in each.about.abilities}
+    return {each.account: each for each in turned if not each.markets.offers(Ability.SPORTS)}
 
 
 def _not_found(what: str, hint: str) -> Refusal:
@@ -61,7 +61,7 @@ async def list_sports(call: Call, args: Sent) -> Sports:
     """The first step to a market: sports, competitions, events, then an event's markets. The markets of a
     paper or direct account are under spt_other_markets."""
     account = _with_catalogue(call)
-    found = await sports.list_sports(call.desk, account) if account else []
+    found = await account.sports(lambda venue: venue.sports()) if account else []
     found += [catalogue.Sport(_OTHER_MARKETS, "Other markets")] if _direct(call) else []
     return Sports(sports=[Sport(id=each.ref, name=each.name) for each in found])
 
@@ -82,7 +82,7 @@ class Competitions(CamelResult):
 async def list_competitions(call: Call, args: WhichSport) -> Competitions:
     """Every competition, or those of one sport."""
     account = _with_catalogue(call) if args.sport != _OTHER_MARKETS else None
-    found = await sports.list_competitions(call.desk, account, args.sport) if account else []
+    found = await account.sports(lambda venue: venue.competitions(args.sport)) if account else []
     for name, each in _direct(call).items() if args.sport in (None, _OTHER_MARKETS) else ():
         title = f"Markets of account {name}{' (simulated)' * each.about.simulated}"
         found.append(catalogue.Competition(_COMPETITION + name, title, _OTHER_MARKETS))
@@ -110,11 +110,10 @@ class Events(CamelResult):
 async def list_events(call: Call, args: WhichCompetition) -> Events:
     """A competition's scheduled and live events."""
     competition = args.competition_id
-    if competition.startswith(_COMPETITION) and (name := competition.removeprefix(_COMPETITION)) in _direct(
-        call
-    ):
+    name = competition.removeprefix(_COMPETITION)
+    if name != competition and (direct := _direct(call).get(name)):
         query = MarketQuery(args.query, "event", limit=_EVENTS_PER_PAGE, cursor=args.page_token)
-        page = await markets.list_markets(call.desk, name, query)
+        page = await direct.markets.list_markets(query)
         events = [
             Event(id=f"{_EVENT}{name}_{each.instrument_id}", name=clip(each.market.title, 200),
                   competition_id=competition, start_time=None, status="LIVE")
@@ -127,7 +126,7 @@ async def list_events(call: Call, args: WhichCompetition) -> Events:
     events = [
         Event(id=each.ref, name=each.name, competition_id=each.competition_ref,
               start_time=each.starts_at_ns, status="LIVE" if each.is_live else "SCHEDULED")
-        for each in await sports.list_fixtures(call.desk, account, competition)
+        for each in await account.sports(lambda venue: venue.fixtures(competition))
         if all(word in each.name.casefold() for word in words)
     ]  # fmt: skip
     return Events(events=events, next_page_token=None)
@@ -207,12 +206,12 @@ class WhichEvent(Sent):
 async def list_event_markets(call: Call, args: WhichEvent) -> Markets:
     """An event's markets, and for each outcome the id to trade it by on each venue."""
     name, _, number = args.event_id.removeprefix(_EVENT).rpartition("_")
-    if args.event_id.startswith(_EVENT) and name in _direct(call) and number.isdecimal():
-        listing = await markets.get_market(call.desk, name, int(number))
-        return Markets.of([_question(_direct(call)[name], listing)] if listing.market.kind == "event" else [])
+    if args.event_id.startswith(_EVENT) and (direct := _direct(call).get(name)) and number.isdecimal():
+        listing = await direct.markets.get_market(int(number))
+        return Markets.of([_question(direct, listing)] if listing.market.kind == "event" else [])
     if (account := _with_catalogue(call)) is None:
         raise _not_found("event", "list_events")
-    return Markets.of(await sports.list_questions(call.desk, account, args.event_id))
+    return Markets.of(await account.sports(lambda venue: venue.questions(args.event_id)))
 
 
 class Identifier(Sent):
@@ -239,15 +238,13 @@ async def lookup_market(call: Call, args: Identifier) -> Markets:
     exchange = KALSHI if args.ticker is not None else PROPHETX if args.event_id else POLYMARKET
     account = _with_catalogue(call)
     if account and not (exchange.serves(call) and exchange.turn(call).account in _direct(call)):
-        return Markets.of(await sports.look_up(call.desk, account, identifiers))
+        return Markets.of(await account.sports(lambda venue: venue.look_up(identifiers)))
     call, [(kind, value), *_] = exchange.turn(call), identifiers.items()
     if kind == "token_id":
         market, _ = await find_token(call, value)
     else:
         market = await find_market(call, value, {"condition_id": "condition", "slug": "slug"}.get(kind))
-    return Markets.of(
-        [_question(call, await markets.get_market(call.desk, call.account, market.instrument_id))]
-    )
+    return Markets.of([_question(call, await call.markets.get_market(market.instrument_id))])
 
 
 READS = (list_sports, list_competitions, list_events, list_event_markets, lookup_market)

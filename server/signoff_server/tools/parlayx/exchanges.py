@@ -6,7 +6,7 @@ from functools import partial
 
 from signoff_server.core.market import Names
 from signoff_server.desk.context.auth import on_exchange
-from signoff_server.desk.marketdata import markets
+from signoff_server.desk.marketdata.markets import Ability
 from signoff_server.desk.queries.order_chains import OrderChains
 from signoff_server.tools.registry import Call, Effect, Handler, Tool, tool
 from signoff_shared.codes import Code
@@ -91,8 +91,8 @@ async def find_market(call: Call, value: str, alias: str | None = None) -> Names
     """A simulated market has no aliases, so its symbol stands for each."""
     missing = partial(Refusal, Code.NOT_FOUND, f"No event market has the id {clip(value, 100)}.")
     try:
-        has_aliases = "aliases" in call.about.abilities
-        names = await markets.find_instrument(call.desk, call.account, value, alias if has_aliases else None)
+        has_aliases = call.markets.offers(Ability.ALIASES)
+        names = await call.markets.find_instrument(value, alias if has_aliases else None)
     except Refusal as refusal:
         raise (missing(hint=_FIND_MARKETS) if refusal.code is Code.NOT_FOUND else refusal) from None
     if names.kind != "event":
@@ -106,7 +106,7 @@ def token_of(market: Names, side: Side) -> str:
 
 async def find_token(call: Call, token: str) -> tuple[Names, Side]:
     """A Polymarket or Limitless token, or a ProphetX strike."""
-    if "aliases" in call.about.abilities:
+    if call.markets.offers(Ability.ALIASES):
         market = await find_market(call, token, "token")
         return market, "no" if token == token_of(market, "no") else "yes"
     symbol, _, side = token.rpartition(":")

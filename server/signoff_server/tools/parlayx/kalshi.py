@@ -7,7 +7,6 @@ from typing import Annotated, Literal, Self
 from pydantic import Field
 
 from signoff_server.core.intent import Intent
-from signoff_server.desk.queries import portfolio
 from signoff_server.tools.arguments import invalid
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.common import Cash, Dialect, FillRow, Filter, PositionRow, sweep_tool
@@ -132,7 +131,7 @@ class QueuePositions(CamelResult):
 @KALSHI.tool("List queue positions")
 async def list_order_queue_positions(call: Call, args: Paging) -> QueuePositions:
     """One page of your resting orders, each with the contracts ahead of it. It promises no fill."""
-    queues = await portfolio.get_queue_positions(call.desk, call.caller)
+    queues = await call.portfolio.get_queue_positions()
     ahead = {order.order_id: count for order, count in queues}
     orders, has_more = await read_page(call, KALSHI, None, ["OPEN"], args.after, args.page_size)
     positions = [

@@ -9,7 +9,6 @@ from signoff_server.core.intent import Intent
 from signoff_server.core.market import Market
 from signoff_server.core.records import Balance, MarketQuery
 from signoff_server.desk.context.account import or_none
-from signoff_server.desk.marketdata import markets
 from signoff_server.tools.arguments import invalid
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.cancelling import A_SWEEP, cancel_each, cancel_within
@@ -115,10 +114,10 @@ class Markets(CamelResult):
 async def list_markets(call: Call, args: MarketSearch) -> Markets:
     """One page of the Limitless markets that can be traded, which list_events does not carry."""
     if args.slug is not None:
-        listing = await markets.find_market(call.desk, call.account, args.slug, "slug")
+        listing = await call.markets.find_market(args.slug, "slug")
         return Markets(markets=[MarketRow.of(listing.market)], next_page_token=None)
     query = MarketQuery(limit=_MARKETS_PER_PAGE, cursor=args.page_token)
-    page = await markets.list_markets(call.desk, call.account, query)
+    page = await call.markets.list_markets(query)
     return Markets(
         markets=[MarketRow.of(each.market) for each in page.items], next_page_token=page.next_cursor
     )

@@ -7,7 +7,6 @@ from typing import Literal, Self
 from pydantic import Field
 
 from signoff_server.core.market import Names
-from signoff_server.desk.marketdata import markets
 from signoff_server.desk.queries.order_chains import OrderChain, Version
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx import ids
@@ -52,7 +51,7 @@ class Order:
     @classmethod
     async def of(cls, call: Call, chain: OrderChain) -> Self:
         instrument_id = _terms(chain.versions[-1]).instrument_id
-        return cls(chain, await markets.get_names(call.desk, call.account, instrument_id))
+        return cls(chain, await call.markets.get_names(instrument_id))
 
     @property
     def id(self) -> str:

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, WithJsonSchema, model_validator
 
 from signoff_server.core.intent import Intent
-from signoff_server.desk.marketdata import sports
 from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.common import Cash, Dialect, Filter, PositionRow, ShareFill, sweep_tool
 from signoff_server.tools.parlayx.exchanges import PROPHETX, Place, find_token, token_of
@@ -99,7 +98,7 @@ class Ladder(CamelResult):
 @PROPHETX.tool("Get the price ladder")
 async def get_ladder(call: Call, args: Sent) -> Ladder:
     """Every price that ProphetX takes, ascending, in dollars a share."""
-    ladder = await sports.get_ladder(call.desk, call.account)
+    ladder = await call.markets.get_ladder()
     prices = [price.quantize(MICRO) for price in ladder.prices]
     return Ladder(prices=prices, source="venue" if ladder.is_current else "fallback")
 

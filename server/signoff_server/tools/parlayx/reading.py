@@ -10,9 +10,7 @@ from pydantic import Field
 
 from signoff_server.core.market import Names
 from signoff_server.desk.context.account import or_none
-from signoff_server.desk.marketdata import markets
-from signoff_server.desk.queries import portfolio
-from signoff_server.desk.queries.order_chains import Key
+from signoff_server.store.order_chains import Key
 from signoff_server.tools.arguments import AsWhole, invalid
 from signoff_server.tools.parlayx import ids
 from signoff_server.tools.parlayx.exchanges import Exchange, Place
@@ -96,14 +94,14 @@ def in_cents(*amounts_usd: Decimal | None) -> Decimal | None:
 async def read_holdings(call: Call, place: Place | None) -> list[Holding]:
     async def read(position: PositionView) -> Holding:
         instrument_id = position.instrument.instrument_id
-        listing = await or_none(markets.get_market(call.desk, call.account, instrument_id))
-        names = await markets.get_names(call.desk, call.account, instrument_id)
+        listing = await or_none(call.markets.get_market(instrument_id))
+        names = await call.markets.get_names(instrument_id)
         return Holding(names, position, listing.market.state == "settled" if listing else None)
 
     return await asyncio.gather(
         *(
             read(position)
-            for position in await portfolio.get_positions(call.desk, call.caller, with_marks=True)
+            for position in await call.portfolio.get_positions(with_marks=True)
             if position.instrument.kind == "event"
             and (place is None or place.holds(position.instrument.instrument_id, position.side))
         )

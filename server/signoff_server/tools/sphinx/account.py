@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from signoff_server.desk.marketdata import markets
-from signoff_server.desk.queries import portfolio
+from signoff_server.desk.marketdata.markets import Ability
 from signoff_server.tools.arguments import Arguments, AsWhole, Cursor, Positive
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Number, Pager, Result, fitting, number
@@ -34,7 +33,7 @@ class PositionRow(Result):
 
 async def _positions(call: Call) -> list[PositionRow]:
     held: dict[InstrumentView, dict[Side, PositionView]] = defaultdict(dict)
-    for position in await portfolio.get_positions(call.desk, call.caller):
+    for position in await call.portfolio.get_positions():
         held[position.instrument][position.side] = position
     rows = [_position_row(instrument, sides) for instrument, sides in held.items()]
     return sorted(rows, key=lambda row: row.instrument_id)
@@ -92,7 +91,7 @@ async def get_open_orders(call: Call, args: OpenOrderArguments) -> OpenOrders:
     """Orders resting at the venue for the whole account, oldest first; `agent` says whose each is. One that
     waits for approval is not here: see get_pending_orders."""
     after_id = _ORDERS.last_id(args.cursor) or 0
-    resting = await portfolio.get_open_orders(call.desk, call.caller, args.instrument_id)
+    resting = await call.portfolio.get_open_orders(args.instrument_id)
     rows = [Order.of(order) for order in resting if order.order_id > after_id]
     page = fitting(rows)
     cursor = _ORDERS.next_cursor(page, rows, lambda row: row.order_id)
@@ -131,7 +130,7 @@ async def get_fills(call: Call, args: FillArguments) -> Fills:
     negative fee_uusdc is a rebate, a tag of liquidation or adl means that the venue closed a position, and
     reversal undoes a trade that failed after it matched."""
     before_id = _FILLS.last_id(args.cursor)
-    found = await portfolio.get_fills(call.desk, call.caller, before_id=before_id, limit=args.limit + 1)
+    found = await call.portfolio.get_fills(before_id=before_id, limit=args.limit + 1)
     page = found[: args.limit]
     return Fills(
         simulated=call.about.simulated,
@@ -178,7 +177,7 @@ class Margin(VenueData):
     positions: list[PositionMargin]
 
 
-@tool("Get margin", "read", needs="margin")
+@tool("Get margin", "read", needs=Ability.MARGIN)
 async def get_margin(call: Call, args: Arguments) -> Margin:
     """The margin sub-account, which backs perps and futures, in µUSDC: equity, initial margin held, free
     collateral, and each position's share. The venue liquidates when equity falls below mm_required."""
@@ -186,9 +185,9 @@ async def get_margin(call: Call, args: Arguments) -> Margin:
 
 
 async def _margin(call: Call) -> Margin:
-    margin = await portfolio.get_margin(call.desk, call.caller)
+    margin = await call.portfolio.get_margin()
     refs = [held.market_ref for held in margin.positions]
-    instruments = await markets.instruments_of(call.desk, call.account, refs)
+    instruments = await call.markets.instruments_of(refs)
     return Margin(
         simulated=call.about.simulated,
         equity=uusdc(margin.equity_usd),
@@ -235,9 +234,9 @@ async def get_account(call: Call, args: Arguments) -> Snapshot:
     """The whole account at once: its mode (paper, demo or live), balances in µUSDC (total is available plus
     held; sub-account 0 is for events, 1 for margin), positions, open orders and margin."""
     about = call.about
-    balances = await portfolio.get_balances(call.desk, call.caller)
+    balances = await call.portfolio.get_balances()
     positions = await _positions(call)
-    orders = [Order.of(order) for order in await portfolio.get_open_orders(call.desk, call.caller)]
+    orders = [Order.of(order) for order in await call.portfolio.get_open_orders()]
     shown_positions = fitting(positions, _SNAPSHOT_LIST_BYTES)
     shown_orders = fitting(orders, _SNAPSHOT_LIST_BYTES)
     return Snapshot(
@@ -257,5 +256,5 @@ async def get_account(call: Call, args: Arguments) -> Snapshot:
         open_orders=shown_orders,
         truncated=(shown_positions, shown_orders) != (positions, orders),
         pending_withdrawals=[] if about.simulated else None,
-        margin=await _margin(call) if "margin" in about.abilities else None,
+        margin=await _margin(call) if call.markets.offers(Ability.MARGIN) else None,
     )

@@ -5,8 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from signoff_server.core.records import FundingPayment, FundingTotals
-from signoff_server.desk.marketdata import markets
-from signoff_server.desk.queries import portfolio
+from signoff_server.desk.marketdata.markets import Ability
 from signoff_server.tools.arguments import Arguments, AsWhole, Cursor, Positive, invalid
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number
@@ -42,16 +41,14 @@ class Funding(VenueData):
     next_cursor: str | None
 
 
-@tool("Get funding rates", "keyless", needs="funding")
+@tool("Get funding rates", "keyless", needs=Ability.FUNDING)
 async def get_funding(call: Call, args: RateArguments) -> Funding:
     """A perp's past funding rates, newest first, one for each 8-hour boundary. rate_fp8 is in units of 1e-8,
     so 10000 is 0.01%. When it is positive, longs pay shorts."""
-    instrument = await markets.get_instrument(call.desk, call.account, args.instrument_id)
+    instrument = await call.markets.get_instrument(args.instrument_id)
     if instrument.kind != "perp":
         raise invalid("instrument_id", f"only a perp has funding, and this one's class is {instrument.kind}.")
-    page = await markets.get_funding_rates(
-        call.desk, call.account, args.instrument_id, limit=args.limit, cursor=args.cursor
-    )
+    page = await call.markets.get_funding_rates(args.instrument_id, args.limit, args.cursor)
     return Funding(
         simulated=call.about.simulated,
         instrument_id=args.instrument_id,
@@ -101,19 +98,14 @@ class Payments(VenueData):
     next_cursor: str | None
 
 
-@tool("Get funding payments", "read", needs="funding")
+@tool("Get funding payments", "read", needs=Ability.FUNDING)
 async def get_funding_payments(call: Call, args: PaymentArguments) -> Payments:
     """The funding that this account paid (negative payment_uusdc) or received, newest first, for each perp
     and boundary. `totals` covers this page only."""
-    page = await portfolio.get_funding_payments(
-        call.desk,
-        call.caller,
-        args.instrument_id,
-        since_ns=args.since_boundary_ns or 0,
-        limit=args.limit,
-        cursor=args.cursor,
+    page = await call.portfolio.get_funding_payments(
+        args.instrument_id, since_ns=args.since_boundary_ns or 0, limit=args.limit, cursor=args.cursor
     )
-    perps = await markets.instruments_of(call.desk, call.account, [each.market_ref for each in page.items])
+    perps = await call.markets.instruments_of([each.market_ref for each in page.items])
     payments = [_payment(perps[each.market_ref], each) for each in page.items]
     amounts = [each.payment_uusdc for each in payments]
     return Payments(
@@ -168,12 +160,12 @@ class FundingSummary(VenueData):
     estimate_note: str
 
 
-@tool("Get a funding summary", "read", needs="funding")
+@tool("Get a funding summary", "read", needs=Ability.FUNDING)
 async def get_funding_summary(call: Call, args: Arguments) -> FundingSummary:
     """Net funding over 24 hours, 7 days and all time for each perp that this account holds or held; negative
     means paid. predicted_next_uusdc is only an estimate: the last rate on the present position."""
-    totals = await portfolio.get_funding_totals(call.desk, call.caller)
-    perps = await markets.instruments_of(call.desk, call.account, [each.market_ref for each in totals])
+    totals = await call.portfolio.get_funding_totals()
+    perps = await call.markets.instruments_of([each.market_ref for each in totals])
     rows = [_perp_summary(perps[each.market_ref], each) for each in totals]
     predicted = [row.predicted_next_uusdc for row in rows if row.position_qty_now]
     on_grid_ns = (call.desk.clock() // _GRID_NS + 1) * _GRID_NS

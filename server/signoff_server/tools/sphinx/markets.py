@@ -8,7 +8,6 @@ from pydantic import Field
 
 from signoff_server.core.market import Market, MarketState
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk.marketdata import markets
 from signoff_server.desk.marketdata.instruments import Listing
 from signoff_server.desk.marketdata.marks import mark_of
 from signoff_server.tools.arguments import AnyCase, Arguments, AsWhole, Cursor, Positive
@@ -110,7 +109,7 @@ async def list_markets(call: Call, args: ListArguments) -> Markets:
 
 
 async def find_markets(call: Call, query: MarketQuery) -> Markets:
-    page = await markets.list_markets(call.desk, call.account, query)
+    page = await call.markets.list_markets(query)
     rows = [market_row(listing) for listing in page.items]
     return Markets(simulated=call.about.simulated, markets=rows, next_cursor=page.next_cursor)
 
@@ -191,9 +190,9 @@ async def get_market(call: Call, args: WhichInstrument) -> MarketDetail:
     """One instrument in full: its state, how it resolves, its contract spec, and the best YES bid and ask in
     pips. On an event, NO can be bought at 10000 minus the YES bid. Once it is settled, settled_pips is the
     final price: on an event, 10000 if YES won and 0 if NO did. A payout is not listed among the fills."""
-    instrument = await markets.get_instrument(call.desk, call.account, args.instrument_id)
-    listing = await markets.get_market(call.desk, call.account, args.instrument_id)
-    book = await markets.get_book(call.desk, call.account, args.instrument_id)
+    instrument = await call.markets.get_instrument(args.instrument_id)
+    listing = await call.markets.get_market(args.instrument_id)
+    book = await call.markets.get_book(args.instrument_id)
     row = market_row(listing, is_whole=True)
     return MarketDetail(
         simulated=call.about.simulated,
@@ -220,8 +219,8 @@ class Specified(VenueData):
 async def get_contract_spec(call: Call, args: WhichInstrument) -> Specified:
     """An instrument's terms: tick_size_uusdc (the worth of one pip), the valid prices and counts, contract
     size, fees, margin rates, price band and funding caps."""
-    instrument = await markets.get_instrument(call.desk, call.account, args.instrument_id)
-    market = (await markets.get_market(call.desk, call.account, args.instrument_id)).market
+    instrument = await call.markets.get_instrument(args.instrument_id)
+    market = (await call.markets.get_market(args.instrument_id)).market
     return Specified(
         simulated=call.about.simulated,
         spec=_contract_spec(instrument, market),
@@ -257,7 +256,7 @@ async def get_fees(call: Call, args: PageArguments) -> FeeSchedule:
     spread often costs more than the fee: stage_order estimates both for an order. A perp's funding is not a
     fee, and is not here: see get_funding."""
     query = MarketQuery(limit=_FEES_PER_PAGE, cursor=args.cursor)
-    page = await markets.list_markets(call.desk, call.account, query)
+    page = await call.markets.list_markets(query)
     rows = [
         FeeRow(
             instrument_id=listing.instrument_id,

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pydantic import Field
 
 from signoff_server.desk.approval.submit import Submission, submit
-from signoff_server.desk.marketdata import markets
 from signoff_server.tools.arguments import Probability
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.sphinx.orders import OrderArguments, prices_in_pips
@@ -42,7 +41,7 @@ async def place_order(call: Call, args: PlaceArguments) -> Placed:
     until expires_at_ns (15 minutes at most) to decide, so wait with get_request and do not place it again.
     unknown: it may be live; never place it again, wait with get_request. If this call times out or its reply
     is lost, repeat it unchanged with the same client_order_id."""
-    instrument = await markets.get_instrument(call.desk, call.account, args.instrument_id)
+    instrument = await call.markets.get_instrument(args.instrument_id)
     intent = replace(args.intent(instrument), probability=args.probability)
     order = Submission(intent, args.confirm_token.strip(), args.client_order_id, args.rationale)
     with prices_in_pips(instrument, intent):

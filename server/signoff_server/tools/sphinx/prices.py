@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from signoff_server.core.market import Level
 from signoff_server.core.records import RESOLUTION_S, Candle, Resolution
-from signoff_server.desk.marketdata import markets
+from signoff_server.desk.marketdata.markets import Ability
 from signoff_server.tools.arguments import AnyCase, AsWhole, Cursor, invalid
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Number, Result, number
@@ -47,8 +47,8 @@ class Orderbook(VenueData):
 async def get_orderbook(call: Call, args: BookArguments) -> Orderbook:
     """Resting orders by price, best first, up to `depth` levels a side. A perp or future has yes_bids and
     yes_asks. An event has yes_bids and no_bids: a NO bid at p pips is an offer to sell YES at 10000 - p."""
-    instrument = await markets.get_instrument(call.desk, call.account, args.instrument_id)
-    book = await markets.get_book(call.desk, call.account, args.instrument_id)
+    instrument = await call.markets.get_instrument(args.instrument_id)
+    book = await call.markets.get_book(args.instrument_id)
     is_event = instrument.kind == "event"
 
     def facing(side: Side, action: Action) -> list[PriceLevel]:
@@ -96,7 +96,7 @@ class Candles(VenueData):
     bars: list[Bar]
 
 
-@tool("Get candles", "keyless", needs="candles")
+@tool("Get candles", "keyless", needs=Ability.CANDLES)
 async def get_candles(call: Call, args: CandleArguments) -> Candles:
     """Price history as bars, oldest first: t (start, Unix seconds), o, h, l, c in pips, and v in contracts. A
     bar that is not `closed` is still forming. A range gives its latest 2000 bars at most."""
@@ -105,13 +105,11 @@ async def get_candles(call: Call, args: CandleArguments) -> Candles:
             raise invalid(name, "it is in Unix seconds, not milliseconds or nanoseconds.")
     if args.from_s is not None and args.to_s is not None and args.from_s > args.to_s:
         raise invalid("from", "it is later than `to`.")
-    instrument = await markets.get_instrument(call.desk, call.account, args.instrument_id)
+    instrument = await call.markets.get_instrument(args.instrument_id)
     if args.side == "no" and instrument.kind != "event":
         raise invalid("side", "a perp or a future has only the side yes.")
     now_s = call.desk.clock() // SECOND_NS
-    candles = await markets.get_candles(
-        call.desk,
-        call.account,
+    candles = await call.markets.get_candles(
         args.instrument_id,
         args.resolution,
         from_s=args.from_s,
@@ -153,14 +151,12 @@ class Trades(VenueData):
     next_cursor: str | None
 
 
-@tool("Get trades", "keyless", needs="trades")
+@tool("Get trades", "keyless", needs=Ability.TRADES)
 async def get_trades(call: Call, args: TradeArguments) -> Trades:
     """Everyone's recent trades in an instrument, newest first, at YES prices. taker_side is yes when the
     taker bought YES or went long. For this account's own, use get_fills."""
-    instrument = await markets.get_instrument(call.desk, call.account, args.instrument_id)
-    page = await markets.get_trades(
-        call.desk, call.account, args.instrument_id, limit=args.limit, cursor=args.cursor
-    )
+    instrument = await call.markets.get_instrument(args.instrument_id)
+    page = await call.markets.get_trades(args.instrument_id, limit=args.limit, cursor=args.cursor)
     return Trades(
         simulated=call.about.simulated,
         instrument_id=args.instrument_id,

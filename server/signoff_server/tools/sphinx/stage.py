@@ -8,7 +8,6 @@ from pydantic import Field, JsonValue, model_validator
 from signoff_server.core.market import BPS, Book
 from signoff_server.core.valuation import Execution, MarginPreview, walk
 from signoff_server.desk.approval.stage import Preview, stage
-from signoff_server.desk.marketdata import markets
 from signoff_server.tools.outcomes import summary
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number
@@ -101,7 +100,7 @@ async def stage_order(call: Call, args: StageArguments) -> Staged:
     warnings, would_reject (why it would be refused, or null) and route (automatic, needs_approval or
     refused). Check that `summary`, the order in dollars, is what you mean. Then call place_order within 60 s
     with the same fields and the confirm_token, which works once. $1 is 1000000 µUSDC."""
-    instrument = await markets.get_instrument(call.desk, call.account, args.instrument_id)
+    instrument = await call.markets.get_instrument(args.instrument_id)
     intent = args.intent(instrument)
     with prices_in_pips(instrument, intent):
         preview = await stage(call.desk, call.caller, intent)

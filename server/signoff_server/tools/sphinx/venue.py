@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from signoff_server.core.records import Observation
-from signoff_server.desk.marketdata import markets
+from signoff_server.desk.marketdata.markets import Ability
 from signoff_server.tools.arguments import Arguments
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number
@@ -18,7 +18,7 @@ Health = Literal["ok", "unhealthy"]
 
 
 async def engine_seq(call: Call) -> int | None:
-    return (await markets.get_status(call.desk, call.account)).engine_seq
+    return (await call.markets.get_status()).engine_seq
 
 
 class VenueHealth(Result):
@@ -45,7 +45,7 @@ async def get_venue_status(call: Call, args: Arguments) -> VenueStatus:
     """Whether the venue is healthy and, if not, what is failing. Read it when calls fail unexpectedly. An
     operator's halt shows in get_limits, not here."""
     asked_at_ns = call.desk.clock()
-    status = await markets.get_status(call.desk, call.account)
+    status = await call.markets.get_status()
     now_ns, traded_at_ns = call.desk.clock(), status.last_trade_at_ns
     health: Health = "unhealthy" if status.failing else "ok"
     return VenueStatus(
@@ -74,11 +74,11 @@ class OpenInterest(VenueData):
     engine_seq_applied: int | None
 
 
-@tool("Get open interest", "keyless", needs="open_interest")
+@tool("Get open interest", "keyless", needs=Ability.OPEN_INTEREST)
 async def get_open_interest(call: Call, args: Arguments) -> OpenInterest:
     """Contracts outstanding in each instrument, counting one side, and their value at the mark in µUSDC."""
-    found = await markets.get_open_interest(call.desk, call.account)
-    instruments = await markets.instruments_of(call.desk, call.account, [each.market_ref for each in found])
+    found = await call.markets.get_open_interest()
+    instruments = await call.markets.instruments_of([each.market_ref for each in found])
     return OpenInterest(
         simulated=call.about.simulated,
         rows=[
@@ -116,17 +116,17 @@ class ErcotPrices(VenueData):
     as_of_ns: int
 
 
-@tool("Get ERCOT prices", "keyless", needs="power_prices")
+@tool("Get ERCOT prices", "keyless", needs=Ability.POWER_PRICES)
 async def get_ercot_prices(call: Call, args: PointArguments) -> ErcotPrices:
     """The latest Texas power prices at each settlement point, in µUSDC per MWh: the 5-minute lmp and the
     15-minute spp, which the point's perp follows. They can be negative. Check `stale`."""
-    every = await markets.get_power_prices(call.desk, call.account)
+    every = await call.markets.get_power_prices()
     found = [each for each in every if not args.point or each.point.lower() == args.point.strip().lower()]
     if args.point and not found:
         hint = f"The points are: {', '.join(each.point for each in every)}."
         raise Refusal(Code.NOT_FOUND, "The venue has no such settlement point.", hint=hint)
     refs = [each.perp_ref for each in found if each.perp_ref]
-    perps = await markets.instruments_of(call.desk, call.account, refs)
+    perps = await call.markets.instruments_of(refs)
     return ErcotPrices(
         simulated=call.about.simulated,
         points=[
