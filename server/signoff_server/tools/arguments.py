@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
+from pydantic.alias_generators import to_camel
 
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
@@ -35,6 +36,12 @@ class Arguments(Strict):
             return sent
         known = {field.alias or name for name, field in cls.model_fields.items()}
         return {name: value for name, value in sent.items() if name not in known or value not in (None, "")}
+
+
+class CamelArguments(Arguments):
+    """As Nord's and ParlayX's tools spell them."""
+
+    model_config = ConfigDict(alias_generator=to_camel)
 
 
 def invalid(field: str, cause: str) -> Refusal:

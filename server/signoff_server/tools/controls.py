@@ -7,9 +7,9 @@ from pydantic import Field
 
 from signoff_server.core.limits import RiskState
 from signoff_server.desk.risk import deadman
-from signoff_server.tools.arguments import AsWhole
-from signoff_server.tools.camel_case import CamelArguments, CamelResult, Time
+from signoff_server.tools.arguments import AsWhole, CamelArguments
 from signoff_server.tools.registry import Call, tool
+from signoff_server.tools.results import CamelResult, Time
 from signoff_shared.api.views import DeadmanView, Usage
 from signoff_shared.money import ZERO, Exact
 
@@ -51,9 +51,9 @@ class Budget(CamelResult):
         )
 
     @classmethod
-    def of_live_accounts(cls, standing: RiskState) -> "Budget | None":
-        cap_usd = standing.desk_limits.max_live_daily_usd if standing.mode == "live" else None
-        return cls.of(cap_usd, standing.live_daily)
+    def of_live_accounts(cls, risk: RiskState) -> "Budget | None":
+        cap_usd = risk.desk_limits.max_live_daily_usd if risk.mode == "live" else None
+        return cls.of(cap_usd, risk.live_daily)
 
 
 @tool("Get the dead-man switch", "read")

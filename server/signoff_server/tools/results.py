@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Annotated, TypeVar
 
-from pydantic import ConfigDict, Field, WithJsonSchema
+from pydantic import ConfigDict, Field, PlainSerializer, WithJsonSchema
+from pydantic.alias_generators import to_camel
 
 from signoff_server.tools.arguments import invalid
+from signoff_shared.clock import MILLISECOND_NS, utc
 from signoff_shared.model import View
 
 T = TypeVar("T")
@@ -24,6 +26,19 @@ class Result(View):
     model_config = ConfigDict(
         serialize_by_alias=True, json_schema_serialization_defaults_required=True, defer_build=True
     )
+
+
+class CamelResult(Result):
+    """As Nord's and ParlayX's tools spell them."""
+
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
+
+
+def _iso(at_ns: int) -> str:
+    return f"{utc(at_ns):%Y-%m-%dT%H:%M:%S}.{at_ns // MILLISECOND_NS % 1000:03}Z"
+
+
+Time = Annotated[int, PlainSerializer(_iso, return_type=str)]  # from nanoseconds
 
 
 def number(amount: Decimal) -> int | float:

@@ -8,10 +8,11 @@ from pydantic import Field
 from signoff_server.core.records import Session
 from signoff_server.desk.marketdata.markets import Ability
 from signoff_server.desk.risk.limit_usage import get_risk_state
-from signoff_server.tools.camel_case import CamelArguments, CamelResult
-from signoff_server.tools.nord.ids import instrument_of, is_perpetual, market_id_of
+from signoff_server.tools.arguments import CamelArguments
+from signoff_server.tools.nord.markets import instrument_of, is_perpetual, market_id_of
 from signoff_server.tools.nord.shapes import Answer, Digits, Page, PageArguments, SentId, answer
 from signoff_server.tools.registry import Call, tool
+from signoff_server.tools.results import CamelResult
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -43,21 +44,21 @@ class Connection(CamelResult):
 async def nord_get_connection(call: Call, args: CamelArguments) -> Answer[Connection]:
     """Which agent you are, which account and network you trade on (mainnet is real money), whether its
     session is ready, and whether a human approves your orders. No key is ever returned."""
-    standing = await get_risk_state(call.desk, call.caller)
+    risk = await get_risk_state(call.desk, call.caller)
     session: Session | None = None
     if call.markets.offers(Ability.SESSION):
         session = await call.portfolio.get_session()
     obstacles = (
-        standing.policy.read_only and Code.READ_ONLY.meaning,
-        not standing.can_trade and Code.TRADING_DISABLED.meaning,
-        standing.halt and standing.halt.level == "halted" and standing.halt.cause,
+        risk.policy.read_only and Code.READ_ONLY.meaning,
+        not risk.can_trade and Code.TRADING_DISABLED.meaning,
+        risk.halt and risk.halt.level == "halted" and risk.halt.cause,
         session and session.problem,
     )
     obstacle = next((each for each in obstacles if isinstance(each, str)), None)
     connection = Connection(
-        profile=standing.agent,
-        network=_NETWORKS[standing.mode],
-        account=standing.account,
+        profile=risk.agent,
+        network=_NETWORKS[risk.mode],
+        account=risk.account,
         owner=session.owner if session else None,
         account_id=session.account_ref if session else None,
         session_id=session.ref if session else None,
@@ -66,7 +67,7 @@ async def nord_get_connection(call: Call, args: CamelArguments) -> Answer[Connec
         deadline=_seconds(session.renewable_until_ns) if session else None,
         ready=obstacle is None,
         not_ready_because=obstacle,
-        approval_mode=standing.policy.approval,
+        approval_mode=risk.policy.approval,
         authority="Signoff holds the keys. You can ask for orders within your limits, and cancel.",
     )
     return answer(call, connection)

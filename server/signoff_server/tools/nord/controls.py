@@ -7,11 +7,12 @@ from pydantic import Field
 
 from signoff_server.desk.risk.limit_usage import get_risk_state
 from signoff_server.tools import controls
-from signoff_server.tools.camel_case import CamelArguments, CamelResult
+from signoff_server.tools.arguments import CamelArguments
 from signoff_server.tools.controls import Budget, Deadman
-from signoff_server.tools.nord.ids import market_id_of
+from signoff_server.tools.nord.markets import market_id_of
 from signoff_server.tools.nord.shapes import Answer, Digits, answer
 from signoff_server.tools.registry import Call, Tool, tool
+from signoff_server.tools.results import CamelResult
 from signoff_shared.money import Exact
 from signoff_shared.orders import Mode
 from signoff_shared.policy import TradingState
@@ -67,43 +68,43 @@ async def get_limits(call: Call, args: CamelArguments) -> Answer[Limits]:
     """Read this before you trade. Whether trading is halted, which orders need a human, your caps and the
     account's in dollars, and how much of each is taken. Waiting and unknown requests count. A reduceOnly
     order that closes your own position does not. Only an operator can change a limit."""
-    standing = await get_risk_state(call.desk, call.caller)
-    policy, shared, desk_limits = standing.policy, standing.account_limits, standing.desk_limits
+    risk = await get_risk_state(call.desk, call.caller)
+    policy, shared, desk_limits = risk.policy, risk.account_limits, risk.desk_limits
     limits = Limits(
-        trading_state=standing.state,
-        halt_reason=standing.halt.cause if standing.halt else None,
-        read_only=policy.read_only or not standing.can_trade,
+        trading_state=risk.state,
+        halt_reason=risk.halt.cause if risk.halt else None,
+        read_only=policy.read_only or not risk.can_trade,
         allowed_market_ids=None
         if policy.allow is None
         else [await market_id_of(call, each) for each in policy.allow],
         max_order_notional=policy.max_order_usd,
-        daily=Budget.of(policy.max_daily_usd, standing.daily),
-        open_orders=Tally(cap=policy.max_open_orders, used=standing.open_orders),
-        waiting=Tally(cap=policy.max_waiting, used=standing.waiting),
-        orders_this_minute=Tally(cap=policy.max_writes_per_minute, used=standing.writes_this_minute),
+        daily=Budget.of(policy.max_daily_usd, risk.daily),
+        open_orders=Tally(cap=policy.max_open_orders, used=risk.open_orders),
+        waiting=Tally(cap=policy.max_waiting, used=risk.waiting),
+        orders_this_minute=Tally(cap=policy.max_writes_per_minute, used=risk.writes_this_minute),
         approval=ApprovalRules(
             mode=policy.approval,
             window_seconds=call.desk.config.approval_window_s,
             auto_under=policy.auto_under_usd,
-            auto_daily=Budget.of(policy.auto_daily_usd, standing.auto_daily),
+            auto_daily=Budget.of(policy.auto_daily_usd, risk.auto_daily),
             auto_exits=policy.auto_exits,
             two_operators_above=desk_limits.two_operators_above_usd,
         ),
         account_wide=policy.account_wide,
         require_deadman=policy.require_deadman,
-        deadman=Deadman.of(standing.deadman),
+        deadman=Deadman.of(risk.deadman),
         account=SharedLimits(
-            name=standing.account,
-            mode=standing.mode,
-            daily=Budget.of(shared.max_daily_usd, standing.account_daily),
-            live_daily=Budget.of_live_accounts(standing),
+            name=risk.account,
+            mode=risk.mode,
+            daily=Budget.of(shared.max_daily_usd, risk.account_daily),
+            live_daily=Budget.of_live_accounts(risk),
             max_position_size=shared.max_position_contracts,
             max_position_notional=shared.max_position_usd,
             price_collar_pct=shared.collar_pct,
             max_daily_loss=shared.max_daily_loss_usd,
-            day_pnl=standing.day_pnl.exact,
-            day_pnl_low=standing.day_pnl.view().low_usd,
-            day_pnl_high=standing.day_pnl.view().high_usd,
+            day_pnl=risk.day_pnl.exact,
+            day_pnl_low=risk.day_pnl.view().low_usd,
+            day_pnl_high=risk.day_pnl.view().high_usd,
         ),
     )
     return answer(call, limits)

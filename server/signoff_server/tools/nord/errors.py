@@ -8,8 +8,7 @@ from typing import Literal
 from pydantic import JsonValue
 from pydantic.alias_generators import to_camel
 
-from signoff_server.tools.camel_case import CamelResult
-from signoff_server.tools.results import IfAny
+from signoff_server.tools.results import CamelResult, IfAny
 from signoff_shared.codes import Code
 from signoff_shared.errors import Problem, Refusal
 

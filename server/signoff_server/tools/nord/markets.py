@@ -1,4 +1,4 @@
-"""The two public tools: the list of markets, and one market's pricing."""
+"""Market ids, and the two public tools: the list of markets, and one market's pricing."""
 
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -8,17 +8,42 @@ from pydantic import Field
 from signoff_server.core.market import Book, Level, Market
 from signoff_server.core.records import MarketQuery
 from signoff_server.desk.marketdata.instruments import Listing
-from signoff_server.tools.arguments import AnyCase
-from signoff_server.tools.camel_case import CamelArguments, CamelResult, Time
-from signoff_server.tools.nord.ids import instrument_of, market_id_of
+from signoff_server.tools.arguments import AnyCase, CamelArguments
+from signoff_server.tools.nord.errors import looking_for, not_found
 from signoff_server.tools.nord.shapes import Answer, Digits, Page, PageArguments, SentId, answer
 from signoff_server.tools.registry import Call, tool
+from signoff_server.tools.results import CamelResult, Time
+from signoff_shared.api.views import InstrumentView
 from signoff_shared.money import Exact, plain
 
 MarketMode = Literal["clob", "rfq"]
 
 MOST_LEVELS = 50
 _VENUE_PAGE = 200
+
+
+async def market_id_of(call: Call, instrument_id: int) -> int:
+    """On a Nord account it is Nord's own id, which an agent may have built in. Elsewhere it is Signoff's."""
+    if call.about.venue != "nord":
+        return instrument_id
+    return int((await call.markets.get_names(instrument_id)).ref)
+
+
+async def instrument_of(call: Call, market_id: int) -> InstrumentView:
+    """For a market that Signoff has seen, it answers while the venue is down."""
+    with looking_for("market"):
+        if call.about.venue == "nord":
+            [instrument] = (await call.markets.instruments_of([str(market_id)])).values()
+        else:
+            instrument = await call.markets.get_instrument(market_id)
+    if not is_perpetual(instrument):
+        raise not_found("market")
+    return instrument
+
+
+def is_perpetual(instrument: InstrumentView) -> bool:
+    """Nord has nothing else, so these tools leave out the events and futures of a paper account."""
+    return instrument.kind == "perp"
 
 
 def mode_of(market: Market) -> MarketMode:

@@ -6,9 +6,9 @@ from typing import Annotated, Generic, TypeVar
 
 from pydantic import BeforeValidator, Field, PlainSerializer, WithJsonSchema
 
-from signoff_server.tools.arguments import AsWhole, exact_number
-from signoff_server.tools.camel_case import CamelArguments, CamelResult, Time
+from signoff_server.tools.arguments import AsWhole, CamelArguments, exact_number
 from signoff_server.tools.registry import Call
+from signoff_server.tools.results import CamelResult, Time
 
 T = TypeVar("T")
 

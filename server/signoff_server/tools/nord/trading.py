@@ -14,14 +14,12 @@ from signoff_server.desk.context.account import or_none
 from signoff_server.desk.execution import cancel
 from signoff_server.desk.marketdata.instruments import Listing
 from signoff_server.tools.arguments import AnyCase, AsWhole, Probability, invalid
-from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.nord.errors import Error, restate
-from signoff_server.tools.nord.ids import instrument_of
-from signoff_server.tools.nord.markets import MarketRow, WhichMarket, decimals, market_row
-from signoff_server.tools.nord.records import Record, cancel_record, place_record, recorded
-from signoff_server.tools.nord.requests import WhichRequest
+from signoff_server.tools.nord.markets import MarketRow, WhichMarket, decimals, instrument_of, market_row
+from signoff_server.tools.nord.requests import Record, WhichRequest, cancel_record, place_record, recorded
 from signoff_server.tools.nord.shapes import Answer, Digits, SentAmount, SentId, answer
 from signoff_server.tools.registry import Call, tool
+from signoff_server.tools.results import CamelResult
 from signoff_server.tools.schemas import input_schema
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.clock import MILLISECOND_NS

@@ -9,7 +9,6 @@ from signoff_server.desk.context import requests
 from signoff_server.desk.execution import amend
 from signoff_server.desk.queries.order_chains import Version
 from signoff_server.tools.arguments import invalid
-from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.parlayx.cancelling import withdraw
 from signoff_server.tools.parlayx.common import current_order
 from signoff_server.tools.parlayx.exchanges import KALSHI
@@ -18,7 +17,7 @@ from signoff_server.tools.parlayx.orders import Order, WhichOrder, find_order
 from signoff_server.tools.parlayx.placing import Approval, Outcome, Reasoned, outcome_of, place
 from signoff_server.tools.parlayx.shapes import Amount, Price, Size
 from signoff_server.tools.registry import Call
-from signoff_server.tools.results import IfAny
+from signoff_server.tools.results import CamelResult, IfAny
 from signoff_shared.api.views import OrderView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

@@ -10,11 +10,11 @@ from pydantic import Field
 from signoff_server.desk.context import requests
 from signoff_server.desk.execution import cancel
 from signoff_server.desk.queries.order_chains import OrderChain, Version
-from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.parlayx.exchanges import Exchange, Place
 from signoff_server.tools.parlayx.orders import LIVE, Order, find_order
 from signoff_server.tools.parlayx.reading import read_page
 from signoff_server.tools.registry import Call
+from signoff_server.tools.results import CamelResult
 from signoff_shared.api.views import OrderView
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import State

@@ -8,11 +8,9 @@ from pydantic import BaseModel, create_model
 
 from signoff_server.core.records import Balance
 from signoff_server.desk.posttrade.reconcile import catch_up
-from signoff_server.tools.camel_case import CamelResult, Time
-from signoff_server.tools.parlayx import ids
 from signoff_server.tools.parlayx.cancelling import A_SWEEP, Swept, cancel_each, cancel_within
 from signoff_server.tools.parlayx.exchanges import Exchange, Place, find_token
-from signoff_server.tools.parlayx.orders import Order, OrderRow, WhichOrder, find_order
+from signoff_server.tools.parlayx.orders import Order, OrderRow, WhichOrder, fill_uuid, find_order
 from signoff_server.tools.parlayx.reading import (
     Holding,
     Paging,
@@ -23,7 +21,7 @@ from signoff_server.tools.parlayx.reading import (
 )
 from signoff_server.tools.parlayx.shapes import AnyCase, Dollars, Name, Sent, Status
 from signoff_server.tools.registry import Call, Tool
-from signoff_server.tools.results import fitting
+from signoff_server.tools.results import CamelResult, Time, fitting
 from signoff_shared.api.views import FillView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -59,17 +57,17 @@ class FillRow(CamelResult):
     @classmethod
     def of(cls, order: Order, ref: str, fill: FillView) -> Self:
         common = {
-            "fill_id": ids.fill_id(fill.fill_id),
+            "fill_id": fill_uuid(fill.fill_id),
             "order_id": order.id,
             "venue_fill_id": ref,
             "price": fill.price,
             "fee_usd": fill.fee_usd,
             "occurred_at": fill.at_ns,
         }
-        return cls.model_validate(common | cls.particulars(order, fill))
+        return cls.model_validate(common | cls.own_fields(order, fill))
 
     @classmethod
-    def particulars(cls, order: Order, fill: FillView) -> dict[str, object]:
+    def own_fields(cls, order: Order, fill: FillView) -> dict[str, object]:
         raise NotImplementedError
 
 
@@ -77,7 +75,7 @@ class ShareFill(FillRow):
     shares: Exact
 
     @classmethod
-    def particulars(cls, order: Order, fill: FillView) -> dict[str, object]:
+    def own_fields(cls, order: Order, fill: FillView) -> dict[str, object]:
         return {"shares": fill.count}
 
 
@@ -97,13 +95,13 @@ class PositionRow(CamelResult):
                     "value_usd": in_cents(held.value_usd),
                     "unrealized_pnl_usd": in_cents(held.gain_usd),
                 }
-                | cls.particulars(held)
+                | cls.own_fields(held)
             )
             for held in holdings
         ]
 
     @classmethod
-    def particulars(cls, held: Holding) -> dict[str, object]:
+    def own_fields(cls, held: Holding) -> dict[str, object]:
         raise NotImplementedError
 
 

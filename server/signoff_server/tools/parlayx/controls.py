@@ -7,11 +7,11 @@ from pydantic import Field
 from signoff_server.core.limits import RiskState
 from signoff_server.desk.context.account import or_none
 from signoff_server.desk.risk.limit_usage import get_risk_state
-from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.controls import Budget
 from signoff_server.tools.parlayx.exchanges import EXCHANGES, closed_everywhere
 from signoff_server.tools.parlayx.shapes import Sent
 from signoff_server.tools.registry import Call, tool
+from signoff_server.tools.results import CamelResult
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.money import Exact
 from signoff_shared.orders import Mode
@@ -87,19 +87,19 @@ class AccountLimits(CamelResult):
     day_pnl_high_usd: Exact | None
 
     @classmethod
-    def of(cls, standing: RiskState) -> Self:
-        limits = standing.account_limits
+    def of(cls, risk: RiskState) -> Self:
+        limits = risk.account_limits
         return cls(
             **limits.model_dump(exclude={"max_daily_usd"}),
-            account=standing.account,
-            mode=standing.mode,
-            trading=standing.state,
-            halt_reason=standing.halt.cause if standing.halt else None,
-            daily=Budget.of(limits.max_daily_usd, standing.account_daily),
-            live_daily=Budget.of_live_accounts(standing),
-            day_pnl_usd=standing.day_pnl.exact,
-            day_pnl_low_usd=standing.day_pnl.view().low_usd,
-            day_pnl_high_usd=standing.day_pnl.view().high_usd,
+            account=risk.account,
+            mode=risk.mode,
+            trading=risk.state,
+            halt_reason=risk.halt.cause if risk.halt else None,
+            daily=Budget.of(limits.max_daily_usd, risk.account_daily),
+            live_daily=Budget.of_live_accounts(risk),
+            day_pnl_usd=risk.day_pnl.exact,
+            day_pnl_low_usd=risk.day_pnl.view().low_usd,
+            day_pnl_high_usd=risk.day_pnl.view().high_usd,
         )
 
 
@@ -131,8 +131,8 @@ async def get_limits(call: Call, args: Sent) -> Limits:
     can change a limit."""
     turned = [exchange.turn(call) for exchange in EXCHANGES if exchange.serves(call)]
     calls = {each.account: each for each in turned}
-    standings = [await get_risk_state(call.desk, each.caller) for each in list(calls.values()) or [call]]
-    standing, policy = standings[0], standings[0].policy
+    risks = [await get_risk_state(call.desk, each.caller) for each in list(calls.values()) or [call]]
+    risk, policy = risks[0], risks[0].policy
     allowed = [
         instrument.symbol
         for instrument_id in policy.allow or ()
@@ -142,11 +142,11 @@ async def get_limits(call: Call, args: Sent) -> Limits:
     return Limits(
         **policy.model_dump(exclude={"max_daily_usd", "auto_daily_usd", "allow"}),
         approval_window_seconds=call.desk.config.approval_window_s,
-        auto_daily=Budget.of(policy.auto_daily_usd, standing.auto_daily),
-        daily=Budget.of(policy.max_daily_usd, standing.daily),
-        open_orders=standing.open_orders,
-        waiting=standing.waiting,
-        writes_this_minute=standing.writes_this_minute,
+        auto_daily=Budget.of(policy.auto_daily_usd, risk.auto_daily),
+        daily=Budget.of(policy.max_daily_usd, risk.daily),
+        open_orders=risk.open_orders,
+        waiting=risk.waiting,
+        writes_this_minute=risk.writes_this_minute,
         allowed_markets=None if policy.allow is None else allowed,
-        accounts=[AccountLimits.of(each) for each in standings],
+        accounts=[AccountLimits.of(each) for each in risks],
     )

@@ -9,7 +9,6 @@ from signoff_server.core.market import Names
 from signoff_server.core.records import MarketQuery
 from signoff_server.desk.marketdata.instruments import Listing
 from signoff_server.desk.marketdata.markets import Ability, MarketData
-from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.exchanges import (
     EXCHANGES,
     KALSHI,
@@ -21,7 +20,7 @@ from signoff_server.tools.parlayx.exchanges import (
 )
 from signoff_server.tools.parlayx.shapes import Name, PageToken, Sent
 from signoff_server.tools.registry import Call, tool
-from signoff_server.tools.results import IfAny
+from signoff_server.tools.results import CamelResult, IfAny, Time
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Side

@@ -1,7 +1,7 @@
 """A refusal as ParlayX's `{code, status, message}`."""
 
-from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.outcomes import CODES
+from signoff_server.tools.results import CamelResult
 from signoff_shared.codes import Code
 from signoff_shared.errors import Problem, Refusal
 from signoff_shared.text import clip

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from signoff_server.core.intent import Intent
 from signoff_server.tools.arguments import invalid
-from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.common import Cash, Dialect, FillRow, Filter, PositionRow, sweep_tool
 from signoff_server.tools.parlayx.exchanges import KALSHI, Place, find_market
 from signoff_server.tools.parlayx.orders import Order, OrderRow
@@ -26,6 +25,7 @@ from signoff_server.tools.parlayx.placing import (
 from signoff_server.tools.parlayx.reading import Holding, Paging, in_cents, page_token, read_page
 from signoff_server.tools.parlayx.shapes import AnyCase, Name, PageToken, Price, Sent, Size, Status
 from signoff_server.tools.registry import Call
+from signoff_server.tools.results import CamelResult, Time
 from signoff_shared.api.views import FillView
 from signoff_shared.money import CENT, Exact
 from signoff_shared.orders import Side, on_side
@@ -55,7 +55,7 @@ class KalshiOrderRow(OrderRow):
     client_order_id: str
 
     @classmethod
-    def particulars(cls, order: Order) -> dict[str, object]:
+    def own_fields(cls, order: Order) -> dict[str, object]:
         return {
             "ticker": order.market.ref,
             "side": "BID" if order.terms.is_long else "ASK",
@@ -76,7 +76,7 @@ class KalshiFill(FillRow):
     client_order_id: str
 
     @classmethod
-    def particulars(cls, order: Order, fill: FillView) -> dict[str, object]:
+    def own_fields(cls, order: Order, fill: FillView) -> dict[str, object]:
         return {
             "count": fill.count,
             "price": on_side(fill.price, fill.side),

@@ -10,7 +10,6 @@ from signoff_server.core.market import Market
 from signoff_server.core.records import Balance, MarketQuery
 from signoff_server.desk.context.account import or_none
 from signoff_server.tools.arguments import invalid
-from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.cancelling import A_SWEEP, cancel_each, cancel_within
 from signoff_server.tools.parlayx.common import ByToken, Cash, Dialect, ShareFill
 from signoff_server.tools.parlayx.exchanges import LIMITLESS, Place, find_market
@@ -41,7 +40,7 @@ from signoff_server.tools.parlayx.shapes import (
     Status,
 )
 from signoff_server.tools.registry import Call
-from signoff_server.tools.results import IfAny
+from signoff_server.tools.results import CamelResult, IfAny, Time
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import ZERO, Exact
@@ -55,8 +54,8 @@ class SlugPosition(TokenPosition):
     market_slug: str | None
 
     @classmethod
-    def particulars(cls, held: Holding) -> dict[str, object]:
-        return super().particulars(held) | {"market_slug": held.market.aliases.get("slug")}
+    def own_fields(cls, held: Holding) -> dict[str, object]:
+        return super().own_fields(held) | {"market_slug": held.market.aliases.get("slug")}
 
 
 class Collateral(Cash):

@@ -1,5 +1,6 @@
 """An order as ParlayX knows it: one id from the submit on, whatever Signoff does in between."""
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, Self
@@ -8,18 +9,19 @@ from pydantic import Field
 
 from signoff_server.core.market import Names
 from signoff_server.desk.queries.order_chains import OrderChain, Version
-from signoff_server.tools.camel_case import CamelResult, Time
-from signoff_server.tools.parlayx import ids
+from signoff_server.store.order_chains import Key
 from signoff_server.tools.parlayx.exchanges import Exchange
 from signoff_server.tools.parlayx.shapes import Direction, Name, Sent, Status
 from signoff_server.tools.registry import Call
-from signoff_server.tools.results import IfAny
+from signoff_server.tools.results import CamelResult, IfAny, Time
 from signoff_shared.api.views import FillView, OrderView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.journal import sha256
 from signoff_shared.money import MICRO, ZERO, Exact
 from signoff_shared.orders import OrderStatus, Side, State, Terms, on_side
 
+_LEG, _OUTSIDE_ORDER, _FILL = 1, 2, 3
 # What was never placed is REJECTED, unless the agent itself took it back.
 WITHOUT_ORDER: dict[State, Status] = {
     State.PENDING: "PENDING",
@@ -35,6 +37,28 @@ WITHOUT_ORDER: dict[State, Status] = {
 }
 WITH_ORDER: dict[OrderStatus, Status] = {"open": "OPEN", "filled": "FILLED", "canceled": "CANCELLED"}
 LIVE: tuple[Status, ...] = ("PENDING", "SUBMITTED", "OPEN")
+
+
+def _uuid(kind: int, number: int) -> str:
+    """Signoff's id as a UUID, as ParlayX gives. Check digits keep a mistyped one off another order."""
+    check = sha256(f"{kind}:{number}")
+    return f"{check[:8]}-{check[8:12]}-4{check[12:15]}-8{check[15:17]}{kind}-{number:012d}"
+
+
+def order_uuid(key: Key) -> str:
+    return _uuid(_OUTSIDE_ORDER if key.is_outside else _LEG, key.number)
+
+
+def fill_uuid(number: int) -> str:
+    return _uuid(_FILL, number)
+
+
+def key_of(sent: str) -> Key | None:
+    text = sent.strip().lower()
+    if not (match := re.search(r"([0-9])-([0-9]{12})$", text)):
+        return None
+    key = Key(int(match[1]) == _OUTSIDE_ORDER, int(match[2]))
+    return key if order_uuid(key) == text else None
 
 
 def status_of(version: Version) -> Status:
@@ -55,7 +79,7 @@ class Order:
 
     @property
     def id(self) -> str:
-        return ids.order_id(self.chain.versions[0].key)
+        return order_uuid(self.chain.versions[0].key)
 
     @property
     def last(self) -> Version:
@@ -143,7 +167,7 @@ class WhichOrder(Sent):
 
 
 async def find_order(call: Call, exchange: Exchange, order_id: str) -> Order:
-    if (key := ids.key_of(order_id)) is None:
+    if (key := key_of(order_id)) is None:
         raise Refusal(Code.ORDER_NOT_FOUND)
     order = await Order.of(call, await exchange.chains(call).get(key))
     if order.market.kind != "event":
@@ -186,10 +210,10 @@ class OrderRow(CamelResult):
             "updated_at": order.last.updated_at_ns,
             "error": _error(order),
         }
-        return cls.model_validate(common | cls.particulars(order))
+        return cls.model_validate(common | cls.own_fields(order))
 
     @classmethod
-    def particulars(cls, order: Order) -> dict[str, object]:
+    def own_fields(cls, order: Order) -> dict[str, object]:
         raise NotImplementedError
 
 

@@ -11,13 +11,13 @@ from signoff_server.core.intent import Intent
 from signoff_server.desk.approval.submit import Submission, submit
 from signoff_server.desk.queries.order_chains import Version
 from signoff_server.tools.arguments import Probability
-from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.outcomes import cut_notice, leg_summary, reject_code
 from signoff_server.tools.parlayx.errors import failure
 from signoff_server.tools.parlayx.exchanges import Exchange
 from signoff_server.tools.parlayx.orders import Order, status_of
 from signoff_server.tools.parlayx.shapes import Sent, Status
 from signoff_server.tools.registry import Call
+from signoff_server.tools.results import CamelResult, Time
 from signoff_shared.api.views import LegView, RequestView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

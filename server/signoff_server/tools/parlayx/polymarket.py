@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 
 from signoff_server.core.intent import Intent
 from signoff_server.core.records import Balance
-from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.common import ByToken, Cash, Dialect, PositionRow, ShareFill, sweep_tool
 from signoff_server.tools.parlayx.exchanges import POLYMARKET, Place, find_market, find_token, token_of
 from signoff_server.tools.parlayx.orders import Order, OrderRow
@@ -25,6 +24,7 @@ from signoff_server.tools.parlayx.placing import (
 from signoff_server.tools.parlayx.reading import Holding
 from signoff_server.tools.parlayx.shapes import AnyCase, Direction, Dollars, Name, Price, Sent, Size, Status
 from signoff_server.tools.registry import Call
+from signoff_server.tools.results import CamelResult, Time
 from signoff_shared.money import ZERO, Exact
 
 
@@ -44,7 +44,7 @@ class ShareOrder(OrderRow):
     cancellation_reason: Literal["EXPIRED"] | None
 
     @classmethod
-    def particulars(cls, order: Order) -> dict[str, object]:
+    def own_fields(cls, order: Order) -> dict[str, object]:
         terms, rests = order.terms, order.terms.tif == "gtc"
         return {
             "token_id": token_of(order.market, terms.side),
@@ -67,7 +67,7 @@ class TokenPosition(PositionRow):
     redeemable: bool | None
 
     @classmethod
-    def particulars(cls, held: Holding) -> dict[str, object]:
+    def own_fields(cls, held: Holding) -> dict[str, object]:
         token = token_of(held.market, held.position.side)
         return {"token_id": token, "size": held.position.count, "redeemable": held.is_settled}
 

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, WithJsonSchema, model_validator
 
 from signoff_server.core.intent import Intent
-from signoff_server.tools.camel_case import CamelResult, Time
 from signoff_server.tools.parlayx.common import Cash, Dialect, Filter, PositionRow, ShareFill, sweep_tool
 from signoff_server.tools.parlayx.exchanges import PROPHETX, Place, find_token, token_of
 from signoff_server.tools.parlayx.orders import Order, OrderRow
@@ -25,7 +24,7 @@ from signoff_server.tools.parlayx.placing import (
 from signoff_server.tools.parlayx.reading import Holding
 from signoff_server.tools.parlayx.shapes import AnyCase, Dollars, Name, PageToken, Price, Sent, Size, Status
 from signoff_server.tools.registry import Call
-from signoff_server.tools.results import IfAny
+from signoff_server.tools.results import CamelResult, IfAny, Time
 from signoff_shared.api.views import FillView
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.money import CENT, MICRO, ZERO, Exact
@@ -51,7 +50,7 @@ class StakeOrder(OrderRow):
     cancellation_reason: Literal["EXPIRED"] | None
 
     @classmethod
-    def particulars(cls, order: Order) -> dict[str, object]:
+    def own_fields(cls, order: Order) -> dict[str, object]:
         terms, paid_usd = order.terms, order.paid_usd(order.terms.side)
         policy = PolicyShown(type="GTC" if terms.tif == "gtc" else "FOK")
         if terms.good_till_s:
@@ -70,7 +69,7 @@ class StakeFill(ShareFill):
     stake_usd: Exact
 
     @classmethod
-    def particulars(cls, order: Order, fill: FillView) -> dict[str, object]:
+    def own_fields(cls, order: Order, fill: FillView) -> dict[str, object]:
         return {"shares": fill.count, "stake_usd": (fill.count * fill.price).quantize(CENT)}
 
 
@@ -79,7 +78,7 @@ class StrikePosition(PositionRow):
     size: Exact = Field(description="shares, which pay $1 or nothing")
 
     @classmethod
-    def particulars(cls, held: Holding) -> dict[str, object]:
+    def own_fields(cls, held: Holding) -> dict[str, object]:
         return {"strike_id": token_of(held.market, held.position.side), "size": held.position.count}
 
 

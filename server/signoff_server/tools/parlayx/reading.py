@@ -12,9 +12,8 @@ from signoff_server.core.market import Names
 from signoff_server.desk.context.account import or_none
 from signoff_server.store.order_chains import Key
 from signoff_server.tools.arguments import AsWhole, invalid
-from signoff_server.tools.parlayx import ids
 from signoff_server.tools.parlayx.exchanges import Exchange, Place
-from signoff_server.tools.parlayx.orders import WITH_ORDER, WITHOUT_ORDER, Order
+from signoff_server.tools.parlayx.orders import WITH_ORDER, WITHOUT_ORDER, Order, key_of, order_uuid
 from signoff_server.tools.parlayx.shapes import PageToken, Sent, Status
 from signoff_server.tools.registry import Call
 from signoff_shared.api.views import PositionView
@@ -29,7 +28,7 @@ class Paging(Sent):
     def after(self) -> Key | None:
         if self.page_token is None:
             return None
-        if (key := ids.key_of(self.page_token.removeprefix("after-"))) is None:
+        if (key := key_of(self.page_token.removeprefix("after-"))) is None:
             raise invalid(
                 "pageToken", "pass this tool's nextPageToken unchanged, or none for the first page."
             )
@@ -37,7 +36,7 @@ class Paging(Sent):
 
 
 def page_token(last: Order) -> str:
-    return f"after-{ids.order_id(last.last.key)}"
+    return f"after-{order_uuid(last.last.key)}"
 
 
 async def read_page(

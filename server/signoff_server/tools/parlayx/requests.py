@@ -7,11 +7,11 @@ from pydantic import Field, model_validator
 
 from signoff_server.desk.context import requests
 from signoff_server.tools.arguments import AsNumber, Positive
-from signoff_server.tools.camel_case import CamelResult
 from signoff_server.tools.parlayx.exchanges import EXCHANGES
 from signoff_server.tools.parlayx.placing import Approved, EntryError, IdempotencyKey, outcome_of
 from signoff_server.tools.parlayx.shapes import Sent, Status
 from signoff_server.tools.registry import Call, tool
+from signoff_server.tools.results import CamelResult
 from signoff_shared.api.views import RequestView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainSerializer, WithJsonSchema
 
-from signoff_server.tools.arguments import AsNumber
-from signoff_server.tools.camel_case import CamelArguments
+from signoff_server.tools.arguments import AsNumber, CamelArguments
 from signoff_shared.money import MICRO, plain
 
 _AS_STRING = WithJsonSchema({"type": "string"})

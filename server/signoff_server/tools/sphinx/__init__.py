@@ -7,11 +7,10 @@ from signoff_server.tools.sphinx import (
     funding,
     limits,
     markets,
-    place,
+    placing,
     prices,
     reference,
     requests,
-    stage,
     venue,
 )
 from signoff_server.tools.sphinx.units import restate
@@ -43,8 +42,8 @@ TOOLSET = Toolset(
         funding.get_funding_payments,
         funding.get_funding_summary,
         cancel.get_deadman,
-        stage.stage_order,
-        place.place_order,
+        placing.stage_order,
+        placing.place_order,
         requests.withdraw_request,
         cancel.cancel_order,
         cancel.cancel_all_orders,

@@ -105,22 +105,22 @@ async def get_limits(call: Call, args: Arguments) -> Limits:
     orders need a human, your caps (instruments, size of an order, UTC day, open orders, write rate), the
     account's caps, and how much of each is taken. Waiting and unknown requests count. $1 is 1000000 µUSDC.
     Only an operator can change a limit."""
-    standing = await get_risk_state(call.desk, call.caller)
-    policy, halt = standing.policy, standing.halt
+    risk = await get_risk_state(call.desk, call.caller)
+    policy, halt = risk.policy, risk.halt
     return Limits(
-        credential_id=standing.agent,
-        agent=Agent(name=standing.agent, toolset=call.caller.toolset),
+        credential_id=risk.agent,
+        agent=Agent(name=risk.agent, toolset=call.caller.toolset),
         trading=Trading(
-            state=standing.state,
+            state=risk.state,
             reason=halt.cause if halt else None,
             since_ns=halt.since_ns if halt else None,
         ),
         write=WriteWindow(
-            enabled=standing.can_trade and not policy.read_only,
+            enabled=risk.can_trade and not policy.read_only,
             limit=policy.max_writes_per_minute,
             window_s=60,
-            remaining=max(policy.max_writes_per_minute - standing.writes_this_minute, 0),
-            reset_at_ns=standing.writes_reset_at_ns,
+            remaining=max(policy.max_writes_per_minute - risk.writes_this_minute, 0),
+            reset_at_ns=risk.writes_reset_at_ns,
         ),
         scope=AgentScope(
             instrument_allowlist=None if policy.allow is None else list(policy.allow),
@@ -134,41 +134,41 @@ async def get_limits(call: Call, args: Arguments) -> Limits:
             require_deadman=policy.require_deadman,
         ),
         daily=Daily(
-            **dict(_budget(policy.max_daily_usd, standing.daily)),
-            day_utc=utc_day(standing.now_ns),
-            orders=standing.orders_today,
+            **dict(_budget(policy.max_daily_usd, risk.daily)),
+            day_utc=utc_day(risk.now_ns),
+            orders=risk.orders_today,
         ),
-        open_orders=standing.open_orders,
-        waiting=standing.waiting,
+        open_orders=risk.open_orders,
+        waiting=risk.waiting,
         approval=Approval(
             window_s=call.desk.config.approval_window_s,
             auto_under_uusdc=uusdc(policy.auto_under_usd),
-            auto_daily=_budget_if_capped(policy.auto_daily_usd, standing.auto_daily),
+            auto_daily=_budget_if_capped(policy.auto_daily_usd, risk.auto_daily),
             auto_exits=policy.auto_exits,
-            two_operators_above_uusdc=uusdc(standing.desk_limits.two_operators_above_usd),
+            two_operators_above_uusdc=uusdc(risk.desk_limits.two_operators_above_usd),
         ),
-        deadman=standing.deadman,
-        account=_shared_limits(standing, call.about.venue),
+        deadman=risk.deadman,
+        account=_shared_limits(risk, call.about.venue),
     )
 
 
-def _shared_limits(standing: RiskState, venue: str) -> SharedLimits:
-    limits, most_contracts = standing.account_limits, standing.account_limits.max_position_contracts
-    live_cap_usd = standing.desk_limits.max_live_daily_usd if standing.mode == "live" else None
+def _shared_limits(risk: RiskState, venue: str) -> SharedLimits:
+    limits, most_contracts = risk.account_limits, risk.account_limits.max_position_contracts
+    live_cap_usd = risk.desk_limits.max_live_daily_usd if risk.mode == "live" else None
     return SharedLimits(
-        name=standing.account,
+        name=risk.account,
         venue=venue,
-        mode=standing.mode,
-        can_trade=standing.can_trade,
-        daily=_budget_if_capped(limits.max_daily_usd, standing.account_daily),
-        live_daily=_budget_if_capped(live_cap_usd, standing.live_daily),
+        mode=risk.mode,
+        can_trade=risk.can_trade,
+        daily=_budget_if_capped(limits.max_daily_usd, risk.account_daily),
+        live_daily=_budget_if_capped(live_cap_usd, risk.live_daily),
         max_position_contracts=None if most_contracts is None else number(most_contracts),
         max_position_uusdc=uusdc(limits.max_position_usd),
         price_collar_bps=None if limits.collar_pct is None else bps(limits.collar_pct / 100),
         max_daily_loss_uusdc=uusdc(limits.max_daily_loss_usd),
-        day_pnl_uusdc=uusdc(standing.day_pnl.exact),
-        day_pnl_low_uusdc=uusdc(standing.day_pnl.view().low_usd),
-        day_pnl_high_uusdc=uusdc(standing.day_pnl.view().high_usd),
+        day_pnl_uusdc=uusdc(risk.day_pnl.exact),
+        day_pnl_low_uusdc=uusdc(risk.day_pnl.view().low_usd),
+        day_pnl_high_uusdc=uusdc(risk.day_pnl.view().high_usd),
     )
 
 
