@@ -5,6 +5,7 @@ from decimal import Decimal as D
 
 import pytest
 
+from signoff_server.core.history_warnings import PastTrade
 from signoff_server.core.market import Fees
 from signoff_server.core.warnings import Peer, Setting, find_warnings, grave_warnings, worse_than_shown
 from signoff_shared.api.ticket import Figures
@@ -22,6 +23,7 @@ from tests.core.samples import (
     candidate,
     exposure,
     num,
+    nums,
     order,
     working,
 )
@@ -31,12 +33,13 @@ HOLDS = exposure(ann=100)
 EXIT = candidate("sell 100 yes 0.50", HOLDS)
 STALE = replace(TIGHT, as_of_ns=NOW - 31 * SECOND_NS)
 WIDE = book("1000@0.20 | 1000@0.80", last_price=D("0.50"))
+AT_THE_ASK = book("1000@0.20 | 1000@0.50", last_price=D("0.50"))
 DEAR = book("1000@0.79 | 1000@0.81")
 CHEAP = book("1000@0.09 | 1000@0.11")
 
 
-def setting(*peers, usual=None, asked=None):
-    return Setting(NOW, "ann", list(peers), num(usual), num(asked))
+def setting(*peers, usual=None, asked=None, **past):
+    return Setting(NOW, "ann", list(peers), num(usual), num(asked), **past)
 
 
 def said(leg, *peers, unchecked=(), **more):
@@ -73,6 +76,12 @@ def perp(text, quoted=PERP_BOOK, **more):
         (perp("buy 1 yes 37.50"), ""),
         (perp("buy 1 yes 37.49"), "far_from_market"),
         (perp("buy 1 yes 0"), "far_from_market"),
+        (candidate("buy 1 yes 0.17", quoted=AT_THE_ASK), ""),  # it joins the bid, near enough
+        (candidate("buy 1 yes 0.16", quoted=AT_THE_ASK), "far_from_market"),
+        # Nearer than that, the very price of the other side.
+        (candidate("buy 1 yes 0.41", quoted=book("9@0.59 | 9@0.60")), "far_from_market"),
+        (candidate("buy 1 yes 0.42", quoted=book("9@0.59 | 9@0.60")), ""),
+        (candidate("buy 1 yes 0.46", quoted=book("9@0.54 | 9@0.55")), ""),  # an ordinary low bid
         # About a tenth or a hundredth of the mark is a slipped decimal point.
         (candidate("buy 1 yes 0.10", quoted=DEAR), "far_from_market"),
         (candidate("buy 1 yes 0.09", quoted=DEAR), "far_from_market!"),
@@ -89,8 +98,12 @@ def perp(text, quoted=PERP_BOOK, **more):
         (candidate("buy 1 yes 0.50", quoted=None), "no_quote!"),
         (candidate("buy 1 yes 0.50", quoted=book("|")), "no_quote!"),
         (candidate("sell 1 yes 0.50", HOLDS, None), "no_quote"),
-        (candidate("buy 1 yes 0.99", quoted=book("9@0.01 | 9@0.99")), "no_quote! thin_book"),
-        (candidate("buy 1 yes 0.05", quoted=book("9@0.01 | 9@0.99")), "thin_book"),  # it only rests
+        (candidate("sell 1 yes 0.50", HOLDS, book("|")), "no_quote"),
+        (candidate("sell 1 yes 0.50", HOLDS, book("|", last_price=D("0.50"))), ""),
+        (candidate("sell 1 yes 0.40", HOLDS, book("|", last_price=D("0.50"))), "far_through_market!"),
+        (candidate("buy 1 yes 0.50", quoted=book("|", last_price=D("0.50"))), "no_quote!"),
+        (candidate("buy 1 yes 0.99", quoted=book("9@0.01 | 9@0.99")), "no_quote! thin_book no_upside"),
+        (candidate("buy 1 yes 0.05", quoted=book("9@0.01 | 9@0.99")), ""),  # it only rests
         (candidate("buy 1 yes 0.50", quoted=book("9@0.01 | 9@0.99")), "thin_book"),
         # With no mark, it may be as far through as the other end of the book.
         (candidate("buy 1 yes 0.60", quoted=book("9@0.40 | 9@0.60")), "thin_book"),
@@ -114,6 +127,12 @@ def test_the_price(leg, names):
 def test_a_price_warning_gives_its_figures():
     assert said(candidate("buy 1 yes 0.93")) == {
         "far_through_market!": "Limit is $0.42 through the market at $0.51"
+    }
+    assert said(candidate("buy 1 yes 0.20", quoted=DEAR)) == {
+        "far_from_market": "Limit $0.20 is far from the market at $0.80: the price of NO?"
+    }
+    assert said(candidate("buy 1 no 0.80", quoted=DEAR)) == {
+        "far_through_market!": "Limit is $0.59 through the market at $0.21: the price of YES?"
     }
     assert said(candidate("buy 1 yes 0.50", quoted=STALE)) == {"stale_quote!": "The quote is 31 s old"}
 
@@ -152,7 +171,9 @@ def test_a_margined_order_is_never_a_certain_loss():
     [
         (candidate("buy 1000 yes 0.51"), None),
         (candidate("buy 1001 yes 0.51"), "only 1,000 on the other side"),
-        (candidate("buy 1 yes 0.50", quoted=book("9@0.49 |")), "only 0 on the other side"),
+        (candidate("buy 1 yes 0.50", quoted=book("9@0.49 |")), None),
+        (candidate("buy 1 yes 0.60", quoted=book("9@0.49 |")), "$0.60 is $0.11 over the best bid"),
+        (candidate("buy 5000 yes 0.49"), None),  # it takes nothing
         (candidate("buy 20 yes 0.55", quoted=book("9@0.49 | 10@0.51 10@0.54")), None),
         (
             candidate("buy 20 yes 0.55", quoted=book("9@0.49 | 10@0.51 5@0.52 10@0.55")),
@@ -163,10 +184,18 @@ def test_a_margined_order_is_never_a_certain_loss():
             "filling it moves the price by $0.04",
         ),
         (perp("buy 2 yes 52", book("9@49.90 | 1@50.10 1@51.60")), None),
-        (candidate("buy 1 yes 0.50", quoted=book("9@0.45 9@0.10 | 9@0.55 9@0.90")), None),
-        (candidate("buy 1 yes 0.50", quoted=book("9@0.45 | 9@0.56")), "the spread is $0.11"),
-        (perp("buy 1 yes 50", book("9@47.50 | 9@52.50")), None),
-        (perp("buy 1 yes 50", book("9@47.50 | 9@52.51", venue_mark=D(50))), "the spread is $5.01"),
+        (candidate("buy 1 yes 0.55", quoted=book("9@0.45 9@0.10 | 9@0.55 9@0.90")), None),
+        (candidate("buy 1 yes 0.56", quoted=book("9@0.45 | 9@0.56")), "$0.56 is $0.11 over the best bid"),
+        (candidate("sell 1 yes 0.45", HOLDS, book("9@0.45 | 9@0.56")), "$0.45 is $0.11 under the best offer"),
+        # To rest in a wide book costs nothing, up to its middle.
+        (candidate("buy 1 yes 0.21", quoted=WIDE), None),
+        (candidate("buy 1 yes 0.50", quoted=WIDE), None),
+        (candidate("buy 1 yes 0.51", quoted=WIDE), "$0.51 is $0.31 over the best bid"),
+        (perp("buy 1 yes 52.50", book("9@47.50 | 9@52.50")), None),
+        (
+            perp("buy 1 yes 53", book("9@47.50 | 9@52.51", venue_mark=D(50))),
+            "$52.51 is $5.01 over the best bid",
+        ),
         (candidate("buy 9 yes 50", exposure(RFQ), book("1@49.90 | 1@50.10")), None),
     ],
 )
@@ -187,14 +216,18 @@ def test_a_thin_book(leg, text):
     ],
 )
 def test_the_market_moved(leg, asked, text):
-    assert said(leg, asked=asked).get("market_moved") == (text and f"Price {text} since the agent asked")
+    assert said(leg, asked=asked).get("market_moved") == (text and f"Price {text} since it was asked for")
 
 
-def peer(agent, text, state):
-    terms = order(text)
-    return Peer(
-        7, agent, terms.side, terms.action, terms.count, terms.limit_price, State(state), NOW - 5 * MINUTE_NS
-    )
+def peer(agent, text, state, filled=None):
+    """With `filled`, it became order 70, which has ended."""
+    terms, ended = order(text), () if filled is None else (70, True, D(filled))
+    asked = terms.side, terms.action, terms.count, terms.limit_price
+    return Peer(7, agent, *asked, State(state), NOW - 5 * MINUTE_NS, *ended)
+
+
+def trade(order_id, *, is_exit):
+    return PastTrade(order_id, NOW, is_exit, True, *nums("0.50", 50, 0, 0))
 
 
 @pytest.mark.parametrize(
@@ -220,8 +253,33 @@ def test_a_repeat(other, warnings):
     assert said(ORDINARY, peer("bob", "sell 1 no 0.10", "pending"), other) == warnings
 
 
-POSITION = {"against_other_agent": "Trades against bob's position"}
-ORDER = {"against_other_agent": "Trades against bob's order"}
+@pytest.mark.parametrize(
+    ("leg", "filled", "trades", "is_twin"),
+    [
+        (ORDINARY, 0, [], False),  # a requote
+        (ORDINARY, 1, [], True),  # its fill is not booked yet
+        (ORDINARY, 100, [trade(69, is_exit=True), trade(70, is_exit=False)], True),
+        (ORDINARY, 100, [trade(70, is_exit=False), trade(71, is_exit=False)], True),
+        (ORDINARY, 100, [trade(70, is_exit=False), trade(71, is_exit=True)], False),  # a second entry
+        (EXIT, 100, [trade(70, is_exit=True)], False),  # the other half
+    ],
+)
+def test_an_order_that_has_ended_is_a_twin_only_while_its_position_stands(leg, filled, trades, is_twin):
+    earlier = peer("ann", f"{leg.terms.action} 100 yes 0.50", "accepted", filled)
+    twin = {"twin": "Same terms as #7, which was placed 5 min ago and filled"}
+    assert said(leg, earlier, trades=trades) == (twin if is_twin else {})
+
+
+def position(held):
+    return {"against_other_agent": f"Trades against bob's position of {held}"}
+
+
+def bobs_order(price):
+    return {"against_other_agent": f"Trades against bob's order for 5 at ${price}"}
+
+
+def crosses(whose="its own order"):
+    return {"crosses_own_order": f"Would trade with {whose}, for 5 at $0.50"}
 
 
 def facing(text, agent="bob", **held):
@@ -238,8 +296,8 @@ def test_three_quarters_of_a_rejected_order_repeats_it():
     ("text", "held", "warnings"),
     [
         ("buy 10 yes 0.50", exposure(bob=5), {}),
-        ("buy 10 no 0.50", exposure(bob=5), POSITION),
-        ("buy 10 yes 0.50", exposure(bob="0.5", side="no"), POSITION),
+        ("buy 10 no 0.50", exposure(bob=5), position("5 YES")),
+        ("buy 10 yes 0.50", exposure(bob="0.5", side="no"), position("0.5 NO")),
         ("buy 10 no 0.50", exposure(ann=5, outside=5), {}),
         ("sell 10 yes 0.50", exposure(ann=10, bob=5), {}),
         (
@@ -247,27 +305,31 @@ def test_three_quarters_of_a_rejected_order_repeats_it():
             exposure(ann=4, outside=6),
             {"selling_others_contracts": "Closes 6 contracts that this agent did not buy"},
         ),
-        ("buy 10 yes 0.50", facing("buy 5 no 0.10"), ORDER),  # both would open, at any price
+        ("buy 10 yes 0.50", facing("buy 5 no 0.10"), bobs_order("0.90")),  # both would open, at any price
         ("buy 10 yes 0.50", facing("buy 5 yes 0.50"), {}),
-        ("buy 10 yes 0.50", facing("buy 5 no 0.50", "ann"), {}),
-        ("buy 10 yes 0.50", facing("buy 5 no 0.50", None), {}),
+        ("buy 10 yes 0.50", facing("buy 5 no 0.50", "ann"), crosses()),
+        ("buy 10 yes 0.50", facing("buy 5 no 0.50", None), crosses("an order placed outside Signoff")),
+        ("sell 10 yes 0.50", facing("buy 5 yes 0.50", "ann", ann=10), crosses()),
+        ("buy 10 yes 0.50", facing("buy 5 no 0.49", "ann"), {}),  # she quotes both sides
+        ("buy 10 yes 0.50", facing("buy 5 no 0.51", "ann"), {}),  # that one waits, and would not rest
+        ("buy 10 yes 0.53", facing("buy 5 no 0.48", "ann"), {}),  # 1,000 at 0.51 are ahead of hers
         ("buy 10 yes 0.50", facing("buy 0 no 0.50"), {}),
         ("buy 10 yes 0.50", facing("sell 5 yes 0.51"), {}),  # his exit counts only if she would meet it
-        ("buy 10 yes 0.50", facing("sell 5 yes 0.50"), ORDER),
-        ("buy 10 yes 0.50", facing("sell 5 yes 0.49"), ORDER),
+        ("buy 10 yes 0.50", facing("sell 5 yes 0.50"), bobs_order("0.50")),
+        ("buy 10 yes 0.50", facing("sell 5 yes 0.49"), bobs_order("0.49")),
         ("sell 10 yes 0.52", facing("buy 5 yes 0.51", ann=10), {}),
-        ("sell 10 yes 0.52", facing("sell 5 no 0.48", ann=10), ORDER),
+        ("sell 10 yes 0.52", facing("sell 5 no 0.48", ann=10), bobs_order("0.52")),
         ("sell 10 yes 0.52", facing("sell 5 no 0.49", ann=10), {}),
-        ("buy 10 no 0.48", facing("buy 5 yes 0.52"), ORDER),
+        ("buy 10 no 0.48", facing("buy 5 yes 0.52"), bobs_order("0.48")),
         ("sell 10 no 0.52", facing("sell 5 yes 0.49", ann=10, side="no"), {}),
-        ("sell 10 no 0.52", facing("sell 5 yes 0.48", ann=10, side="no"), ORDER),
+        ("sell 10 no 0.52", facing("sell 5 yes 0.48", ann=10, side="no"), bobs_order("0.52")),
     ],
 )
 def test_other_agents(text, held, warnings):
     assert said(candidate(text, held)) == warnings
 
 
-@pytest.mark.parametrize(("action", "warnings"), [("buy", POSITION), ("sell", {})])
+@pytest.mark.parametrize(("action", "warnings"), [("buy", position("5 short")), ("sell", {})])
 def test_another_agents_short(action, warnings):
     assert said(candidate(f"{action} 1 yes 50", exposure(PERP, bob=-5), PERP_BOOK)) == warnings
 
@@ -277,9 +339,11 @@ def test_another_agents_short(action, warnings):
     [
         (ORDINARY, "10", {}),
         (ORDINARY, "50", {}),
-        (ORDINARY, "9.99", {"unusual_size": "5 times this agent's usual $9.99"}),
+        (ORDINARY, "9.99", {"unusual_size": "$50.00 is 5 times the usual $9.99"}),
         (ORDINARY, "0", {}),
         (EXIT, "1", {}),
+        (candidate("buy 100 no 0.50", HOLDS), "1", {}),  # it only offsets her YES
+        (candidate("buy 102 no 0.50", HOLDS), "1", {"unusual_size": "$51.00 is 51 times the usual $1.00"}),
     ],
 )
 def test_an_unusual_size(leg, usual, warnings):
@@ -293,6 +357,28 @@ def test_closing_soon(minutes, is_soon):
     held = exposure(replace(FREE, closes_at_ns=NOW + minutes * MINUTE_NS))
     warnings = said(candidate("buy 1 yes 0.50", held))
     assert warnings == ({"closing_soon": "The market closes in 29 min"} if is_soon else {})
+    assert said(candidate("sell 1 yes 0.50", exposure(held.market, ann=1))) == {}
+
+
+@pytest.mark.parametrize(
+    ("text", "quoted", "warning"),
+    [
+        ("buy 100 yes 0.95", "500@0.93 | 500@0.95", None),  # $1 of spread and $0.34 of fee, for $5
+        ("buy 100 yes 0.98", "500@0.95 | 500@0.98", None),  # $1.50 and $0.14, for $2
+        ("buy 100 yes 0.98", "500@0.94 | 500@0.98", "$98.14 to win $1.86 after fees, with the bid at $0.94"),
+        ("buy 100 yes 0.99", "500@0.98 | 500@0.99", "$99.07 to win $0.93 after fees, with the bid at $0.98"),
+        ("buy 100 no 0.99", "500@0.01 |", "$99.07 to win $0.93 after fees"),
+        ("buy 100 yes 0.99", "500@0.96 | 500@0.97", None),  # it fills at 0.97
+        ("buy 100 yes 0.98", "500@0.94 | 500@0.99", None),  # it rests, and pays no spread
+    ],
+)
+def test_no_upside(text, quoted, warning):
+    found = said(candidate(text, exposure(EVENT), book(quoted)))
+    assert found.get("no_upside") == (warning and f"Risks {warning}")
+
+
+def test_a_dear_perpetual_has_upside():
+    assert said(perp("buy 1 yes 50.10")) == {}
 
 
 def test_a_limit_that_could_not_be_checked():
@@ -302,11 +388,15 @@ def test_a_limit_that_could_not_be_checked():
 
 @pytest.mark.parametrize("step", [1, -1])
 def test_a_batch_has_each_warning_once_at_its_gravest_and_those_first(step):
-    legs = [candidate("buy 1001 yes 0.24"), candidate("buy 1001 yes 0.50", quoted=STALE), EXIT]
+    legs = [
+        candidate("buy 1001 yes 0.24"),
+        candidate("buy 1001 yes 0.51", quoted=STALE, instrument_id=2),
+        EXIT,
+    ]
     legs.append(candidate("sell 1 yes 0.50", HOLDS, STALE))
     found = find_warnings([(leg, setting()) for leg in legs[::step]], [])
     assert (found[0].name, found[0].is_grave) == ("stale_quote", True)
-    assert sorted(warning.name for warning in found[1:]) == ["far_from_market", "thin_book"]
+    assert [warning.name for warning in found[1:]] == ["far_from_market", "thin_book"]
 
 
 def figures(notional="100", loss="200", fill="0.50", mark="0.50"):

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
+from signoff_server.core.market import Market
 from signoff_server.core.marks import Pricing
 from signoff_server.core.payoff import Binary
 from signoff_shared.money import ZERO
-from signoff_shared.orders import Side, on_side
+from signoff_shared.orders import Side, Terms, on_side
 
 _PAYOFF = Binary()
 
@@ -22,6 +23,7 @@ class Stake:
     instrument_id: int
     market_ref: str
     exclusive_set: str | None  # see `Market.exclusive_set`
+    nets: bool  # buying one side closes the other
     side: Side
     count: Decimal
     price: Decimal | None  # an order's limit, or a holding's average cost. None: that is not known
@@ -39,6 +41,12 @@ def exposure_usd(stakes: Iterable[Stake], prices: Mapping[str, Pricing]) -> Deci
 
 def owned_by(stakes: Iterable[Stake], owner: str | None) -> list[Stake]:
     return [stake for stake in stakes if stake.owner == owner]
+
+
+def stake_of(owner: str, terms: Terms, market: Market) -> Stake:
+    """Of a buy that is not stored, such as an earlier order of the same batch."""
+    place = terms.instrument_id, market.ref, market.exclusive_set, False
+    return Stake("waiting", owner, *place, terms.side, terms.count, terms.limit_price)
 
 
 def apart_from(

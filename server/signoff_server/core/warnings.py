@@ -1,25 +1,34 @@
 """What an operator should notice before saying yes. An ordinary order has no warning."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import dropwhile
 
-from signoff_server.core.exposure import is_closing
-from signoff_server.core.limits import QUOTE_STALE_NS, Candidate
-from signoff_server.core.market import WIDE_SPREAD
-from signoff_server.core.valuation import execution, notional_usd, through
+from signoff_server.core.event_warnings import event_pile, every_outcome
+from signoff_server.core.events import Stake, stake_of
+from signoff_server.core.exposure import Commitment, Exposure, is_closing
+from signoff_server.core.history_warnings import PastTrade, bad_habit
+from signoff_server.core.limits import Candidate
+from signoff_server.core.market import Book
+from signoff_server.core.price_warnings import market_moved, no_upside, price_warnings, thin_book
+from signoff_server.core.valuation import notional_usd, through
 from signoff_shared.api.ticket import Figures
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.clock import HOUR_NS, MINUTE_NS, span
-from signoff_shared.money import ONE, quantity, usd, usd_price
+from signoff_shared.money import ONE, ZERO, quantity, usd, usd_price
 from signoff_shared.orders import Action, Side, State, is_long
 
-# Distances in price are shares of `Market.risk_price`: of $1 on an event, else of the mark.
-MOVED = Decimal("0.03")
-FAR_THROUGH = Decimal("0.05")
-FAR_FROM = Decimal("0.25")
-SLIPPAGE = Decimal("0.03")
-SHOWN_PRICE_TOLERANCE = Decimal("0.01")
+# The gravest first. Any that is grave goes before any that is not.
+NAMES = (
+    *("certain_loss", "far_through_market", "far_from_market", "no_quote", "stale_quote", "every_outcome"),
+    *("twin", "unusual_size", "event_pile", "repeat_of_rejected", "selling_others_contracts"),
+    *("crosses_own_order", "market_moved", "thin_book", "no_upside"),
+    *("churn", "rebuy_after_loss", "averaging_down", "repeated_entries"),
+    *("against_other_agent", "closing_soon", "limit_unchecked"),
+)
+
+SHOWN_PRICE_TOLERANCE = Decimal("0.01")  # of `Market.risk_price`
 SHOWN_AMOUNT_TOLERANCE = Decimal("1.01")
 UNUSUAL_TIMES = 5
 REPEAT_SHARE = Decimal("0.75")  # of a rejected order's count: less than this heeded the rejection
@@ -27,7 +36,7 @@ TWIN_WINDOW_NS = 15 * MINUTE_NS
 REPEAT_WINDOW_NS = HOUR_NS
 CLOSING_SOON_NS = 30 * MINUTE_NS
 
-Found = Iterator[tuple[str, str]]
+Found = Iterator[tuple[str, str | None]]  # names, each with its text if it applies
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,9 @@ class Peer:
     limit_price: Decimal
     state: State
     changed_at_ns: int
+    order_id: int | None = None
+    has_ended: bool | None = None  # its order no longer rests. None, as are its neighbours: it has no order
+    filled_count: Decimal | None = None
 
 
 @dataclass(frozen=True)
@@ -53,115 +65,95 @@ class Setting:
     peers: list[Peer]
     usual_notional_usd: Decimal | None
     mark_when_asked: Decimal | None = None
+    trades: Sequence[PastTrade] = ()  # the agent's latest in this market
+    stakes: Sequence[Stake] = ()  # the agent's in this event, but for this request and its orders here
 
 
 def find_warnings(legs: list[tuple[Candidate, Setting]], unchecked: list[str]) -> list[OrderWarning]:
-    """One of each name, however many legs have it. The grave ones come first."""
-    found: dict[str, OrderWarning] = {}
-    for candidate, setting in legs:
-        for warning in _price(candidate, setting.agent, setting.now_ns):
-            if warning.name not in found or warning.is_grave > found[warning.name].is_grave:
-                found[warning.name] = warning
-        for look in (_move, _depth, _repeats, _holders, _circumstances):
-            for name, text in look(candidate, setting):
-                found.setdefault(name, OrderWarning(name=name, text=text))
+    """One of each name, however many legs have it, and the gravest first."""
+    found: list[OrderWarning] = []
+    for place, (candidate, setting) in enumerate(legs):
+        found += _price(candidate, setting.agent, setting.now_ns)
+        earlier = [each for each, _ in legs[:place]]
+        for look in (_any_order, _entry):
+            found += (
+                OrderWarning(name=name, text=text) for name, text in look(candidate, setting, earlier) if text
+            )
     if unchecked:
         text = f"No data to check the {', '.join(sorted(set(unchecked)))}"
-        found["limit_unchecked"] = OrderWarning(name="limit_unchecked", text=text)
-    return sorted(found.values(), key=lambda warning: not warning.is_grave)
+        found.append(OrderWarning(name="limit_unchecked", text=text))
+    return _ranked(found)
 
 
 def grave_warnings(agent: str, candidates: list[Candidate], now_ns: int) -> list[OrderWarning]:
     """Those that park even an automatic order. They need no history."""
     found = (warning for candidate in candidates for warning in _price(candidate, agent, now_ns))
-    return list({warning.name: warning for warning in found if warning.is_grave}.values())
+    return _ranked([warning for warning in found if warning.is_grave])
+
+
+def takes_on_risk(candidate: Candidate, agent: str) -> bool:
+    """Whether any of it opens or adds to a position, and does not just offset what the agent holds."""
+    terms, holdings = candidate.terms, candidate.exposure.holdings
+    if is_closing(candidate.market, terms):
+        return False
+    against = (
+        abs(count)
+        for (owner, side), count in holdings.items()
+        if owner == agent and _is_long(side, count) != terms.is_long
+    )
+    return sum(against) < terms.count
+
+
+def _is_long(side: Side, held_count: Decimal) -> bool:
+    return is_long(side, "buy" if held_count > 0 else "sell")
+
+
+def _ranked(found: list[OrderWarning]) -> list[OrderWarning]:
+    first: dict[str, OrderWarning] = {}
+    for warning in sorted(found, key=lambda each: (not each.is_grave, NAMES.index(each.name))):
+        first.setdefault(warning.name, warning)
+    return list(first.values())
 
 
 def _price(candidate: Candidate, agent: str, now_ns: int) -> Iterator[OrderWarning]:
-    terms, book, mark, pricing = candidate.terms, candidate.book, candidate.mark, candidate.pricing
-    is_entry = candidate.exposure.exit_count(agent, terms) < terms.count
-    if text := _certain_loss(candidate):
-        yield OrderWarning(name="certain_loss", text=text, is_grave=True)
-    facing = book.facing(terms.side, terms.action) if book else []
-    would_trade = bool(facing) and through(terms, facing[0].price) >= 0
-    if not candidate.is_quoted:
-        text = "There is no quote, so the price cannot be checked"
-        yield OrderWarning(name="no_quote", text=text, is_grave=is_entry)
-    elif mark is None and would_trade and _may_be_far_through(candidate):
-        text = "The book is too wide to give a price, so the limit cannot be checked"
-        yield OrderWarning(name="no_quote", text=text, is_grave=is_entry)
-    elif pricing and (age_ns := now_ns - pricing.quoted_at_ns) > QUOTE_STALE_NS:
-        yield OrderWarning(name="stale_quote", text=f"The quote is {span(age_ns)} old", is_grave=is_entry)
-    if (best := facing[0].price if facing else mark) is None:
-        return
-    mark = best if mark is None else mark
-    scale, limit = candidate.market.risk_price(mark), usd_price(terms.limit_price)
-    # In a wide book the best price is itself far from the mark, so that distance is allowed more.
-    for price, share in ((best, FAR_THROUGH), (mark, FAR_FROM)):
-        if through(terms, price) > share * scale:
-            text = f"Limit is {usd_price(through(terms, price))} through the market at {usd_price(price)}"
-            yield OrderWarning(name="far_through_market", text=text, is_grave=True)
-            return
-    if candidate.mark is not None and through(terms, mark) < 0:
-        low, high = sorted((terms.limit_price, mark))
-        times = high / low if low > 0 else ONE
-        has_wrong_units = times > 75 or 8 < times < 14  # a slipped decimal point, give or take the tick
-        # 62 pips meant as 62 cents must show on a cheap contract too, where the distance is small.
-        if times > 8 or -through(terms, mark) > FAR_FROM * scale:
-            text = f"Limit {limit} is far from the market at {usd_price(mark)}: wrong units?"
-            yield OrderWarning(name="far_from_market", text=text, is_grave=has_wrong_units)
+    is_entry = candidate.exposure.exit_count(agent, candidate.terms) < candidate.terms.count
+    return price_warnings(candidate, now_ns, is_entry=is_entry)
 
 
-def _may_be_far_through(candidate: Candidate) -> bool:
-    """With no mark, the price lies between the bid and the ask. This takes the worse end."""
-    if candidate.pricing is None:
-        return True
-    terms, prices = candidate.terms, candidate.pricing.bounds.on_side(candidate.terms.side)
-    worst = prices.low if terms.action == "buy" else prices.high
-    return not worst.is_finite() or through(terms, worst) > FAR_FROM * candidate.market.risk_price(worst)
-
-
-def _certain_loss(candidate: Candidate) -> str | None:
-    """Where the fee takes all that the order could ever bring in."""
-    terms, market = candidate.terms, candidate.market
-    fills = execution(market, terms, candidate.book).fills if candidate.book else []
-    price = fills[0].price if fills else terms.limit_price
-    most_usd = market.payoff.best_gain_usd(terms.action, terms.count, price)
-    fee_usd = market.fee_usd(terms.count, price, is_maker=not fills)
-    if most_usd is None or fee_usd < most_usd:
-        return None
-    return f"A certain loss: it can bring in {usd(most_usd)} at most, and the fee is {usd(fee_usd)}"
-
-
-def _move(candidate: Candidate, setting: Setting) -> Found:
-    mark, asked = candidate.mark, setting.mark_when_asked
-    if (
-        mark is not None
-        and asked is not None
-        and abs(mark - asked) > MOVED * candidate.market.risk_price(mark)
+def _any_order(candidate: Candidate, setting: Setting, earlier: list[Candidate]) -> Found:
+    yield "market_moved", market_moved(candidate, setting.mark_when_asked)
+    yield "thin_book", thin_book(candidate)
+    yield from _repeats(candidate, setting)
+    yield from _holders(candidate, setting.agent)
+    yield from _orders_met(candidate, setting.agent, candidate.exposure_after(setting.agent, earlier))
+    terms, usual_usd = candidate.terms, setting.usual_notional_usd
+    if usual_usd and (
+        takes_on_risk(candidate, setting.agent) or _closes_for_others(candidate, setting.agent)
     ):
-        way = "rose" if mark > asked else "fell"
-        yield (
-            "market_moved",
-            f"Price {way} from {usd_price(asked)} to {usd_price(mark)} since the agent asked",
-        )
+        size_usd = notional_usd(candidate.market, terms, candidate.fresh_mark(setting.now_ns))
+        if size_usd > UNUSUAL_TIMES * usual_usd:
+            yield (
+                "unusual_size",
+                f"{usd(size_usd)} is {size_usd // usual_usd} times the usual {usd(usual_usd)}",
+            )
 
 
-def _depth(candidate: Candidate, setting: Setting) -> Found:
-    terms, book, market = candidate.terms, candidate.book, candidate.market
-    if book is None or not (book.bids or book.asks) or market.is_rfq:
+def _entry(candidate: Candidate, setting: Setting, earlier: list[Candidate]) -> Found:
+    market, agent = candidate.market, setting.agent
+    is_event_buy = market.payoff.has_two_sides and candidate.terms.action == "buy"
+    batched = [each for each in earlier if each.terms.action == "buy" and each.market.is_sibling_of(market)]
+    stakes = [*setting.stakes, *(stake_of(agent, each.terms, each.market) for each in batched)]
+    if is_event_buy:
+        yield "every_outcome", every_outcome(candidate, stakes)
+    if not takes_on_risk(candidate, agent):
         return
-    scale = market.risk_price(candidate.mark)
-    fills = execution(market, terms, book).fills
-    on_offer = sum(level.count for level in book.facing(terms.side, terms.action))
-    if on_offer < terms.count:
-        yield "thin_book", f"Thin book: only {quantity(on_offer)} on the other side"
-    elif fills and (reach := abs(fills[-1].price - fills[0].price)) > SLIPPAGE * scale:
-        yield "thin_book", f"Thin book: filling it moves the price by {usd_price(reach)}"
-    elif (
-        book.bids and book.asks and (spread := book.asks[0].price - book.bids[0].price) > WIDE_SPREAD * scale
-    ):
-        yield "thin_book", f"Thin book: the spread is {usd_price(spread)}"
+    if is_event_buy:
+        yield "event_pile", event_pile(candidate, agent, stakes, setting.usual_notional_usd)
+        yield "no_upside", no_upside(candidate)
+    if habit := bad_habit(candidate, setting.trades, setting.now_ns):
+        yield habit
+    if market.closes_at_ns is not None and 0 < market.closes_at_ns - setting.now_ns < CLOSING_SOON_NS:
+        yield "closing_soon", f"The market closes in {span(market.closes_at_ns - setting.now_ns)}"
 
 
 def _repeats(candidate: Candidate, setting: Setting) -> Found:
@@ -169,45 +161,66 @@ def _repeats(candidate: Candidate, setting: Setting) -> Found:
     for peer in setting.peers:
         if (peer.side, peer.action) != (terms.side, terms.action):
             continue
-        if peer.state is not State.REJECTED:
-            if (peer.count, peer.limit_price) == (terms.count, terms.limit_price):
+        if peer.state is State.REJECTED:
+            if peer.agent == setting.agent and terms.count >= REPEAT_SHARE * peer.count:
+                ago = span(setting.now_ns - peer.changed_at_ns)
+                yield "repeat_of_rejected", f"Repeats #{peer.request_id}, rejected {ago} ago"
+        elif (peer.count, peer.limit_price) == (terms.count, terms.limit_price):
+            if not peer.has_ended:
                 fate = "was placed" if peer.state is State.ACCEPTED else f"is {peer.state}"
                 yield "twin", f"Same terms as #{peer.request_id}, which {fate}"
-        elif peer.agent == setting.agent and terms.count >= REPEAT_SHARE * peer.count:
-            ago = span(setting.now_ns - peer.changed_at_ns)
-            yield "repeat_of_rejected", f"Repeats #{peer.request_id}, rejected {ago} ago"
+            elif _still_stands(peer, candidate, setting):
+                ago = span(setting.now_ns - peer.changed_at_ns)
+                yield "twin", f"Same terms as #{peer.request_id}, which was placed {ago} ago and filled"
 
 
-def _holders(candidate: Candidate, setting: Setting) -> Found:
+def _still_stands(ended: Peer, candidate: Candidate, setting: Setting) -> bool:
+    """To quote again after a cancel, to enter again after an exit, or to sell the rest, repeats nothing."""
+    if not ended.filled_count or candidate.exposure.exit_count(setting.agent, candidate.terms) == ended.count:
+        return False
+    since = dropwhile(lambda trade: trade.order_id != ended.order_id, setting.trades)
+    return not any(trade.is_exit and trade.order_id != ended.order_id for trade in since)
+
+
+def _closes_for_others(candidate: Candidate, agent: str) -> Decimal:
+    terms = candidate.terms
+    if not is_closing(candidate.market, terms):
+        return ZERO
+    return terms.count - candidate.exposure.exit_count(agent, terms)
+
+
+def _holders(candidate: Candidate, agent: str) -> Found:
     terms, exposure = candidate.terms, candidate.exposure
-    exit_count = exposure.exit_count(setting.agent, terms)
-    if is_closing(candidate.market, terms) and exit_count < terms.count:
-        text = f"Closes {quantity(terms.count - exit_count)} contracts that this agent did not buy"
-        yield "selling_others_contracts", text
-    if exit_count < terms.count:
-        for (agent, side), count in exposure.holdings.items():
-            if (
-                agent not in (None, setting.agent)
-                and is_long(side, "buy" if count > 0 else "sell") != terms.is_long
-            ):
-                yield "against_other_agent", f"Trades against {agent}'s position"
+    if count := _closes_for_others(candidate, agent):
+        yield "selling_others_contracts", f"Closes {quantity(count)} contracts that this agent did not buy"
+    if exposure.exit_count(agent, terms) < terms.count:
+        for (owner, side), count in exposure.holdings.items():
+            if owner not in (None, agent) and _is_long(side, count) != terms.is_long:
+                held = candidate.market.payoff.amount(abs(count), side) + " short" * (count < 0)
+                yield "against_other_agent", f"Trades against {owner}'s position of {held}"
+
+
+def _orders_met(candidate: Candidate, agent: str, exposure: Exposure) -> Found:
+    """The account's orders on the other side of the book."""
+    terms, is_exit = candidate.terms, exposure.exit_count(agent, candidate.terms) == candidate.terms.count
     for other in exposure.commitments:
-        if other.agent in (None, setting.agent) or is_long(other.side, other.action) == terms.is_long:
+        if not other.open_count or is_long(other.side, other.action) == terms.is_long:
             continue
         price = other.limit_price if other.side == terms.side else ONE - other.limit_price
-        both_open = exit_count < terms.count and not is_closing(candidate.market, other)
-        if other.open_count and (both_open or through(terms, price) >= 0):
-            yield "against_other_agent", f"Trades against {other.agent}'s order"
+        room, at = through(terms, price), f"{quantity(other.open_count)} at {usd_price(price)}"
+        if other.agent in (None, agent):
+            ahead = (level.count for level in candidate.facing if through(terms, level.price) > room)
+            if room >= 0 and sum(ahead) < terms.count and _would_rest(other, candidate.book):
+                whose = "its own order" if other.agent else "an order placed outside Signoff"
+                yield "crosses_own_order", f"Would trade with {whose}, for {at}"
+        elif room >= 0 or not (is_exit or is_closing(candidate.market, other)):
+            yield "against_other_agent", f"Trades against {other.agent}'s order for {at}"
 
 
-def _circumstances(candidate: Candidate, setting: Setting) -> Found:
-    terms, market, usual_usd = candidate.terms, candidate.market, setting.usual_notional_usd
-    size_usd = notional_usd(market, terms, candidate.fresh_mark(setting.now_ns))
-    is_exit = candidate.exposure.exit_count(setting.agent, terms) == terms.count
-    if usual_usd and not is_exit and size_usd > UNUSUAL_TIMES * usual_usd:
-        yield "unusual_size", f"{size_usd // usual_usd} times this agent's usual {usd(usual_usd)}"
-    if market.closes_at_ns is not None and 0 < market.closes_at_ns - setting.now_ns < CLOSING_SOON_NS:
-        yield "closing_soon", f"The market closes in {span(market.closes_at_ns - setting.now_ns)}"
+def _would_rest(order: Commitment, book: Book | None) -> bool:
+    """One that still waits may fill as soon as it is sent, and then nothing can meet it."""
+    best = book.best(order.side, order.action) if book and order.order_id is None else None
+    return best is None or (order.limit_price < best if order.action == "buy" else order.limit_price > best)
 
 
 def worse_than_shown(candidate: Candidate, shown: Figures, now: Figures) -> list[str]:

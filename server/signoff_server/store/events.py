@@ -1,5 +1,8 @@
 """What is held, resting and waiting in the markets of one event."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from sqlalchemy import (
     BigInteger,
     ClauseElement,
@@ -29,32 +32,31 @@ from signoff_server.store.tables import (
 from signoff_server.store.tx import Tx
 from signoff_shared.money import ZERO
 
+_HERE, _OWNER = bindparam("instrument_id", type_=BigInteger), bindparam("owner", type_=String)
 _THIS, _SIBLING = table_of(InstrumentRow).alias("this"), table_of(InstrumentRow).alias("sibling")
 _IN_EVENT = select(_SIBLING.c.id).where(
-    _THIS.c.id == bindparam("instrument_id", type_=BigInteger),
-    _SIBLING.c.event_ref == _THIS.c.event_ref,
-    _SIBLING.c.account == _THIS.c.account,
+    _THIS.c.id == _HERE, _SIBLING.c.event_ref == _THIS.c.event_ref, _SIBLING.c.account == _THIS.c.account
 )
-_MARKET = col(InstrumentTable.id), col(InstrumentTable.ref), col(InstrumentTable.exclusive_set)
+_ELSEWHERE = _IN_EVENT.where(_SIBLING.c.id != _HERE)
+_MARKET = [table_of(InstrumentRow).c[name] for name in ("id", "ref", "exclusive_set", "nets_yes_against_no")]
 _NO_ID, _NO_COUNT = cast(null(), BigInteger), cast(null(), DecimalText)
 
-# Each part gives: what it is, the market, the owner, side, count and price, two ids, and two more counts.
+# Each gives: what it is, the owner, the market, the side, a count and a price, two ids, and two more counts.
 _ORDERS = (
     select(
-        col(OrderTable.status),
+        *map(col, (OrderTable.status, OrderTable.agent)),
         *_MARKET,
-        *map(col, (OrderTable.agent, OrderTable.side, OrderTable.count, OrderTable.limit_price)),
+        *map(col, (OrderTable.side, OrderTable.count, OrderTable.limit_price)),
         *map(col, (OrderTable.request_id, OrderTable.id, OrderTable.filled_count, OrderTable.booked_count)),
     )
     .join_from(OrderTable, InstrumentTable)
-    .where(col(OrderTable.is_watched), col(OrderTable.instrument_id).in_(_IN_EVENT))
-    .where(col(OrderTable.action) == "buy")
+    .where(col(OrderTable.is_watched), col(OrderTable.action) == "buy")
 )
 _HELD = (
     select(
-        literal_column("'held'", String),
+        *(literal_column("'held'", String), col(HoldingTable.agent)),
         *_MARKET,
-        *map(col, (HoldingTable.agent, HoldingTable.side, HoldingTable.count, HoldingTable.cost)),
+        *map(col, (HoldingTable.side, HoldingTable.count, HoldingTable.cost)),
         *(_NO_ID, _NO_ID, _NO_COUNT, _NO_COUNT),
     )
     .join_from(HoldingTable, InstrumentTable)
@@ -62,17 +64,32 @@ _HELD = (
 )
 _LEGS = (
     select(
-        literal_column("'waiting'", String),
+        *(literal_column("'waiting'", String), col(RequestTable.agent)),
         *_MARKET,
-        *map(col, (RequestTable.agent, LegTable.side, LegTable.count, LegTable.limit_price)),
+        *map(col, (LegTable.side, LegTable.count, LegTable.limit_price)),
         *(col(LegTable.request_id), _NO_ID, col(LegTable.approved_count), _NO_COUNT),
     )
     .join_from(LegTable, RequestTable)
     .join_from(LegTable, InstrumentTable)
-    .where(col(LegTable.instrument_id).in_(_IN_EVENT), col(LegTable.action) == "buy")
+    .where(col(LegTable.action) == "buy")
 )
-_STAKES: ClauseElement = union_all(
-    _ORDERS, _HELD, _LEGS.where(is_among(col(LegTable.state), *RESERVING)), _LEGS.where(IS_SAID_TO_REST)
+
+
+def _all_of(orders: Any, held: Any, legs: Any) -> ClauseElement:
+    reserving = is_among(col(LegTable.state), *RESERVING)
+    return union_all(orders, held, legs.where(reserving), legs.where(IS_SAID_TO_REST))
+
+
+_EVERYONES = _all_of(
+    _ORDERS.where(col(OrderTable.instrument_id).in_(_IN_EVENT)),
+    _HELD,
+    _LEGS.where(col(LegTable.instrument_id).in_(_IN_EVENT)),
+)
+# Joined to "", so that no index by agent is chosen: that would go through all of the agent's requests.
+_ONE_OWNERS = _all_of(
+    _ORDERS.where(col(OrderTable.instrument_id).in_(_ELSEWHERE), col(OrderTable.agent).concat("") == _OWNER),
+    _HELD.where(col(HoldingTable.agent) == _OWNER),
+    _LEGS.where(col(LegTable.instrument_id).in_(_ELSEWHERE), col(RequestTable.agent).concat("") == _OWNER),
 )
 
 
@@ -81,16 +98,28 @@ def event_stakes(tx: Tx, instrument_id: int) -> list[Stake]:
 
     A sale is left out: until it fills, its contracts are held.
     """
+    return _stakes(tx.values(_EVERYONES, instrument_id=instrument_id, now_ns=tx.now_ns))
+
+
+def stakes_beside_orders_here(tx: Tx, instrument_id: int, owner: str) -> list[Stake]:
+    """One owner's, without its orders in this very market, which a pre-trade check has already read."""
+    return _stakes(tx.values(_ONE_OWNERS, instrument_id=instrument_id, owner=owner, now_ns=tx.now_ns))
+
+
+def _stakes(rows: Sequence[Any]) -> list[Stake]:
     stakes = []
-    for row in tx.values(_STAKES, instrument_id=instrument_id, now_ns=tx.now_ns):
-        status, sibling_id, ref, exclusive_set, owner, side, count, price, request_id, order_id = row[:10]
-        place = owner or None, sibling_id, ref, exclusive_set, side
+    for row in rows:
+        status, owner, instrument_id, ref, exclusive_set, nets, side, count, price, request_id, order_id = (
+            row[:-2]
+        )
+        place = owner or None, instrument_id, ref, exclusive_set, nets, side
         if status == "held":
             stakes.append(Stake("held", *place, count, None if price is None else price / count))
         elif status == "waiting":
-            stakes.append(Stake("waiting", *place, row[10] or count, price, request_id))
+            approved_count = row[-2]
+            stakes.append(Stake("waiting", *place, approved_count or count, price, request_id))
         else:
-            filled_count, booked_count = row[10:]
+            filled_count, booked_count = row[-2:]
             resting_count = count - filled_count if status == "open" else ZERO
             stakes.append(Stake("resting", *place, resting_count, price, request_id, order_id))
             stakes.append(Stake("held", *place, filled_count - booked_count, price))  # not yet in the ledger
