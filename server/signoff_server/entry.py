@@ -27,12 +27,13 @@ from signoff_server.store.engines import Database, SqliteFile
 from signoff_server.store.failures import StoreFailure, Trouble
 from signoff_server.store.timekeeping import SystemClock
 from signoff_shared.audit import Verdict
-from signoff_shared.clock import Clock
+from signoff_shared.clock import DAY_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.files import write_private
 from signoff_shared.home import Home
 from signoff_shared.journal import Entry, Head
+from signoff_shared.policy import Toolset
 from signoff_shared.signals import ending_signals
 
 log = logging.getLogger("signoff_server")
@@ -64,6 +65,13 @@ def create_home(
         raise Refusal(Code.BAD_SETUP, cause, hint="Set SIGNOFF_HOME to a folder that you own.") from error
     with _database_of(home) as database:
         return found_desk(database, clock, operator, public_key, recovery_key)
+
+
+def play_demo_history(home: Home, key: Ed25519PrivateKey, agents: dict[str, Toolset], start_ns: int) -> None:
+    """Add these agents, and have them trade on paper from `start_ns` until yesterday."""
+    from signoff_server import demo_history
+
+    asyncio.run(demo_history.play(home, key, agents, start_ns, time.time_ns() - DAY_NS))
 
 
 def serve(

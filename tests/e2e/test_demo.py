@@ -24,7 +24,7 @@ async def test_the_demo_plays_its_scenes_takes_a_guest_and_leaves_nothing_after_
             subprocess.check_output, join, env=environment(SIGNOFF_HOME=home.path)
         )
         async with started_by_client(json.loads(printed)["mcpServers"]["signoff"]) as guest:
-            assert (await guest.place(symbol="BTC-UP-1"))["status"] == "pending_approval"
+            assert (await guest.place(symbol="LAUNCH-1"))["status"] == "pending_approval"
 
         await demo.sees("dead-man of maker fired: 0 requests voided, 1 resting order")
         await demo.sees("moved to")

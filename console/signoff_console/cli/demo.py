@@ -13,21 +13,24 @@ from pathlib import Path
 
 from signoff_console.cli.background import ServerProcess
 from signoff_console.cli.clients import signoff_path
-from signoff_console.cli.output import STRONG, say, verbatim
+from signoff_console.cli.output import QUIET, STRONG, say, verbatim
 from signoff_console.cli.running import has_terminal
 from signoff_console.client import OperatorClient
 from signoff_console.identity import Identity
-from signoff_shared.clock import utc
+from signoff_shared.clock import local_time
 from signoff_shared.home import Home
 from signoff_shared.journal import Entry
 
-_SIMULATED = "This is a demo: the venue, the prices, the money and the three agents are all simulated."
+_SIMULATED = (
+    "This is a demo: the venue, the prices, the money, the three agents and their past are all simulated."
+)
 _TO_JOIN = "To let your own agent join, run this in another terminal:"
 
 
 def demo() -> None:
     """Try Signoff with three scripted agents. All is simulated, and nothing is kept."""
     say(_SIMULATED, STRONG)
+    say("Playing two weeks of their trading first…", QUIET)
     with _throwaway_server() as server:
         # These load while the server starts.
         from signoff_console.demo.show import play
@@ -76,6 +79,6 @@ def _run_quietly(show: Coroutine[None, None, None]) -> None:
 
 async def _narrate(url: str, identity: Identity) -> None:
     async with OperatorClient(url, identity.token) as operator:
-        async for event in operator.events(after=0):
+        async for event in operator.events(after=(await operator.session()).head.seq):
             if isinstance(event, Entry):
-                say(event.summary, lead=f"{utc(event.at_ns):%H:%M:%S}  ")
+                say(event.summary, lead=f"{local_time(event.at_ns, '%H:%M:%S')}  ")

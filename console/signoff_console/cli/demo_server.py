@@ -6,11 +6,16 @@ The system closes that pipe however the demo ends, even by SIGKILL, so nothing i
 import os
 import sys
 import threading
+import time
 
 from signoff_console.cli.setup import create_home
+from signoff_console.demo.cast import CAST
+from signoff_console.identity import Identity
 from signoff_server import entry
+from signoff_shared.clock import DAY_NS
 from signoff_shared.home import Home
 
+_HISTORY_NS = 14 * DAY_NS
 _REMOVE = "import shutil, sys; shutil.rmtree(sys.argv[1], ignore_errors=True)"
 
 
@@ -21,9 +26,11 @@ def _end_with_the_demo(home: Home) -> None:
 
 
 def main() -> None:
-    home = Home.find()
-    create_home(home, "you", passphrase=None)
+    home, start_ns = Home.find(), time.time_ns() - _HISTORY_NS
+    create_home(home, "you", passphrase=None, clock=lambda: start_ns)
     threading.Thread(target=_end_with_the_demo, args=[home], daemon=True).start()
+    if key := Identity.load(home.operator_file).key:
+        entry.play_demo_history(home, key.unseal(), {part.name: part.toolset for part in CAST}, start_ns)
     entry.serve(home, host="127.0.0.1", port=0)
     _end_with_the_demo(home)
 

@@ -15,10 +15,11 @@ from signoff_console.cli.arguments import (
     percent_or_none,
 )
 from signoff_console.cli.connection import act, as_operator
-from signoff_console.cli.output import STRONG, facts, heading, print_json, say
+from signoff_console.cli.output import facts, heading, print_json, say
 from signoff_console.parsing import NO_LIMIT
 from signoff_shared.api.actions import SetLimits, TryAlerts
 from signoff_shared.api.views import AccountView, Overview, Usage
+from signoff_shared.clock import caps_day_end
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import quantity, usd
@@ -54,7 +55,8 @@ def show(account: OneAccount = None, as_json: AsJson = False) -> None:
             }
         )
         return
-    say("All accounts", STRONG)
+    say(f"The daily caps count a UTC day, which ends at {caps_day_end(overview.now_ns)}.")
+    heading("All accounts")
     facts(_desk_facts(overview))
     for each in accounts:
         heading(f"Account {each.name} ({each.mode.upper()})")

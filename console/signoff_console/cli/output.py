@@ -15,7 +15,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from signoff_shared.clock import utc
+from signoff_shared.clock import local_time
 from signoff_shared.money import plain
 from signoff_shared.text import visible
 
@@ -112,4 +112,4 @@ def _inert(cell: Cell) -> Cell:
 
 
 def moment(at_ns: int) -> str:
-    return f"{utc(at_ns):%Y-%m-%d %H:%M} UTC"
+    return local_time(at_ns, "%Y-%m-%d %H:%M")

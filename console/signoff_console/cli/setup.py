@@ -1,5 +1,6 @@
 """`signoff init`: a new home, and its first operator."""
 
+import time
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from signoff_console.cli.output import STRONG, WARNING, say
 from signoff_console.cli.prompts import new_passphrase
 from signoff_console.identity import Identity, SealedKey
 from signoff_shared.api.actions import AddOperator
+from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
@@ -51,14 +53,18 @@ def set_up(home: Home, name: str, *, with_passphrase: bool) -> None:
     show_recovery_code(code)
 
 
-def create_home(home: Home, name: str, passphrase: str | None) -> str:
+def create_home(home: Home, name: str, passphrase: str | None, clock: Clock = time.time_ns) -> str:
     """Returns the recovery code."""
     from signoff_server import entry
 
     key, code = Ed25519PrivateKey.generate(), new_recovery_code()
     sealed = SealedKey.seal(key, passphrase)
     token = entry.create_home(
-        home, operator=name, public_key=public_hex(key), recovery_key=public_hex(recovery_key(code))
+        home,
+        operator=name,
+        public_key=public_hex(key),
+        recovery_key=public_hex(recovery_key(code)),
+        clock=clock,
     )
     Identity(name=name, token=token, key=sealed).save(home.operator_file)
     return code

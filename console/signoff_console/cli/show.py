@@ -7,7 +7,7 @@ from signoff_console.cli.output import WARNING, facts, heading, print_json, say,
 from signoff_console.cli.ticket import show_rationale, show_request, show_ticket
 from signoff_shared.api.sentences import read
 from signoff_shared.api.views import Story
-from signoff_shared.clock import local
+from signoff_shared.clock import local_time
 from signoff_shared.errors import Refusal
 from signoff_shared.money import usd
 from signoff_shared.orders import State
@@ -71,4 +71,4 @@ def _show_fills(story: Story) -> None:
 
 
 def _moment(at_ns: int) -> str:
-    return f"{local(at_ns):%b %d %H:%M:%S %Z}"
+    return local_time(at_ns, "%b %d %H:%M:%S")

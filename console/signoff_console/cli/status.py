@@ -13,7 +13,7 @@ from signoff_console.cli.output import BAD, GOOD, QUIET, WARNING, heading, print
 from signoff_console.cli.ticket import describe_order, describe_request, show_waiting, symbol
 from signoff_console.wording import mark_origin
 from signoff_shared.api.views import Overview, PositionView
-from signoff_shared.clock import minutes_seconds
+from signoff_shared.clock import caps_day_end, minutes_seconds
 from signoff_shared.money import quantity, usd_price
 
 MOST_LISTED = 10
@@ -39,6 +39,7 @@ def status(everything: Everything = False, as_json: AsJson = False) -> None:
     say(f"{state}, {overview.resting_count:,} resting", GOOD if overview.state == "trading" else BAD)
     show_alerts(overview)
     say(f"Signoff {session.version} at {connection.api.url}, as {session.operator.name}")
+    say(f"Today is the UTC day, which ends at {caps_day_end(overview.now_ns)}.", QUIET)
     heading("Accounts")
     show_accounts(overview.accounts)
     heading("Agents")

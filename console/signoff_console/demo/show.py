@@ -1,4 +1,4 @@
-"""Put the cast on a server, and move a price under one of their orders."""
+"""Have the cast trade on the demo's server, and move a price under one of their orders."""
 
 import asyncio
 import itertools
@@ -10,7 +10,7 @@ from signoff_console.client import OperatorClient
 from signoff_console.demo.cast import CAST, Part
 from signoff_console.demo.trader import Declined, Trader
 from signoff_console.identity import Identity
-from signoff_shared.api.actions import AddAgent, MovePrice
+from signoff_shared.api.actions import MovePrice, RotateAgent, SetAgent
 from signoff_shared.api.views import Overview
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.errors import Refusal
@@ -29,10 +29,11 @@ async def play(url: str, identity: Identity) -> None:
     key = identity.key.unseal() if identity.key else None
     async with OperatorClient(url, identity.token) as operator, asyncio.TaskGroup() as tasks:
         for part in CAST:
-            agent = AddAgent(name=part.name, toolset=part.toolset, policy=part.policy, reason="Demo")
-            added = await operator.act(agent, key)
-            assert added.token
-            tasks.create_task(_act(part, Trader(url, added.token)))
+            limits = part.policy.model_dump(mode="json")
+            await operator.act(SetAgent(name=part.name, changes=limits, reason="Demo"), key)
+            rotated = await operator.act(RotateAgent(name=part.name, reason="Demo"), key)
+            assert rotated.token
+            tasks.create_task(_act(part, Trader(url, rotated.token)))
         while True:
             await asyncio.sleep(1)
             if news := _news(await operator.overview()):

@@ -19,7 +19,7 @@ from signoff_server.store.records import ServerRow
 from signoff_server.store.requests import requests_in
 from signoff_server.store.schema import REVISION, migrate, revision_of
 from signoff_server.store.tx import Tx
-from signoff_shared.clock import utc
+from signoff_shared.clock import local_moment, utc
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.files import rename, write_private
@@ -99,7 +99,7 @@ def halt_if_restored(desk: Desk, tx: Tx) -> None:
     """A request that waits in the backup may have been sent since, so it is unknown until its venue says."""
     if (at_ns := tx.get(ServerRow, desk.server_id).backed_up_at_ns) is not None:
         doubt_unsent(tx, requests_in(tx, *RESERVING))
-        reason = f"The store was restored from a backup of {utc(at_ns):%Y-%m-%d %H:%M} UTC. {FORGOTTEN}"
+        reason = f"The store was restored from a backup of {local_moment(at_ns)}. {FORGOTTEN}"
         impose(desk, tx, own_halt(Scope(), "halted", reason, tx.now_ns))
 
 
