@@ -1,4 +1,8 @@
+# ruff: noqa: E402
 import gc
+
+gc.disable()  # until all is imported
+
 import os
 from functools import partial
 
@@ -7,10 +11,10 @@ from hypothesis import settings
 from sqlalchemy import create_engine
 from sqlalchemy.dialects.sqlite.base import SQLiteDialect
 
+from signoff_console import identity
 from signoff_server.store import engines
 from tests.support.rig import Rig
 
-gc.set_threshold(20_000)  # as the `signoff` command does
 pytest.register_assert_rewrite("tests.venues.contract")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,6 +28,12 @@ def _no_real_home(monkeypatch, tmp_path):
     monkeypatch.setenv("SIGNOFF_HOME", str(tmp_path / "no-home"))
 
 
+@pytest.fixture(autouse=True)
+def _cheap_passphrases(monkeypatch):
+    """A key is stored with its cost, so another process can open it too."""
+    monkeypatch.setattr(identity, "_SCRYPT_COST", 16)
+
+
 @pytest.fixture
 async def rig(tmp_path):
     async with Rig(tmp_path / "home") as rig:
@@ -32,6 +42,8 @@ async def rig(tmp_path):
 
 def pytest_collection_finish():
     gc.freeze()  # else each full collection walks all that was imported
+    gc.set_threshold(50_000, 20, 100)
+    gc.enable()
 
 
 @pytest.hookimpl(optionalhook=True)

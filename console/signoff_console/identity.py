@@ -30,7 +30,7 @@ class SealedKey(View):
             return cls(secret=key.private_bytes_raw().hex(), salt=None)
         salt = secrets.token_hex(16)
         sealed = _cipher(passphrase, salt, _SCRYPT_COST).encrypt(_NONCE, key.private_bytes_raw(), None)
-        return cls(secret=sealed.hex(), salt=salt)
+        return cls(secret=sealed.hex(), salt=salt, scrypt_cost=_SCRYPT_COST)
 
     @property
     def has_passphrase(self) -> bool:

@@ -33,12 +33,6 @@ from tests.venues.kalshi.stand_in import StandIn, pem_of
 from tests.venues.support import Loopback
 
 
-@pytest.fixture(autouse=True)
-def _cheap_passphrases(monkeypatch):
-    cipher = identity._cipher
-    monkeypatch.setattr(identity, "_cipher", lambda passphrase, salt, cost: cipher(passphrase, salt, 16))
-
-
 @pytest.fixture
 async def kalshi(rig, tmp_path, monkeypatch):
     monkeypatch.setattr(entry, "examine", lambda home, _, key: examine(home, rig.clock, key))

@@ -1,6 +1,7 @@
 """The real server, in this process and on a loopback port, with a frozen paper venue and a manual clock."""
 
 import asyncio
+import tomllib
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -29,6 +30,7 @@ from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
 from signoff_shared.policy import AgentPolicy
 from signoff_shared.signing import new_recovery_code, public_hex, recovery_key
+from tests.support.paper import frozen_paper_file
 from tests.support.stores import empty_store
 
 START_NS = int(datetime(2026, 3, 2, 14, 0, tzinfo=UTC).timestamp()) * SECOND_NS
@@ -66,6 +68,9 @@ class Rig:
             recovery_key=public_hex(recovery_key(self.recovery_code)),
             clock=self.clock,
         )
+        paper = tomllib.loads(config).get("accounts", {}).get("paper")
+        if paper == {"venue": "paper", "moves": False} and self.clock() == START_NS:
+            (self.home.path / "paper-paper.db").write_bytes(frozen_paper_file(START_NS, EVENT, PERP))
         self.identity = Identity(name="ana", token=token, key=SealedKey.seal(self.key, passphrase))
         self.identity.save(self.home.path / "operator.json")
         self.url = self.desk = self.operator = self._serving = None

@@ -1,24 +1,6 @@
-import gc
 from decimal import Decimal
 
 import pytest
-
-from signoff_console import identity
-
-
-@pytest.fixture(autouse=True)
-def _rare_collections():
-    """As in `run_console`. It saves a good part of these tests' time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(50_000)
-    yield
-    gc.set_threshold(*usual)
-
-
-@pytest.fixture(autouse=True)
-def _cheap_passphrases(monkeypatch):
-    cipher = identity._cipher
-    monkeypatch.setattr(identity, "_cipher", lambda passphrase, salt, cost: cipher(passphrase, salt, 16))
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """Look for damage in a store, and name where it is. Each check only reads, and raises a `StoreFailure`."""
 
+import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sqlalchemy import Connection, func, inspect, select, table
 from sqlalchemy.exc import DBAPIError
@@ -29,6 +30,9 @@ def check_roots(database: Database) -> None:
             else:
                 place = f"index {name} of table {of_table}"
                 query = f'SELECT "{column}" FROM "{of_table}" INDEXED BY "{name}" ORDER BY 1'
+            with suppress(sqlite3.Error):  # the driver alone is many times quicker, but does not explain
+                connection.connection.cursor().execute(f"{query} LIMIT 1").fetchall()
+                continue
             with _looking_at(database, place):
                 connection.exec_driver_sql(f"{query} LIMIT 1").all()
 
