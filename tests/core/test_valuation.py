@@ -81,9 +81,9 @@ def test_the_most_fee_on_a_hundred(market, action, limit, fee):
     ("market", "text", "mark", "fee", "loss", "win", "move"),
     [
         (EVENT, "buy 100 yes 0.20", "0.50", "1.12", "21.12", "78.88", None),
-        (EVENT, "buy 100 no 0.80", None, "1.75", "81.75", "18.25", None),
+        (EVENT, "buy 100 no 0.80", None, "1.12", "81.12", "18.88", None),
         (EVENT, "sell 100 yes 0.80", None, "1.12", "21.12", "78.88", None),
-        (EVENT, "sell 100 no 0.20", None, "1.75", "81.75", "18.25", None),
+        (EVENT, "sell 100 no 0.20", None, "1.12", "81.12", "18.88", None),
         (PERP, "buy 3 yes 50", "48", "0.30", "60.30", None, "10"),
         (PERP, "sell 3 yes 50", "60.01", "0.30", "72.36", None, "12.01"),  # 12.002, rounded up
         (PERP, "buy 3 yes 0", None, "0", "12", None, "2"),

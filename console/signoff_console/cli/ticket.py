@@ -11,8 +11,8 @@ from signoff_shared.money import usd, usd_price
 from signoff_shared.orders import Mode
 from signoff_shared.text import clip, counted
 
-# Short enough that no agent or venue can push the figures off a small screen.
-_SYMBOL_CHARS, _TITLE_CHARS, _RATIONALE_CHARS = 36, 200, 240
+# Short enough that no agent or venue can push the figures off a small screen. A real symbol is always whole.
+_SYMBOL_CHARS, _TITLE_CHARS, _RATIONALE_CHARS = 150, 200, 240
 
 
 def symbol(instrument: InstrumentView) -> str:

@@ -85,15 +85,19 @@ def most_fee_usd(market: Market, count: Decimal, limit_price: Decimal, action: A
 
 @dataclass(frozen=True)
 class Stakes:
-    fee_usd: Decimal
+    fee_usd: Decimal  # at the limit
     loss_usd: Decimal  # with the fee: the worst case or, where there is none, on `adverse_move`
     win_usd: Decimal | None  # after the fee; None: there is no best case
     adverse_move: Decimal | None
 
 
 def stakes(market: Market, terms: Terms, mark: Decimal | None) -> Stakes:
-    """If it all fills at the limit. An event sell is measured against keeping the contracts."""
-    fee_usd = most_fee_usd(market, terms.count, terms.limit_price, terms.action)
+    """If it all fills at the limit. An event sell is measured against keeping the contracts.
+
+    A better price may have a higher fee, but never by as much as it saves, so the limit is the worst case.
+    """
+    roles = (True,) if terms.post_only else (True, False)
+    fee_usd = max(ZERO, *(market.fee_usd(terms.count, terms.limit_price, is_maker=role) for role in roles))
     payoff, trade = market.payoff, (terms.action, terms.count, terms.limit_price)
     loss_usd, gain_usd, move = payoff.worst_loss_usd(*trade), payoff.best_gain_usd(*trade), None
     if loss_usd is None:
@@ -101,6 +105,17 @@ def stakes(market: Market, terms: Terms, mark: Decimal | None) -> Stakes:
         move = move.quantize(_shown_to(market), ROUND_CEILING)
         loss_usd = payoff.value_usd(terms.count, move)
     return Stakes(fee_usd, loss_usd + fee_usd, None if gain_usd is None else gain_usd - fee_usd, move)
+
+
+def break_even(market: Market, terms: Terms) -> Decimal:
+    """On an event, the chance of the side traded at which a fill at the limit is a fair bet after its fee.
+
+    On margin, the price at which it could be closed for nothing, after a like fee.
+    """
+    fee = stakes(market, terms, None).fee_usd / (terms.count * market.contract_size)
+    fees = fee * (2 if market.payoff.is_margined else 1)
+    price = terms.limit_price + (fees if terms.action == "buy" else -fees)
+    return price.quantize(_shown_to(market)) if market.payoff.is_margined else price
 
 
 @dataclass(frozen=True)

@@ -32,14 +32,15 @@ DOT, ARROW = Phrase(" · ", "muted"), Phrase(" → ", "muted")
 class Fact(View):
     label: str
     sentence: Sentence
+    is_minor: bool = False  # it says nothing unusual, and is the first to be left out of a small panel
 
 
 def sentence(*parts: str | Phrase) -> Sentence:
     return [Phrase(part) if isinstance(part, str) else part for part in parts if part]
 
 
-def fact(label: str, *parts: str | Phrase) -> Fact:
-    return Fact(label=label, sentence=sentence(*parts))
+def fact(label: str, *parts: str | Phrase, is_minor: bool = False) -> Fact:
+    return Fact(label=label, sentence=sentence(*parts), is_minor=is_minor)
 
 
 def read(phrases: Sentence, now_ns: int) -> str:

@@ -6,12 +6,14 @@ from typing import Generic, TypeVar
 
 from rich.text import Text
 
+from signoff_console.tui.draw.abridging import abridged
 from signoff_console.tui.draw.lines import Part, fit, line
 
 Row = TypeVar("Row")
 
 _GAP = line("  ")
 _LEAST_WIDTH = 5  # of a name, when cutting it to `shrinks_to` was not enough
+_LONGEST_NAME = 300
 _MOST_GROWTH = 24  # any more, and the eye loses the row
 
 
@@ -29,14 +31,33 @@ def grid(
     columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, *, titled: bool = True
 ) -> list[Text]:
     """The titles, unless left out, and then a line for each row."""
+    most_chars = max(width, _LONGEST_NAME)
     cells = [
-        [line((column.title * titled, "muted")), *(line(column.cell(row), most_chars=width) for row in rows)]
+        [
+            line((column.title * titled, "muted")),
+            *(line(column.cell(row), most_chars=most_chars) for row in rows),
+        ]
         for column in columns
     ]
-    widths = _widths(columns, [max(cell.cell_len for cell in column) for column in cells], width)
+    wanted = [min(max(cell.cell_len for cell in column), width) for column in cells]
+    widths = _widths(columns, wanted, width)
+    for index, size in widths.items():
+        if columns[index].shrinks_to and any(cell.cell_len > size for cell in cells[index]):
+            cells[index][1:] = _told_apart(cells[index][1:], size)
     return [
         _joined([fit(cells[index][y], size, right=columns[index].right) for index, size in widths.items()])
         for y in range(not titled, len(rows) + 1)
+    ]
+
+
+def _told_apart(cells: list[Text], width: int) -> list[Text]:
+    """A name, which is one word, is cut in its middle. Other text is left to be cut at its end."""
+    short = abridged((cell.plain for cell in cells if " " not in cell.plain), width)
+    return [
+        cell
+        if short.get(cell.plain, cell.plain) == cell.plain
+        else line((short[cell.plain], str(cell.spans[0].style)) if cell.spans else short[cell.plain])
+        for cell in cells
     ]
 
 

@@ -5,6 +5,7 @@ from decimal import Decimal
 from rich.text import Text
 
 from signoff_console.tui.draw import words
+from signoff_console.tui.draw.abridging import abridged
 from signoff_console.tui.draw.charts import depth, gauge, line_chart, percent
 from signoff_console.tui.draw.essentials import essentials, order, stakes, warnings
 from signoff_console.tui.draw.lines import (
@@ -25,7 +26,7 @@ from signoff_shared.api.views import RequestView
 from signoff_shared.money import ZERO
 
 _LEAST_CHART_ROWS, _MOST_CHART_ROWS = 5, 22
-_DEPTH_WIDTH = 30
+_DEPTH_WIDTH, _LEAST_SYMBOL_WIDTH = 30, 8
 
 
 def title(request: RequestView) -> Text:
@@ -118,9 +119,13 @@ def _facts(facts: list[Fact], now_ns: int, width: int, most_lines: int = 1) -> l
 
 def _batch_facts(ticket: Ticket, width: int) -> list[Text]:
     lines = _facts(ticket.batch, ticket.now_ns, width)
-    for place, (leg, said) in enumerate(zip(ticket.request.legs, ticket.legs, strict=True)):
-        now = dotted([worded(said.facts[0].sentence), (leg.instrument.symbol, "muted")])
-        lines += labelled("" if place else said.facts[0].label, now, width)
+    fills = [worded(said.facts[0].sentence) for said in ticket.legs]
+    symbols = [line(leg.instrument.symbol).plain for leg in ticket.request.legs]
+    room = width - LABEL_WIDTH - max(fill.cell_len for fill in fills) - len(" · ")
+    short = abridged(symbols, max(room, _LEAST_SYMBOL_WIDTH))
+    for place, (fill, symbol) in enumerate(zip(fills, symbols, strict=True)):
+        label = "" if place else ticket.legs[0].facts[0].label
+        lines += labelled(label, dotted([fill, (short[symbol], "muted")]), width)
     return lines
 
 
