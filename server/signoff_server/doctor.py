@@ -45,15 +45,16 @@ def examine(home: Home, clock: Clock, operator_key: Ed25519PrivateKey | None = N
         config = load_config(home.config_file)
     except FileNotFoundError:
         fix = "Run `signoff init`, or set SIGNOFF_HOME to the home that you use."
-        return Examination([_failed("config", f"There is no {home.config_file}.", fix)])
+        return Examination([Finding.failed("config", f"There is no {home.config_file}.", fix)])
     except OSError as error:
         fix = "Run `signoff doctor` as the OS user that the server runs as."
-        return Examination([_failed("config", f"{home.config_file}: {error.strerror}.", fix)])
+        return Examination([Finding.failed("config", f"{home.config_file}: {error.strerror}.", fix)])
     except Refusal as refusal:
-        return Examination(
-            [_failed("config", refusal.cause, "Correct the file."), *_modes(home), _disk(home)]
-        )
-    declared = _ok("config", f"{home.config_file} declares {counted(len(config.accounts), 'account')}.")
+        failed = Finding.failed("config", refusal.cause, "Correct the file.")
+        return Examination([failed, *_modes(home), _disk(home)])
+    declared = Finding.ok(
+        "config", f"{home.config_file} declares {counted(len(config.accounts), 'account')}."
+    )
     findings = [declared, *_modes(home), _os_user(home, config), _store(home, config), _disk(home)]
     return Examination(findings, asyncio.run(_accounts(home, config, clock, operator_key)))
 
@@ -72,14 +73,14 @@ def _modes(home: Home) -> list[Finding]:
 
 def _mode(check: str, path: Path, forbidden: int, wanted: str) -> Finding:
     if os.name != "posix":
-        return _warning(check, f"{path} has no mode to check here.", "Check who may open it.")
+        return Finding.warning(check, f"{path} has no mode to check here.", "Check who may open it.")
     mode, verb = stat.S_IMODE(path.stat().st_mode), "change" if forbidden == _WRITE else "open"
     detail, fix = f"{path} has mode {mode:03o}", f"Run `chmod {wanted} {shlex.quote(str(path))}`."
     if mode & forbidden:
-        return _failed(check, f"{detail}, which lets every user {verb} it.", fix)
+        return Finding.failed(check, f"{detail}, which lets every user {verb} it.", fix)
     if mode >> 3 & forbidden:
-        return _warning(check, f"{detail}, which lets its group {verb} it.", fix)
-    return _ok(check, f"{detail}.")
+        return Finding.warning(check, f"{detail}, which lets its group {verb} it.", fix)
+    return Finding.ok(check, f"{detail}.")
 
 
 def _os_user(home: Home, config: Config) -> Finding:
@@ -90,11 +91,11 @@ def _os_user(home: Home, config: Config) -> Finding:
         if not isinstance(settings, PaperSettings) and settings.environment != "paper" and not settings.sealed
     ]
     if not keyed:
-        return _ok("OS user", "Every account is on paper or sealed.")
+        return Finding.ok("OS user", "Every account is on paper or sealed.")
     is_there = os.access(home.operator_file, os.F_OK)
     if not is_there or home.operator_file.stat().st_uid not in (home.path.stat().st_uid, 0):
-        return _ok("OS user", f"The server's OS user has no operator file at {home.operator_file}.")
-    return _warning(
+        return Finding.ok("OS user", f"The server's OS user has no operator file at {home.operator_file}.")
+    return Finding.warning(
         "OS user",
         "The server runs as the same OS user as its operator. An agent with a shell as that user can read "
         f"the keys of {', '.join(keyed)}, and trade without approval.",
@@ -109,20 +110,20 @@ def _store(home: Home, config: Config) -> Finding:
                 check_everything(database)
                 check_writable(database)
             if is_founded(database):
-                return _ok("store", f"{database.name} opens, and no damage was found in it.")
+                return Finding.ok("store", f"{database.name} opens, and no damage was found in it.")
     except Refusal as refusal:
-        return _failed("store", refusal.cause, refusal.hint)
+        return Finding.failed("store", refusal.cause, refusal.hint)
     fix = "Run `signoff init` for a new store, or `signoff restore FILE` for one that you have."
-    return _failed("store", f"{database.name} is not set up.", fix)
+    return Finding.failed("store", f"{database.name} is not set up.", fix)
 
 
 def _disk(home: Home) -> Finding:
     free_mb = shutil.disk_usage(home.path).free // 10**6
     detail = f"{free_mb:,} MB is free on the home's disk."
     if free_mb >= LOW_FREE_MB:
-        return _ok("disk", detail)
+        return Finding.ok("disk", detail)
     fix = "Free some space. Signoff sends no order that it cannot first write down."
-    return (_failed if free_mb < LEAST_FREE_MB else _warning)("disk", detail, fix)
+    return (Finding.failed if free_mb < LEAST_FREE_MB else Finding.warning)("disk", detail, fix)
 
 
 async def _accounts(
@@ -131,7 +132,7 @@ async def _accounts(
     async def examine_one(name: str) -> list[Finding]:
         settings = config.accounts[name]
         if isinstance(settings, PaperSettings):
-            return [_ok("venue", "It is simulated, and needs no key or network.")]
+            return [Finding.ok("venue", "It is simulated, and needs no key or network.")]
         files = _key_files(settings, home.path)
         try:
             if settings.needs_unlock:
@@ -142,7 +143,7 @@ async def _accounts(
                 settings = opened
             connection = connect_remote(name, settings, home.path, clock)
         except Refusal as refusal:
-            return [*files, _failed("settings", refusal.cause, refusal.hint)]
+            return [*files, Finding.failed("settings", refusal.cause, refusal.hint)]
         try:
             return [*files, *await _checkup(connection), *_trading(connection, settings)]
         finally:
@@ -172,52 +173,50 @@ def _is_in_the_clear(settings: RemoteAccount, home: Path) -> bool:
 
 def _seal(name: str, settings: RemoteAccount, home: Path, *, is_checked: bool) -> list[Finding]:
     rest = "" if is_checked else " `signoff doctor --unlock` also checks it at the venue."
-    findings = [_ok("seal", f"Its key is sealed in {seal_file(home, name)}.{rest}")]
+    findings = [Finding.ok("seal", f"Its key is sealed in {seal_file(home, name)}.{rest}")]
     if _is_in_the_clear(settings, home):
         where = ", ".join(map(str, settings.secret_files(home).values())) or "its environment variable"
         fix = f"Delete it. If it is a new key, first run `signoff account seal {name}`."
-        findings.append(_warning("clear copy", f"An agent can still read the key in {where}.", fix))
+        findings.append(Finding.warning("clear copy", f"An agent can still read the key in {where}.", fix))
     if dict(settings).get("command"):
         detail = "Its command gets the key in its environment, which other programs of this OS user can read."
-        findings.append(_warning("command", detail, "Use base_url, or give the server its own OS user."))
+        findings.append(
+            Finding.warning("command", detail, "Use base_url, or give the server its own OS user.")
+        )
     return findings
 
 
 async def _checkup(connection: Connection) -> list[Finding]:
     if not isinstance(connection.venue, HasCheckup):
-        return [_warning("venue", "It has no checks of its own.", "Start the server; read `signoff status`.")]
+        return [
+            Finding.warning(
+                "venue", "It has no checks of its own.", "Start the server; read `signoff status`."
+            )
+        ]
     fix = "Check this machine's network, and base_url if it is set. Then try again."
     try:
         async with asyncio.timeout(CHECKUP_WAITS_S):
             return await connection.venue.checkup()
     except TimeoutError:
-        return [_failed("venue", f"It did not answer in {CHECKUP_WAITS_S} s.", fix)]
+        return [Finding.failed("venue", f"It did not answer in {CHECKUP_WAITS_S} s.", fix)]
     except Exception as error:  # one venue's surprise must not hide the other findings
-        return [_failed("venue", f"Its answer could not be used ({type(error).__name__}).", fix)]
+        return [Finding.failed("venue", f"Its answer could not be used ({type(error).__name__}).", fix)]
 
 
 def _trading(connection: Connection, settings: RemoteAccount) -> list[Finding]:
     if connection.mode == "paper":
-        return [_ok("trading", "PAPER: orders fill here, against the real books, and never reach the venue.")]
+        return [
+            Finding.ok(
+                "trading", "PAPER: orders fill here, against the real books, and never reach the venue."
+            )
+        ]
     if not connection.can_trade:
-        return [_ok("trading", f"{connection.mode.upper()}, and read-only until `trading = true`.")]
+        return [Finding.ok("trading", f"{connection.mode.upper()}, and read-only until `trading = true`.")]
     offered = ["heartbeat", *["order_expiry_s"] * can_expire(dict(settings))]
     guards = {name: value for name, value in settings if name in offered}
     protection = connection.venue.capabilities.protection
     if guards and not any(guards.values()):
-        resting = _warning("resting orders", protection, f"Set {' or '.join(guards)} for the account.")
+        resting = Finding.warning("resting orders", protection, f"Set {' or '.join(guards)} for the account.")
     else:
-        resting = _ok("resting orders", protection)
-    return [_ok("trading", f"{connection.mode.upper()}, and approved orders are sent."), resting]
-
-
-def _ok(check: str, detail: str) -> Finding:
-    return Finding(check=check, verdict="ok", detail=detail)
-
-
-def _warning(check: str, detail: str, fix: str) -> Finding:
-    return Finding(check=check, verdict="warning", detail=detail, fix=fix)
-
-
-def _failed(check: str, detail: str, fix: str) -> Finding:
-    return Finding(check=check, verdict="failed", detail=detail, fix=fix)
+        resting = Finding.ok("resting orders", protection)
+    return [Finding.ok("trading", f"{connection.mode.upper()}, and approved orders are sent."), resting]

@@ -32,7 +32,9 @@ def doctor(
     accounts: dict[str, list[Finding]] = {}
     if is_named and not os.access(home.config_file, os.F_OK):
         fix = "Run `signoff doctor` on the server's machine too, as the server's OS user."
-        local = [_warning("config", "The server's home is not here, so its accounts are not checked.", fix)]
+        local = [
+            Finding.warning("config", "The server's home is not here, so its accounts are not checked.", fix)
+        ]
     else:
         from signoff_server import entry
 
@@ -64,44 +66,49 @@ def _operator(home: Home) -> tuple[list[Finding], str | None]:
     try:
         identity = Identity.load(home.operator_file)
     except Refusal as refusal:
-        return [_failed("operator", refusal.cause, refusal.hint)], None
+        return [Finding.failed("operator", refusal.cause, refusal.hint)], None
     if identity.key and not identity.key.has_passphrase:
         detail = f"The key of {identity.name} has no passphrase, so whatever can read the file can approve."
-        return [_warning("operator", detail, "Run `signoff operator passphrase`.")], identity.token
+        return [Finding.warning("operator", detail, "Run `signoff operator passphrase`.")], identity.token
     detail = (
         f"{identity.name} has {'a key under a passphrase' if identity.key else 'no key, and only watches'}."
     )
-    return [Finding(check="operator", verdict="ok", detail=detail)], identity.token
+    return [Finding.ok("operator", detail)], identity.token
 
 
 def _server(home: Home, token: str | None, declared: set[str], *, is_named: bool) -> list[Finding]:
     start = "Start it with `signoff` or `signoff serve`. Until then no timer guards resting orders."
     if not is_named and not os.access(home.url_file, os.F_OK):  # one at the usual port is another home's
-        return [_warning("running", "No server has run from this home yet.", "Start it with `signoff`.")]
+        return [
+            Finding.warning("running", "No server has run from this home yet.", "Start it with `signoff`.")
+        ]
     findings = []
     try:
         with connected(home, token) as server:
             version = server.wait(server.api.health()).version
             detail = f"Signoff {clip(version, 40)} answers at {server.api.url}."
             if version != VERSION:
-                return [_failed("version", f"{detail} This command is {VERSION}.", _RESTART)]
-            findings.append(Finding(check="running", verdict="ok", detail=detail))
+                return [Finding.failed("version", f"{detail} This command is {VERSION}.", _RESTART)]
+            findings.append(Finding.ok("running", detail))
             accounts = server.wait(server.api.overview()).accounts if token else []
     except Refusal as refusal:
         if refusal.code is Code.STORE_UNAVAILABLE:
-            return [*findings, _failed("store", refusal.cause, refusal.hint)]
+            return [*findings, Finding.failed("store", refusal.cause, refusal.hint)]
         if findings:
             fix = "Check that it is this home's server. If the token is lost, `signoff operator recover`."
-            return [*findings, _failed("operator", f"It refuses your operator file: {refusal.cause}", fix)]
+            return [
+                *findings,
+                Finding.failed("operator", f"It refuses your operator file: {refusal.cause}", fix),
+            ]
         if is_named:
-            return [_failed("running", refusal.cause, f"Check SIGNOFF_URL. {start}")]
-        return [_warning("running", refusal.cause, start)]
+            return [Finding.failed("running", refusal.cause, f"Check SIGNOFF_URL. {start}")]
+        return [Finding.warning("running", refusal.cause, start)]
     if locked := [account.name for account in accounts if account.locked]:
         detail = f"No order is sent or canceled on {', '.join(locked)}."
-        findings.append(_warning("locked", detail, "Run `signoff unlock`."))
+        findings.append(Finding.warning("locked", detail, "Run `signoff unlock`."))
     if declared and (running := {account.name for account in accounts}) and running != declared:
         detail = f"config.toml and the running server differ in: {', '.join(sorted(running ^ declared))}."
-        findings.append(_warning("accounts", detail, _RESTART))
+        findings.append(Finding.warning("accounts", detail, _RESTART))
     return findings
 
 
@@ -113,11 +120,3 @@ def _show(subject: str, findings: list[Finding]) -> None:
         if finding.fix and finding.verdict != "ok":
             say(f"Fix: {finding.fix}", lead=" " * 11)
     say()
-
-
-def _warning(check: str, detail: str, fix: str) -> Finding:
-    return Finding(check=check, verdict="warning", detail=detail, fix=fix)
-
-
-def _failed(check: str, detail: str, fix: str) -> Finding:
-    return Finding(check=check, verdict="failed", detail=detail, fix=fix)

@@ -169,8 +169,7 @@ class Statement:
     account_ref: str
     token_amounts: dict[str, Decimal]
     risk: dict[str, Decimal | bool | None]
-    price_pnl_usd: dict[str, Decimal | None]  # by market, as is the one below
-    funding_pnl_usd: dict[str, Decimal | None]
+    funding_pnl_usd: dict[str, Decimal | None]  # by market
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from urllib.parse import quote
 import httpx
 from pydantic import BaseModel
 
-from signoff_server.venues.kalshi.replies import Paged
 from signoff_server.venues.kalshi.settings import KalshiSettings
 from signoff_server.venues.kalshi.signing import ApiKey
 from signoff_server.venues.protocol import Refused, Unknown
+from signoff_server.venues.remote.lenient import Listed
 from signoff_server.venues.remote.throttle import Spaced, Throttle
 from signoff_server.venues.remote.wire import Wire, body_of, pages
 from signoff_shared.clock import SECOND_NS, Clock
@@ -21,7 +21,7 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 
 R = TypeVar("R", bound=BaseModel)
-P = TypeVar("P", bound=Paged)
+P = TypeVar("P", bound=Listed[Any])
 
 CALL_TOKENS, CANCEL_TOKENS, ONE_ORDER_TOKENS = 10, 2, 2
 PAGE_SIZE = 1000

@@ -9,6 +9,7 @@ from signoff_server.core.records import Payment
 from signoff_server.venues.kalshi import replies
 from signoff_server.venues.kalshi.api import BALANCE_EVERY_NS, Api
 from signoff_server.venues.remote.cache import Cache
+from signoff_server.venues.remote.lenient import Listed
 from signoff_shared.clock import DAY_NS, SECOND_NS, Clock
 from signoff_shared.money import CENT, ZERO
 
@@ -96,13 +97,13 @@ class Payments:
             sign = (leg.destination == "event_contract") - (leg.source == "event_contract")
             if sign and leg.status == "complete":
                 found.append(_moved(f"exchange:{leg.transfer_id}", sign * leg.amount, leg.created_ts))
-        for row in await self._rows(replies.BankPayments, "deposits", since_ns - _RETURNED_WITHIN_NS):
+        for row in await self._rows(replies.Deposits, "deposits", since_ns - _RETURNED_WITHIN_NS):
             found += _banked(f"deposit:{row.id}", (row.amount_cents - row.fee_cents) * CENT, row)
-        for row in await self._rows(replies.BankPayments, "withdrawals", since_ns - _RETURNED_WITHIN_NS):
+        for row in await self._rows(replies.Withdrawals, "withdrawals", since_ns - _RETURNED_WITHIN_NS):
             found += _banked(f"withdrawal:{row.id}", -row.amount_cents * CENT, row)
         return found
 
-    async def _rows(self, reply: type[replies.History[R]], route: str, since_ns: int) -> list[R]:
+    async def _rows(self, reply: type[Listed[R]], route: str, since_ns: int) -> list[R]:
         """These lists have no time filter and no stated order. One seen to be newest first is left early."""
         rows: list[R] = []
         async for page in self._api.pages_if_allowed(reply, f"/portfolio/{route}", limit=_PAGE_SIZE):

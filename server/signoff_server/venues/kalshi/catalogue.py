@@ -109,7 +109,7 @@ class Catalogue:
 
     async def _read_markets(self, tickers: list[str]) -> dict[str, replies.Market]:
         response = await self._api.fetch("/markets", tickers=",".join(tickers), limit=len(tickers))
-        markets = self._api.parse(replies.Markets, response).markets if response.is_success else ()
+        markets = self._api.parse(replies.Markets, response).rows if response.is_success else ()
         return {listed.ticker: listed for listed in markets}
 
 

@@ -41,7 +41,7 @@ class Orders:
 
     async def listed(self, **filters: Any) -> AsyncIterator[VenueOrder]:
         async for page in self._api.pages(replies.Orders, "/portfolio/orders", **filters):
-            for each in page.orders:
+            for each in page.rows:
                 yield self._order(each)
 
     async def resting(self) -> list[VenueOrder]:
@@ -108,7 +108,7 @@ class Orders:
                 market_tickers=",".join(tickers[start : start + _TICKERS_PER_READ]),
                 subaccount=self._api.subaccount,
             )
-            ahead |= {each.order_id: each.queue_position_fp for each in reply.queue_positions}
+            ahead |= {each.order_id: each.queue_position_fp for each in reply.rows}
         return ahead
 
     async def _after_failure(

@@ -41,7 +41,7 @@ class Portfolio:
 
     async def positions(self) -> list[Position]:
         pages = self._api.pages(replies.Positions, "/portfolio/positions", count_filter="position")
-        lists = [page.market_positions async for page in pages]
+        lists = [page.rows async for page in pages]
         self.odd_positions.note([each for rows in lists for each in rows.odd])
         held = {each.ticker: each for rows in lists for each in rows}
         self._last_held = [_position(each) for each in held.values() if each.position_fp]
@@ -66,7 +66,7 @@ class Portfolio:
 
     async def fills(self, since_ns: int) -> list[Fill]:
         pages = self._api.pages(replies.Fills, "/portfolio/fills", min_ts=min_ts(since_ns))
-        fills = {each.fill_id: _fill(each) async for page in pages for each in page.fills}
+        fills = {each.fill_id: _fill(each) async for page in pages for each in page.rows}
         recent = [fill for fill in fills.values() if fill.at_ns >= since_ns]
         recent.sort(key=lambda fill: (fill.at_ns, fill.ref))
         if recent:
@@ -77,7 +77,7 @@ class Portfolio:
         found = []
         pages = self._api.pages(replies.Settlements, "/portfolio/settlements", min_ts=min_ts(since_ns))
         async for page in pages:
-            for each in page.settlements:
+            for each in page.rows:
                 at_ns = ns_of(each.settled_time)
                 if at_ns >= since_ns and (price := await self._settled_price(each)) is not None:
                     found.append(Settlement(each.ticker, price, at_ns))

@@ -35,7 +35,7 @@ class Prices:
         params = {"ticker": ticker, "limit": min(limit, PAGE_SIZE), "cursor": venue_cursor or None}
         page = await self._api.read(replies.Trades, "/markets/trades", **params)
         return Page(
-            [_trade(each) for each in page.trades],
+            [_trade(each) for each in page.rows],
             write_cursor(listing, page.cursor) if page.cursor else None,
         )
 
@@ -64,7 +64,7 @@ class Prices:
             start_s = max(first_s, end_s - span_s)
             params = {"start_ts": start_s + period_s, "end_ts": end_s, "period_interval": period_s // 60}
             reply = await self._api.read(replies.Candlesticks, path, **params)
-            bars = _bars(reply.candlesticks, period_s, bar_s) + bars
+            bars = _bars(reply.rows, period_s, bar_s) + bars
             end_s, span_s = start_s, _MOST_PERIODS * period_s
         return bars[-limit:]
 
@@ -78,7 +78,7 @@ class Prices:
         if self._api.key is None:  # only the route for one book is documented as public
             return {}
         response = await self._api.fetch("/markets/orderbooks", tickers=tickers)
-        books = self._api.parse(replies.Orderbooks, response).orderbooks if response.is_success else ()
+        books = self._api.parse(replies.Orderbooks, response).rows if response.is_success else ()
         return {each.ticker: each.orderbook_fp for each in books}
 
 
@@ -100,12 +100,8 @@ def _bars(sticks: list[replies.Candlestick], period_s: int, bar_s: int) -> list[
     bars: dict[int, Candle] = {}
     for stick in sorted(sticks, key=lambda stick: stick.end_period_ts):
         price, volume = stick.price, stick.volume_fp
-        first, high, low, last = (
-            price.open_dollars,
-            price.high_dollars,
-            price.low_dollars,
-            price.close_dollars,
-        )
+        first, last = price.open_dollars, price.close_dollars
+        high, low = price.high_dollars, price.low_dollars
         if first is None or high is None or low is None or last is None:
             continue
         start_s = (stick.end_period_ts - period_s) // bar_s * bar_s

@@ -1,21 +1,15 @@
 """Kalshi's replies, under its own names and with only the fields that Signoff uses."""
 
 from decimal import Decimal
-from typing import Annotated, Generic, Literal, TypeVar
+from typing import Annotated, Literal
 
 from pydantic import AliasChoices, AwareDatetime, BaseModel, Field
 
-from signoff_server.venues.remote.lenient import OrNone, Rows
-
-T = TypeVar("T")
+from signoff_server.venues.remote.lenient import OrNone, Rows, list_of
 
 BookSide = Literal["bid", "ask"]
 Name = Annotated[str, Field(min_length=1)]
 Price = Annotated[Decimal, Field(gt=0, lt=1)]  # Kalshi writes 0 or 1 for no bid, no ask and no trade
-
-
-class Paged(BaseModel):
-    cursor: str | None = None  # empty on the last page
 
 
 class PriceRange(BaseModel):
@@ -51,10 +45,6 @@ class OneMarket(BaseModel):
     market: Market | None = None  # absent when the ticker was the name of another route, such as "trades"
 
 
-class Markets(BaseModel):
-    markets: Rows[Market]
-
-
 class SettlementSource(BaseModel):
     name: str = ""
     url: str = ""
@@ -75,16 +65,8 @@ class OneEvent(BaseModel):
     event: OrNone[Event]
 
 
-class Events(Paged):
-    events: Rows[Event]
-
-
 class EventWithMarkets(Event):
     markets: Rows[Market] | None = None
-
-
-class EventsWithMarkets(BaseModel):
-    events: Rows[EventWithMarkets]
 
 
 class Series(BaseModel):
@@ -113,10 +95,6 @@ class NamedOrderbook(Orderbook):
     ticker: str
 
 
-class Orderbooks(BaseModel):
-    orderbooks: Rows[NamedOrderbook]
-
-
 class TradedPrices(BaseModel):
     """All absent in a period with no trade."""
 
@@ -132,19 +110,11 @@ class Candlestick(BaseModel):
     volume_fp: Decimal
 
 
-class Candlesticks(BaseModel):
-    candlesticks: Rows[Candlestick]
-
-
 class Trade(BaseModel):
     count_fp: Decimal
     yes_price_dollars: Decimal
     taker_book_side: BookSide
     created_time: AwareDatetime
-
-
-class Trades(Paged):
-    trades: Rows[Trade]
 
 
 class ShardStatus(BaseModel):
@@ -179,10 +149,6 @@ class Dated(BaseModel):
     created_ts: int
 
 
-class History(Paged, Generic[T]):
-    rows: Rows[T] = Field(validation_alias=AliasChoices("deposits", "withdrawals", "transfers"))
-
-
 class BankPayment(Dated):
     id: Name
     status: str
@@ -206,19 +172,10 @@ class ExchangeTransfer(Dated):
     status: str
 
 
-BankPayments = History[BankPayment]
-SubaccountTransfers = History[SubaccountTransfer]
-ExchangeTransfers = History[ExchangeTransfer]
-
-
 class Position(BaseModel):
     ticker: Name
     position_fp: Decimal  # negative: NO
     market_exposure_dollars: OrNone[Decimal] = None
-
-
-class Positions(Paged):
-    market_positions: Rows[Position]
 
 
 class Directed(BaseModel):
@@ -243,20 +200,12 @@ class OneOrder(BaseModel):
     order: OrNone[Order]
 
 
-class Orders(Paged):
-    orders: Rows[Order]
-
-
 class Fill(Directed):
     fill_id: Name
     count_fp: Decimal
     fee_cost: Decimal
     is_taker: OrNone[bool] = None
     created_time: AwareDatetime = Field(validation_alias=AliasChoices("created_time", "ts"))
-
-
-class Fills(Paged):
-    fills: Rows[Fill]
 
 
 class Settlement(BaseModel):
@@ -269,17 +218,9 @@ class Settlement(BaseModel):
     settled_time: AwareDatetime
 
 
-class Settlements(Paged):
-    settlements: Rows[Settlement]
-
-
 class QueuePosition(BaseModel):
     order_id: str
     queue_position_fp: Decimal
-
-
-class QueuePositions(BaseModel):
-    queue_positions: Rows[QueuePosition]
 
 
 class Created(BaseModel):
@@ -310,3 +251,19 @@ class Bucket(BaseModel):
 class Limits(BaseModel):
     read: Bucket
     write: Bucket
+
+
+Markets = list_of(Market, "markets")
+Events = list_of(Event, "events")
+EventsWithMarkets = list_of(EventWithMarkets, "events")
+Orderbooks = list_of(NamedOrderbook, "orderbooks")
+Candlesticks = list_of(Candlestick, "candlesticks")
+Trades = list_of(Trade, "trades")
+Positions = list_of(Position, "market_positions")
+Orders = list_of(Order, "orders")
+Fills = list_of(Fill, "fills")
+Settlements = list_of(Settlement, "settlements")
+QueuePositions = list_of(QueuePosition, "queue_positions")
+Deposits, Withdrawals = list_of(BankPayment, "deposits"), list_of(BankPayment, "withdrawals")
+SubaccountTransfers = list_of(SubaccountTransfer, "transfers")
+ExchangeTransfers = list_of(ExchangeTransfer, "transfers")

@@ -16,6 +16,7 @@ from signoff_server.venues.kalshi.cursors import read_cursor, write_cursor
 from signoff_server.venues.protocol import if_found
 from signoff_server.venues.remote.addresses import kalshi_ticker_in
 from signoff_server.venues.remote.cache import Cache
+from signoff_server.venues.remote.lenient import Listed
 from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -56,7 +57,7 @@ def _text_of(event: replies.Event) -> str:
 class Search:
     def __init__(self, api: Api, catalogue: Catalogue, clock: Clock) -> None:
         self._api, self._catalogue, self._clock = api, catalogue, clock
-        self._pages = Cache[replies.Events](clock, 5 * MINUTE_NS, most=100)
+        self._pages = Cache[Listed[replies.Event]](clock, 5 * MINUTE_NS, most=100)
 
     async def markets(self, query: MarketQuery) -> Page[Market]:
         text = query.text or ""
@@ -79,7 +80,7 @@ class Search:
 
     async def _narrow_to_series(self, walk: _Walk, series: str) -> None:
         """A ticker begins with that of its series, and all but the oldest series begin with KX."""
-        if series.startswith("KX") and (await self._page(walk, series, "")).events:
+        if series.startswith("KX") and (await self._page(walk, series, "")).rows:
             walk.series = series
 
     async def _collect(self, walk: _Walk, limit: int) -> tuple[list[Market], bool]:
@@ -87,7 +88,7 @@ class Search:
         passed = {walk.venue_cursor}
         while True:
             page = await self._page(walk, walk.series, walk.venue_cursor)
-            left = [each for each in page.events if (each.event_ticker, _ALL_MARKETS) > walk.done]
+            left = [each for each in page.rows if (each.event_ticker, _ALL_MARKETS) > walk.done]
             likely = sorted(each.event_ticker for each in left if walk.is_likely(each))
             if likely:
                 found += await self._open(walk, likely[:_EVENTS_OPENED_AT_ONCE], limit - len(found))
@@ -101,10 +102,10 @@ class Search:
             if len(found) == limit or walk.reads >= MOST_READS or self._clock() >= walk.until_ns:
                 return found, True
 
-    async def _page(self, walk: _Walk, series: str | None, venue_cursor: str) -> replies.Events:
+    async def _page(self, walk: _Walk, series: str | None, venue_cursor: str) -> Listed[replies.Event]:
         status = "open" if walk.trading_only else None
 
-        async def read() -> replies.Events:
+        async def read() -> Listed[replies.Event]:
             walk.reads += 1
             params = {"status": status, "series_ticker": series, "cursor": venue_cursor or None}
             return await self._api.read(replies.Events, "/events", limit=_EVENTS_PER_PAGE, **params)
@@ -117,7 +118,7 @@ class Search:
         )
         wanted = {
             (event.event_ticker, listed.ticker): (listed, event)
-            for event in reply.events
+            for event in reply.rows
             for listed in event.markets or []
             if (event.event_ticker, listed.ticker) > walk.done and walk.wants(listed, event)
         }

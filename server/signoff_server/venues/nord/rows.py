@@ -98,7 +98,6 @@ class Perp(Row):
     base_size: Amount
     is_long: bool
     price: OrNone[Amount] = None
-    size_price_pnl: OrNone[Amount] = None
     funding_payment_pnl: OrNone[Amount] = None  # not yet in the balance
 
 

@@ -91,7 +91,6 @@ class Nord:
             account_ref=str(self._api.account_id),
             token_amounts={row.token: row.amount for row in account.balances},
             risk=dict(account.margins),
-            price_pnl_usd={ref: perp.size_price_pnl for ref, perp in _held(account).items()},
             funding_pnl_usd={ref: perp.funding_payment_pnl for ref, perp in _held(account).items()},
         )
 

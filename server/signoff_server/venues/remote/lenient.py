@@ -3,9 +3,17 @@
 import logging
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, Generic, TypeVar, cast, get_args
 
-from pydantic import GetCoreSchemaHandler, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    BaseModel,
+    Field,
+    GetCoreSchemaHandler,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    create_model,
+)
 from pydantic_core import CoreSchema, core_schema
 
 from signoff_server.core.payoff import PAYOFFS
@@ -66,6 +74,19 @@ class Rows(list[T]):
         row = core_schema.no_info_wrap_validator_function(read_row, handler.generate_schema(kind))
         whole = core_schema.nullable_schema(core_schema.list_schema(row))
         return core_schema.no_info_after_validator_function(set_odd_aside, whole)
+
+
+class Listed(BaseModel, Generic[T]):
+    """A reply that is one list, or a page of one."""
+
+    rows: Rows[T]
+    cursor: str | None  # of the next page
+
+
+def list_of(row: type[T], key: str, cursor_key: str = "cursor") -> type[Listed[T]]:
+    """The model of a reply that has its rows under `key`."""
+    rows, cursor = Field(alias=key), Field(None, alias=cursor_key)
+    return create_model(key, __base__=Listed, rows=(cast(Any, Rows)[row], rows), cursor=(str | None, cursor))
 
 
 class OddPositions:

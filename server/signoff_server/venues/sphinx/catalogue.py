@@ -55,7 +55,7 @@ class Catalogue:
     async def rows(self, *, trading_only: bool) -> list[replies.MarketRow]:
         state = "trading" if trading_only else "all"
         pages = await self._link.read_pages(replies.Markets, "list_markets", state=state)
-        return sorted((row for page in pages for row in page.markets), key=lambda row: row.instrument_id)
+        return sorted((row for page in pages for row in page.rows), key=lambda row: row.instrument_id)
 
     async def market(self, ref: str) -> Market:
         seen = await self._read(instrument_id(ref))

@@ -76,10 +76,10 @@ class Checkup:
     async def _replies(self) -> Finding:
         """An empty list shows nothing of its rows, whose fields Sphinx's reference does not all name."""
         lists: dict[str, Rows[Any]] = {
-            "market": (await self._link.read(replies.Markets, "list_markets")).markets,
-            "position": (await self._link.read(replies.Positions, "get_positions")).positions,
-            "fill": (await self._link.read(replies.Fills, "get_fills", limit=50)).fills,
-            "open order": (await self._link.read(replies.OpenOrders, "get_open_orders")).orders,
+            "market": (await self._link.read(replies.Markets, "list_markets")).rows,
+            "position": (await self._link.read(replies.Positions, "get_positions")).rows,
+            "fill": (await self._link.read(replies.Fills, "get_fills", limit=50)).rows,
+            "open order": (await self._link.read(replies.OpenOrders, "get_open_orders")).rows,
             "margined position": (await self._link.read(replies.Margin, "get_margin")).positions,
         }
         if odd := [

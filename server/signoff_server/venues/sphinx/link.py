@@ -18,6 +18,7 @@ from mcp_types import CallToolResult, Implementation, TextContent
 from pydantic import BaseModel, ValidationError
 from socksio import SOCKSError
 
+from signoff_server.venues.remote.lenient import Listed
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_server.venues.remote.wire import pages
 from signoff_server.venues.sphinx.replies import Failure
@@ -28,6 +29,7 @@ from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.http import client_options, why_no_answer
 from signoff_shared.text import clip
 
+T = TypeVar("T")
 Reply = TypeVar("Reply", bound=BaseModel)
 
 OPEN_WAITS_S, READ_WAITS_S = 25, 6
@@ -79,13 +81,13 @@ class Link:
         await self.throttle.take(urgent=urgent)
         return await self.call(kind, tool, arguments, READ_WAITS_S)
 
-    async def read_pages(self, kind: type[Reply], tool: str, **arguments: Any) -> list[Reply]:
+    async def read_pages(self, kind: type[Listed[T]], tool: str, **arguments: Any) -> list[Listed[T]]:
         """Sphinx's lists come whole. One that has a `next_cursor` all the same is followed to its end."""
 
-        def read(cursor: str | None) -> Awaitable[Reply]:
+        def read(cursor: str | None) -> Awaitable[Listed[T]]:
             return self.read(kind, tool, cursor=cursor, **arguments)
 
-        found = pages(f"Sphinx's {tool}", read, lambda page: getattr(page, "next_cursor", None), _MOST_PAGES)
+        found = pages(f"Sphinx's {tool}", read, lambda page: page.cursor, _MOST_PAGES)
         return [page async for page in found]
 
     async def call(self, kind: type[Reply], tool: str, arguments: dict[str, Any], waits_s: float) -> Reply:

@@ -71,8 +71,8 @@ class Orders:
 
     async def resting(self) -> list[VenueOrder]:
         pages = await self._link.read_pages(replies.OpenOrders, "get_open_orders")
-        rows = {str(row.order_id): row for page in pages for row in page.orders}
-        self._odd_refs = {_ref_in(each) for page in pages for each in page.orders.odd}
+        rows = {str(row.order_id): row for page in pages for row in page.rows}
+        self._odd_refs = {_ref_in(each) for page in pages for each in page.rows.odd}
         unseen = [await self._new(row) for ref, row in rows.items() if self._seen.get(ref) is None]
         new = {order.ref: order for order in unseen if order}
         for fill in await self._portfolio.fills(self._clock() - DAY_NS) if new else []:

@@ -28,7 +28,7 @@ class Portfolio(PublicReads):
         self.odd_positions = OddPositions("Sphinx")
 
     async def balances(self) -> list[records.Balance]:
-        rows = (await self._link.read(replies.Snapshot, "get_account")).balances
+        rows = (await self._link.read(replies.Snapshot, "get_account")).rows
         if rows.odd:  # to leave one out would say that its cash is gone
             raise Refusal(Code.VENUE_UNAVAILABLE, f"Sphinx's balance cannot be read: {rows.odd[0].cause}")
         return [
@@ -40,17 +40,17 @@ class Portfolio(PublicReads):
 
     async def positions(self) -> list[records.Position]:
         pages = await self._link.read_pages(replies.Positions, "get_positions")
-        self.odd_positions.note([each for page in pages for each in page.positions.odd])
-        return [held for page in pages for row in page.positions for held in await self._positions_in(row)]
+        self.odd_positions.note([each for page in pages for each in page.rows.odd])
+        return [held for page in pages for row in page.rows for held in await self._positions_in(row)]
 
     async def fills(self, since_ns: int) -> list[records.Fill]:
         rows: list[replies.Fill] = []
         cursor = None
         for limit in _FILL_PAGES:
             page = await self._link.read(replies.Fills, "get_fills", limit=limit, cursor=cursor)
-            recent = [row for row in page.fills if row.ts_ns >= since_ns]
-            rows, cursor = rows + recent, page.next_cursor
-            if not cursor or len(recent) < len(page.fills):
+            recent = [row for row in page.rows if row.ts_ns >= since_ns]
+            rows, cursor = rows + recent, page.cursor
+            if not cursor or len(recent) < len(page.rows):
                 fills = [_fill(row, pip_usd) for row, pip_usd in await self._priced(rows[::-1])]
                 return sorted(fills, key=lambda fill: fill.at_ns)
         raise Refusal(Code.VENUE_UNAVAILABLE, f"Sphinx has over {sum(_FILL_PAGES):,} fills to be read.")
@@ -86,11 +86,11 @@ class Portfolio(PublicReads):
             limit=limit,
             cursor=cursor,
         )
-        return Page([_payment(*each) for each in await self._priced(page.payments)], page.next_cursor)
+        return Page([_payment(*each) for each in await self._priced(page.rows)], page.cursor)
 
     async def funding_totals(self) -> list[records.FundingTotals]:
         summary = await self._link.read(replies.FundingSummary, "get_funding_summary")
-        return [await self._totals(row) for row in summary.instruments]
+        return [await self._totals(row) for row in summary.rows]
 
     async def _positions_in(self, row: replies.Position) -> list[records.Position]:
         held: list[tuple[Side, Decimal | None, Decimal | None]]

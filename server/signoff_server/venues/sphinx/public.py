@@ -69,7 +69,7 @@ class PublicReads:
         reply = await self._link.read(replies.Candles, "get_candles", urgent=False, **arguments)
         return [
             records.Candle(bar.t, bar.o * pip_usd, bar.h * pip_usd, bar.low * pip_usd, bar.c * pip_usd, bar.v)
-            for bar in reply.bars[-limit:]
+            for bar in reply.rows[-limit:]
         ]
 
     async def trades(self, market_ref: str, *, limit: int, cursor: str | None) -> Page[records.Trade]:
@@ -86,9 +86,9 @@ class PublicReads:
                 count=row.count,
                 taker_action="buy" if row.taker_side in ("yes", "buy") else "sell",
             )
-            for row in page.trades
+            for row in page.rows
         ]
-        return Page(trades, page.next_cursor)
+        return Page(trades, page.cursor)
 
     async def funding_rates(
         self, market_ref: str, *, limit: int, cursor: str | None
@@ -105,9 +105,9 @@ class PublicReads:
                 row.interest_fp8 * FP8,
                 row.skipped,
             )
-            for row in page.funding
+            for row in page.rows
         ]
-        return Page(rates, page.next_cursor)
+        return Page(rates, page.cursor)
 
     async def open_interest(self) -> list[records.OpenInterest]:
         return [
@@ -125,7 +125,7 @@ class PublicReads:
                 spp=_observation(row.spp),
                 perp_ref=str(row.instrument_id) if row.instrument_id else None,
             )
-            for row in (await self._link.read(replies.ErcotPrices, "get_ercot_prices")).points
+            for row in (await self._link.read(replies.ErcotPrices, "get_ercot_prices")).rows
         ]
 
     async def status(self) -> records.VenueStatus:

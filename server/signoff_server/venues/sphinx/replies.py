@@ -10,7 +10,7 @@ from typing import Any, Literal, Self
 
 from pydantic import AliasChoices, BaseModel, Field, model_validator
 
-from signoff_server.venues.remote.lenient import OrNone, Rows
+from signoff_server.venues.remote.lenient import OrNone, Rows, list_of
 from signoff_shared.orders import Action, MarketKind, Side, TimeInForce
 
 
@@ -18,10 +18,6 @@ class Failure(BaseModel):
     error: str
     code: str
     status: int | None = None
-
-
-class Paged(BaseModel):
-    next_cursor: str | None = None
 
 
 class MarketRow(BaseModel):
@@ -39,10 +35,6 @@ class MarketRow(BaseModel):
     taker_fee_rate_bps: Decimal
     criterion: str | None = None
     closes_at_ns: int | None = None
-
-
-class Markets(Paged):
-    markets: Rows[MarketRow]
 
 
 class PriceSteps(BaseModel):
@@ -87,20 +79,12 @@ class Bar(BaseModel):
     v: Decimal | None = None
 
 
-class Candles(BaseModel):
-    bars: Rows[Bar]
-
-
 class Trade(BaseModel):
     event_seq: int
     ts_ns: int
     price_pips: int
     count: Decimal
     taker_side: Literal["yes", "no", "buy", "sell"]  # its values are assumed
-
-
-class Trades(Paged):
-    trades: Rows[Trade]
 
 
 class Boundary(BaseModel):
@@ -111,18 +95,10 @@ class Boundary(BaseModel):
     skipped: bool
 
 
-class Funding(Paged):
-    funding: Rows[Boundary]
-
-
 class InterestRow(BaseModel):
     instrument_id: int
     open_interest_contracts: Decimal
     open_interest_uusdc: int
-
-
-class OpenInterest(BaseModel):
-    rows: Rows[InterestRow]
 
 
 class Observed(BaseModel):
@@ -136,10 +112,6 @@ class Point(BaseModel):
     lmp: Observed | None
     spp: Observed | None
     instrument_id: int | None = None
-
-
-class ErcotPrices(BaseModel):
-    points: Rows[Point]
 
 
 class Health(BaseModel):
@@ -160,10 +132,6 @@ class Balance(BaseModel):
     available: int
 
 
-class Snapshot(BaseModel):
-    balances: Rows[Balance]
-
-
 class Position(BaseModel):
     instrument_id: int
     signed_qty: Decimal | None = None
@@ -178,10 +146,6 @@ class Position(BaseModel):
         if self.signed_qty is None and self.yes_position is None and self.no_position is None:
             raise ValueError("it has no size")
         return self
-
-
-class Positions(Paged):
-    positions: Rows[Position]
 
 
 class OpenOrder(BaseModel):
@@ -200,10 +164,6 @@ class OpenOrder(BaseModel):
         return row | {"remaining": row[names[0]]} if len(names) == 1 else row
 
 
-class OpenOrders(Paged):
-    orders: Rows[OpenOrder]
-
-
 class Fill(BaseModel):
     your_side: Literal["maker", "taker"]
     your_action: Action
@@ -217,10 +177,6 @@ class Fill(BaseModel):
     instrument_id: int
     api_side: Side
     ts_ns: int
-
-
-class Fills(Paged):
-    fills: Rows[Fill]
 
 
 class PositionMargin(BaseModel):
@@ -257,10 +213,6 @@ class Payment(BaseModel):
     dollar_capped: bool
 
 
-class Payments(Paged):
-    payments: Rows[Payment]
-
-
 class PerpSummary(BaseModel):
     instrument_id: int  # assumed
     net_uusdc_24h: int
@@ -272,10 +224,6 @@ class PerpSummary(BaseModel):
     last_rate_fp8: int | None = None
     predicted_next_uusdc: int | None = None
     next_boundary_ns: int
-
-
-class FundingSummary(BaseModel):
-    instruments: Rows[PerpSummary]
 
 
 class Scope(BaseModel):
@@ -307,3 +255,17 @@ class Placed(BaseModel):
 
 class Canceled(BaseModel):
     status: Literal["canceled"]
+
+
+Markets = list_of(MarketRow, "markets", "next_cursor")
+Candles = list_of(Bar, "bars")
+Trades = list_of(Trade, "trades", "next_cursor")
+Funding = list_of(Boundary, "funding", "next_cursor")
+OpenInterest = list_of(InterestRow, "rows")
+ErcotPrices = list_of(Point, "points")
+Snapshot = list_of(Balance, "balances")
+Positions = list_of(Position, "positions", "next_cursor")
+OpenOrders = list_of(OpenOrder, "orders", "next_cursor")
+Fills = list_of(Fill, "fills", "next_cursor")
+Payments = list_of(Payment, "payments", "next_cursor")
+FundingSummary = list_of(PerpSummary, "instruments")
