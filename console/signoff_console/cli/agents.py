@@ -2,19 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from decimal import Decimal
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, get_args
 
 import typer
 
-from signoff_console.cli.arguments import (
-    AsJson,
-    Reason,
-    amount,
-    amount_or_none,
-    given,
-    whole_number,
-)
+from signoff_console.cli.arguments import AsJson, Reason, amount, amount_or_none, given, whole_number
 from signoff_console.cli.clients import ClientName, setup_for
 from signoff_console.cli.connection import OperatorConnection, act, as_operator
 from signoff_console.cli.markets import instrument_id
@@ -35,20 +28,10 @@ app = typer.Typer(help="Add agents, and set what each may do.", no_args_is_help=
 _DEFAULT = AgentPolicy()
 
 
-def _option(parser: Any, metavar: str, text: str, default: object = None) -> Any:
-    return typer.Option(
-        parser=parser, metavar=metavar, help=text if default is None else f"{text} A new agent has {default}."
-    )
-
-
 def _approval(typed: str) -> str:
     if (mode := typed.strip().lower().replace("-", "_")) not in ("require_human", "auto"):
         raise typer.BadParameter(f"{typed!r} is neither require_human nor auto.")
     return mode
-
-
-def _switch(flag: str, text: str) -> Any:
-    return typer.Option(f"--{flag}/--no-{flag}", help=text, show_default=False)
 
 
 AgentName = Annotated[str, typer.Argument(metavar="NAME", help="The agent's name.")]
@@ -71,46 +54,56 @@ Client = Annotated[
         help=f"Whose configuration to print: {', '.join(get_args(ClientName))}.",
     ),
 ]
-Approval = Annotated[
-    str | None,
-    _option(_approval, "MODE", "require_human, or auto: send what is within limits.", _DEFAULT.approval),
-]
-MaxOrder = Annotated[Decimal | None, _option(amount, "USD", "Cap on one order.", usd(_DEFAULT.max_order_usd))]
-MaxDaily = Annotated[Decimal | None, _option(amount, "USD", "Cap on a UTC day.", usd(_DEFAULT.max_daily_usd))]
-MaxOpen = Annotated[int | None, _option(whole_number, "N", "Open orders.", _DEFAULT.max_open_orders)]
-MaxWaiting = Annotated[int | None, _option(whole_number, "N", "Waiting requests.", _DEFAULT.max_waiting)]
-MaxWrites = Annotated[
-    int | None, _option(whole_number, "N", "Writes a minute.", _DEFAULT.max_writes_per_minute)
-]
-Allow = Annotated[
-    list[str] | None, typer.Option(metavar="ID,ID", help="Only these markets, by id or symbol; or all.")
-]
-AutoUnder = Annotated[
-    str | None,
-    _option(amount_or_none, "USD", "Pass orders under this size unasked, if they have no warning."),
-]
-AutoDaily = Annotated[str | None, _option(amount_or_none, "USD", "The daily budget of --auto-under.")]
-AutoExits = Annotated[bool | None, _switch("auto-exits", "Pass orders that only reduce its own position.")]
-ReadOnly = Annotated[bool | None, _switch("read-only", "It may read, and not trade.")]
-AccountWide = Annotated[bool | None, _switch("account-wide", "Its cancels reach every order on the account.")]
-RequireDeadman = Annotated[
-    bool | None, _switch("require-deadman", "It may place only with its dead-man armed.")
-]
 
-_POLICY_FIELDS = {
-    "approval": "approval",
-    "max_order": "max_order_usd",
-    "max_daily": "max_daily_usd",
-    "max_open": "max_open_orders",
-    "max_waiting": "max_waiting",
-    "max_writes": "max_writes_per_minute",
-    "auto_under": "auto_under_usd",
-    "auto_daily": "auto_daily_usd",
-    "auto_exits": "auto_exits",
-    "read_only": "read_only",
-    "account_wide": "account_wide",
-    "require_deadman": "require_deadman",
+
+def _option(flag: str, parser: Any, metavar: str, text: str, default: object = None) -> Any:
+    text += "" if default is None else f" A new agent has {default}."
+    return Annotated[str | None, typer.Option(flag, parser=parser, metavar=metavar, help=text)]
+
+
+def _switch(flag: str, text: str) -> Any:
+    return Annotated[bool | None, typer.Option(f"--{flag}/--no-{flag}", help=text, show_default=False)]
+
+
+# The option for each field of `AgentPolicy`.
+_POLICY_OPTIONS = {
+    "approval": _option(
+        "--approval",
+        _approval,
+        "MODE",
+        "require_human, or auto: send what is within limits.",
+        _DEFAULT.approval,
+    ),
+    "max_order_usd": _option("--max-order", amount, "USD", "Cap on one order.", usd(_DEFAULT.max_order_usd)),
+    "max_daily_usd": _option("--max-daily", amount, "USD", "Cap on a UTC day.", usd(_DEFAULT.max_daily_usd)),
+    "max_open_orders": _option("--max-open", whole_number, "N", "Open orders.", _DEFAULT.max_open_orders),
+    "max_waiting": _option("--max-waiting", whole_number, "N", "Waiting requests.", _DEFAULT.max_waiting),
+    "max_writes_per_minute": _option(
+        "--max-writes", whole_number, "N", "Writes a minute.", _DEFAULT.max_writes_per_minute
+    ),
+    "allow": Annotated[
+        list[str] | None, typer.Option(metavar="ID,ID", help="Only these markets, by id or symbol; or all.")
+    ],
+    "auto_under_usd": _option(
+        "--auto-under", amount_or_none, "USD", "Pass orders under this size unasked, if they have no warning."
+    ),
+    "auto_daily_usd": _option("--auto-daily", amount_or_none, "USD", "The daily budget of --auto-under."),
+    "auto_exits": _switch("auto-exits", "Pass orders that only reduce its own position."),
+    "read_only": _switch("read-only", "It may read, and not trade."),
+    "account_wide": _switch("account-wide", "Its cancels reach every order on the account."),
+    "require_deadman": _switch("require-deadman", "It may place only with its dead-man armed."),
 }
+
+
+def _with_policy_options(command: Any) -> Any:
+    """Typer reads a command's options from its signature, so these take the place of its `**policy`."""
+    *own, _ = signature(command).parameters.values()
+    options = (
+        Parameter(field, Parameter.KEYWORD_ONLY, default=None, annotation=option)
+        for field, option in _POLICY_OPTIONS.items()
+    )
+    command.__signature__ = Signature([*own, *options])
+    return command
 
 
 def _listed(typed: list[str] | None) -> list[str]:
@@ -145,10 +138,11 @@ def _market_id(connection: OperatorConnection, accounts: list[str], typed: str) 
 
 
 def _policy_changes(
-    context: typer.Context, connection: OperatorConnection, accounts: list[str]
+    policy: dict[str, Any], connection: OperatorConnection, accounts: list[str]
 ) -> dict[str, Any]:
-    changes = given(**{field: context.params[option] for option, field in _POLICY_FIELDS.items()})
-    if lists := context.params["allow"]:
+    lists = policy.pop("allow")
+    changes = given(**policy)
+    if lists:
         markets = _listed(lists)
         if not markets or any(map(is_no_limit, markets)):  # these could mean every market or none
             raise typer.BadParameter("name markets, or say all.", param_hint="--allow")
@@ -160,8 +154,8 @@ def _policy_changes(
 
 
 @app.command()
+@_with_policy_options
 def add(
-    context: typer.Context,
     name: AgentName,
     account: Accounts = None,
     toolset: Annotated[
@@ -169,21 +163,9 @@ def add(
     ] = "sphinx",
     client: Client = "stdio",
     http: Http = False,
-    approval: Approval = None,
-    max_order: MaxOrder = None,
-    max_daily: MaxDaily = None,
-    max_open: MaxOpen = None,
-    max_waiting: MaxWaiting = None,
-    max_writes: MaxWrites = None,
-    allow: Allow = None,
-    auto_under: AutoUnder = None,
-    auto_daily: AutoDaily = None,
-    auto_exits: AutoExits = None,
-    read_only: ReadOnly = None,
-    account_wide: AccountWide = None,
-    require_deadman: RequireDeadman = None,
     reason: Reason = "",
     as_json: AsJson = False,
+    **policy: Any,
 ) -> None:
     """Add an agent, and print its client's configuration."""
     accounts = _account_names(account)
@@ -194,7 +176,7 @@ def add(
                 account=next(iter(accounts), None),
                 more_accounts=accounts[1:],
                 toolset=toolset,
-                policy=AgentPolicy.model_validate(_policy_changes(context, connection, accounts)),
+                policy=AgentPolicy.model_validate(_policy_changes(policy, connection, accounts)),
                 reason=reason,
             )
         )
@@ -213,8 +195,8 @@ def list_agents(as_json: AsJson = False) -> None:
 
 
 @app.command("set")
+@_with_policy_options
 def set_policy(
-    context: typer.Context,
     name: AgentName,
     account: Annotated[
         list[str] | None,
@@ -222,28 +204,16 @@ def set_policy(
             metavar="NAME", help="Move it there. Its requests and orders on the old one are stopped."
         ),
     ] = None,
-    approval: Approval = None,
-    max_order: MaxOrder = None,
-    max_daily: MaxDaily = None,
-    max_open: MaxOpen = None,
-    max_waiting: MaxWaiting = None,
-    max_writes: MaxWrites = None,
-    allow: Allow = None,
-    auto_under: AutoUnder = None,
-    auto_daily: AutoDaily = None,
-    auto_exits: AutoExits = None,
-    read_only: ReadOnly = None,
-    account_wide: AccountWide = None,
-    require_deadman: RequireDeadman = None,
     reason: Reason = "",
+    **policy: Any,
 ) -> None:
     """Change what an agent may do, or its account. Tightening needs no passphrase."""
     moved_to = _account_names(account)
     with as_operator() as connection:
         agent = next((agent for agent in connection.overview().agents if agent.name == name), None)
         accounts = moved_to or ([agent.account, *agent.more_accounts] if agent else [])
-        changes = _policy_changes(context, connection, accounts)
-        if auto_under == NO_LIMIT:
+        changes = _policy_changes(policy, connection, accounts)
+        if policy["auto_under_usd"] == NO_LIMIT:
             changes.setdefault("auto_daily_usd", None)
         if not changes and not moved_to:
             raise typer.BadParameter("name something to change, such as --max-order 50.")
@@ -263,9 +233,8 @@ def rotate(
 ) -> None:
     """Replace an agent's token, and print its new configuration."""
     with as_operator() as connection:
-        _hand_over(
-            connection.act(RotateAgent(name=name, reason=reason)), client, http, connection.api.url, as_json
-        )
+        outcome = connection.act(RotateAgent(name=name, reason=reason))
+        _hand_over(outcome, client, http, connection.api.url, as_json)
 
 
 @app.command()
