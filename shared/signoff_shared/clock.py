@@ -63,6 +63,12 @@ def span(length_ns: int) -> str:
     return f"{max(length_ns, 0) // SECOND_NS} s"
 
 
+def exact_span(length_s: int) -> str:
+    """In the largest unit that divides it: "2 h", "90 min"."""
+    unit_s, unit = next(each for each in ((3600, "h"), (60, "min"), (1, "s")) if length_s % each[0] == 0)
+    return f"{length_s // unit_s} {unit}"
+
+
 def minutes_seconds(length_ns: int) -> str:
     minutes, seconds = divmod(max(length_ns, 0) // SECOND_NS, 60)
     return f"{minutes:02}:{seconds:02}"

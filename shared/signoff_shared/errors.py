@@ -54,6 +54,14 @@ class Refusal(Exception):
         return refusal
 
 
+async def or_none(call: Awaitable[T]) -> T | None:
+    """For data that a caller can say is missing."""
+    try:
+        return await call
+    except Refusal:
+        return None
+
+
 async def or_refusal(call: Awaitable[T]) -> T | Refusal:
     """For a caller that goes on, and says why something is missing."""
     try:

@@ -142,7 +142,12 @@ async def test_trades_made_while_signoff_was_down_count_until_the_order_expired(
 
     after = await kalshi.read(placed)
     assert (after.status, after.filled_count) == ("canceled", 7)
-    assert "60 min" in kalshi.venue.capabilities.protection
+    assert "after 1 h." in kalshi.venue.capabilities.protection
+
+
+async def test_the_ticket_gives_an_orders_whole_life(kalshi):
+    await kalshi.restart(order_expiry_s=9000)
+    assert "after 150 min." in kalshi.venue.capabilities.protection
 
 
 @pytest.mark.parametrize(("yes_price", "paid_usd"), [("1", 0), ("0.5", 5)])

@@ -19,7 +19,7 @@ from signoff_server.venues.kalshi.settings import KalshiSettings
 from signoff_server.venues.kalshi.signing import load_key
 from signoff_server.venues.protocol import Accepted, Capabilities, Connection, Prepared, Refused, Unknown
 from signoff_server.venues.remote.settings import fingerprint
-from signoff_shared.clock import SECOND_NS, Clock
+from signoff_shared.clock import SECOND_NS, Clock, exact_span
 from signoff_shared.codes import Code
 from signoff_shared.finding import Finding
 from signoff_shared.money import ZERO, usd
@@ -32,8 +32,7 @@ READ_LAG_NS = 5 * SECOND_NS
 def _protection(settings: KalshiSettings) -> str:
     if (life_s := settings.order_expiry_s) is None:
         return "Nothing guards them. They keep resting at Kalshi, and may fill, while Signoff is down."
-    unit_s, unit = next(each for each in ((3600, "h"), (60, "min"), (1, "s")) if life_s % each[0] == 0)
-    return f"Kalshi cancels each {life_s // unit_s} {unit} after it is sent. Until then it may fill."
+    return f"Kalshi cancels each {exact_span(life_s)} after it is sent. Until then it may fill."
 
 
 class KalshiVenue:

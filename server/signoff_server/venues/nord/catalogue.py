@@ -9,6 +9,7 @@ from signoff_server.core.records import MarketQuery, Page
 from signoff_server.venues.nord.api import Api
 from signoff_server.venues.nord.rows import Amount, Info, Live, MarketRow, Orderbook
 from signoff_server.venues.protocol import bad_cursor
+from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import HOUR_NS, Clock, ns_of
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -24,7 +25,7 @@ class Catalogue:
         self._api, self._clock = api, clock
         self._rows: dict[str, MarketRow] = {}
         self._usdc_id: int | None = None
-        self._fees: tuple[Fees, int] | None = None
+        self._fees = Cache[Fees](clock, FEES_KEPT_NS, most=1)
 
     async def markets(self, query: MarketQuery) -> Page[Market]:
         if query.cursor is not None and not (query.cursor.isascii() and query.cursor.isdigit()):
@@ -83,14 +84,13 @@ class Catalogue:
         Its spec has a charge negative and its users' code has it positive. Either is a charge, since a
         tier's rates have no sign and so hold no rebate.
         """
-        if self._fees is None or abs(self._clock() - self._fees[1]) > FEES_KEPT_NS:
-            ref = next(iter(self._rows or await self._read_rows()), "0")
-            path = f"/market/{ref}/fees/{{}}/{self._api.account_id}"
-            taker, maker = [
-                await self._api.of_account(Amount, path.format(role)) for role in ("taker", "maker")
-            ]
-            self._fees = Fees(abs(taker), abs(maker)), self._clock()
-        return self._fees[0]
+        return await self._fees.get_or_read("all", self._read_fees)
+
+    async def _read_fees(self) -> Fees:
+        ref = next(iter(self._rows or await self._read_rows()), "0")
+        paths = (f"/market/{ref}/fees/{role}/{self._api.account_id}" for role in ("taker", "maker"))
+        taker, maker = [await self._api.of_account(Amount, path) for path in paths]
+        return Fees(abs(taker), abs(maker))
 
     async def _read_rows(self) -> dict[str, MarketRow]:
         info = await self._api.get(Info, "/info")

@@ -1,7 +1,6 @@
 """Checking an order, placing it once, finding out what became of it, and cancelling it."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -20,7 +19,7 @@ from signoff_server.venues.nord.sessions import Sessions
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.model import View
 from signoff_shared.money import usd_price
 from signoff_shared.orders import Terms
@@ -145,10 +144,8 @@ class Trading:
             if order.identity == prepared.identity:
                 return Accepted(order)
         draft = _Draft.model_validate_json(prepared.payload)
-        try:
-            logged = await self._log.search(draft.framed, draft.after_action_id)
-        except Refusal:
-            return None  # a log that is down settles nothing
+        # A log that is down settles nothing.
+        logged = await or_none(self._log.search(draft.framed, draft.after_action_id))
         if isinstance(logged, str):
             cause = "Nord's log has every action up to when this one had become too old to run, and lacks it."
             return Refused(Code.VENUE_REFUSED, cause)
@@ -165,9 +162,7 @@ class Trading:
             return await self._orders.past(order_ref, urgent=True)
         if failure:
             raise Refusal(Code.VENUE_UNAVAILABLE, failure.reason)
-        after = None
-        with suppress(Refusal):
-            after = await self._orders.past(order_ref, urgent=True)
+        after = await or_none(self._orders.past(order_ref, urgent=True))
         if after and after.status != "open":
             return after
         return replace(known, status="canceled") if (known := before or after) else None
@@ -182,11 +177,8 @@ class Trading:
         return await self._post(framed, key.sign(framed))
 
     async def _if_open(self, order_ref: str) -> VenueOrder | None:
-        with suppress(Refusal):
-            return next(
-                (each for each in await self._orders.open(urgent=True) if each.ref == order_ref), None
-            )
-        return None
+        orders = await or_none(self._orders.open(urgent=True)) or []
+        return next((each for each in orders if each.ref == order_ref), None)
 
     async def _post(self, framed: bytes, signature: bytes) -> Any:
         answer = await self._api.post(framed, signature)

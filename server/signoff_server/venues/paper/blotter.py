@@ -1,5 +1,7 @@
 """A simulated account's orders, fills and positions. The paper and shadow venues both keep one."""
 
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from decimal import Decimal
 from typing import ClassVar
@@ -9,6 +11,7 @@ from signoff_server.core.records import Balance, Fill, Position, Settlement, Ven
 from signoff_server.venues.paper.file import PaperFile
 from signoff_server.venues.paper.state import Account, Order, ReceivedOrder, State
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
+from signoff_shared.api.actions import PaperFault
 from signoff_shared.clock import MILLISECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -201,3 +204,55 @@ class Blotter:
     def _accepted(self, order: Order) -> Accepted:
         report = self.report(order)
         return Accepted(report, tuple(self.file.fills.under(report.ref)))
+
+
+class SimulatedVenue(ABC):
+    """The calls that the paper and shadow venues both answer from their blotters."""
+
+    @abstractmethod
+    def _open(self, *, even_if_down: bool = False) -> AbstractContextManager[Blotter]:
+        """One transaction, kept wholly or not at all. Nothing may await inside it."""
+
+    async def _caught_up(self) -> AbstractContextManager[Blotter]:
+        """As `_open`, for a read that must first learn what the market has done to the account."""
+        return self._open()
+
+    @abstractmethod
+    async def decrease(
+        self, order_ref: str, market_ref: str, resting_count: Decimal
+    ) -> VenueOrder | None: ...
+
+    async def cancel(self, order_ref: str, market_ref: str) -> VenueOrder | None:
+        return await self.decrease(order_ref, market_ref, ZERO)
+
+    async def positions(self) -> list[Position]:
+        with await self._caught_up() as blotter:
+            return blotter.positions()
+
+    async def fills(self, since_ns: int) -> list[Fill]:
+        with await self._caught_up() as blotter:
+            return blotter.file.fills.since(since_ns)
+
+    async def settlements(self, since_ns: int) -> list[Settlement]:
+        with await self._caught_up() as blotter:
+            return blotter.file.settlements.since(since_ns)
+
+    async def open_orders(self) -> list[VenueOrder]:
+        with await self._caught_up() as blotter:
+            return [
+                blotter.report(each) for seq, each in blotter.resting.items() if not blotter.is_withheld(seq)
+            ]
+
+    async def order(self, order_ref: str, market_ref: str) -> VenueOrder | None:
+        with await self._caught_up() as blotter:
+            order = blotter.file.order(order_ref)
+            return blotter.report(order) if order and not blotter.is_withheld(order.seq) else None
+
+    async def find(self, prepared: Prepared) -> Accepted | Refused | None:
+        with self._open() as blotter:
+            return blotter.find(prepared.identity)
+
+    async def set_fault(self, fault: PaperFault) -> None:
+        with self._open(even_if_down=True) as blotter:
+            if fault != blotter.state.fault:
+                blotter.state.fault, blotter.state.fault_seq = fault, blotter.state.next_seq()

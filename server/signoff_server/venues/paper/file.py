@@ -125,9 +125,7 @@ class PaperFile:
         self.settlements = Log(db, "settlements", _SETTLEMENT, ACCOUNT_ROWS_KEPT)  # the rest by market
         self.funding_rates = Log(db, "funding_rates", _RATE, FUNDING_ROWS_KEPT)
         self.funding_payments = Log(db, "funding_payments", _PAYMENT, FUNDING_ROWS_KEPT)
-        self.archive = Log(
-            db, "archive", _LISTING, ENDED_MARKETS_KEPT
-        )  # no longer listed, but still asked for
+        self.archive = Log(db, "archive", _LISTING, ENDED_MARKETS_KEPT)  # markets that are no longer listed
 
     def state(self) -> State | None:
         row = self.db.execute("SELECT body FROM state").fetchone()

@@ -10,10 +10,10 @@ from signoff_server.core import records
 from signoff_server.core.market import Book, Market
 from signoff_server.core.records import Page, VenueOrder
 from signoff_server.venues.paper import admission, funding, matching, overview, tape, timeline, wallets
+from signoff_server.venues.paper.blotter import SimulatedVenue
 from signoff_server.venues.paper.book import book_of, queue_positions
 from signoff_server.venues.paper.file import PaperFile, refusing_if_unusable
 from signoff_server.venues.paper.settings import PaperSettings
-from signoff_server.venues.paper.simulated import SimulatedVenue
 from signoff_server.venues.paper.state import Account, Listing, State
 from signoff_server.venues.paper.world import World
 from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown

@@ -18,15 +18,13 @@ from signoff_server.venues.polymarket.session import DUST, Session
 from signoff_server.venues.polymarket.settings import PolymarketSettings
 from signoff_server.venues.polymarket.signing import Signer
 from signoff_server.venues.protocol import Capabilities, Prepared, Refused
-from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
+from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock, exact_span
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
 from signoff_shared.money import MICRO, ZERO
 from signoff_shared.orders import Terms
 
 log = logging.getLogger(__name__)
-
-_UNITS = ((3600, "h"), (60, "min"), (1, "s"))
 
 
 class Polymarket(PublicReads):
@@ -106,6 +104,5 @@ def _protection(expiry_s: int | None, *, beats: bool) -> str:
     if beats:
         guards.append("Polymarket tries to cancel all of this key's orders 10 s after Signoff falls silent.")
     if expiry_s:
-        length = next(f"{expiry_s // s} {unit}" for s, unit in _UNITS if expiry_s % s == 0)
-        guards.append(f"Polymarket ends each order {length} after Signoff places it.")
+        guards.append(f"Polymarket ends each order {exact_span(expiry_s)} after Signoff places it.")
     return " ".join(guards) or "Nothing guards them. They keep resting, and may fill, while Signoff is down."

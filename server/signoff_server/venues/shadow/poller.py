@@ -6,12 +6,10 @@ from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
 from signoff_server.core.records import Trade
-from signoff_server.venues.protocol import HasTrades, Venue
+from signoff_server.venues.protocol import HasTrades, Venue, if_found
 from signoff_server.venues.shadow.ledger import Storage
 from signoff_server.venues.shadow.matching import Snapshot, follow, tape_needed_after_ns
 from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
-from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
 
 WITH_ORDERS_EVERY_NS = 5 * SECOND_NS
 FOR_SETTLEMENT_EVERY_NS = 5 * MINUTE_NS
@@ -40,13 +38,9 @@ class Poller:
 
     async def poll(self, market_ref: str, *, unless_within_ns: int) -> None:
         async with self._turn(market_ref):
-            if self._is_due(market_ref, unless_within_ns):
-                try:
-                    await self._poll(market_ref, needs_book=False)
-                except Refusal as refusal:
-                    if refusal.code is not Code.NOT_FOUND:
-                        raise
-                    self._polled_at_ns[market_ref] = self._clock()  # one delisted market stops no other
+            is_due = self._is_due(market_ref, unless_within_ns)
+            if is_due and not await if_found(self._poll(market_ref, needs_book=False)):
+                self._polled_at_ns[market_ref] = self._clock()  # one delisted market stops no other
 
     @asynccontextmanager
     async def fresh(self, market_ref: str) -> AsyncIterator[Snapshot]:

@@ -9,12 +9,12 @@ from pathlib import Path
 from signoff_server.core import records
 from signoff_server.core.market import Book, Market
 from signoff_server.core.records import VenueOrder
-from signoff_server.venues.paper.simulated import SimulatedVenue
+from signoff_server.venues.paper.blotter import SimulatedVenue
 from signoff_server.venues.protocol import Accepted, Capabilities, Prepared, Refused, Unknown, Venue
 from signoff_server.venues.shadow import matching
 from signoff_server.venues.shadow.ledger import Ledger, Storage
 from signoff_server.venues.shadow.poller import Poller
-from signoff_shared.clock import SECOND_NS, Clock, span
+from signoff_shared.clock import SECOND_NS, Clock, exact_span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Side, Terms
@@ -24,7 +24,7 @@ _OPTIONAL_PUBLIC_READS = ("candles", "trades", "market_by_alias", "checkup", "qu
 
 
 def _protection(order_expiry_s: int | None) -> str:
-    guard = f"Each ends after {span(order_expiry_s * SECOND_NS)}" if order_expiry_s else "Nothing guards them"
+    guard = f"Each ends after {exact_span(order_expiry_s)}" if order_expiry_s else "Nothing guards them"
     return f"{guard}. They are on paper, and real trades made while Signoff is down may fill them."
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from signoff_server.core.intent import check_count, check_price
 from signoff_server.core.market import Market
 from signoff_server.core.records import VenueOrder
-from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
+from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown, if_found
 from signoff_server.venues.sphinx import replies
 from signoff_server.venues.sphinx.catalogue import Catalogue, instrument_id
 from signoff_server.venues.sphinx.link import Declined, Link, NoAnswer
@@ -120,13 +120,8 @@ class Placing:
         """
         if "get_request" not in await self._link.tools():
             return None
-        try:
-            placed = await self._link.read(replies.Placed, "get_request", client_order_id=prepared.identity)
-        except Declined as declined:
-            if declined.code is Code.NOT_FOUND:
-                return None
-            raise
-        return self._outcome(prepared, placed)
+        asking = self._link.read(replies.Placed, "get_request", client_order_id=prepared.identity)
+        return self._outcome(prepared, placed) if (placed := await if_found(asking)) else None
 
     async def _stage(self, fields: dict[str, Any]) -> str | Refused:
         try:
