@@ -13,6 +13,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from signoff_console.greeting import GreetingTransport
 from signoff_shared.api.actions import AnyAction, Outcome, Recover, Statement
+from signoff_shared.api.drafts import Changes, Plan, PlanDraft, TicketDraft
 from signoff_shared.api.markets import Chart, ChartSpan, MarketDetail, MarketPage, MarketView, QuoteView
 from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
@@ -70,11 +71,21 @@ class OperatorClient:
         self._head = overview.head
         return overview
 
-    async def ticket(self, pending_id: int, count: Decimal | None = None) -> Ticket:
-        """With `count`, the figures are those of approving only that many."""
-        ticket = await self._get(Ticket, f"/api/v1/requests/{pending_id}/ticket", count=count)
+    async def ticket(self, pending_id: int, count: Decimal | None = None, **prices: Decimal | None) -> Ticket:
+        """With `count`, or the `prices` of `Changes`, the figures are those of approving it so."""
+        changes = Changes(count=count, **prices).model_dump(mode="json")
+        ticket = await self._get(Ticket, f"/api/v1/requests/{pending_id}/ticket", **changes)
         self._head = ticket.head
         return ticket
+
+    async def draft(self, draft: TicketDraft) -> Ticket:
+        """The ticket of an order or a close of one's own. `Decision.of` makes the action that sends it."""
+        ticket = await self._look(Ticket, "/api/v1/tickets", draft)
+        self._head = ticket.head
+        return ticket
+
+    async def plan(self, draft: PlanDraft) -> Plan:
+        return await self._look(Plan, "/api/v1/plans", draft)
 
     async def story(self, pending_id: int) -> Story:
         return await self._get(Story, f"/api/v1/requests/{pending_id}")
@@ -151,7 +162,8 @@ class OperatorClient:
             return await self._follow(await self._post("/api/v1/actions?in_steps=true", action), on_progress)
         session = await self.session()
         statement = _statement(session, session.operator.name, seen or self._head or session.head, action)
-        return await self._post("/api/v1/signed-actions", sign(statement, key))
+        step = await self._post("/api/v1/signed-actions?in_steps=true", sign(statement, key))
+        return await self._follow(step, on_progress)
 
     async def recover(self, operator: str, action: Recover, recovery_key: Ed25519PrivateKey) -> Outcome:
         statement = _statement(await self.health(), operator, None, action)
@@ -186,6 +198,11 @@ class OperatorClient:
     async def _get(self, shape: type[T], path: str, **query: Any) -> T:
         with self._reaching(may_have_acted=False):
             response = await self._http.get(path, params={k: v for k, v in query.items() if v is not None})
+        return self._read(shape, response)
+
+    async def _look(self, shape: type[T], path: str, body: BaseModel) -> T:
+        with self._reaching(may_have_acted=False):
+            response = await self._http.post(path, json=body.model_dump(mode="json"))
         return self._read(shape, response)
 
     async def _post(self, path: str, body: BaseModel) -> Step:

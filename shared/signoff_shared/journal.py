@@ -19,6 +19,8 @@ EventKind = Literal[
     "order.written_off", "order.found",
     "fill", "settlement", "position.gap", "position.paid_out", "payment", "cash.gap", "cash.explained",
     "deadman.armed", "deadman.disarmed", "deadman.fired",
+    "stop.set", "stop.changed", "stop.blocked", "stop.fired", "stop.failed", "stop.ended",
+    "flatten.started", "flatten.ended",
     "halt", "resume", "limits.changed", "limit.near",
     "agent.added", "agent.changed", "agent.rotated", "agent.revoked",
     "operator.added", "operator.revoked", "operator.recovered",

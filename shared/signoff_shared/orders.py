@@ -16,6 +16,10 @@ OrderType = Literal["limit", "market"]
 TimeInForce = Literal["gtc", "ioc", "fok"]
 OrderStatus = Literal["open", "filled", "canceled"]
 PaymentKind = Literal["funding", "fee", "rebate", "interest", "deposit", "withdrawal"]
+# Why a request was made. All but "order" are an operator's closes, which only reduce a position.
+Purpose = Literal["order", "close", "flatten", "stop", "take"]
+
+OUTSIDE = ""  # the owner of what was traded outside Signoff, where `None` cannot stand for that
 
 
 class State(StrEnum):
@@ -31,6 +35,11 @@ class State(StrEnum):
     EXPIRED = "expired"
     WITHDRAWN = "withdrawn"
     VOIDED = "voided"
+
+
+def is_operator(name: str | None) -> bool:
+    """Operators trade, and own, as "operator:NAME". No agent's name has a colon."""
+    return (name or "").startswith("operator:")
 
 
 def on_side(price: Decimal, side: Side) -> Decimal:
@@ -65,6 +74,11 @@ class Terms(View):
 
     def with_count(self, count: Decimal) -> "Terms":
         return self.model_copy(update={"count": count})
+
+    def as_approved(self, count: Decimal | None, limit_price: Decimal | None) -> "Terms":
+        """`None` leaves that term as it was asked."""
+        price = self.limit_price if limit_price is None else limit_price
+        return self.model_copy(update={"count": count or self.count, "limit_price": price})
 
     def headline(self, kind: MarketKind) -> str:
         """Such as "BUY 400 YES at $0.62 or better, GTC". It holds no agent or venue text."""

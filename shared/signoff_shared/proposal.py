@@ -1,8 +1,10 @@
 """Everything that a decision binds, and its digest."""
 
+from pydantic import Field
+
 from signoff_shared.journal import canonical, sha256
 from signoff_shared.model import View
-from signoff_shared.orders import Mode, Terms
+from signoff_shared.orders import Mode, Purpose, Terms
 
 
 class MarketName(View):
@@ -18,11 +20,14 @@ class ProposedLeg(View):
 
 
 class Proposal(View):
-    agent: str
+    agent: str  # who asks: an agent, or "operator:NAME"
     account: str
     venue: str
     mode: Mode
     legs: list[ProposedLeg]
+    # An agent's digest holds neither, so that those in older journals still verify.
+    purpose: Purpose = Field("order", exclude_if=lambda purpose: purpose == "order")
+    owner: str | None = Field(None, exclude_if=lambda owner: owner is None)  # whose contracts it closes first
 
     @property
     def digest(self) -> str:

@@ -18,13 +18,21 @@ from signoff_server.desk.approval.stage import stage
 from signoff_server.desk.approval.submit import Submission, submit
 from signoff_server.desk.context.auth import authenticate_agent
 from signoff_server.desk.execution.cancel import cancel_due
+from signoff_server.desk.exits.firing import fire_stops
 from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.posttrade.reconcile import reconcile
 from signoff_server.desk.runtime.timers import sweep
 from signoff_server.entry import create_home
 from signoff_server.listening import Address
 from signoff_server.venues.paper import received_orders
-from signoff_shared.api.actions import AddAgent, AddOperator, Approve, MovePrice, SetFault, SetLimits
+from signoff_shared.api.actions import (
+    AddAgent,
+    AddOperator,
+    Decision,
+    MovePrice,
+    SetFault,
+    SetLimits,
+)
 from signoff_shared.clock import MINUTE_NS, SECOND_NS
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
@@ -129,6 +137,7 @@ class Rig:
         for account in self.desk.accounts.values():
             await reconcile(self.desk, account)
             await cancel_due(self.desk, account)
+            await fire_stops(self.desk, account)
 
     def _wake(self):
         if self._serving:
@@ -162,13 +171,29 @@ class Rig:
         )
         return Identity(name=name, token=outcome.token, key=key and SealedKey.seal(key, None))
 
-    async def approval(self, request, count=None):
+    async def approval(self, request, count=None, **prices):
         """A yes to the ticket as it now stands, warnings and all."""
-        ticket = await self.operator.ticket(request.pending_id, count)
-        return Approve.of(ticket, [warning.name for warning in ticket.warnings])
+        return yes_to(await self.operator.ticket(request.pending_id, count, **prices))
 
-    async def approve(self, request, count=None):
-        return (await self.act(await self.approval(request, count))).request
+    async def approve(self, request, count=None, **prices):
+        return (await self.act(await self.approval(request, count, **prices))).request
+
+    async def send(self, draft):
+        """An order or a close of the operator's own."""
+        return await self.act(yes_to(await self.operator.draft(draft)))
+
+    async def carry_out(self, draft):
+        """A stop or a flatten."""
+        return await self.act((await self.operator.plan(draft)).action)
+
+    async def held(self):
+        """Once the books have caught up: each owner's count, by symbol and owner."""
+        await self.tick()
+        return {
+            (position.instrument.symbol, holder.agent): holder.count
+            for position in (await self.operator.overview()).positions
+            for holder in position.holders
+        }
 
     async def read(self, request):
         return (await self.operator.story(request.pending_id)).request
@@ -216,6 +241,10 @@ class Agent:
     async def place(self, *terms, **more):
         """Stage and place: `place(400, "0.62", symbol=…, side=…, action=…, tif=…, rationale=…)`."""
         return await self.submit(await self.staged(*terms, **more))
+
+
+def yes_to(ticket, note=""):
+    return Decision.of(ticket, [warning.name for warning in ticket.warnings], note)
 
 
 @contextmanager

@@ -15,6 +15,9 @@ TOPICS = {
     STORE_DOWN: "store failing",
     STILL_LOCKED: "account locked",
     "server.stopping": "orders unguarded",
+    "stop.failed": "stop could not close",
+    "stop.blocked": "stop cannot fire",
+    "stop.fired": "stop fired",
     "deadman.fired": "dead-man fired",
     "request.unknown": "outcome unknown",
     EXPIRING: "about to expire",
@@ -40,9 +43,13 @@ def about_request(kind: str, request: RequestView, now_ns: int) -> Notice:
 
 
 def about_entry(entry: Entry) -> Notice:
-    if entry.kind == "request.unknown":  # the only one of these whose summary may quote a venue
+    if entry.kind == "request.unknown":  # its summary may quote a venue, as may a stop's
         line = f"#{entry.request_id} of {entry.agent} on {entry.account} may or may not have been placed."
         return Notice(entry.kind, line)
+    if entry.kind.startswith("stop."):
+        return Notice(
+            entry.kind, f"Stop {entry.data['stop_id']} on {entry.account}, for {entry.data['count']}."
+        )
     return Notice(entry.kind, entry.summary)
 
 

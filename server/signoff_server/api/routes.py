@@ -32,6 +32,7 @@ from signoff_server.desk.queries.ticket import get_ticket
 from signoff_shared import VERSION
 from signoff_shared.api import views
 from signoff_shared.api.actions import Outcome, Signed
+from signoff_shared.api.drafts import Changes, Plan, PlanDraft, TicketDraft
 from signoff_shared.api.markets import (
     MOST_AT_ONCE,
     Chart,
@@ -46,11 +47,12 @@ from signoff_shared.api.ticket import Ticket
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.journal import Entry
-from signoff_shared.policy import Count
 
 T = TypeVar("T")
 
 _SIGNED = TypeAdapter(Signed)
+_TICKET_DRAFT: TypeAdapter[TicketDraft] = TypeAdapter(TicketDraft)
+_PLAN_DRAFT: TypeAdapter[PlanDraft] = TypeAdapter(PlanDraft)
 
 
 async def _desk(request: Request) -> Desk:
@@ -120,8 +122,20 @@ async def follow_action(request: Request, action_id: str) -> Step:
 
 
 @with_token.post("/signed-actions")
-async def act_signed(desk: TheDesk, operator: Operator, request: Request) -> Outcome:
-    return await actions.act_signed(desk, operator, await _parse(_SIGNED, request))
+async def act_signed(desk: TheDesk, operator: Operator, request: Request, in_steps: bool = False) -> Step:
+    work = actions.act_signed(desk, operator, await _parse(_SIGNED, request))
+    long_actions: LongActions = request.state.long_actions
+    return await long_actions.begin(work) if in_steps else Step(**dict(await work))
+
+
+@with_token.post("/tickets")
+async def draft_ticket(desk: TheDesk, operator: Operator, request: Request) -> Ticket:
+    return await actions.show_ticket(desk, operator, await _parse(_TICKET_DRAFT, request))
+
+
+@with_token.post("/plans")
+async def plan(desk: TheDesk, operator: Operator, request: Request) -> Plan:
+    return await actions.show_plan(desk, operator, await _parse(_PLAN_DRAFT, request))
 
 
 @with_token.get("/session")
@@ -140,8 +154,8 @@ async def story(desk: TheDesk, pending_id: PendingId) -> views.Story:
 
 
 @with_token.get("/requests/{pending_id}/ticket")
-async def ticket(desk: TheDesk, pending_id: PendingId, count: Count | None = None) -> Ticket:
-    return await get_ticket(desk, pending_id, count)
+async def ticket(desk: TheDesk, pending_id: PendingId, changes: Annotated[Changes, Query()]) -> Ticket:
+    return await get_ticket(desk, pending_id, changes)
 
 
 @with_token.get("/journal")

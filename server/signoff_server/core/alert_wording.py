@@ -1,9 +1,10 @@
 """Words what is wrong on a desk, once for every client. Each alert stands until its cause is gone."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from signoff_shared.api.sentences import Phrase, Sentence, sentence
-from signoff_shared.api.views import AccountView, Alert, HaltView, Overview
+from signoff_shared.api.views import AccountView, Alert, HaltView, Overview, StopState
 from signoff_shared.orders import State
 from signoff_shared.text import clip, counted
 
@@ -20,10 +21,16 @@ def standing_alerts(overview: Overview, unconfirmed: dict[int, str | None]) -> I
         yield _alert("UNKNOWN", f"{_some(unknown)} may have been placed. Asking the venue.")
     if overview.store_problem:
         yield _alert("STORE", overview.store_problem)
+    if failed := _stops(overview, "failed"):
+        yield _alert("STOP FAILED", *_listed(failed))
+    if left := [f"{each.name}. {left}" for each in overview.accounts for left in each.flattening]:
+        yield _alert("FLATTENING", _quote(" ".join(left)))
     if halts := [_halt(halt) for halt in overview.halts if halt.level == "halted"]:
         yield _alert("HALTED", *_listed(halts))
     if halts := [_halt(halt) for halt in overview.halts if halt.level == "reduce_only"]:
         yield _warning("REDUCE-ONLY", *_listed(halts))
+    if unprotected := _stops(overview, "suspended", "unwatched"):
+        yield _warning("UNPROTECTED", *_listed(unprotected))
     fired = [agent.name for agent in overview.agents if agent.deadman.tripped and not agent.revoked]
     if left := [f"{name} left open {', '.join(held)}" for name in fired if (held := overview.held_by(name))]:
         clears = "This clears when the agent arms its dead-man again, or holds nothing."
@@ -32,6 +39,17 @@ def standing_alerts(overview: Overview, unconfirmed: dict[int, str | None]) -> I
         yield _warning("VENUE DOWN", *_listed(down))
     if unexplained := [f"{each.name}: {text}" for each in overview.accounts for text in each.differences]:
         yield _warning("UNEXPLAINED", " ".join(unexplained))
+
+
+def _stops(overview: Overview, *states: StopState) -> list[Sentence]:
+    """The positions whose stops are in those states, by the reason."""
+    by_reason: dict[str, list[str]] = defaultdict(list)
+    for held in overview.positions:
+        for stop in held.stops:
+            if stop.state in states:
+                count = held.instrument.holding(held.side, stop.count.copy_sign(held.count))
+                by_reason[stop.why].append(f"{count} {clip(held.instrument.symbol, 40)}")
+    return [sentence(f"{_some(names)}: ", _quote(why)) for why, names in by_reason.items()]
 
 
 def _alert(label: str, *parts: str | Phrase) -> Alert:

@@ -9,7 +9,7 @@ from signoff_server.core.records import Position
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import ZERO, plain, quantity
-from signoff_shared.orders import Action, Side, Terms
+from signoff_shared.orders import OUTSIDE, Action, Side, State, Terms
 
 
 @dataclass(slots=True)  # not frozen: each order makes one for every other, and that takes five times as long
@@ -27,10 +27,17 @@ class Commitment:
     unbooked_count: Decimal = ZERO  # filled, and not yet in `Exposure.holdings`
     request_id: int | None = None
     order_id: int | None = None
+    state: State | None = None  # of its leg, while it is not yet an order at the venue
+    is_close: bool = False
+    owner: str | None = None  # whose contracts a close is for; None: anyone's
 
     @classmethod
     def of(cls, agent: str, terms: Terms) -> "Commitment":
         return cls(agent, terms.side, terms.action, terms.limit_price, terms.reduce_only, terms.count)
+
+    def draws_on(self, owner: str) -> bool:
+        """Whether it would close that owner's contracts first."""
+        return self.owner in (None, owner) if self.is_close else (self.agent or OUTSIDE) == owner
 
 
 def is_closing(market: Market, order: Terms | Commitment) -> bool:
@@ -86,7 +93,7 @@ class Exposure:
         promised = sum(
             other.open_count + other.unbooked_count
             for other in self._like(terms)
-            if other.agent == agent and is_closing(self.market, other)
+            if other.draws_on(agent) and is_closing(self.market, other)
         )
         return min(max((held if terms.action == "sell" else -held) - promised, ZERO), terms.count)
 

@@ -11,10 +11,11 @@ STEPS: dict[State, set[State]] = {
     State.SENDING: {State.ACCEPTED, State.REFUSED, State.UNKNOWN},
     State.UNKNOWN: {State.ACCEPTED, State.REFUSED},
 }
+NEVER_SENT = (State.REJECTED, State.EXPIRED, State.WITHDRAWN, State.VOIDED)
 # Only where an operator settled an unknown outcome by hand: the venue's evidence overrules the guess.
 CORRECTIONS: dict[State, set[State]] = {State.ACCEPTED: {State.REFUSED}, State.REFUSED: {State.ACCEPTED}}
 # Only where the store may have been rolled back: an order that it never sent may have been sent all the same.
-_NOT_SENT = (State.PENDING, State.APPROVED, State.REJECTED, State.EXPIRED, State.WITHDRAWN, State.VOIDED)
+_NOT_SENT = (State.PENDING, State.APPROVED, *NEVER_SENT)
 ROLLBACK_STEPS = {state: {State.UNKNOWN} for state in _NOT_SENT} | {State.UNKNOWN: {State.VOIDED}}
 
 UNSENT = (State.PENDING, State.APPROVED)

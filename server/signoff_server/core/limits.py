@@ -15,7 +15,7 @@ from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import MICRO, ZERO, plain, quantity, usd, usd_price
-from signoff_shared.orders import Mode, Terms, on_side
+from signoff_shared.orders import Mode, Terms, is_operator, on_side
 from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits, TradingState
 
 QUOTE_STALE_NS = 30 * SECOND_NS
@@ -24,7 +24,10 @@ NEAR_LIMIT = Decimal("0.8")  # the share of a cap at which operators are told
 
 @dataclass(frozen=True)
 class RiskState:
-    """An agent's limits on one account, and how much of each is taken by its other requests."""
+    """An agent's limits on one account, and how much of each is taken by its other requests.
+
+    An operator's own orders are held to all of this but `policy`.
+    """
 
     now_ns: int
     agent: str
@@ -167,6 +170,8 @@ def assess(standing: RiskState, candidates: list[Candidate], *, may_park: bool) 
     if not result.is_exit:
         _check_notional(standing, result)
         _check_daily_loss(standing, result)
+    if is_operator(standing.agent):
+        return result
     new_orders = sum(not each.replaces_order_of(standing.agent) for each in candidates)
     slots = LimitUse(
         label="Open orders",
@@ -177,6 +182,27 @@ def assess(standing: RiskState, candidates: list[Candidate], *, may_park: bool) 
     )
     result.hold_to(Code.OPEN_ORDERS_EXCEEDED, slots)
     return result
+
+
+def assess_close(order: Candidate, now_ns: int, *, can_trade: bool) -> Assessment:
+    """No cap and no halt applies to it, and it uses none of any cap."""
+    value = LegValue(notional_usd(order.market, order.terms, order.mark), ZERO, is_exit=True)
+    breaches = [close_breach(order.market, can_trade=can_trade), _rfq_breach(order, now_ns)]
+    return Assessment([value], breaches=[each for each in breaches if each])
+
+
+def close_breach(market: Market, *, can_trade: bool) -> Refusal | None:
+    if not can_trade:
+        return Refusal(Code.TRADING_DISABLED)
+    if market.state != "trading":
+        hint = "The position stays until the market trades again, or settles."
+        return Refusal(Code.MARKET_CLOSED, f"The market is {market.state}.", hint=hint)
+    return None
+
+
+def _rfq_breach(order: Candidate, now_ns: int) -> Refusal | None:
+    rfq = order.book.rfq if order.book else None
+    return stale_rfq() if order.market.is_rfq and not (rfq and rfq.is_fresh(now_ns)) else None
 
 
 def admission_breach(standing: RiskState, *, will_wait: bool) -> Refusal | None:
@@ -237,9 +263,8 @@ def _check_market(
         result.breaches.append(Refusal(Code.INSTRUMENT_NOT_ALLOWED, cause, instrument_allowlist=list(allow)))
     if market.state != "trading":
         result.breaches.append(Refusal(Code.MARKET_CLOSED, f"The market is {market.state}."))
-    book = candidate.book
-    if market.is_rfq and not (book and book.rfq and book.rfq.is_fresh(standing.now_ns)):
-        result.breaches.append(stale_rfq())
+    if stale := _rfq_breach(candidate, standing.now_ns):
+        result.breaches.append(stale)
     if (collar_pct := standing.account_limits.collar_pct) is None:
         return
     if mark is None:
@@ -304,15 +329,17 @@ def _check_position(
 
 def _check_notional(standing: RiskState, result: Assessment) -> None:
     policy, charge_usd = standing.policy, result.charge_usd
-    largest_usd = max(value.charge_usd for value in result.values)
-    result.hold_to(
-        Code.ORDER_NOTIONAL_EXCEEDED,
-        LimitUse(label="Order size", before=None, after=largest_usd, cap=policy.max_order_usd, in_usd=True),
-    )
+    agent_cap_usd = None if is_operator(standing.agent) else policy.max_daily_usd
+    if agent_cap_usd is not None:
+        largest_usd = max(value.charge_usd for value in result.values)
+        size = LimitUse(
+            label="Order size", before=None, after=largest_usd, cap=policy.max_order_usd, in_usd=True
+        )
+        result.hold_to(Code.ORDER_NOTIONAL_EXCEEDED, size)
     account_cap_usd = standing.account_limits.max_daily_usd
     live_cap_usd = standing.desk_limits.max_live_daily_usd if standing.mode == "live" else None
     for code, label, usage, cap_usd in (
-        (Code.DAILY_NOTIONAL_EXCEEDED, "Agent's day", standing.daily, policy.max_daily_usd),
+        (Code.DAILY_NOTIONAL_EXCEEDED, "Agent's day", standing.daily, agent_cap_usd),
         (Code.ACCOUNT_DAILY_EXCEEDED, "Account's day", standing.account_daily, account_cap_usd),
         (Code.LIVE_DAILY_EXCEEDED, "Live accounts' day", standing.live_daily, live_cap_usd),
     ):

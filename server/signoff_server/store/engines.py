@@ -2,11 +2,12 @@
 
 import re
 import sqlite3
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import URL, Engine, TextClause, create_engine, event, make_url, text
+from sqlalchemy import URL, Connection, Engine, TextClause, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError
 
 from signoff_server.store.compiled import run_compiled
@@ -43,6 +44,10 @@ class Database:
         """Become its only writer, unless another server is."""
         return True
 
+    def migrating(self) -> AbstractContextManager[Connection]:
+        """One transaction, in which tables may be altered."""
+        return self.writer.begin()
+
     def unhurried(self) -> AbstractContextManager[None]:
         """For long work elsewhere, during which its writer's silence must not cost the claim."""
         return nullcontext()
@@ -64,6 +69,18 @@ class SqliteFile(Database):
 
     def exists(self) -> bool:
         return self.path.exists()
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        """SQLite alters a table by replacing it, which the foreign keys that point to it would forbid."""
+        with self.writer.connect() as connection:
+            run_pragma = connection.connection.cursor().execute  # it has no effect inside a transaction
+            run_pragma("PRAGMA foreign_keys=OFF")
+            try:
+                with connection.begin():
+                    yield connection
+            finally:
+                run_pragma("PRAGMA foreign_keys=ON")
 
 
 def postgres_url(typed: str) -> URL:

@@ -31,7 +31,11 @@ _LEGS = select(
     col(LegTable.limit_price),
 ).join_from(LegTable, RequestTable)
 _IS_LEG_HERE = col(LegTable.instrument_id) == _HERE
-_OPEN_LEGS = _LEGS.add_columns(col(LegTable.reduce_only), col(LegTable.approved_count)).where(_IS_LEG_HERE)
+_OPEN_LEGS = _LEGS.add_columns(
+    *map(col, (LegTable.reduce_only, LegTable.approved_count, LegTable.state)),
+    col(RequestTable.purpose) != "order",
+    col(RequestTable.owner),
+).where(_IS_LEG_HERE)
 _RESERVING = union_all(_OPEN_LEGS.where(is_among(_STATE, *RESERVING)), _OPEN_LEGS.where(IS_SAID_TO_REST))
 # Unions, and not an OR: each part has an index of its own, and no part may read the instrument's history.
 _ORDER_IDS = select(col(OrderTable.id)).where(col(OrderTable.instrument_id) == _HERE)
@@ -48,6 +52,7 @@ _ORDERS = select(
     ),
     *map(col, (OrderTable.status, OrderTable.count, OrderTable.filled_count, OrderTable.booked_count)),
     *map(col, (OrderTable.updated_at_ns, OrderTable.request_id, OrderTable.id)),
+    *map(col, (OrderTable.is_close, OrderTable.owner)),
 ).where(
     col(OrderTable.id).in_(
         union(
@@ -99,16 +104,20 @@ def commitments(tx: Tx, instrument_id: int, positions_seen_ns: int) -> list[Comm
     """An order that changed after `positions_seen_ns` may not show in the positions."""
     legs = tx.values(_RESERVING, instrument_id=instrument_id, now_ns=tx.now_ns)
     found = [
-        Commitment(agent, side, action, price, reduce_only, approved or count, request_id=request_id)
-        for request_id, agent, side, action, count, price, reduce_only, approved in legs
+        Commitment(
+            agent, side, action, price, reduce_only, approved or count, ZERO, ZERO, request_id, None, *rest
+        )
+        for request_id, agent, side, action, count, price, reduce_only, approved, *rest in legs
     ]
     for row in tx.values(_ORDERS, instrument_id=instrument_id, seen_ns=positions_seen_ns):
-        agent, side, action, price, reduce_only = row[:5]
-        status, count, filled_count, booked_count, updated_at_ns, request_id, order_id = row[5:]
+        status, count, filled_count, booked_count, updated_at_ns = row[5:10]
+        request_id, order_id, is_close, owner = row[10:]
         open_count = max(count - filled_count, ZERO) if status == "open" else ZERO
         unseen_count = filled_count if updated_at_ns > positions_seen_ns else ZERO
         counts = open_count, unseen_count, filled_count - booked_count
-        found.append(Commitment(agent, side, action, price, reduce_only, *counts, request_id, order_id))
+        agent, side, action, price, reduce_only = row[:5]
+        about = request_id, order_id, None, is_close, owner
+        found.append(Commitment(agent, side, action, price, reduce_only, *counts, *about))
     return found
 
 

@@ -16,7 +16,6 @@ from signoff_server.core.lots import Lot, Posting, Trade, TradeKind, closes, pos
 from signoff_server.core.marks import UNBOUNDED, Bounds
 from signoff_server.store import hindsight, round_trips, scores, valuations
 from signoff_server.store.records import (
-    OUTSIDE,
     AccountRow,
     FillRow,
     HoldingRow,
@@ -39,7 +38,7 @@ from signoff_server.store.tables import (
 )
 from signoff_server.store.tx import Tx
 from signoff_shared.money import MICRO, ZERO
-from signoff_shared.orders import Side
+from signoff_shared.orders import OUTSIDE, Side
 
 _KINDS: dict[LedgerTag, TradeKind] = {
     "liquidation": "forced",
@@ -68,6 +67,17 @@ def post_payment(tx: Tx, payment: PaymentRow) -> None:
         _post_from(tx, payment.instrument_id, payment.generation, payment.at_ns, 0)
     else:
         _insert_postings(tx, tx.get(AccountRow, payment.account), _payment_postings(payment, []))
+
+
+def open_lots(tx: Tx, instrument_id: int) -> list[Lot]:
+    return _lots(tx, _LOTS, col(LotTable.instrument_id) == instrument_id)
+
+
+def had_costs(tx: Tx, fills: list[FillRow]) -> bool:
+    """Whether the cost of every lot that they closed is known."""
+    is_theirs = col(PostingTable.fill_id).in_([fill.id for fill in fills])
+    is_here = col(PostingTable.instrument_id).in_({fill.instrument_id for fill in fills})
+    return all(lot.price is not None for lot in _lots(tx, _CLOSED_LOTS, is_here, is_theirs))
 
 
 def rebuild_instrument(tx: Tx, instrument_id: int) -> None:
@@ -183,7 +193,8 @@ def _post_from(
 
 def _trade(fill: FillRow) -> Trade:
     count, kind = fill.count if fill.action == "buy" else -fill.count, _KINDS.get(fill.tag, "trade")
-    return Trade(fill.id, fill.at_ns, fill.agent, fill.side, count, fill.price, fill.fee_usd, kind)
+    trader = fill.agent if fill.owner is None else fill.owner or None
+    return Trade(fill.id, fill.at_ns, trader, fill.side, count, fill.price, fill.fee_usd, kind)
 
 
 def _fill_postings(fill: FillRow, postings: list[Posting], lots_after: list[Lot]) -> list[dict[str, Any]]:

@@ -9,7 +9,7 @@ from sqlmodel import col
 from signoff_server.store import journal
 from signoff_server.store.orders import leg_sent_as
 from signoff_server.store.records import AccountRow, DayRow, OrderRow
-from signoff_server.store.tables import AgentTable, OrderTable
+from signoff_server.store.tables import AgentTable, OperatorTable, OrderTable
 from signoff_server.store.tx import Tx
 
 
@@ -31,7 +31,9 @@ def has_sent(tx: Tx, identity: str | None) -> bool:
 
 
 def agent_names(tx: Tx) -> list[str]:
-    return list(tx.scalars(select(col(AgentTable.name))))
+    """Of all who can place an order, operators too."""
+    operators = [f"operator:{name}" for name in tx.scalars(select(col(OperatorTable.name)))]
+    return [*tx.scalars(select(col(AgentTable.name))), *operators]
 
 
 def charge_day(tx: Tx, day: str, agent: str, account: str, mode: str, used_usd: Decimal) -> None:

@@ -49,6 +49,16 @@ def legs_that_may_land(tx: Tx) -> list[LegRow]:
     return tx.load(LegRow, _MAY_LAND, now_ns=tx.now_ns)
 
 
+def unsettled_on(tx: Tx, account: str, agent: str | None) -> int:
+    """How many of an agent's orders, or of all that Signoff placed, may still fill or have fills to book."""
+    watched = tx.all(OrderRow, col(OrderTable.is_watched), col(OrderTable.account) == account)
+    requests = [tx.get(RequestRow, leg.request_id) for leg in legs_that_may_land(tx)]
+    rows: list[OrderRow | RequestRow] = [*watched, *requests]
+    return sum(
+        row.account == account and row.agent is not None and agent in (None, row.agent) for row in rows
+    )
+
+
 def legs_to_look_up(tx: Tx, account: str) -> list[LegRow]:
     """Those being sent or unknown, and those that an operator has lately settled by hand."""
     legs = tx.load(LegRow, _TO_LOOK_UP, guessed_ns=tx.now_ns - GUESS_WATCHED_NS)

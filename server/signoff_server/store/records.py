@@ -10,6 +10,7 @@ from sqlmodel import Field, SQLModel
 
 from signoff_server.store.columns import DecimalText, MicroDollars, RowNumber, StateText
 from signoff_shared.api.views import FillTag, MarkSource
+from signoff_shared.exits import Protection
 from signoff_shared.money import ZERO
 from signoff_shared.orders import (
     Action,
@@ -18,14 +19,13 @@ from signoff_shared.orders import (
     OrderStatus,
     OrderType,
     PaymentKind,
+    Purpose,
     Side,
     State,
     Terms,
     TimeInForce,
 )
 from signoff_shared.policy import HaltLevel
-
-OUTSIDE = ""  # stands for "no agent" in a primary key
 
 # Beside the venue's own fills: what an account came with, a position break, and a break given a price.
 LedgerTag = FillTag | Literal["opening", "break", "priced_break"]
@@ -160,7 +160,9 @@ class InstrumentRow(Record):
 
 class RequestRow(Record):
     id: int = _row_id()
-    agent: str = Field(foreign_key="agents.name")
+    agent: str  # who asked: an agent, or "operator:NAME"
+    purpose: Purpose = _column(String, default="order")
+    owner: str | None = None  # whose contracts it closes first, if not those of whoever asked
     account: str
     venue: str
     mode: Mode = _column(String)
@@ -178,6 +180,10 @@ class RequestRow(Record):
     decided_at_ns: int | None = _column(BigInteger, default=None)
     reason: str | None = None
     ended_at_ns: int | None = _column(BigInteger, default=None, index=True)
+
+    @property
+    def is_close(self) -> bool:
+        return self.purpose != "order"
 
 
 class LegRow(Record):
@@ -201,6 +207,7 @@ class LegRow(Record):
     label: str | None = Field(default=None, index=True)
 
     approved_count: Decimal | None = _column(DecimalText, default=None)
+    approved_price: Decimal | None = _column(DecimalText, default=None)  # if an operator improved on it
     replaced_filled_count: Decimal | None = _column(DecimalText)  # of that order, when the agent asked
     mark_when_asked: Decimal | None = _column(DecimalText)
     # The asker's own chance that `side` wins, even if it sells. On margin, that the trade makes money.
@@ -229,6 +236,10 @@ class LegRow(Record):
         """As asked."""
         return Terms.model_validate(self, from_attributes=True)
 
+    @property
+    def approved_terms(self) -> Terms:
+        return self.terms.as_approved(self.approved_count, self.approved_price)
+
 
 class OrderRow(Record):
     id: int = _row_id()
@@ -245,6 +256,8 @@ class OrderRow(Record):
     tif: TimeInForce = _column(String)
     reduce_only: bool
     is_exit: bool
+    is_close: bool = False  # these two are its request's
+    owner: str | None = None
     good_till_s: int | None = _column(BigInteger, default=None)
     count: Decimal = _column(DecimalText)
     filled_count: Decimal = _column(DecimalText, default=ZERO)
@@ -262,6 +275,30 @@ class OrderRow(Record):
     def resting_count(self) -> Decimal:
         """A buy that a venue sizes in cash fills more than its count when it gets a better price."""
         return max(self.count - self.filled_count, ZERO) if self.status == "open" else ZERO
+
+
+class StopRow(Record):
+    """A stop, a take-profit or both. Whichever is hit first fires, and ends the other."""
+
+    id: int = _row_id()
+    account: str
+    instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
+    by: str
+    signed_seq: int = _column(BigInteger)  # the journal entry that holds the signature
+    terms: dict[str, JsonValue] = _column(JSON)
+    count: Decimal = _column(DecimalText)  # covered now
+    # If it was set with an approval: that order, and how much of it had filled when `count` was worked out.
+    entry_leg_id: int | None = _column(BigInteger, foreign_key="legs.id")
+    entry_count: Decimal = _column(DecimalText, default=ZERO)
+    state: Literal["armed", "fired", "failed", "ended"] = _column(String, default="armed")
+    is_standing: bool = Field(default=True, index=True)  # it has not ended
+    request_id: int | None = _column(BigInteger, foreign_key="requests.id", default=None)  # once it has fired
+    tries: int = 0
+    reason: str | None = None
+
+    @property
+    def protection(self) -> Protection:
+        return Protection.model_validate(self.terms)
 
 
 class CancelRow(Record):
@@ -282,6 +319,7 @@ class FillRow(Record):
     order_id: int | None = _column(BigInteger, foreign_key="orders.id", index=True)
     awaited_order_ref: str | None = None  # the venue's id of its order, for as long as that is not stored
     agent: str | None  # who traded; the postings say whose lots it was
+    owner: str | None = None  # whose lots it closes first, if not the trader's
     instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
     side: Side = _column(String)
     action: Action = _column(String)

@@ -68,9 +68,7 @@ class StoredRequest:
             ProposedLeg(market_ref=tx.get(InstrumentRow, leg.instrument_id).ref, terms=leg.terms)
             for leg in self.legs
         ]
-        return Proposal(
-            agent=request.agent, account=request.account, venue=request.venue, mode=request.mode, legs=legs
-        )
+        return Proposal.model_validate(vars(request) | {"legs": legs})
 
     def record(
         self, tx: Tx, kind: EventKind, actor: str, summary: str, data: dict[str, JsonValue] | None = None

@@ -29,6 +29,7 @@ class Resting(NamedTuple):
     count: Decimal  # type: ignore[assignment]
     filled_count: Decimal
     is_exit: bool
+    is_close: bool
     good_till_s: int | None
     cancel_reason: str | None
     cancel_problem: str | None
@@ -41,6 +42,7 @@ class Owner(NamedTuple):
     agent: str | None  # None: it was placed outside Signoff
     is_exit: bool = False
     is_to_cancel: bool = False
+    is_close: bool = False  # an operator's, which only a cancel reaches
 
 
 _RESTING = (
@@ -58,12 +60,17 @@ _SENT = (
     select(
         col(LegTable.identity), col(RequestTable.agent), col(LegTable.is_exit), col(LegTable.cancel_reason)
     )
+    .add_columns(col(RequestTable.purpose) != "order")
     .join_from(LegTable, RequestTable)
     .where(col(RequestTable.account) == bindparam("account"))
 )
 _IN_DOUBT = _SENT.where(or_(is_among(col(LegTable.state), *IN_DOUBT), IS_SAID_TO_REST))
 _PLACED = select(
-    col(OrderTable.ref), col(OrderTable.agent), col(OrderTable.is_exit), col(OrderTable.cancel_reason)
+    col(OrderTable.ref),
+    col(OrderTable.agent),
+    col(OrderTable.is_exit),
+    col(OrderTable.cancel_reason),
+    col(OrderTable.is_close),
 ).where(col(OrderTable.account) == bindparam("account"))
 
 
@@ -96,4 +103,7 @@ def orders_by_id(tx: Tx, order_ids: list[int]) -> dict[int, OrderRow]:
 
 
 def _owners(rows: Iterable[Any]) -> dict[str, Owner]:
-    return {key: Owner(agent, is_exit, reason is not None) for key, agent, is_exit, reason in rows}
+    return {
+        key: Owner(agent, is_exit, reason is not None, is_close)
+        for key, agent, is_exit, reason, is_close in rows
+    }

@@ -24,7 +24,7 @@ def upgrade(connection: Connection, revision: str) -> None:
 
 def migrate(database: Database) -> None:
     if revision_of(database) != REVISION:
-        with explained(database, "migrated"), database.writer.begin() as connection:
+        with explained(database, "migrated"), database.migrating() as connection:
             upgrade(connection, REVISION)
 
 

@@ -13,12 +13,12 @@ from sqlalchemy import BigInteger, String, and_, bindparam, delete, func, select
 from sqlmodel import col
 
 from signoff_server.store.columns import MicroDollars
-from signoff_server.store.records import OUTSIDE, AccountRow, RequestRow, ScoreRow
+from signoff_server.store.records import AccountRow, RequestRow, ScoreRow
 from signoff_server.store.tables import AccountTable, FillTable, PostingTable, RequestTable, ScoreTable, every
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import DAY_NS, MINUTE_NS
 from signoff_shared.money import MICRO, ZERO
-from signoff_shared.orders import State
+from signoff_shared.orders import OUTSIDE, State
 
 QUARTER_NS = 15 * MINUTE_NS
 POSTING_NET_USD = type_coerce(

@@ -79,6 +79,10 @@ class OrderTable(records.OrderRow, table=True):
     )
 
 
+class StopTable(records.StopRow, table=True):
+    __tablename__ = "stops"
+
+
 class CancelTable(records.CancelRow, table=True):
     __tablename__ = "cancels"
 

@@ -7,11 +7,12 @@ from sqlalchemy import BigInteger, ColumnElement, String, bindparam, exists, or_
 from sqlmodel import col
 
 from signoff_server.core.scoring import Swing
-from signoff_server.store.records import OUTSIDE, AccountRow, FillRow, ScoreRow
+from signoff_server.store.records import AccountRow, FillRow, ScoreRow
 from signoff_server.store.scores import POSTING_NET_USD, QUARTER_NS, period, rows_at, rows_since
 from signoff_server.store.tables import InstrumentTable, LotTable, PostingTable, ScoreTable
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import DAY_NS, day_start_ns
+from signoff_shared.orders import OUTSIDE
 
 Valued = tuple[int, Swing]  # a stretch of time, with the moment of its last valuation
 

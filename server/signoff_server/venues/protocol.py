@@ -48,6 +48,7 @@ class Capabilities:
     protection: str  # a sentence: what guards resting orders if Signoff itself dies
     simulated: bool = False  # its prices come from a model
     nets_yes_against_no: bool = False  # a sell with nothing to close would open the other side
+    may_oversell: bool = False  # and no flag on an order prevents that
     read_lag_ns: int = 0  # how long a write may take to show in reads
     reads_keep_ns: int = 0  # how long one read may serve every caller
     fills_final_after_ns: int = 0  # how long a fill may yet turn out to have failed

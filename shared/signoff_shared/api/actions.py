@@ -1,24 +1,26 @@
 """What an operator can do. A token can watch and stop; all else is signed with the operator's key."""
 
-from typing import Annotated, ClassVar, Literal
+from decimal import Decimal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, JsonValue, StringConstraints, field_validator
 
 from signoff_shared.api.keys import Hex, SealView
 from signoff_shared.api.ticket import Figures, Ticket
 from signoff_shared.api.views import AgentView, OrderView, RequestView
+from signoff_shared.exits import Bound, PositionId, Protection, is_no_worse
 from signoff_shared.journal import Head
 from signoff_shared.model import Strict, View
 from signoff_shared.money import Exact
 from signoff_shared.orders import PaymentKind
 from signoff_shared.policy import AgentPolicy, Amount, Count, HaltLevel, Name, RowId, Scope, Toolset
-from signoff_shared.proposal import MarketName
+from signoff_shared.proposal import MarketName, Proposal
 from signoff_shared.text import clip
 
 MOST_REASON_CHARS = 2000
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MOST_REASON_CHARS)]
-Price = Annotated[Exact, Field(ge=-(10**6), le=10**6, decimal_places=6)]  # of YES, on an event
+Price = Annotated[Exact, Field(ge=-(10**6), le=10**6, decimal_places=6)]
 PublicKey = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
@@ -39,28 +41,78 @@ class Stopping(BaseAction):
         return clip(" ".join(str(reason or "").split()), MOST_REASON_CHARS)
 
 
-class Approve(BaseAction):
-    do: Literal["approve"] = "approve"
-    pending_id: RowId
-    digest: str
+class Decision(BaseAction):
+    """A yes to a ticket. `reason` is a note, which the agent reads."""
+
     counts: list[Count]  # for each leg, at most what was asked
     accepted_warnings: list[str]
     shown: list[Figures]
     markets: list[MarketName] | None = None  # for each leg; None only in the journal of release 0.1.0
+    limit_price: Price | None = None  # of a single order, and no worse than was asked
+    protection: Protection | None = None  # of what that order fills
 
-    @classmethod
-    def of(cls, ticket: Ticket, accepted_warnings: list[str]) -> "Approve":
-        """Approve exactly what `ticket` shows."""
-        return cls(
-            pending_id=ticket.request.pending_id,
-            digest=ticket.request.digest,
-            counts=[leg.count for leg in ticket.legs],
-            accepted_warnings=accepted_warnings,
-            shown=[leg.figures for leg in ticket.legs],
-            markets=[
-                MarketName(symbol=leg.instrument.symbol, title=leg.instrument.title)
-                for leg in ticket.request.legs
+    @staticmethod
+    def of(ticket: Ticket, accepted_warnings: list[str], note: str = "") -> "Approve | PlaceOrder":
+        """Say yes to exactly what `ticket` shows."""
+        request = ticket.request
+        seen: dict[str, Any] = {
+            "counts": [leg.count for leg in ticket.legs],
+            "accepted_warnings": accepted_warnings,
+            "shown": [leg.figures for leg in ticket.legs],
+            "markets": [
+                MarketName(symbol=leg.instrument.symbol, title=leg.instrument.title) for leg in request.legs
             ],
+            "limit_price": ticket.limit_price,
+            "protection": ticket.protection,
+            "reason": note,
+        }
+        if ticket.draft:
+            return PlaceOrder(proposal=ticket.draft, **seen)
+        return Approve(pending_id=request.pending_id, digest=request.digest, **seen)
+
+
+class Approve(Decision):
+    do: Literal["approve"] = "approve"
+    pending_id: RowId
+    digest: str
+
+
+class PlaceOrder(Decision):
+    """Make a request of one's own, such as a close, and approve it."""
+
+    do: Literal["place_order"] = "place_order"
+    proposal: Proposal
+
+
+class Protect(BaseAction):
+    """It replaces the stops that the same owner has on that position."""
+
+    do: Literal["protect"] = "protect"
+    protection: Protection
+
+
+class Unprotect(BaseAction):
+    do: Literal["unprotect"] = "unprotect"
+    stop_ids: list[RowId] = Field(min_length=1)
+
+
+class Flatten(BaseAction):
+    """Halt a scope, cancel its orders and close its positions."""
+
+    do: Literal["flatten"] = "flatten"
+    scope: Scope = Scope()
+    outside_too: bool = False
+    bounds: list[Bound] = []  # a position that has none gets a close's usual bound
+
+    def worst_price(self, position: PositionId) -> Decimal | None:
+        return next((each.worst_price for each in self.bounds if each.position == position), None)
+
+    def allows(self, proposal: Proposal) -> bool:
+        terms, bound = proposal.legs[0].terms, self.worst_price(PositionId.closed_by(proposal))
+        return (
+            proposal.purpose == "flatten"
+            and self.scope.covers(proposal.owner, proposal.account)
+            and (bound is None or is_no_worse(terms.action, terms.limit_price, bound))
         )
 
 
@@ -87,7 +139,7 @@ class Payout(BaseAction):
 
     do: Literal["payout"] = "payout"
     instrument_id: RowId
-    price: Price
+    price: Price  # of YES, on an event
 
 
 class ExplainCash(BaseAction):
@@ -210,7 +262,7 @@ class PaperAction(BaseAction):
 class MovePrice(PaperAction):
     do: Literal["move_price"] = "move_price"
     instrument_id: RowId
-    price: Price
+    price: Price  # of YES, on an event
 
 
 class ResolveEvent(PaperAction):
@@ -232,7 +284,8 @@ class ResetPaper(PaperAction):
 
 
 AnyAction = Annotated[
-    Approve | Reject | Cancel | WriteOff | Payout | ExplainCash | Settle | Halt | Resume
+    Approve | PlaceOrder | Protect | Unprotect | Flatten
+    | Reject | Cancel | WriteOff | Payout | ExplainCash | Settle | Halt | Resume
     | AddAgent | SetAgent | RotateAgent | RevokeAgent | SetLimits
     | AddOperator | RevokeOperator | Recover | Shutdown | TryAlerts
     | LoadAccounts | Unlock | ShareSeals
@@ -264,4 +317,5 @@ class Outcome(View):
     token: str | None = None  # shown this once
     seals: list[SealView] = []
     orders_left: list[OrderView] = []  # after a halt or a cancel: not yet confirmed canceled
+    positions_left: list[str] = []  # after a close or a flatten: what is still held, and why
     unresolved: list[str] = []  # after a halt: what could not be checked or recorded

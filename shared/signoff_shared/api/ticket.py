@@ -3,9 +3,11 @@
 from signoff_shared.api.sentences import ARROW, DOT, Fact, Phrase, Sentence, sentence
 from signoff_shared.api.views import OrderWarning, Point, RequestView
 from signoff_shared.errors import Problem
+from signoff_shared.exits import Protection
 from signoff_shared.journal import Head
 from signoff_shared.model import View
 from signoff_shared.money import ZERO, Exact, quantity, round_usd, usd
+from signoff_shared.proposal import Proposal
 from signoff_shared.text import counted
 
 
@@ -60,6 +62,9 @@ class Ticket(View):
     now_ns: int
     head: Head
     request: RequestView
+    draft: Proposal | None = None  # set on an operator's own order, which is not yet a request and has id 0
+    limit_price: Exact | None = None  # a better one than was asked, which the figures are for
+    protection: Protection | None = None
     legs: list[LegTicket]  # one for each of `request.legs`
     warnings: list[OrderWarning]
     limits: list[LimitUse]

@@ -16,6 +16,7 @@ from signoff_shared.orders import (
     Mode,
     OrderStatus,
     OrderType,
+    Purpose,
     Side,
     State,
     Terms,
@@ -26,6 +27,8 @@ from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits, HaltLe
 FillTag = Literal["normal", "liquidation", "adl", "settlement", "reversal"]
 # The middle of a tight book, the last trade, the bid or ask that an older mark lay beyond, or the venue's.
 MarkSource = Literal["book", "trade", "quote", "venue"]
+# "unwatched": it could not fire just now. "failed": it has ended, and left contracts open.
+StopState = Literal["armed", "suspended", "unwatched", "fired", "failed"]
 
 
 class Range(View):
@@ -141,6 +144,7 @@ class LegView(View):
     instrument: InstrumentView
     terms: Terms  # as asked
     approved_count: Exact | None
+    approved_price: Exact | None  # set only if an operator improved on the limit
     notional_usd: Exact  # of the approved count, once there is one
     state: State
     refusal_code: str | None
@@ -149,18 +153,28 @@ class LegView(View):
     sent_at_ns: int | None
     answered_at_ns: int | None
 
-    def headline(self, count: Decimal) -> Sentence:
-        """Every term, for `count` of those asked."""
-        _, rest = self.terms.with_count(count).headline(self.instrument.kind).split(" ", 1)
-        fewer = [Phrase(f" (of {quantity(self.terms.count)} asked)", "warn")] * (count != self.terms.count)
-        return [_action(self.terms.action), Phrase(f" {rest}", "text.strong"), *fewer]
+    @property
+    def approved_terms(self) -> Terms:
+        """As asked, until an operator changes them."""
+        return self.terms.as_approved(self.approved_count, self.approved_price)
+
+    def headline(self, count: Decimal, limit_price: Decimal | None = None) -> Sentence:
+        """Every term if it is approved so, and how that differs from what was asked."""
+        terms = self.terms.as_approved(count, limit_price)
+        _, rest = terms.headline(self.instrument.kind).split(" ", 1)
+        asked = [f"of {quantity(self.terms.count)}"] * (terms.count != self.terms.count)
+        asked += [f"at {usd_price(self.terms.limit_price)}"] * (terms.limit_price != self.terms.limit_price)
+        changed = [Phrase(f" ({' '.join(asked)} asked)", "warn")] * bool(asked)
+        return [_action(terms.action), Phrase(f" {rest}", "text.strong"), *changed]
 
 
 class RequestView(View):
     pending_id: int
     digest: str
     state: State
-    agent: str
+    agent: str  # who asked: an agent, or "operator:NAME"
+    purpose: Purpose
+    owner: str | None  # whose contracts a close is for; "" is outside, and None is anyone's
     account: str
     mode: Mode
     legs: list[LegView]
@@ -244,6 +258,7 @@ class AccountView(View):
     daily: Usage
     limits: AccountLimits
     protection: str  # what guards resting orders if Signoff itself dies
+    flattening: list[str] = []  # for each flatten that is under way, what it has yet to close
 
 
 class Holder(View):
@@ -252,6 +267,19 @@ class Holder(View):
     average_price: Exact | None
     unrealised_usd: Exact | None
     unrealised_range: Range
+
+
+class StopView(View):
+    """A stop, a take-profit or both."""
+
+    stop_id: int
+    owner: str | None  # "" is outside, and None is anyone's
+    count: Exact  # covered now
+    stop_price: Exact | None
+    worst_price: Exact | None
+    take_price: Exact | None
+    state: StopState
+    why: str  # of any state but "armed"
 
 
 class PositionView(View):
@@ -266,6 +294,7 @@ class PositionView(View):
     unrealised_usd: Exact | None
     unrealised_range: Range
     holders: list[Holder]
+    stops: list[StopView] = []
 
 
 class HaltView(View):

@@ -8,7 +8,7 @@ from signoff_shared.signing import is_signed_by
 
 # The entries that only a signature can make, and the action that it must be on.
 _SIGNED_AS = {
-    "request.endorsed": "approve",
+    "flatten.started": "flatten",
     "resume": "resume",
     "cash.explained": "explain_cash",
     "agent.added": "add_agent",

@@ -5,8 +5,18 @@ from decimal import Decimal
 
 from pydantic import TypeAdapter
 
-from signoff_shared.api.actions import AnyAction, Approve, Recover, RevokeOperator, Settle
-from signoff_shared.audit.authority import Authority, require
+from signoff_shared.api.actions import (
+    AnyAction,
+    Approve,
+    Decision,
+    PlaceOrder,
+    Recover,
+    RevokeOperator,
+    Settle,
+)
+from signoff_shared.audit.authority import Authority, Flaw, require
+from signoff_shared.audit.exits import Exits
+from signoff_shared.exits import is_no_worse, only_reduces
 from signoff_shared.journal import Entry
 from signoff_shared.orders import Terms
 from signoff_shared.proposal import MarketName, Proposal
@@ -21,6 +31,7 @@ _ENDS = ("request.rejected", "request.expired", "request.withdrawn", "request.vo
 class _Request:
     proposal: Proposal
     markets: list[MarketName] | None  # None in the journal of release 0.1.0
+    limit_price: Decimal | None = None  # the best that an operator has set
     endorsed: dict[str, list[Decimal]] = field(default_factory=dict)
     approved: dict[int, Terms] | None = None  # the legs that are yet to be sent
 
@@ -29,11 +40,13 @@ class Decisions:
     def __init__(self, authority: Authority) -> None:
         self.sent: dict[str | None, int | None] = {}  # each order's request, by its identity
         self._authority = authority
+        self._exits = Exits()
         self._seen: set[int | None] = set()
         self._sent_legs: set[tuple[int | None, int]] = set()
         self._open: dict[int | None, _Request] = {}
 
     def check(self, entry: Entry, action: AnyAction | None) -> None:
+        self._exits.follow(entry, action)
         if entry.kind == "request.submitted":
             self._submit(entry)
         elif entry.kind in ("request.endorsed", "request.approved"):
@@ -65,6 +78,7 @@ class Decisions:
         proposal = Proposal.model_validate(entry.data["proposal"])
         require(proposal.digest == entry.data["digest"], "Its digest is not that of its terms.")
         require(entry.request_id not in self._seen, f"Request {entry.request_id} was made before.")
+        require(proposal.purpose == "order" or only_reduces(proposal), "It is called a close, and is none.")
         self._seen.add(entry.request_id)
         self._open[entry.request_id] = _Request(proposal, _NAMES.validate_python(entry.data.get("markets")))
 
@@ -90,13 +104,7 @@ class Decisions:
         if entry.actor.startswith("rule:"):
             self._check_rule(entry, request)
         else:
-            decided = (entry.request_id, request.proposal.digest, counts)
-            is_signed = (
-                isinstance(action, Approve) and (action.pending_id, action.digest, action.counts) == decided
-            )
-            require(is_signed, "It has no operator's signature on this request and these terms.")
-            is_named = isinstance(action, Approve) and request.markets in (None, action.markets)
-            require(is_named, "The operator signed another name for its market than the journal gives.")
+            _check_signed(entry, request, counts, action)
             request.endorsed[entry.actor] = counts
         if entry.kind == "request.approved":
             signers = sum(
@@ -104,10 +112,17 @@ class Decisions:
                 for endorsed in request.endorsed.values()
             )
             needed = self._authority.desk_limits.approvals_needed(Decimal(str(entry.data["notional_usd"])))
-            require(needed == 1 or signers >= needed, "It needed two operators.")
-            request.approved = {index: leg.terms.with_count(count) for index, (leg, count) in enumerate(legs)}
+            is_close = request.proposal.purpose != "order"
+            require(is_close or needed == 1 or signers >= needed, "It needed two operators.")
+            request.approved = {
+                index: leg.terms.as_approved(count, request.limit_price)
+                for index, (leg, count) in enumerate(legs)
+            }
 
     def _check_rule(self, entry: Entry, request: _Request) -> None:
+        if request.proposal.purpose != "order":
+            self._exits.check(entry, request.proposal)
+            return
         policy = self._authority.policies[request.proposal.agent]
         under_usd = policy.auto_under_usd
         is_set = {
@@ -126,8 +141,34 @@ class Decisions:
         approved = (request.approved if request else None) or {}
         require(index in approved, f"It sends request {entry.request_id}, which no decision approved.")
         sent_terms = Terms.model_validate(entry.data["terms"])
-        require(approved.pop(index) == sent_terms, "It sends other terms than were approved.")
+        terms = approved.pop(index)
+        if request and request.proposal.purpose != "order":  # a close follows its position down
+            terms = terms.with_count(min(terms.count, sent_terms.count))
+        require(terms == sent_terms, "It sends other terms than were approved.")
         self._sent_legs.add((entry.request_id, index))
         self.sent[str(entry.data["identity"])] = entry.request_id
         if not approved:
             del self._open[entry.request_id]
+
+
+def _check_signed(entry: Entry, request: _Request, counts: list[Decimal], action: AnyAction | None) -> None:
+    """It also takes a better price from the action."""
+    proposal = request.proposal
+    match action:
+        case Approve():
+            is_its = (action.pending_id, action.digest) == (entry.request_id, proposal.digest)
+        case PlaceOrder():
+            is_its = (action.proposal, entry.actor) == (proposal, proposal.agent)
+        case _:
+            is_its = False
+    if not (isinstance(action, Decision) and is_its and action.counts == counts):
+        raise Flaw("It has no operator's signature on this request and these terms.")
+    is_named = request.markets in (None, action.markets)
+    require(is_named, "The operator signed another name for its market than the journal gives.")
+    if action.limit_price is None:
+        require(request.limit_price is None, "It leaves out the price that the first operator set.")
+        return
+    [leg] = proposal.legs
+    before = leg.terms.as_approved(None, request.limit_price).limit_price
+    require(is_no_worse(leg.terms.action, action.limit_price, before), "It approves a worse price.")
+    request.limit_price = action.limit_price

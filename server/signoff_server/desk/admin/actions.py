@@ -13,10 +13,16 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution import halt
 from signoff_server.desk.execution.cancel import cancel_for_operator
+from signoff_server.desk.exits.close import close, close_ticket
+from signoff_server.desk.exits.flatten import flatten, plan_flatten
+from signoff_server.desk.exits.protect import plan_protection, protect, unprotect
+from signoff_server.desk.queries.own_orders import order_ticket, repeat_ticket
 from signoff_server.store.records import EntryRow, NonceRow, OperatorRow
 from signoff_server.store.tx import Tx
-from signoff_shared.api import actions
+from signoff_shared.api import actions, drafts
 from signoff_shared.api.actions import AnyAction, Outcome, Signed, Statement
+from signoff_shared.api.drafts import Plan, PlanDraft, TicketDraft
+from signoff_shared.api.ticket import Ticket
 from signoff_shared.api.views import OperatorView
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
@@ -43,6 +49,24 @@ async def act_signed(desk: Desk, operator: OperatorView, signed: Signed) -> Outc
     await desk.store.write(lambda tx: _spend(desk, tx, statement))
     seen_seq = await desk.store.read(lambda tx: _checked_head(tx, statement))
     return await _perform(desk, Operator(operator.name, signed, seen_seq), statement.action)
+
+
+async def show_ticket(desk: Desk, operator: OperatorView, draft: TicketDraft) -> Ticket:
+    who = Operator(operator.name)
+    match draft:
+        case drafts.OrderDraft():
+            return await order_ticket(desk, who, draft)
+        case drafts.RepeatDraft():
+            return await repeat_ticket(desk, who, draft)
+        case drafts.CloseDraft():
+            return await close_ticket(desk, who, draft)
+
+
+async def show_plan(desk: Desk, operator: OperatorView, draft: PlanDraft) -> Plan:
+    who = Operator(operator.name)
+    if isinstance(draft, drafts.FlattenDraft):
+        return await plan_flatten(desk, who, draft)
+    return await plan_protection(desk, who, draft)
 
 
 async def recover(desk: Desk, signed: Signed) -> Outcome:
@@ -97,6 +121,15 @@ async def _perform(desk: Desk, who: Operator, action: AnyAction) -> Outcome:
     match action:
         case actions.Approve():
             return await decide.approve(desk, who, action)
+        case actions.PlaceOrder():
+            place = decide.place_order if action.proposal.purpose == "order" else close
+            return await place(desk, who, action)
+        case actions.Protect():
+            return await protect(desk, who, action)
+        case actions.Unprotect():
+            return await unprotect(desk, who, action)
+        case actions.Flatten():
+            return await flatten(desk, who, action)
         case actions.Reject():
             return await decide.reject(desk, who, action)
         case actions.Settle():

@@ -6,9 +6,11 @@ from signoff_server.desk.admin.limits import with_reason
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.principals import Operator, operator_view
 from signoff_server.desk.execution.dispatch import void_unsent
+from signoff_server.desk.risk.stops import fail_stop
 from signoff_server.store.principals import all_operators, signers
 from signoff_server.store.records import OperatorRow
 from signoff_server.store.requests import requests_in
+from signoff_server.store.stops import standing_stops
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import AddOperator, Outcome, Recover, RevokeOperator
 from signoff_shared.api.views import OperatorView
@@ -100,6 +102,9 @@ def _take_back_approvals(tx: Tx, name: str) -> None:
             request.approvals = {other: yes for other, yes in request.approvals.items() if other != name}
         elif name in request.approvals:
             void_unsent(tx, stored, f"The key with which {name} approved it was revoked or replaced.")
+    for stop in standing_stops(tx):
+        if stop.by == f"operator:{name}" and stop.state == "armed":
+            fail_stop(tx, stop, stop.count, f"The key with which {name} signed it was revoked or replaced.")
 
 
 def _check_key_is_new(tx: Tx, public_key: str | None) -> None:

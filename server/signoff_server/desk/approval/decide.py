@@ -1,75 +1,111 @@
-"""An operator's word on a request: approve it, reject it, or settle an unknown outcome."""
+"""An operator's word on a request: approve it, reject it, make one's own, or settle an unknown outcome."""
 
-from decimal import Decimal
-
+from signoff_server.core.intent import check_price
 from signoff_server.core.warnings import worse_than_shown
-from signoff_server.desk.approval.market_names import names_of, note_renaming, take_names
-from signoff_server.desk.approval.recheck import Recheck, endorsements, read_leg_markets, recheck_request
-from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.approval.market_names import (
+    check_named_as_signed,
+    correct_names,
+    names_of,
+    note_renaming,
+)
+from signoff_server.desk.approval.new_request import (
+    MOST_BATCH_ORDERS,
+    charge,
+    draft_request,
+    propose,
+    store_request,
+)
+from signoff_server.desk.approval.recheck import (
+    Recheck,
+    endorsements,
+    protection_of,
+    read_leg_markets,
+    recheck_request,
+)
+from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.context.requests import find_request, is_answered, require_pending, wait_for
 from signoff_server.desk.context.views import describe, request_view
 from signoff_server.desk.execution.dispatch import clear_to_send, decision_data
 from signoff_server.desk.posttrade.rollback import look_before_sending
 from signoff_server.desk.risk.deadman import fire_if_due
+from signoff_server.desk.risk.pretrade import MarketSnapshot
+from signoff_server.desk.risk.stops import add_stop, describe_stop, end_stop, record_stop
 from signoff_server.store.records import LegRow
 from signoff_server.store.requests import StoredRequest
+from signoff_server.store.stops import stops_in
 from signoff_server.store.tx import Tx
-from signoff_shared.api.actions import Approve, Outcome, Reject, Settle
+from signoff_shared.api.actions import Approve, Decision, Outcome, PlaceOrder, Reject, Settle
+from signoff_shared.api.drafts import Triggers
 from signoff_shared.api.views import RequestView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import plain, quantity
-from signoff_shared.orders import State
-from signoff_shared.text import clip
+from signoff_shared.exits import Protection
+from signoff_shared.money import plain, quantity, usd_price
+from signoff_shared.orders import State, is_operator
 
 OUTCOME_WAIT_S = 5
 
 
-class _Misnamed(Exception):
-    """The operator signed another name for a market than the venue's."""
-
-
 async def approve(desk: Desk, who: Operator, action: Approve) -> Outcome:
     stored = await desk.store.read(lambda tx: _waiting_case(tx, action.pending_id, action.digest))
-    if account := desk.accounts.get(
-        stored.request.account
-    ):  # if the venue cannot be asked, it goes on waiting
-        await look_before_sending(desk, account, action.pending_id)
+    if account := desk.accounts.get(stored.request.account):
+        await look_before_sending(desk, account, action.pending_id)  # if that fails, it goes on waiting
     snapshots = await read_leg_markets(desk, stored, fresh=True)
     markets = [snapshot.market for snapshot in snapshots]
+    if action.markets != names_of(markets):
+        await correct_names(desk, stored, markets)
 
-    def write(tx: Tx) -> dict[str, list[Decimal]]:
-        fire_if_due(desk, tx, stored.request.agent)
+    def write(tx: Tx) -> StoredRequest:
+        if not is_operator(stored.request.agent):
+            fire_if_due(desk, tx, stored.request.agent)
         current = _waiting_case(tx, action.pending_id, action.digest)
-        recheck = recheck_request(desk, tx, current, snapshots, action.counts)
-        if recheck.blocker:
-            raise recheck.blocker
-        if action.markets != names_of(markets):
-            raise _Misnamed
+        recheck = _recheck_as_shown(desk, tx, current, snapshots, action)
         note_renaming(desk, tx, current, markets)
-        _check_as_shown(recheck, action)
         is_final = recheck.approvals_needed == 1 or _is_seconded(current, who, action)
         _record_yes(desk, tx, current, who, action, recheck, is_final=is_final)
-        return {name: counts for name, counts in endorsements(current).items() if name != who.name}
+        return current
 
-    try:
-        others = await desk.write_for(who, write)
-    except _Misnamed:
-        await desk.store.write(lambda tx: take_names(desk, tx, stored, markets))  # for the next ticket
-        named = "; ".join(f"{market.symbol}, {clip(market.title, 200)}" for market in markets)
-        cause = f"The ticket did not name the market as the venue does: {named}. "
-        cause += "Nothing was sent, and the request still waits."
-        raise Refusal(Code.REVIEW_AGAIN, cause, pending_id=action.pending_id, warnings=[]) from None
-    request = await wait_for(desk, action.pending_id, is_answered, OUTCOME_WAIT_S)
+    return await _outcome(desk, who, await desk.write_for(who, write), "approved")
+
+
+async def place_order(desk: Desk, who: Operator, action: PlaceOrder) -> Outcome:
+    """An operator's own order is held to halts, to the account's limits and to the two-operator rule."""
+    proposal, account = action.proposal, desk.account(action.proposal.account)
+    if not 0 < len(proposal.legs) <= MOST_BATCH_ORDERS:
+        raise Refusal(Code.INVALID_ARGUMENT, f"A request holds from 1 to {MOST_BATCH_ORDERS} orders.")
+    snapshots = await read_leg_markets(desk, draft_request(desk, proposal, desk.clock()), fresh=True)
+    orders = [(snapshot.market, leg.terms) for snapshot, leg in zip(snapshots, proposal.legs, strict=True)]
+    owner = proposal.owner if all(market.payoff.is_closing(terms) for market, terms in orders) else None
+    is_amendment = any(terms.replaces_order_id for _, terms in orders)
+    if is_amendment or proposal != propose(account, who.actor, orders, owner=owner):
+        raise Refusal(Code.DIGEST_MISMATCH, "That is not an order as its ticket gave it.")
+    for market, terms in orders:
+        check_price(terms.limit_price, terms.side, market)
+
+    def write(tx: Tx) -> StoredRequest:
+        stored = draft_request(desk, proposal, tx.now_ns)
+        recheck = _recheck_as_shown(desk, tx, stored, snapshots, action)
+        store_request(desk, tx, stored, proposal, recheck.candidates, recheck.assessment)
+        _record_yes(desk, tx, stored, who, action, recheck, is_final=recheck.approvals_needed == 1)
+        if stored.request.state is State.PENDING:
+            stored.record(tx, "request.pending", SIGNOFF, "waits for a second operator")
+        return stored
+
+    return await _outcome(desk, who, await desk.write_for(who, write), "is your order")
+
+
+async def _outcome(desk: Desk, who: Operator, stored: StoredRequest, verb: str) -> Outcome:
+    request = await wait_for(desk, stored.request.id, is_answered, OUTCOME_WAIT_S)
     if request.state is State.PENDING:
         fewer = "".join(
             f" {name} said yes to only {', '.join(map(quantity, counts))}: approving that many sends it."
-            for name, counts in others.items()
+            for name, counts in endorsements(stored).items()
+            if name != who.name
         )
         message = f"#{request.pending_id} now waits for a second operator.{fewer}"
         return Outcome(message=message, request=request)
-    return Outcome(message=f"#{request.pending_id} approved: {request.outcome}.", request=request)
+    return Outcome(message=f"#{request.pending_id} {verb}: {request.outcome}.", request=request)
 
 
 async def reject(desk: Desk, who: Operator, action: Reject) -> Outcome:
@@ -130,7 +166,20 @@ def _waiting_case(tx: Tx, pending_id: int, digest: str | None) -> StoredRequest:
     return stored
 
 
-def _check_as_shown(recheck: Recheck, action: Approve) -> None:
+def _recheck_as_shown(
+    desk: Desk, tx: Tx, stored: StoredRequest, snapshots: list[MarketSnapshot], action: Decision
+) -> Recheck:
+    recheck = recheck_request(desk, tx, stored, snapshots, action.counts, action.limit_price)
+    if recheck.blocker:
+        raise recheck.blocker
+    check_named_as_signed(action, [snapshot.market for snapshot in snapshots])
+    _check_as_shown(stored, recheck, action)
+    if (signed := action.protection) and signed != protection_of(stored, recheck, Triggers.of(signed)):
+        raise Refusal(Code.DIGEST_MISMATCH, "That stop is not for this order.")
+    return recheck
+
+
+def _check_as_shown(stored: StoredRequest, recheck: Recheck, action: Decision) -> None:
     if len(action.shown) != len(recheck.figures):
         raise Refusal(Code.INVALID_ARGUMENT, "Give the figures shown for each of the request's orders.")
     unseen = [warning for warning in recheck.warnings if warning.name not in action.accepted_warnings]
@@ -139,13 +188,17 @@ def _check_as_shown(recheck: Recheck, action: Approve) -> None:
         for candidate, shown, now in zip(recheck.candidates, action.shown, recheck.figures, strict=True)
         for change in worse_than_shown(candidate, shown, now)
     ]
+    if action.limit_price is None and (price := stored.legs[0].approved_price) is not None:
+        changes.append(f"another operator set its limit to {usd_price(price)}")
     if unseen or changes:
         causes = [f"Since you looked, {' and '.join(changes)}."] if changes else []
         causes += [f"Warning {warning.name} was not acknowledged: {warning.text}." for warning in unseen]
         raise Refusal(
             Code.REVIEW_AGAIN,
-            " ".join([*causes, "Nothing was sent, and the request still waits."]),
-            pending_id=action.pending_id,
+            " ".join(
+                [*causes, f"Nothing was sent{', and the request still waits' * bool(stored.request.id)}."]
+            ),
+            pending_id=stored.request.id,
             warnings=[warning.name for warning in unseen],
         )
 
@@ -167,25 +220,42 @@ def _record_yes(
     tx: Tx,
     stored: StoredRequest,
     who: Operator,
-    action: Approve,
+    action: Decision,
     recheck: Recheck,
     *,
     is_final: bool,
 ) -> None:
     request, counts = stored.request, action.counts
     request.approvals = request.approvals | {who.name: [plain(count) for count in counts]}
+    request.reason = action.reason or (request.reason if len(request.approvals) > 1 else None)
     summary = f"approved by {who.name}" + "".join(
         f", for {quantity(count)} of {quantity(leg.count)}"
         for leg, count in zip(stored.legs, counts, strict=True)
         if count < leg.count
     )
+    if action.limit_price is not None:
+        stored.legs[0].approved_price = action.limit_price
+        summary += f", at {usd_price(action.limit_price)}"
     if recheck.warnings:
         summary += f", despite {', '.join(warning.name for warning in recheck.warnings)}"
     if not is_final:
-        data = decision_data(stored, counts) | who.proof
-        stored.record(tx, "request.endorsed", who.actor, f"{summary}; it needs a second operator", data)
-        return
-    request.reason = action.reason or None
-    for leg, value in zip(stored.legs, recheck.assessment.values, strict=True):
-        leg.notional_usd, leg.charge_usd, leg.is_exit = value.notional_usd, value.charge_usd, value.is_exit
-    clear_to_send(desk, tx, desk.account(request.account), stored, counts, who.actor, summary, who.proof)
+        summary += "; it needs a second operator"
+    summary += f". Note: {action.reason}" if action.reason else ""
+    if is_final:
+        charge(stored, recheck.assessment)
+        clear_to_send(desk, tx, desk.account(request.account), stored, counts, who.actor, summary, who.proof)
+    else:
+        stored.record(tx, "request.endorsed", who.actor, summary, decision_data(stored, counts) | who.proof)
+    if action.protection:
+        _protect_entry(desk, tx, who, stored.legs[0], action.protection)
+
+
+def _protect_entry(desk: Desk, tx: Tx, who: Operator, leg: LegRow, protection: Protection) -> None:
+    """The entry just recorded holds the signature. A second operator's stop replaces the first's."""
+    signed_seq = tx.head().seq
+    for old in stops_in(tx, leg.instrument_id):
+        if old.entry_leg_id == leg.id:
+            end_stop(tx, old, who.actor, f"{who.name} replaced it.")
+    stop = add_stop(desk, tx, who.actor, signed_seq, protection, leg)
+    what = f"is set by {who.name}: {describe_stop(tx, protection)}, as #{leg.request_id} fills"
+    record_stop(tx, stop, "stop.set", who.actor, what)

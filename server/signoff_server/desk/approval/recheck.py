@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from signoff_server.core.intent import check_count
-from signoff_server.core.limits import Assessment, Candidate, RiskState, assess
+from signoff_server.core.closing import tighter
+from signoff_server.core.intent import check_count, check_price
+from signoff_server.core.limits import Assessment, Candidate, assess, assess_close
+from signoff_server.core.stops import protection_for
 from signoff_server.core.valuation import execution, stakes
+from signoff_server.core.warnings import grave_warnings
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.requests import require_pending
 from signoff_server.desk.execution.amend import check_still_replaceable
@@ -13,26 +16,26 @@ from signoff_server.desk.risk.limit_usage import risk_state
 from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck, read_markets
 from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
+from signoff_shared.api.drafts import Triggers
 from signoff_shared.api.ticket import Figures
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import plain, quantity
+from signoff_shared.exits import PositionId, Protection, is_no_worse
+from signoff_shared.money import plain, quantity, usd_price
 from signoff_shared.orders import State
+
+_WARNINGS_OF_A_CLOSE = ("far_through_market", "certain_loss")
 
 
 @dataclass(frozen=True)
 class Recheck:
-    standing: RiskState
-    candidates: list[Candidate]  # with the counts to be approved
+    candidates: list[Candidate]  # with the counts and the price to be approved
     assessment: Assessment
     warnings: list[OrderWarning]
     figures: list[Figures]
     blocker: Refusal | None
-
-    @property
-    def approvals_needed(self) -> int:
-        return self.standing.desk_limits.approvals_needed(self.assessment.notional_usd)
+    approvals_needed: int
 
 
 async def read_leg_markets(desk: Desk, stored: StoredRequest, *, fresh: bool) -> list[MarketSnapshot]:
@@ -47,33 +50,84 @@ def endorsements(stored: StoredRequest) -> dict[str, list[Decimal]]:
 
 
 def recheck_request(
-    desk: Desk, tx: Tx, stored: StoredRequest, snapshots: list[MarketSnapshot], counts: list[Decimal]
+    desk: Desk,
+    tx: Tx,
+    stored: StoredRequest,
+    snapshots: list[MarketSnapshot],
+    counts: list[Decimal],
+    limit_price: Decimal | None = None,
 ) -> Recheck:
+    """It may also be a draft, which is not yet stored."""
     request, review = stored.request, PretradeCheck(tx)
     _check_counts(stored, snapshots, counts)
-    standing = risk_state(desk, tx, request.agent, request.account, leaving_out=request.id)
+    if limit_price is not None:
+        _check_better_price(stored, snapshots, limit_price)
+    standing = risk_state(desk, tx, request.agent, request.account, leaving_out=request.id or 0)
     candidates = [
-        review.candidate(leg.terms.with_count(count), snapshot, request.id)
+        review.candidate(leg.terms.as_approved(count, limit_price), snapshot, request.id)
         for leg, snapshot, count in zip(stored.legs, snapshots, counts, strict=True)
     ]
-    assessment = assess(standing, candidates, may_park=False)
-    marks_when_asked = [leg.mark_when_asked for leg in stored.legs]
+    if request.is_close:
+        assessment = assess_close(candidates[0], tx.now_ns, can_trade=standing.can_trade)
+        found = grave_warnings(request.agent, candidates, tx.now_ns)
+        warnings = [warning for warning in found if warning.name in _WARNINGS_OF_A_CLOSE]
+    else:
+        assessment = assess(standing, candidates, may_park=False)
+        marks_when_asked = [leg.mark_when_asked for leg in stored.legs]
+        warnings = review.warnings(
+            request.agent, candidates, assessment.unchecked, request.id, marks_when_asked
+        )
     obstacles = (
         _standing_obstacle(desk, tx, stored),
         *(each.outage for each in snapshots),
         *assessment.breaches,
     )
     return Recheck(
-        standing,
         candidates,
         assessment,
-        review.warnings(request.agent, candidates, assessment.unchecked, request.id, marks_when_asked),
+        warnings,
         [
             _figures(each, value.notional_usd)
             for each, value in zip(candidates, assessment.values, strict=True)
         ],
         next(filter(None, obstacles), None),
+        1 if request.is_close else standing.desk_limits.approvals_needed(assessment.notional_usd),
     )
+
+
+def protection_of(stored: StoredRequest, recheck: Recheck, triggers: Triggers) -> Protection:
+    """Of what the request's one order will fill."""
+    [order, *others], request = recheck.candidates, stored.request
+    terms = order.terms
+    if others or order.market.payoff.is_closing(terms) or recheck.assessment.is_exit:
+        cause = "A stop or a take-profit goes with a single order that opens a position."
+        raise Refusal(Code.INVALID_ARGUMENT, cause, hint="`signoff protect` covers what is held.")
+    position = PositionId(
+        account=request.account,
+        instrument_id=terms.instrument_id,
+        market_ref=order.market.ref,
+        side=terms.side,
+        action="sell" if terms.action == "buy" else "buy",
+        owner=request.agent,
+    )
+    entry_price = tighter(terms.action, terms.limit_price, order.mark)
+    return protection_for(order.market, position, terms.count, triggers, entry_price)
+
+
+def _check_better_price(stored: StoredRequest, snapshots: list[MarketSnapshot], limit_price: Decimal) -> None:
+    [leg, *others] = stored.legs
+    if others:
+        raise Refusal(Code.INVALID_ARGUMENT, "A batch is approved at the prices that were asked.")
+    check_price(limit_price, leg.side, snapshots[0].market)
+    if not is_no_worse(
+        leg.action, limit_price, before := tighter(leg.action, leg.limit_price, leg.approved_price)
+    ):
+        way = "lower" if leg.action == "buy" else "raise"
+        cause = f"Its limit is {usd_price(before)}. An approval can only {way} that."
+        hint = "For a worse price, reject it and place an order of your own."
+        raise Refusal(
+            Code.INVALID_PRICE, cause, hint=hint, cap_usd=plain(before), value_usd=plain(limit_price)
+        )
 
 
 def _check_counts(stored: StoredRequest, snapshots: list[MarketSnapshot], counts: list[Decimal]) -> None:

@@ -57,7 +57,7 @@ async def stage(desk: Desk, caller: Caller, intent: Intent) -> Preview:
     assessment, warnings, way, breach = await desk.store.glance(judge)
     would_reject = breach or await venue_objection(account, market, terms)
     margin = await preview_margin(account, market, terms, book)
-    mark = snapshot.pricing.bounds.on_side(terms.side).exact if snapshot.pricing else None
+    mark = snapshot.mark(terms.side)
     token = f"ct_{desk.new_secret()}"
     return Preview(
         market=market,

@@ -1,39 +1,33 @@
 """Turn a staged order into a request. Replay, token, state, limits and reservation are one transaction."""
 
-from typing import Any
-
 from signoff_server.core.limits import NEAR_LIMIT, Assessment, Candidate, admission_breach, assess
 from signoff_server.core.rules import Route, has_rule, heeds_warnings, route
-from signoff_server.core.valuation import execution
 from signoff_server.core.warnings import grave_warnings
 from signoff_server.desk.approval.idempotency import Submission, Submitted, check_is_new, replay
-from signoff_server.desk.approval.market_names import take_names
+from signoff_server.desk.approval.new_request import MOST_BATCH_ORDERS, draft_request, propose, store_request
 from signoff_server.desk.approval.stage import venue_objection
 from signoff_server.desk.context.account import Account, or_none
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.principals import Caller
 from signoff_server.desk.context.requests import is_answered, wait_for
-from signoff_server.desk.context.views import describe, request_view
+from signoff_server.desk.context.views import request_view
 from signoff_server.desk.execution.amend import order_to_replace
 from signoff_server.desk.execution.dispatch import clear_to_send
 from signoff_server.desk.risk.deadman import check_sent_since_firing, fire_if_due
 from signoff_server.desk.risk.limit_usage import risk_state
 from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck, sight_intents
-from signoff_server.store.records import AgentRow, LegRow, RequestRow
+from signoff_server.store.records import AgentRow
 from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.journal import sha256
-from signoff_shared.money import ZERO, plain, usd
-from signoff_shared.orders import State
-from signoff_shared.proposal import Proposal, ProposedLeg
+from signoff_shared.money import ZERO
 
 __all__ = ["MOST_BATCH_ORDERS", "Submission", "Submitted", "submit"]
 
 ANSWER_WAIT_S = 10
-MOST_BATCH_ORDERS = 20
 
 
 async def submit(desk: Desk, caller: Caller, order: Submission) -> Submitted:
@@ -139,83 +133,27 @@ def _insert(
     assessment: Assessment,
     way: Route,
 ) -> StoredRequest:
-    proposal = Proposal(
-        agent=agent,
-        account=account.name,
-        venue=account.venue_name,
-        mode=account.mode,
-        legs=[ProposedLeg(market_ref=each.market.ref, terms=each.terms) for each in candidates],
-    )
-    request = RequestRow(
-        agent=agent,
-        account=account.name,
-        venue=account.venue_name,
-        mode=account.mode,
-        state=State.PENDING,
-        digest=proposal.digest,
+    proposal = propose(account, agent, [(each.market, each.terms) for each in candidates])
+    stored = draft_request(
+        desk,
+        proposal,
+        tx.now_ns,
         intents=[intent.fields() for intent in order.intents],
         client_order_id=order.client_order_id,
         confirm_token_hash=None if order.confirm_token is None else sha256(order.confirm_token),
         rationale=order.rationale,
-        created_at_ns=tx.now_ns,
-        expires_at_ns=tx.now_ns + desk.config.approval_window_s * SECOND_NS,
     )
-    tx.add(request)
-    legs = [
-        LegRow(
-            request_id=request.id,
-            state=State.PENDING,
-            changed_at_ns=tx.now_ns,
-            **dict(candidate.terms),
-            label=intent.label,
-            replaced_filled_count=replaced.filled_count if replaced else None,
-            mark_when_asked=candidate.fresh_mark(tx.now_ns),
-            probability=intent.probability_of(candidate.terms.side),
-            **_fillable(candidate),
-            notional_usd=value.notional_usd,
-            charge_usd=value.charge_usd,
-            auto_charge_usd=value.notional_usd if way.rule == "auto_under" else ZERO,
-            is_exit=value.is_exit,
-        )
-        for intent, candidate, value in zip(order.intents, candidates, assessment.values, strict=True)
-        for replaced in [order_to_replace(tx, agent, account.name, candidate.terms)]
-    ]
-    for intent, leg in zip(order.intents, legs, strict=True):
+    for leg, intent, candidate in zip(stored.legs, order.intents, candidates, strict=True):
+        replaced = order_to_replace(tx, agent, account.name, candidate.terms)
+        leg.replaced_filled_count = replaced.filled_count if replaced else None
         if intent.replaced_filled_count not in (None, leg.replaced_filled_count):
             cause = f"Order {leg.replaces_order_id} has just filled further. Nothing was changed."
             raise Refusal(Code.ORDER_NOT_OPEN, cause, hint="Read it again.", order_id=leg.replaces_order_id)
-    stored = StoredRequest(request, [tx.add(leg) for leg in legs])
-    names = take_names(desk, tx, stored, [each.market for each in candidates])
-    orders = "; ".join(describe(tx, each.terms) for each in candidates)
-    stored.record(
-        tx,
-        "request.submitted",
-        f"agent:{agent}",
-        f"{agent} asks to {orders} ({usd(stored.notional_usd)})",
-        {
-            "proposal": proposal.model_dump(mode="json"),
-            "digest": request.digest,
-            "markets": names,
-            "notional_usd": plain(stored.notional_usd),
-            "expires_at_ns": request.expires_at_ns,
-            "client_order_id": order.client_order_id,
-            "rationale": order.rationale,
-            "probabilities": [None if leg.probability is None else plain(leg.probability) for leg in legs],
-        },
-    )
+        leg.label, leg.probability = intent.label, intent.probability_of(candidate.terms.side)
+    for leg, value in zip(stored.legs, assessment.values, strict=True):
+        leg.auto_charge_usd = value.notional_usd if way.rule == "auto_under" else ZERO
+    store_request(desk, tx, stored, proposal, candidates, assessment)
     return stored
-
-
-def _fillable(candidate: Candidate) -> dict[str, Any]:
-    """What would fill at once, kept so that a request that is never sent can still be scored."""
-    if candidate.book is None or candidate.market.is_rfq:
-        return {}
-    now = execution(candidate.market, candidate.terms, candidate.book)
-    return {
-        "fillable_count": now.filled_count,
-        "fillable_price": now.average_price,
-        "fillable_fee_usd": now.taker_fee_usd,
-    }
 
 
 def _note_near_limits(tx: Tx, stored: StoredRequest, assessment: Assessment) -> None:

@@ -14,6 +14,7 @@ from signoff_server.desk.context.book_state import Books, Snapshot
 from signoff_server.desk.context.cancel_queue import CancelQueue
 from signoff_server.desk.context.earlier_orders import Past
 from signoff_server.desk.context.events import Bell
+from signoff_server.desk.context.exit_state import Flattening, StopWatch
 from signoff_server.venues.locked import LockedVenue
 from signoff_server.venues.protocol import CancelAnswer, Connection, HasBatchCancel, HasPositionLookup
 from signoff_server.venues.remote.throttle import NoTurn, time_limit
@@ -43,6 +44,7 @@ class Clearance:
     request_id: int
     proposal: Proposal
     counts: list[Decimal]
+    limit_price: Decimal | None  # if an operator improved on it
     decided_at_ns: int
     unique_ids: list[str]
     is_named: bool  # by its agent, so it may be a retry
@@ -68,6 +70,8 @@ class Account:
         self.cancels = CancelQueue(
             self._cancel, self.venue.most_in_batch if isinstance(self.venue, HasBatchCancel) else 1
         )
+        self.stop_watch, self.stop_bell = StopWatch(), Bell()
+        self.flattenings: list[Flattening] = []
         self.reconciling = asyncio.Lock()
         self.dispatch_bell, self.cancel_bell, self.reconcile_bell = Bell(), Bell(), Bell()
 

@@ -31,6 +31,12 @@ def stops(
     return halt if halt and (halt.level == "halted" or not is_exit) else None
 
 
+def suspending(halts: list[HaltView], account: str) -> HaltView | None:
+    """The halt under which no stop fires. One on an agent alone leaves that agent's positions protected."""
+    halt = strictest(halts, None, account)
+    return halt if halt and halt.level == "halted" else None
+
+
 class HaltState:
     """While a halt is not yet in the store, a marker file says so, and the next start comes up halted.
 

@@ -27,8 +27,8 @@ class OrderOwners:
         with suppress(OSError):
             for line in path.read_bytes().splitlines():
                 with suppress(ValueError, TypeError):  # a power cut tore it
-                    account, key, agent, is_exit, is_to_cancel = json.loads(line)
-                    self._owners[account][key] = Owner(agent, bool(is_exit), bool(is_to_cancel))
+                    account, key, agent, *flags = json.loads(line)
+                    self._owners[account][key] = Owner(agent, *map(bool, flags))
 
     def owner(self, account: str, ref: str, identity: str | None) -> Owner | None:
         owners = self._owners[account]
@@ -84,6 +84,4 @@ def _in_place(path: str, flags: int) -> int:
 
 def _line(account: str, key: str, owner: Owner) -> bytes:
     """A flag is one digit, so that marking an order to be canceled needs no more room."""
-    return (
-        json.dumps([account, key, owner.agent, int(owner.is_exit), int(owner.is_to_cancel)]).encode() + b"\n"
-    )
+    return json.dumps([account, key, owner.agent, *map(int, owner[1:])]).encode() + b"\n"

@@ -67,10 +67,12 @@ def request_view(tx: Tx, stored: StoredRequest, warnings: list[OrderWarning] | N
     request = stored.request
     legs = [leg_view(tx, leg) for leg in stored.legs]
     return RequestView(
-        pending_id=request.id,
+        pending_id=request.id or 0,
         digest=request.digest,
         state=request.state,
         agent=request.agent,
+        purpose=request.purpose,
+        owner=request.owner,
         account=request.account,
         mode=request.mode,
         legs=legs,
@@ -106,6 +108,7 @@ def leg_view(tx: Tx, leg: LegRow) -> LegView:
         instrument=instrument_view(tx, leg.instrument_id),
         terms=leg.terms,
         approved_count=leg.approved_count,
+        approved_price=leg.approved_price,
         notional_usd=leg.notional_usd,
         state=leg.state,
         refusal_code=leg.refusal_code,

@@ -6,12 +6,14 @@ from decimal import Decimal
 
 from pydantic import JsonValue
 
+from signoff_server.core.market import Market
 from signoff_server.desk.context.account import Account, Clearance
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.halt_state import stops
 from signoff_server.desk.context.requests import find_request
 from signoff_server.desk.context.views import describe
 from signoff_server.desk.execution.amend import make_way
+from signoff_server.desk.execution.make_room import make_room, room_in
 from signoff_server.desk.posttrade.order_updates import record_answer
 from signoff_server.desk.posttrade.rollback import look_before_sending, must_wait
 from signoff_server.desk.posttrade.stray_orders import is_named, take_stray, unique_id
@@ -25,8 +27,9 @@ from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.exits import PositionId
 from signoff_shared.money import plain
-from signoff_shared.orders import State, Terms
+from signoff_shared.orders import State, Terms, is_operator
 from signoff_shared.policy import Scope
 from signoff_shared.proposal import Proposal
 
@@ -36,6 +39,7 @@ APPROVAL_LIFE_NS = 30 * SECOND_NS
 TOO_LATE = f"It was not sent within {APPROVAL_LIFE_NS // SECOND_NS} s of its approval."
 SEND_TIMEOUT_S = 20
 COMMIT_LIFE_NS = 5 * SECOND_NS  # well before a standby could take over, and be told of a halt
+_BY_STOPS = ("stop", "take")
 
 
 def decision_data(stored: StoredRequest, counts: list[Decimal]) -> dict[str, JsonValue]:
@@ -61,8 +65,11 @@ def clear_to_send(
     stored.move(tx, stored.legs, State.APPROVED, actor, summary, data)
     proposal = stored.proposal(tx)
     unique_ids = [unique_id(desk, tx, stored, proposal, index) for index in range(len(counts))]
-    clearance = Clearance(request.id, proposal, counts, tx.now_ns, unique_ids, is_named(stored))
-    tx.after_commit(lambda: account.cleared.append(clearance))
+    clearance = Clearance(
+        request.id, proposal, counts, stored.legs[0].approved_price, tx.now_ns, unique_ids, is_named(stored)
+    )
+    enqueue = account.cleared.appendleft if request.is_close else account.cleared.append
+    tx.after_commit(lambda: enqueue(clearance))
     tx.after_commit(account.dispatch_bell.ring)
 
 
@@ -78,17 +85,22 @@ async def dispatch(desk: Desk, account: Account) -> None:
                 await _send_leg(desk, account, clearance, index)
             finally:
                 account.sending_leg_id = None
+        if clearance.proposal.purpose in _BY_STOPS:
+            account.stop_bell.ring()
 
 
 async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: int) -> None:
     proposed = clearance.proposal.legs[index]
-    terms = proposed.terms.with_count(clearance.counts[index])
+    terms = proposed.terms.as_approved(clearance.counts[index], clearance.limit_price)
+    is_close = clearance.proposal.purpose != "order"
     try:
         if await _was_sent_before(desk, account, clearance, index):
             return
         market = await account.market(proposed.market_ref)
         if terms.good_till_s and terms.good_till_s * SECOND_NS <= desk.clock():
             raise Refusal(Code.INVALID_ARGUMENT, "The time that it was good till has passed.")
+        if is_close:
+            terms = terms.with_count(await make_room(desk, account, market, clearance))
         prepared = await account.ask(account.venue.prepare(market, terms, clearance.unique_ids[index]))
         if terms.replaces_order_id:
             stored = await desk.store.read(lambda tx: find_request(tx, clearance.request_id))
@@ -101,7 +113,7 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
         )
         return
     leg = await desk.store.write(
-        lambda tx: _commit_to_send(desk, tx, account, clearance, index, terms, prepared)
+        lambda tx: _commit_to_send(desk, tx, account, clearance, index, market, terms, prepared)
     )
     if leg is None:
         return
@@ -109,7 +121,7 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
     if obstacle := _obstacle(desk, clearance, leg):
         answer: Accepted | Refused | Unknown = Refused(Code.NEVER_SENT, obstacle)
     else:
-        owner = Owner(clearance.proposal.agent, leg.is_exit)
+        owner = Owner(clearance.proposal.agent, leg.is_exit, is_close=is_close)
         desk.halt_state.order_owners.note_send(account.name, prepared.identity, owner)
         answer = await _send_once(account, prepared)
     try:
@@ -130,9 +142,17 @@ async def _was_sent_before(desk: Desk, account: Account, clearance: Clearance, i
 
 
 def _commit_to_send(
-    desk: Desk, tx: Tx, account: Account, clearance: Clearance, index: int, terms: Terms, prepared: Prepared
+    desk: Desk,
+    tx: Tx,
+    account: Account,
+    clearance: Clearance,
+    index: int,
+    market: Market,
+    terms: Terms,
+    prepared: Prepared,
 ) -> LegRow | None:
-    fire_if_due(desk, tx, clearance.proposal.agent)
+    if not is_operator(clearance.proposal.agent):
+        fire_if_due(desk, tx, clearance.proposal.agent)
     stored = find_request(tx, clearance.request_id)
     leg = stored.legs[index]
     if leg.state is not State.APPROVED:
@@ -146,6 +166,15 @@ def _commit_to_send(
     if leg.cancel_reason:  # to send it and then cancel it would let it fill
         _void_leg(tx, stored, index, leg.cancel_reason)
         return None
+    if stored.request.is_close:
+        position = PositionId.closed_by(clearance.proposal)
+        if (
+            room_in(tx, account, market, position, account.last_positions(), leg.request_id).free
+            < terms.count
+        ):
+            _void_leg(tx, stored, index, "The position shrank just as it was to be sent.")
+            return None
+        leg.approved_count = terms.count
     leg.identity, leg.payload = prepared.identity, prepared.payload
     leg.prepared_at_ns, leg.sent_at_ns = prepared.prepared_at_ns, tx.now_ns
     data: dict[str, JsonValue] = {"identity": prepared.identity, "terms": terms.model_dump(mode="json")}
@@ -155,12 +184,14 @@ def _commit_to_send(
 
 
 def _is_as_decided(stored: Proposal, clearance: Clearance, leg: LegRow, index: int) -> bool:
-    return stored == clearance.proposal and leg.approved_count == clearance.counts[index]
+    decided = clearance.proposal, clearance.counts[index], clearance.limit_price
+    return (stored, leg.approved_count, leg.approved_price) == decided
 
 
 def _obstacle(desk: Desk, clearance: Clearance, leg: LegRow, tx: Tx | None = None) -> str | None:
     halts = desk.halt_state.unsaved + (stored_halts(tx) if tx else desk.halt_state.stored)
-    if halt := stops(halts, clearance.proposal.agent, clearance.proposal.account, is_exit=leg.is_exit):
+    halt = stops(halts, clearance.proposal.agent, clearance.proposal.account, is_exit=leg.is_exit)
+    if halt and clearance.proposal.purpose in ("order", *_BY_STOPS):
         return halt.cause
     if tx is None and (agent := clearance.proposal.agent) in silent_agents(desk):
         return f"The dead-man switch of {agent} ran out."
@@ -195,7 +226,8 @@ def void_unsent(tx: Tx, stored: StoredRequest, reason: str) -> None:
 
 
 def void_approved(tx: Tx, reason: str, scope: Scope | None = None) -> None:
-    """Take back approvals that have not been acted on."""
+    """Take back approvals that have not been acted on. A `scope` is that of a limit, which binds no close."""
     for stored in with_unsent_approval(tx):
-        if scope is None or scope.covers(stored.request.agent, stored.request.account):
+        request = stored.request
+        if scope is None or (scope.covers(request.agent, request.account) and not request.is_close):
             void_unsent(tx, stored, reason)

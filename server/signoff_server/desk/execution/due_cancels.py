@@ -143,6 +143,8 @@ class _Reach:
     def reaches(self, owner: Owner, placed_at_ns: int) -> bool:
         if owner.is_to_cancel or owner.agent in self._silent:
             return True
+        if owner.is_close:
+            return False
         if any(owner.agent or placed_at_ns <= due_ns for due_ns in self._wide_due_ns):
             return True
         return bool(
@@ -162,12 +164,14 @@ def _in_store(desk: Desk, reach: _Reach, orders: list[Resting], in_doubt: dict[s
     due = []
     for order in orders:
         has_expired = bool(order.good_till_s and order.good_till_s * SECOND_NS <= reach.at_ns)
-        owner = Owner(order.agent, order.is_exit, has_expired or order.cancel_reason is not None)
+        owner = Owner(
+            order.agent, order.is_exit, has_expired or order.cancel_reason is not None, order.is_close
+        )
         is_due = reach.reaches(as_noted(owner, order.ref, order.identity), order.created_at_ns)
         if is_due:
             due.append(attempt_at(order, order.market_ref, order.cancel_problem))
         if is_due or order.agent:
-            owners[order.ref] = Owner(order.agent, order.is_exit, is_due)
+            owners[order.ref] = owner._replace(is_to_cancel=is_due)
     order_owners.follow(reach.account, owners)
     return due
 

@@ -42,6 +42,14 @@ def mark_of(desk: Desk, account_name: str, market: Market, book: Book) -> Decima
     return mark.price if mark else None
 
 
+def watched_book(account: Account, ref: str, now_ns: int) -> Book | None:
+    """The last that was read, if it is fresh. Where the venue has no book, its price stands in for one."""
+    book, pricing = account.last_book(ref), account.books.prices.get(ref)
+    if book is None and pricing and pricing.mark and pricing.mark.at_ns == pricing.quoted_at_ns:
+        book = Book((), (), pricing.quoted_at_ns, venue_mark=pricing.mark.price)
+    return book if book and now_ns - book.as_of_ns <= QUOTE_STALE_NS else None
+
+
 async def refresh_prices(
     desk: Desk, account: Account, held: Collection[str], waited_on: list[str], positions: list[Position]
 ) -> None:
@@ -57,7 +65,7 @@ async def refresh_prices(
     singly = sorted(dict.fromkeys(singly), key=books.price_turns.__getitem__)
     singly = singly if account.capabilities.simulated else singly[:BOOKS_A_PASS]
     books.price_turns |= dict.fromkeys(singly, turn)
-    await asyncio.gather(*(_read_book(desk, account, ref, positions) for ref in singly))
+    await asyncio.gather(*(read_book(desk, account, ref, positions) for ref in singly))
     for name in [name for name in books.unread if name.startswith("market ")]:
         if name.removeprefix("market ") not in wanted:
             del books.unread[name]
@@ -71,7 +79,7 @@ async def refresh_prices(
 async def read_marks(desk: Desk, account: Account, refs: list[str], positions: list[Position]) -> None:
     """Now, for a reader: a few that have no price, or all of a few."""
     due = refs if len(refs) <= BOOKS_A_PASS else [ref for ref in refs if ref not in account.books.prices]
-    await asyncio.gather(*(_read_book(desk, account, ref, positions) for ref in due[:BOOKS_A_PASS]))
+    await asyncio.gather(*(read_book(desk, account, ref, positions) for ref in due[:BOOKS_A_PASS]))
 
 
 async def _read_quotes(
@@ -93,7 +101,7 @@ async def _read_quotes(
     return left_out
 
 
-async def _read_book(desk: Desk, account: Account, ref: str, positions: list[Position]) -> None:
+async def read_book(desk: Desk, account: Account, ref: str, positions: list[Position]) -> None:
     market, book = await asyncio.gather(or_refusal(account.market(ref)), or_refusal(account.book(ref)))
     if isinstance(market, Refusal):
         _lose_if_stale(desk, account, ref, is_gone=market.code is Code.NOT_FOUND)
@@ -111,6 +119,8 @@ def _note(account: Account, ref: str, quote: Quote, value: Decimal | None, kind:
     pricing = price_from(quote, before.last_mark if before else None, value, kind)
     account.books.prices[ref] = pricing
     account.books.unread.pop(f"market {ref}", None)
+    if ref in account.stop_watch.protections:
+        account.stop_bell.ring()
     return pricing
 
 

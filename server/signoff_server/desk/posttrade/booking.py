@@ -7,6 +7,7 @@ from typing import Any
 from signoff_server.core.lots import Posting
 from signoff_server.core.records import Fill, Payment, Settlement
 from signoff_server.desk.context.desk import VENUE
+from signoff_server.desk.risk.stops import follow_position
 from signoff_server.store import books, ledger, valuations
 from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, LegRow, OrderRow, PaymentRow
 from signoff_server.store.tx import Tx
@@ -34,6 +35,7 @@ def book_fill(tx: Tx, account: str, instrument_id: int, fill: Fill) -> None:
     row = books.fill_by_ref(tx, account, fill.ref) or _book_trade(tx, account, instrument_id, fill)
     if fill.has_failed and not row.is_void:
         _reverse(tx, row, last_ref(fill))
+    follow_position(tx, instrument_id)
 
 
 def link_early_fills(tx: Tx, order: OrderRow) -> None:
@@ -48,7 +50,7 @@ def give_fills_to_agent(tx: Tx, order: OrderRow) -> None:
     """An order that was booked as outside has turned out to be an agent's."""
     for row in books.fills_of_order(tx, order.id):
         valuations.forget_since(tx, row)
-        row.agent = order.agent
+        row.agent, row.owner = order.agent, order.owner
         if row.side != order.side and row.price is not None:  # in the words of the agent's order
             row.side, row.action, row.price = order.side, _opposite(row.action), ONE - row.price
     ledger.rebuild_instrument(tx, order.instrument_id)
@@ -139,6 +141,7 @@ def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> Fi
         order_id=order.id if order else None,
         awaited_order_ref=None if order else fill.order_ref,
         agent=order.agent if order else None,
+        owner=order.owner if order else None,
         instrument_id=instrument_id,
         side=side,
         action=action,

@@ -114,7 +114,8 @@ def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, can_rest: bool) 
     """The order is this leg's. A venue may spell it otherwise (buy NO as sell YES); the leg's words stand."""
     stored = request_of(tx, leg)
     order.leg_id, order.request_id, order.agent = leg.id, leg.request_id, stored.request.agent
-    order.side, order.action, order.limit_price = leg.side, leg.action, leg.limit_price
+    order.side, order.action, order.limit_price = leg.side, leg.action, leg.approved_terms.limit_price
+    order.owner, order.is_close = stored.request.owner, stored.request.is_close
     order.order_type, order.tif = leg.order_type, leg.tif
     order.reduce_only, order.is_exit = leg.reduce_only, leg.is_exit
     order.good_till_s = leg.good_till_s

@@ -219,7 +219,7 @@ def _is_as_stored(seen: VenueOrder, stored: RestingOrder | None) -> bool:
 
 def _differs(order: VenueOrder, leg: LegRow) -> bool:
     """Only a resting order shows its true limit, and a venue may round it or spell it on the other side."""
-    apart = abs(on_side(order.limit_price, order.side) - on_side(leg.limit_price, leg.side))
+    apart = abs(on_side(order.limit_price, order.side) - on_side(leg.approved_terms.limit_price, leg.side))
     return order.status == "open" and apart >= CENT
 
 

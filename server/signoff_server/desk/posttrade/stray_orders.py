@@ -154,7 +154,12 @@ def _may_be(desk: Desk, stray: Stray, ids: dict[str, int], leg: LegRow, *, is_re
     return (
         ids.get(order.market_ref) == leg.instrument_id
         and not identity.is_made_by(desk.server_id, order.identity)
-        and identity.has_terms(order, leg.terms, least_count=least_count, is_whole=stray.is_whole)
+        and identity.has_terms(
+            order,
+            leg.terms.as_approved(None, leg.approved_price),
+            least_count=least_count,
+            is_whole=stray.is_whole,
+        )
     )
 
 

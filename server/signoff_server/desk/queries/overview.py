@@ -7,6 +7,7 @@ from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import deadman_view, order_view, request_view
 from signoff_server.desk.queries.positions import differences, position_breaks, position_views
+from signoff_server.desk.queries.stops import with_stops
 from signoff_server.desk.risk.limit_usage import account_limits, desk_limits
 from signoff_server.desk.risk.pretrade import PretradeCheck, last_snapshot
 from signoff_server.store import totals
@@ -71,7 +72,11 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
         in_flight=[request_view(tx, stored) for stored in in_flight],
         recent=[request_view(tx, stored) for stored in recent],
         orders=[order_view(tx, orders[order_id]) for order_id in order_ids[:most]],
-        positions=[view for account in desk.accounts.values() for view in position_views(desk, tx, account)],
+        positions=[
+            view
+            for account in desk.accounts.values()
+            for view in with_stops(desk, tx, account, position_views(desk, tx, account))
+        ],
         agents=[agent_view(desk, tx, row) for row in all_agents(tx)],
         accounts=[_account_view(desk, tx, account) for account in desk.accounts.values()],
         limits=desk_limits(desk, tx),
@@ -86,7 +91,7 @@ def _warnings(desk: Desk, tx: Tx, review: PretradeCheck, stored: StoredRequest) 
         snapshot = last_snapshot(account, tx.get(InstrumentRow, leg.instrument_id).ref) if account else None
         if snapshot is None:
             return [_NOT_READ_YET]
-        candidates.append(review.candidate(leg.terms, snapshot, request.id))
+        candidates.append(review.candidate(leg.approved_terms, snapshot, request.id))
     return review.warnings(
         request.agent, candidates, [], request.id, [x.mark_when_asked for x in stored.legs]
     )
@@ -124,4 +129,5 @@ def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
         daily=tally(tx, account=account.name).account_daily,
         limits=account_limits(tx, account.name),
         protection=account.capabilities.protection,
+        flattening=[" ".join(each.left) for each in account.flattenings],
     )

@@ -2,15 +2,23 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
-from decimal import Decimal
 from functools import partial
 
 from signoff_server.core import ticket_wording as wording
+from signoff_server.core.exit_wording import entry_trigger_facts
 from signoff_server.core.limits import Candidate, LegValue
 from signoff_server.core.market import Book
 from signoff_server.core.valuation import MarginPreview, stakes
-from signoff_server.desk.approval.recheck import endorsements, read_leg_markets, recheck_request
+from signoff_server.desk.approval.market_names import correct_names
+from signoff_server.desk.approval.new_request import draft_request
+from signoff_server.desk.approval.recheck import (
+    endorsements,
+    protection_of,
+    read_leg_markets,
+    recheck_request,
+)
 from signoff_server.desk.approval.stage import preview_margin, venue_objection
 from signoff_server.desk.context.account import Account, or_none
 from signoff_server.desk.context.desk import Desk
@@ -25,12 +33,15 @@ from signoff_server.store.requests import StoredRequest, agents_last_outcomes
 from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasCandles
-from signoff_shared.api.sentences import Fact
+from signoff_shared.api.drafts import Changes, Triggers
+from signoff_shared.api.sentences import Fact, fact
 from signoff_shared.api.ticket import Depth, Figures, LegTicket, Ticket
 from signoff_shared.api.views import LegView, Point
 from signoff_shared.clock import SECOND_NS, day_start_ns
 from signoff_shared.errors import Refusal
-from signoff_shared.orders import Action, Side, on_side
+from signoff_shared.exits import Protection
+from signoff_shared.orders import Action, Side, is_operator, on_side
+from signoff_shared.proposal import Proposal
 
 RECORD_OF_LAST = 20
 DEPTH_LEVELS = 10
@@ -40,32 +51,55 @@ _CHART_KEEPS = 60
 _Outlook = tuple[MarginPreview | None, list[Point]]  # what the venue says of margin, and the price's past
 
 
-async def get_ticket(desk: Desk, pending_id: int, count: Decimal | None = None) -> Ticket:
-    def read_request(tx: Tx) -> tuple[StoredRequest, list[Decimal]]:
-        stored = find_request(tx, pending_id)
-        # A second operator is shown what the first said yes to.
-        usual = max(endorsements(stored).values(), default=[leg.count for leg in stored.legs])
-        return stored, usual if count is None else [count]
+async def get_ticket(desk: Desk, pending_id: int, changes: Changes) -> Ticket:
+    stored = await desk.store.read(lambda tx: find_request(tx, pending_id))
+    snapshots = await read_leg_markets(desk, stored, fresh=False)
+    return await _ticket(desk, lambda tx: find_request(tx, pending_id), snapshots, changes)
 
-    stored, counts = await desk.store.read(read_request)
-    account = desk.account(stored.request.account)
-    snapshots = [_or_last_book(account, each) for each in await read_leg_markets(desk, stored, fresh=False)]
-    recheck = await desk.store.read(
-        lambda tx: recheck_request(desk, tx, find_request(tx, pending_id), snapshots, counts)
+
+async def draft_ticket(
+    desk: Desk, proposal: Proposal, snapshots: list[MarketSnapshot], triggers: Triggers | None = None
+) -> Ticket:
+    """Of an operator's own order, before it is a request."""
+    draft = draft_request(desk, proposal, desk.clock())
+    for leg, snapshot in zip(draft.legs, snapshots, strict=True):
+        leg.mark_when_asked = snapshot.mark(leg.side)
+    await correct_names(desk, draft, [snapshot.market for snapshot in snapshots])
+    ticket = await _ticket(
+        desk, lambda tx: draft, snapshots, Changes(**dict(Triggers.of(triggers or Triggers())))
     )
+    return ticket.model_copy(update={"draft": proposal})
+
+
+async def _ticket(
+    desk: Desk, find: Callable[[Tx], StoredRequest], snapshots: list[MarketSnapshot], changes: Changes
+) -> Ticket:
+    stored = await desk.store.read(find)
+    account, [first, *_] = desk.account(stored.request.account), stored.legs
+    snapshots = [_or_last_book(account, each) for each in snapshots]
+    # A second operator is shown what the first said yes to.
+    counts = max(endorsements(stored).values(), default=[leg.count for leg in stored.legs])
+    counts = counts if changes.count is None else [changes.count]
+    limit_price = first.approved_price if changes.limit_price is None else changes.limit_price
+    recheck = await desk.store.read(
+        lambda tx: recheck_request(desk, tx, find(tx), snapshots, counts, limit_price)
+    )
+    protection = protection_of(stored, recheck, changes) if changes.are_given else None
     candidates = recheck.candidates
     outlooks = await asyncio.gather(*map(partial(_outlook, desk, account), snapshots, candidates))
     blocker = recheck.blocker or await _objection(account, candidates)
 
     def read_ticket(tx: Tx) -> Ticket:
-        request = request_view(tx, find_request(tx, pending_id), recheck.warnings)
+        request = request_view(tx, find(tx), recheck.warnings)
         parts = stored.legs, request.legs, candidates, recheck.assessment.values, recheck.figures, outlooks
         can_rest = any(leg.terms.tif == "gtc" for leg in request.legs)
         return Ticket(
             now_ns=tx.now_ns,
             head=tx.head(),
             request=request,
-            legs=[_leg_ticket(tx, *each) for each in zip(*parts, strict=True)],
+            limit_price=limit_price,
+            protection=protection,
+            legs=[_leg_ticket(tx, protection, *each) for each in zip(*parts, strict=True)],
             warnings=recheck.warnings,
             limits=recheck.assessment.uses,
             blocker=blocker.problem() if blocker else None,
@@ -107,7 +141,14 @@ async def _outlook(desk: Desk, account: Account, snapshot: MarketSnapshot, order
 
 
 def _leg_ticket(
-    tx: Tx, row: LegRow, leg: LegView, order: Candidate, value: LegValue, figures: Figures, outlook: _Outlook
+    tx: Tx,
+    protection: Protection | None,
+    row: LegRow,
+    leg: LegView,
+    order: Candidate,
+    value: LegValue,
+    figures: Figures,
+    outlook: _Outlook,
 ) -> LegTicket:
     terms, book, mark, (preview, chart) = order.terms, order.book, figures.mark, outlook
     old_ids = [terms.replaces_order_id] if terms.replaces_order_id else []
@@ -120,13 +161,14 @@ def _leg_ticket(
         bids=_depth(book, terms.side, "sell"),
         asks=_depth(book, terms.side, "buy"),
         chart=[*chart, Point(at_ns=book.as_of_ns, value=mark)] if book and mark is not None else chart,
-        headline=leg.headline(terms.count),
+        headline=leg.headline(terms.count, terms.limit_price),
         stakes=wording.stakes(order, mark, value.is_exit, preview),
         replaces=[wording.replaces(order_id, old.get(order_id)) for order_id in old_ids],
         facts=[
             wording.fill_now(order),
             wording.price(order, row.mark_when_asked, mark),
             wording.position(order, leg.instrument, value.is_exit, figures.notional_usd, tx.now_ns),
+            *(entry_trigger_facts(order, protection) if protection else []),
         ],
     )
 
@@ -152,6 +194,8 @@ async def _chart(desk: Desk, account: Account, ref: str, side: Side) -> list[Poi
 
 
 def _record_of(tx: Tx, request: RequestRow) -> Fact:
+    if is_operator(request.agent):
+        return fact("Asked by", f"{request.agent.removeprefix('operator:')}, an operator")
     earlier = agents_last_outcomes(tx, request.agent, RECORD_OF_LAST)
     today_usd = agent_net_usd(tx, request.agent, day_start_ns(tx.now_ns))
     return wording.record(Counter(earlier), usual_notional_usd(tx, request.agent), today_usd)

@@ -11,7 +11,10 @@ from signoff_server.store.principals import stored_halts
 from signoff_server.store.records import AccountRow, AgentRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import utc_day
+from signoff_shared.orders import is_operator
 from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits
+
+_NO_AGENT = AgentRow(name="", token_hash="", accounts=[], toolset="", policy={}, created_at_ns=0)
 
 
 async def get_risk_state(desk: Desk, caller: Caller) -> RiskState:
@@ -28,7 +31,8 @@ def account_limits(tx: Tx, account: str) -> AccountLimits:
 
 
 def risk_state(desk: Desk, tx: Tx, agent_name: str, account_name: str, *, leaving_out: int = 0) -> RiskState:
-    agent, account = tx.get(AgentRow, agent_name), desk.account(account_name)
+    agent = _NO_AGENT if is_operator(agent_name) else tx.get(AgentRow, agent_name)
+    account = desk.account(account_name)
     taken = tally(tx, agent=agent_name, account=account_name, leaving_out=leaving_out)
     snapshot = account.snapshot
     is_current = snapshot and not account.problem and utc_day(snapshot.as_of_ns) == utc_day(tx.now_ns)

@@ -37,11 +37,16 @@ class Stopped:
 
 
 def stop(desk: Desk, tx: Tx, reaches: Reach, actor: str, reason: str) -> Stopped:
-    """Void what is unsent, and durably mark what is in flight or resting to be cancelled."""
+    """Void what is unsent, and durably mark what is in flight or resting to be cancelled.
+
+    An operator's close is left alone. The dispatcher holds back that of a stop under a full halt.
+    """
     voided = in_flight = 0
     for stored in requests_in(tx, *RESERVING):
         request = stored.request
-        if not any(reaches(request.agent, request.account, leg.is_exit) for leg in stored.legs):
+        if request.is_close or not any(
+            reaches(request.agent, request.account, x.is_exit) for x in stored.legs
+        ):
             continue
         for leg in stored.legs_in(*IN_DOUBT):
             leg.cancel_reason = leg.cancel_reason or reason
@@ -51,10 +56,14 @@ def stop(desk: Desk, tx: Tx, reaches: Reach, actor: str, reason: str) -> Stopped
             voided += 1
     for leg in legs_settled_by_hand(tx):  # a guess may be wrong, and the order may yet appear
         request = request_of(tx, leg).request
-        if reaches(request.agent, request.account, leg.is_exit):
+        if not request.is_close and reaches(request.agent, request.account, leg.is_exit):
             leg.cancel_reason = leg.cancel_reason or reason
             in_flight += leg.state is State.ACCEPTED and tx.now_ns - leg.changed_at_ns < GUESS_WATCHED_NS
-    resting = [order for order in resting_orders(tx) if reaches(order.agent, order.account, order.is_exit)]
+    resting = [
+        order
+        for order in resting_orders(tx)
+        if not order.is_close and reaches(order.agent, order.account, order.is_exit)
+    ]
     for order in resting:
         want_canceled(desk, tx, order, actor, reason)
     return Stopped(voided, in_flight, [order.id for order in resting])

@@ -23,7 +23,7 @@ from signoff_shared.api.views import OrderWarning
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import ZERO
-from signoff_shared.orders import Terms
+from signoff_shared.orders import Side, Terms
 
 FIRST_PASS_WAIT_S = 4  # some clients give up on a call after 5 s
 
@@ -38,6 +38,9 @@ class MarketSnapshot:
     pricing: Pricing | None
     read_lag_ns: int
     outage: Refusal | None = None  # the venue did not answer, so `market` may be old
+
+    def mark(self, side: Side) -> Decimal | None:
+        return self.pricing.bounds.on_side(side).exact if self.pricing else None
 
     def terms_for(self, intent: Intent) -> Terms:
         if self.outage and intent.limit_price is None:  # else it would be told that the book is empty
@@ -137,20 +140,28 @@ class PretradeCheck:
 
     def candidate(self, terms: Terms, snapshot: MarketSnapshot, request_id: int | None = None) -> Candidate:
         """`request_id` is the order's own, if it has one, so that it is not counted twice."""
+        exposure = self.exposure(terms.instrument_id, snapshot, request_id, terms.replaces_order_id)
+        return Candidate(terms, snapshot.book, exposure, snapshot.pricing)
+
+    def exposure(
+        self,
+        instrument_id: int,
+        snapshot: MarketSnapshot,
+        request_id: int | None,
+        replaced_id: int | None = None,
+    ) -> Exposure:
         reading, market = snapshot.positions, snapshot.market
         seen_ns = reading.asked_at_ns - snapshot.read_lag_ns if reading else self._now_ns
-        others = self._commitments(terms.instrument_id, seen_ns)
-        exposure = Exposure(
+        return Exposure(
             market,
             [held for held in reading.value if held.market_ref == market.ref] if reading else None,
-            self._holdings(terms.instrument_id),
+            self._holdings(instrument_id),
             [
-                replace(other, open_count=ZERO) if other.order_id == (terms.replaces_order_id or 0) else other
-                for other in others
+                replace(other, open_count=ZERO) if other.order_id == (replaced_id or 0) else other
+                for other in self._commitments(instrument_id, seen_ns)
                 if request_id is None or other.request_id != request_id
             ],
         )
-        return Candidate(terms, snapshot.book, exposure, snapshot.pricing)
 
     def candidates(
         self, agent: str, intents: list[Intent], snapshots: dict[int, MarketSnapshot]

@@ -17,6 +17,7 @@ from signoff_server.desk.context.events import Events
 from signoff_server.desk.context.halt_state import HaltState
 from signoff_server.desk.context.principals import Principals, read_agents, read_operators
 from signoff_server.desk.execution.dispatch import void_approved, void_unsent
+from signoff_server.desk.exits.flatten import recall_flattens
 from signoff_server.desk.posttrade.pnl import recall_marks, save_marks
 from signoff_server.desk.posttrade.reconcile import abandon_sends
 from signoff_server.desk.risk.mass_cancel import impose, own_halt
@@ -177,6 +178,7 @@ def _tidy_up(desk: Desk, tx: Tx) -> None:
     for account in desk.accounts.values():
         enrol(desk, tx, account, desk.config.accounts.get(account.name))
         recall_marks(tx, account)
+    recall_flattens(desk, tx)
     for stored in requests_in(tx, State.PENDING):
         if stored.request.account not in desk.accounts:
             void_unsent(tx, stored, "Its account is no longer in config.toml.")

@@ -12,6 +12,8 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.events import Bell
 from signoff_server.desk.execution.dispatch import dispatch
 from signoff_server.desk.execution.due_cancels import CancelWatch
+from signoff_server.desk.exits.firing import fire_stops, read_protected_books
+from signoff_server.desk.exits.flatten import go_on_flattening
 from signoff_server.desk.marketdata.following import FOLLOW_EVERY_S, follow_next
 from signoff_server.desk.marketdata.markets import venue_with
 from signoff_server.desk.posttrade.reconcile import reconcile
@@ -54,6 +56,9 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
         start(f"cancel {name}", CancelWatch(desk, account), account.cancel_bell, RETRY_S, scope)
         start(f"reconcile {name}", partial(_reconcile, desk, account), account.reconcile_bell, poll_s, scope)
         start(f"follow {name}", partial(follow_next, desk, account), Bell(), FOLLOW_EVERY_S, scope)
+        start(f"stops {name}", partial(fire_stops, desk, account), account.stop_bell, RETRY_S, scope)
+        start(f"stop prices {name}", partial(read_protected_books, desk, account), Bell(), poll_s, scope)
+        start(f"flatten {name}", partial(go_on_flattening, desk, account), Bell(), poll_s, scope)
         if beat_s := account.capabilities.heartbeat_every_s:
             start(f"heartbeat {name}", partial(_beat, account), Bell(), beat_s, scope)
 

@@ -43,6 +43,7 @@ class ParlayX:
         self.capabilities = Capabilities(
             protection=_protection(settings),
             nets_yes_against_no=settings.exchange == "kalshi",
+            may_oversell=settings.exchange == "kalshi",
             read_lag_ns=10 * SECOND_NS,
             reads_keep_ns=SECOND_NS,
             position_dust=CENT if settings.exchange == "limitless" else ZERO,  # its fee, turned into shares

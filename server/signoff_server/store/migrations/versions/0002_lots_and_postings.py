@@ -23,6 +23,7 @@ Place = tuple[int, str]  # an instrument's id, and a side
 
 def upgrade() -> None:
     _add_tables()
+    _add_exits()
     _add_scoreboard()
     tables = sa.MetaData()
     tables.reflect(op.get_bind())
@@ -177,6 +178,31 @@ def _add_scoreboard() -> None:
         *numbers("settled_at_ns", "brier", "market_brier"),
         sa.PrimaryKeyConstraint("instrument_id", "agent"),
     )
+
+
+def _add_exits() -> None:
+    """An operator can now make a request."""
+    with op.batch_alter_table("requests", naming_convention={"fk": "requests_agent_fkey"}) as batch:
+        batch.drop_constraint("requests_agent_fkey", type_="foreignkey")
+        batch.add_column(_required("purpose", sa.String(), "order"))
+    for table in ("requests", "orders", "fills"):
+        op.add_column(table, sa.Column("owner", sa.String()))
+    op.add_column("orders", _required("is_close", sa.Boolean(), sa.false()))
+    op.add_column("legs", sa.Column("approved_price", sa.String()))
+    op.create_table(
+        "stops",
+        sa.Column("id", ROW_NUMBER, primary_key=True),
+        *(_required(name, sa.String()) for name in ("account", "by", "count", "entry_count", "state")),
+        _link("instrument_id", "instruments", nullable=False),
+        _link("entry_leg_id", "legs"),
+        _link("request_id", "requests"),
+        _required("signed_seq", sa.BigInteger()),
+        _required("terms", sa.JSON()),
+        _required("is_standing", sa.Boolean()),
+        _required("tries", sa.Integer()),
+        sa.Column("reason", sa.String()),
+    )
+    op.create_index("ix_stops_is_standing", "stops", ["is_standing"])
 
 
 def _select(tables: sa.MetaData, name: str, **equal: object) -> list[Row]:

@@ -1,0 +1,1 @@
+"""The operator's ways out of a position: a close, a flatten, a stop and a take-profit."""

@@ -1,0 +1,121 @@
+"""Keep each stop in step with the position that it covers. `desk/exits/firing.py` fires them."""
+
+from decimal import Decimal
+
+from pydantic import JsonValue
+
+from signoff_server.core.exit_wording import describe_triggers
+from signoff_server.core.lifecycle import RESERVING
+from signoff_server.desk.context.desk import SIGNOFF, Desk
+from signoff_server.desk.context.views import instrument_view
+from signoff_server.store.exposure import holdings
+from signoff_server.store.orders import order_of_leg
+from signoff_server.store.records import LegRow, OrderRow, StopRow
+from signoff_server.store.stops import stops_in
+from signoff_server.store.tx import Tx
+from signoff_shared.exits import PositionId, Protection
+from signoff_shared.journal import EventKind
+from signoff_shared.money import ZERO, plain, quantity
+
+
+def add_stop(
+    desk: Desk, tx: Tx, by: str, signed_seq: int, protection: Protection, entry: LegRow | None = None
+) -> StopRow:
+    """With an `entry`, it covers what that order fills, and not what is held already."""
+    position = protection.position
+    stop = StopRow(
+        account=position.account,
+        instrument_id=position.instrument_id,
+        by=by,
+        signed_seq=signed_seq,
+        terms=protection.model_dump(mode="json"),
+        count=ZERO if entry else min(protection.count, held_count(tx, position)),
+        entry_leg_id=entry.id if entry else None,
+    )
+    tx.add(stop)
+    tx.after_commit(desk.account(position.account).stop_bell.ring)
+    return stop
+
+
+def describe_stop(tx: Tx, protection: Protection) -> str:
+    """Such as "stop $0.50, no worse than $0.45 on 100 YES of FED-MAR"."""
+    position = protection.position
+    market = instrument_view(tx, position.instrument_id)
+    held = market.holding(position.side, position.sign * protection.count)
+    return f"{describe_triggers(protection)} on {held} of {market.symbol}"
+
+
+def held_count(tx: Tx, position: PositionId) -> Decimal:
+    """By the ledger."""
+    counts = (
+        count
+        for (owner, side), count in holdings(tx, position.instrument_id).items()
+        if side == position.side and position.owner in (None, owner or "")
+    )
+    return max(position.sign * sum(counts, ZERO), ZERO)
+
+
+def entry_order(tx: Tx, stop: StopRow) -> OrderRow | None:
+    return order_of_leg(tx, stop.entry_leg_id) if stop.entry_leg_id else None
+
+
+def follow_position(tx: Tx, instrument_id: int) -> None:
+    """Call this after each change to a market's holdings, so that no dip between two fills is missed."""
+    for stop in stops_in(tx, instrument_id):
+        if not is_behind(tx, stop):
+            continue
+        count, entry_count, may_grow = _as_it_stands(tx, stop)
+        has_shrunk, stop.count, stop.entry_count = count < stop.count, count, entry_count
+        if not (count or may_grow):
+            end_stop(tx, stop, SIGNOFF, "It has nothing left to cover.")
+        elif has_shrunk:
+            record_stop(tx, stop, "stop.changed", SIGNOFF, f"follows its position down to {quantity(count)}")
+
+
+def is_behind(tx: Tx, stop: StopRow) -> bool:
+    """Whether `follow_position` would change it. One that has fired waits for its order's outcome."""
+    count, entry_count, may_grow = _as_it_stands(tx, stop)
+    is_changed = (count, entry_count) != (stop.count, stop.entry_count) or not (count or may_grow)
+    return is_changed and stop.state != "fired"
+
+
+def _as_it_stands(tx: Tx, stop: StopRow) -> tuple[Decimal, Decimal, bool]:
+    """What it covers, what its entry order has filled, and whether that may fill further."""
+    protection, entry_count, may_grow = stop.protection, stop.entry_count, False
+    if stop.entry_leg_id and stop.state == "armed":
+        order = entry_order(tx, stop)
+        entry_count = order.booked_count if order else ZERO
+        leg = tx.get(LegRow, stop.entry_leg_id)
+        may_grow = order.is_watched if order else leg.state in RESERVING or leg.was_guessed
+    count = min(stop.count + entry_count - stop.entry_count, protection.count)
+    return min(count, held_count(tx, protection.position)), entry_count, may_grow
+
+
+def end_stop(tx: Tx, stop: StopRow, actor: str, why: str, proof: dict[str, JsonValue] | None = None) -> None:
+    stop.state, stop.is_standing, stop.reason = "ended", False, why
+    record_stop(tx, stop, "stop.ended", actor, f"has ended. {why}", proof)
+
+
+def fail_stop(tx: Tx, stop: StopRow, left_count: Decimal, why: str) -> None:
+    """It stays on show until the position is closed or protected anew, or an operator takes it off."""
+    position = stop.protection.position
+    market = instrument_view(tx, position.instrument_id)
+    stop.state, stop.count, stop.reason = "failed", left_count, why
+    held = market.holding(position.side, position.sign * left_count)
+    record_stop(tx, stop, "stop.failed", SIGNOFF, f"leaves {held} of {market.symbol} unprotected. {why}")
+
+
+def record_stop(
+    tx: Tx, stop: StopRow, kind: EventKind, actor: str, what: str, data: dict[str, JsonValue] | None = None
+) -> None:
+    entry_request_id = tx.get(LegRow, stop.entry_leg_id).request_id if stop.entry_leg_id else None
+    about = {"stop_id": stop.id, "signed_seq": stop.signed_seq, "instrument_id": stop.instrument_id}
+    tx.record(
+        kind,
+        actor,
+        f"Stop {stop.id} {what}",
+        request_id=stop.request_id or entry_request_id,
+        agent=stop.protection.position.owner or None,
+        account=stop.account,
+        data={**about, "count": plain(stop.count), **(data or {})},
+    )

@@ -1,0 +1,73 @@
+"""Exits that an operator signs in advance. The server and the audit hold a close to them in the same way."""
+
+from decimal import Decimal
+
+from signoff_shared.model import View
+from signoff_shared.money import Exact
+from signoff_shared.orders import Action, Purpose, Side
+from signoff_shared.proposal import Proposal
+
+
+class PositionId(View):
+    account: str
+    instrument_id: int
+    market_ref: str
+    side: Side
+    action: Action  # what closes it: a sale, unless it is short
+    owner: str | None  # None: all of it, whoever owns it
+
+    @classmethod
+    def closed_by(cls, proposal: Proposal) -> "PositionId":
+        [leg] = proposal.legs
+        return cls(
+            account=proposal.account,
+            instrument_id=leg.terms.instrument_id,
+            market_ref=leg.market_ref,
+            side=leg.terms.side,
+            action=leg.terms.action,
+            owner=proposal.owner,
+        )
+
+    @property
+    def sign(self) -> int:
+        """Of its count: negative when it is short."""
+        return 1 if self.action == "sell" else -1
+
+
+def is_no_worse(action: Action, price: Decimal, than: Decimal) -> bool:
+    return price <= than if action == "buy" else price >= than
+
+
+def only_reduces(proposal: Proposal) -> bool:
+    """A close is one order that cannot rest: a sale of what is held, or reduce-only on margin."""
+    terms = [leg.terms for leg in proposal.legs]
+    return len(terms) == 1 and terms[0].tif == "ioc" and (terms[0].action == "sell" or terms[0].reduce_only)
+
+
+class Protection(View):
+    """A stop, a take-profit or both, on up to `count` contracts. Prices are of the position's side."""
+
+    position: PositionId
+    count: Exact
+    stop_price: Exact | None
+    worst_price: Exact | None  # the limit of the stop's order; set exactly when `stop_price` is
+    take_price: Exact | None  # both the trigger and the limit
+
+    def limit_price(self, purpose: Purpose) -> Decimal | None:
+        return {"stop": self.worst_price, "take": self.take_price}.get(purpose)
+
+    def allows(self, proposal: Proposal) -> bool:
+        terms, bound = proposal.legs[0].terms, self.limit_price(proposal.purpose)
+        return (
+            bound is not None
+            and self.position == PositionId.closed_by(proposal)
+            and terms.count <= self.count
+            and is_no_worse(terms.action, terms.limit_price, bound)
+        )
+
+
+class Bound(View):
+    """The worst price at which a flatten may close one position."""
+
+    position: PositionId
+    worst_price: Exact
