@@ -27,6 +27,28 @@ _STORED = {
     "gains": "SELECT owner, sum(realised_usd), sum(fee_usd), sum(funding_usd) FROM postings "
     "WHERE account = ? GROUP BY owner",
 }
+# Each gives the rows at which the scoreboard is wrong: its running totals, less what they are totals of.
+_SCOREBOARD_FAULTS = {
+    "running totals": """
+        SELECT owner FROM (
+            SELECT owner, span_ns, start_ns, realised_usd a, fee_usd b, funding_usd c, wins d, losses e
+                FROM scores WHERE account = ?1
+            UNION ALL SELECT coalesce(owner, ''), span, at_ns - at_ns % span, -realised_usd, -fee_usd,
+                -funding_usd, -(round_trip_usd > 0), -(round_trip_usd < 0)
+                FROM postings, (SELECT 900000000000 span UNION SELECT 86400000000000) WHERE account = ?1
+        ) GROUP BY owner, span_ns, start_ns HAVING sum(a) OR sum(b) OR sum(c) OR sum(d) OR sum(e)""",
+    "round trips": """
+        SELECT owner FROM postings p WHERE account = ?1 AND owner NOT NULL AND NOT EXISTS (
+            SELECT * FROM lots WHERE instrument_id = p.instrument_id AND owner = p.owner
+        ) GROUP BY owner, instrument_id HAVING NOT sum(round_trip_usd IS 0)
+            AND total(round_trip_usd) != sum(realised_usd + funding_usd - fee_usd)""",
+    # Not the approvals, which a simulated intruder writes straight into the requests.
+    "declined requests": """
+        SELECT owner FROM (
+            SELECT owner, rejected a, expired b FROM scores WHERE account = ?1 AND span_ns = 86400000000000
+            UNION ALL SELECT agent, -(state = 'rejected'), -(state = 'expired') FROM requests WHERE account = ?1
+        ) GROUP BY owner HAVING sum(a) OR sum(b)""",
+}
 _DAY = "SELECT day_opened_at_ns FROM accounts WHERE name = ?"
 _OPENING_MARKS = f"SELECT i.ref, opening_low, opening_high FROM marks {_OF_ACCOUNT} AND opening_low NOT NULL"
 
@@ -60,6 +82,10 @@ class Books:
         for owner in dict.fromkeys([*gains, *owners.fees, *owners.funding, *owners.realised]):
             for name, usd in zip(("realised", "fees", "funding"), gains.get(owner, (0, 0, 0)), strict=True):
                 self._same(usd, getattr(owners, name)[owner], f"the {name} of {owner}")
+        for what, query in _SCOREBOARD_FAULTS.items():
+            self._require(
+                not (wrong := self._rows(query)), f"the scoreboard has the wrong {what} for {wrong}"
+            )
 
     def unread(self):
         """What the venue reports, and Signoff has yet to book."""
