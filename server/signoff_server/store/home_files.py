@@ -13,7 +13,7 @@ import tomli_w
 from signoff_shared.home import Home
 
 CONFIG = "config.toml"
-# Paper accounts, rehearsal accounts, ParlayX's and Sphinx's notebooks, and sealed keys.
+# Paper accounts, rehearsal accounts, ParlayX's and Sphinx's account files, and sealed keys.
 _ACCOUNT_FILES = ("paper-*.db", "*-paper-*.db", "parlayx-*.db", "sphinx-*.json", "*.sealed")
 _UNREADABLE = (OSError, ValueError, sqlite3.Error)
 _SECRET_SETTINGS = ("database_url", "alerts")

@@ -14,6 +14,7 @@ from signoff_server.core.market import Market
 from signoff_server.core.records import Ladder, MarketQuery, Page
 from signoff_server.core.sports import Competition, Fixture, Question, Sport
 from signoff_server.venues.parlayx.api import Api
+from signoff_server.venues.parlayx.file import AccountFile
 from signoff_server.venues.parlayx.listings import (
     Listing,
     limitless_listings,
@@ -21,7 +22,6 @@ from signoff_server.venues.parlayx.listings import (
     nanoseconds,
     question_of,
 )
-from signoff_server.venues.parlayx.notebook import Notebook
 from signoff_server.venues.parlayx.settings import ParlayXSettings
 from signoff_server.venues.protocol import bad_cursor, if_found
 from signoff_server.venues.remote.addresses import kalshi_ticker_in, path_at
@@ -39,9 +39,9 @@ _SITES = {"polymarket": "polymarket.com", "limitless": "limitless.exchange"}  # 
 
 
 class Catalogue:
-    def __init__(self, settings: ParlayXSettings, api: Api, notebook: Notebook, clock: Clock) -> None:
+    def __init__(self, settings: ParlayXSettings, api: Api, file: AccountFile, clock: Clock) -> None:
         self._settings, self._exchange = settings, settings.exchange
-        self._api, self._notebook = api, notebook
+        self._api, self._file = api, file
         self._replies = Cache[Any](clock, _SEARCHED_NS, _MOST_SEEN)
         self._reads = 0
         self._found_in, self._event_names = api.shared.found_in, api.shared.event_names
@@ -113,7 +113,7 @@ class Catalogue:
         """A ref is its market's YES. Were the pair now the other way round, each order would be reversed."""
         if (market := await self._market_with(market_ref)).ref != market_ref:
             cause = "That id is now the NO of its market, where Signoff took it for the YES."
-            hint = "The operator should restore the account's notebook, or rename the account."
+            hint = "The operator should restore the account's file, or rename the account."
             raise Refusal(Code.NOT_FOUND, cause, hint=hint)
         return market
 
@@ -152,11 +152,11 @@ class Catalogue:
         return self._known(token) or self._settled(await self._find(token) or Listing(tokens=(token,)), token)
 
     def _known(self, token: str) -> Listing | None:
-        json = self._notebook.listing(token)
+        json = self._file.listing(token)
         return self._as_pinned(Listing.model_validate_json(json), token) if json else None
 
     def _as_pinned(self, listing: Listing, token: str) -> Listing:
-        """The store says which outcome is YES, also if the notebook was lost or the catalogue has changed."""
+        """The store says which outcome is YES, also if the account file was lost or the catalogue has changed."""
         tokens = self._pinned.get(token, listing.tokens)
         if tokens == listing.tokens:
             return listing
@@ -181,7 +181,7 @@ class Catalogue:
             return (listing if is_same else known).model_copy(update=current)
         if any(map(self._known, listing.tokens)):
             listing = listing.alone(token)
-        self._notebook.keep_listing(listing.tokens, listing.model_dump_json())
+        self._file.keep_listing(listing.tokens, listing.model_dump_json())
         return listing
 
     async def _market(self, listing: Listing) -> Market:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from signoff_server.core.records import Fill, VenueOrder
 from signoff_server.venues.parlayx.api import Api
 from signoff_server.venues.parlayx.catalogue import Catalogue
-from signoff_server.venues.parlayx.notebook import Notebook
+from signoff_server.venues.parlayx.file import AccountFile
 from signoff_server.venues.parlayx.rows import FillRow, Row, explains, fill_of, row_of
 from signoff_server.venues.parlayx.settings import Exchange
 from signoff_shared.clock import DAY_NS, MINUTE_NS, SECOND_NS, Clock
@@ -28,10 +28,10 @@ _STATUSES: dict[str, OrderStatus] = {"FILLED": "filled", "CANCELLED": "canceled"
 
 class History:
     def __init__(
-        self, exchange: Exchange, api: Api, catalogue: Catalogue, notebook: Notebook, clock: Clock
+        self, exchange: Exchange, api: Api, catalogue: Catalogue, file: AccountFile, clock: Clock
     ) -> None:
         self._exchange, self._api, self._catalogue = exchange, api, catalogue
-        self._notebook, self._clock = notebook, clock
+        self._file, self._clock = file, clock
         self.held: dict[str, Decimal] = {}  # by token, as last read: a change there hints at a fill
 
     async def rows(
@@ -65,7 +65,7 @@ class History:
 
     async def resting(self) -> list[VenueOrder]:
         """As `open_orders`, but with no call while every order that was seen has ended."""
-        return await self.open_orders() if self._notebook.watched() else []
+        return await self.open_orders() if self._file.watched() else []
 
     async def unfilled_orders(self, since_ns: int) -> list[VenueOrder]:
         rows = [row async for row in self.rows(from_ns=since_ns) if row.status == "CANCELLED"]
@@ -74,9 +74,9 @@ class History:
     async def order_of(self, row: Row) -> VenueOrder | None:
         """`None` for somebody else's market order in flight, whose size and price ParlayX does not show."""
         with suppress(Refusal):  # a full disk must not keep a cancel from being confirmed
-            self._notebook.watch(row.ref)
+            self._file.watch(row.ref)
         status, filled_count = _STATUSES.get(row.status, "open"), row.filled_count
-        send = self._notebook.send_of(row.ref)
+        send = self._file.send_of(row.ref)
         sent = Terms.model_validate_json(send.terms) if send else None
         fills = await self._fills_of(row) if filled_count is None or not (sent or row.price) else []
         if filled_count is None:
@@ -101,23 +101,22 @@ class History:
         )
 
     async def fills(self, since_ns: int) -> list[Fill]:
-        scanned_to_ns = self._notebook.scanned_to_ns()
+        scanned_to_ns = self._file.scanned_to_ns()
         from_ns = since_ns if scanned_to_ns is None else scanned_to_ns - _LISTED_LATE_NS
         rows = recent = {row.ref: row async for row in self.rows(from_ns=from_ns)}
-        if self._notebook.watched() - rows.keys():
+        if self._file.watched() - rows.keys():
             rows = {row.ref: row async for row in self.rows(status="OPEN")} | recent
-        for ref in self._notebook.watched() - rows.keys():
+        for ref in self._file.watched() - rows.keys():
             if row := await self.row(ref):
                 rows[ref] = row
         for row in reversed(rows.values()):
-            self._notebook.watch(row.ref)
+            self._file.watch(row.ref)
             await self._fills_of(row)
         newest_ns = max((row.created_at_ns for row in recent.values()), default=0)
         if newest_ns > (scanned_to_ns or 0):
-            self._notebook.keep_scan(newest_ns)
+            self._file.keep_scan(newest_ns)
         return [
-            await self._fill(FillRow.model_validate_json(each))
-            for each in self._notebook.fills_since(since_ns)
+            await self._fill(FillRow.model_validate_json(each)) for each in self._file.fills_since(since_ns)
         ]
 
     async def fills_in(self, row: Row) -> tuple[Fill, ...]:
@@ -131,8 +130,8 @@ class History:
             state += (
                 f" {row.updated_at_ns} {self.held.get(row.token)} {self._clock() // _UNTOLD_FILLS_EVERY_NS}"
             )
-        if self._notebook.read_as(row.ref) == state:
-            return [FillRow.model_validate_json(each) for each in self._notebook.fills_of(row.ref)]
+        if self._file.read_as(row.ref) == state:
+            return [FillRow.model_validate_json(each) for each in self._file.fills_of(row.ref)]
         fills = []
         if is_untold or not explains([], row):
             with self._api.refusing():
@@ -142,7 +141,7 @@ class History:
         is_whole = explains(fills, row)
         is_done = row.has_ended and (is_whole or self._clock() - row.updated_at_ns > _FILLS_AWAITED_NS)
         kept = [(fill.ref, fill.at_ns, fill.model_dump_json()) for fill in fills]
-        self._notebook.keep_fills(row.ref, kept, state if is_whole else None, is_done)
+        self._file.keep_fills(row.ref, kept, state if is_whole else None, is_done)
         return fills
 
     async def _fill(self, row: FillRow) -> Fill:

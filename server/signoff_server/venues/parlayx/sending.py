@@ -11,8 +11,8 @@ from signoff_server.core.market import Market
 from signoff_server.core.records import VenueOrder
 from signoff_server.venues.parlayx.api import Api, NoReply
 from signoff_server.venues.parlayx.bodies import as_sent, body_of, request_of
+from signoff_server.venues.parlayx.file import AccountFile, Send
 from signoff_server.venues.parlayx.history import History
-from signoff_server.venues.parlayx.notebook import Notebook, Send
 from signoff_server.venues.parlayx.rows import Row, row_of, shape_of, token_of
 from signoff_server.venues.parlayx.settings import ParlayXSettings
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
@@ -42,10 +42,10 @@ _REFUSALS = {
 
 class Sender:
     def __init__(
-        self, settings: ParlayXSettings, api: Api, history: History, notebook: Notebook, clock: Clock
+        self, settings: ParlayXSettings, api: Api, history: History, file: AccountFile, clock: Clock
     ) -> None:
         self._settings, self._api, self._history = settings, api, history
-        self._notebook, self._clock = notebook, clock
+        self._file, self._clock = file, clock
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
         await self._api.throttle.take()
@@ -72,8 +72,8 @@ class Sender:
 
     async def _submit(self, prepared: Prepared, payload: dict[str, Any]) -> Accepted | Refused | Unknown:
         try:
-            known = self._notebook.orders_known()
-            self._notebook.keep_send(
+            known = self._file.orders_known()
+            self._file.keep_send(
                 Send(prepared.identity, payload["terms"], shape_of(payload["body"]), self._clock(), known)
             )
         except Refusal as refusal:
@@ -108,7 +108,7 @@ class Sender:
         return Accepted(VenueOrder.placed(terms, ref, prepared.identity, prepared.market_ref, at_ns))
 
     async def find(self, prepared: Prepared) -> Accepted | Refused | None:
-        send = self._notebook.send(prepared.identity)
+        send = self._file.send(prepared.identity)
         if send and send.order_ref:
             row = await self._history.row(send.order_ref)
         else:
@@ -133,8 +133,8 @@ class Sender:
             for row in rows
             if row.shape == send.shape
             and abs(row.created_at_ns - send.at_ns) <= _RECORDED_WITHIN_NS
-            and not self._notebook.send_of(row.ref)
-            and not self._notebook.was_known(row.ref, send)
+            and not self._file.send_of(row.ref)
+            and not self._file.was_known(row.ref, send)
         ]
         placed = [row for row in alike if row.status != "REJECTED"]
         if not placed:
@@ -142,7 +142,7 @@ class Sender:
             return alike[0] if alike and is_too_late else None
         twins = [
             each.identity
-            for each in self._notebook.open_sends(send.shape)
+            for each in self._file.open_sends(send.shape)
             if any(abs(row.created_at_ns - each.at_ns) <= _RECORDED_WITHIN_NS for row in placed)
         ]
         return (
@@ -160,11 +160,11 @@ class Sender:
 
     def _name(self, prepared: Prepared, order_ref: str) -> None:
         with suppress(Refusal):  # the answer matters more than the note of it
-            self._notebook.end_send(prepared.identity, order_ref)
-            self._notebook.watch(order_ref)
+            self._file.end_send(prepared.identity, order_ref)
+            self._file.watch(order_ref)
 
     def _ended(self, prepared: Prepared, answer: Refused | Unknown) -> Refused | Unknown:
         if isinstance(answer, Refused):
             with suppress(Refusal):
-                self._notebook.end_send(prepared.identity, None)
+                self._file.end_send(prepared.identity, None)
         return answer

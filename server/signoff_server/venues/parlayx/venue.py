@@ -13,15 +13,15 @@ from signoff_server.venues.parlayx.api import Api
 from signoff_server.venues.parlayx.bodies import body_of
 from signoff_server.venues.parlayx.catalogue import Catalogue
 from signoff_server.venues.parlayx.checkup import checkup
+from signoff_server.venues.parlayx.file import AccountFile
 from signoff_server.venues.parlayx.history import History
 from signoff_server.venues.parlayx.holdings import Holdings
-from signoff_server.venues.parlayx.notebook import Notebook
 from signoff_server.venues.parlayx.rows import row_of
 from signoff_server.venues.parlayx.sending import Sender
 from signoff_server.venues.parlayx.settings import ParlayXSettings
 from signoff_server.venues.protocol import Capabilities, Connection, Prepared, Refused
 from signoff_server.venues.remote.settings import fingerprint
-from signoff_shared.clock import SECOND_NS, Clock, span
+from signoff_shared.clock import SECOND_NS, Clock, exact_span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
@@ -32,13 +32,13 @@ _HOST = "https://api.parlayx.com"
 
 
 class ParlayX:
-    def __init__(self, settings: ParlayXSettings, api: Api, notebook: Notebook, clock: Clock) -> None:
-        self._settings, self._api, self._notebook, self._clock = settings, api, notebook, clock
-        catalogue = Catalogue(settings, api, notebook, clock)
-        history = self._history = History(settings.exchange, api, catalogue, notebook, clock)
+    def __init__(self, settings: ParlayXSettings, api: Api, file: AccountFile, clock: Clock) -> None:
+        self._settings, self._api, self._file, self._clock = settings, api, file, clock
+        catalogue = Catalogue(settings, api, file, clock)
+        history = self._history = History(settings.exchange, api, catalogue, file, clock)
         holdings = Holdings(settings.exchange, api, catalogue, history, clock)
         self._odd_positions = holdings.odd_positions
-        sender = self._sender = Sender(settings, api, history, notebook, clock)
+        sender = self._sender = Sender(settings, api, history, file, clock)
 
         self.capabilities = Capabilities(
             protection=_protection(settings),
@@ -106,7 +106,7 @@ class ParlayX:
 
     async def close(self) -> None:
         await self._api.wire.close()
-        self._notebook.close()
+        self._file.close()
 
 
 class ParlayXKalshi(ParlayX):
@@ -137,7 +137,7 @@ def _protection(settings: ParlayXSettings) -> str:
     if settings.order_expiry_s is None:
         return "Nothing guards them. ParlayX has no dead-man, so orders keep resting while Signoff is down."
     who = "ParlayX" if settings.exchange == "prophetx" else "The exchange"
-    return f"{who} cancels each resting order {span(settings.order_expiry_s * SECOND_NS)} after it is placed."
+    return f"{who} cancels each resting order {exact_span(settings.order_expiry_s)} after it is placed."
 
 
 def connect(settings: ParlayXSettings, home: Path, clock: Clock) -> Connection:
@@ -147,7 +147,7 @@ def connect(settings: ParlayXSettings, home: Path, clock: Clock) -> Connection:
         raise Refusal(Code.BAD_SETUP, "The private key is not 64 hex digits.", hint=hint)
     base_url, exchange = settings.base_url or _HOST, settings.exchange
     identity = fingerprint("parlayx", exchange, base_url, settings.key_id)
-    notebook = Notebook(home / f"parlayx-{exchange}-{identity[:8]}.db")
+    file = AccountFile(home / f"parlayx-{exchange}-{identity[:8]}.db")
     kind = ParlayXKalshi if exchange == "kalshi" else ParlayX
-    venue = kind(settings, Api(settings, base_url, seed), notebook, clock)
+    venue = kind(settings, Api(settings, base_url, seed), file, clock)
     return Connection(venue, "parlayx", "live", settings.trading, identity, exchanges=(exchange,))

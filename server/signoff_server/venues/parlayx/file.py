@@ -42,7 +42,7 @@ class Send:
     order_ref: str | None = None
 
 
-class Notebook:
+class AccountFile:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._db: sqlite3.Connection | None = None
@@ -59,7 +59,7 @@ class Notebook:
 
     def watched(self) -> set[str]:
         """The orders that may yet have a fill to read."""
-        return {ref for (ref,) in self._all("SELECT ref FROM orders WHERE is_done = 0")}
+        return {ref for (ref,) in self._run("SELECT ref FROM orders WHERE is_done = 0")}
 
     def read_as(self, order_ref: str) -> str | None:
         """How the order stood when all its fills were last read."""
@@ -76,7 +76,7 @@ class Notebook:
             )
 
     def fills_of(self, order_ref: str) -> list[str]:
-        return [json for (json,) in self._all("SELECT json FROM fills WHERE order_ref = ?", order_ref)]
+        return [json for (json,) in self._run("SELECT json FROM fills WHERE order_ref = ?", order_ref)]
 
     def fills_since(self, since_ns: int) -> list[str]:
         """A fill recorded too late for its own time is listed at `since_ns`, or it would never be booked.
@@ -91,7 +91,7 @@ class Notebook:
             since_ns,
         )
         query = "SELECT json FROM fills WHERE listed_at_ns >= ? ORDER BY at_ns, rowid"
-        return [json for (json,) in self._all(query, since_ns)]
+        return [json for (json,) in self._run(query, since_ns)]
 
     def scanned_to_ns(self) -> int | None:
         return self._one(int, "SELECT to_ns FROM scans")
@@ -104,7 +104,7 @@ class Notebook:
 
     def was_known(self, order_ref: str, send: Send) -> bool:
         return bool(
-            self._all("SELECT 1 FROM orders WHERE ref = ? AND rowid <= ?", order_ref, send.orders_known)
+            self._run("SELECT 1 FROM orders WHERE ref = ? AND rowid <= ?", order_ref, send.orders_known)
         )
 
     def keep_send(self, send: Send) -> None:
@@ -118,30 +118,25 @@ class Notebook:
             self._run("UPDATE sends SET order_ref = ? WHERE identity = ?", order_ref, identity)
 
     def send(self, identity: str) -> Send | None:
-        return next(
-            (Send(*row) for row in self._all("SELECT * FROM sends WHERE identity = ?", identity)), None
-        )
+        return next(self._sends("identity = ?", identity), None)
 
     def send_of(self, order_ref: str) -> Send | None:
-        return next(
-            (Send(*row) for row in self._all("SELECT * FROM sends WHERE order_ref = ?", order_ref)), None
-        )
+        return next(self._sends("order_ref = ?", order_ref), None)
 
-    def open_sends(self, shape: str) -> list[Send]:
-        query = "SELECT * FROM sends WHERE order_ref IS NULL AND shape = ? ORDER BY rowid"
-        return [Send(*row) for row in self._all(query, shape)]
+    def open_sends(self, shape: str) -> Iterator[Send]:
+        return self._sends("order_ref IS NULL AND shape = ? ORDER BY rowid", shape)
 
     def close(self) -> None:
         if self._db:
             self._db.close()
 
+    def _sends(self, where: str, value: str) -> Iterator[Send]:
+        return (Send(*row) for row in self._run(f"SELECT * FROM sends WHERE {where}", value))
+
     def _one(self, kind: type[T], query: str, *values: object) -> T | None:
-        return next((value for (value,) in self._all(query, *values) if isinstance(value, kind)), None)
+        return next((value for (value,) in self._run(query, *values) if isinstance(value, kind)), None)
 
-    def _run(self, statement: str, *values: object) -> None:
-        self._all(statement, *values)
-
-    def _all(self, query: str, *values: object) -> list[Any]:
+    def _run(self, query: str, *values: object) -> list[Any]:
         with self._open() as db:
             return db.execute(query, values).fetchall()
 
