@@ -124,8 +124,8 @@ async def test_a_backup_brings_a_lost_home_back_and_holds_no_secret(rig, tmp_pat
     kept = {"sphinx-1.json": b"[]", "real.sealed": b"{}"}
     for name, content in (kept | {"real.key": b"hunter2"}).items():
         (rig.home.path / name).write_bytes(content)
-    with closing(sqlite3.connect(rig.home.path / "parlayx-kalshi-1.db")) as notebook:
-        notebook.executescript("PRAGMA journal_mode=WAL; CREATE TABLE sends AS SELECT 'still in its log'")
+    with closing(sqlite3.connect(rig.home.path / "parlayx-kalshi-1.db")) as account_file:
+        account_file.executescript("PRAGMA journal_mode=WAL; CREATE TABLE sends AS SELECT 'still in its log'")
         rig.home.config_file.write_text(FROZEN_PAPER + '# hunter2\n[alerts]\nurls = ["json://a:hunter2@b"]\n')
         assert await asyncio.to_thread(entry.back_up, rig.home, tmp_path / "backup") == []
     content = (tmp_path / "backup").read_bytes()
@@ -143,11 +143,11 @@ async def test_a_backup_brings_a_lost_home_back_and_holds_no_secret(rig, tmp_pat
 
     assert [(position.count, position.side) for position in await rig.venue.positions()] == [(10, "yes")]
     assert {name: (rig.home.path / name).read_bytes() for name in kept} == kept
-    with closing(sqlite3.connect(rig.home.path / "parlayx-kalshi-1.db")) as notebook:
-        assert notebook.execute("SELECT * FROM sends").fetchall() == [("still in its log",)]
+    with closing(sqlite3.connect(rig.home.path / "parlayx-kalshi-1.db")) as account_file:
+        assert account_file.execute("SELECT * FROM sends").fetchall() == [("still in its log",)]
 
 
-async def test_a_seal_or_notebook_that_is_cut_short_gives_way_to_the_backups(rig, tmp_path):
+async def test_a_seal_or_account_file_that_is_cut_short_gives_way_to_the_backups(rig, tmp_path):
     whole = {"real.sealed": b'{"secrets": "00"}', "sphinx-1.json": b"[1, 2]", "newer.sealed": b"{}"}
     for name, content in whole.items():
         (rig.home.path / name).write_bytes(content)

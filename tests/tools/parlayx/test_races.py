@@ -11,7 +11,7 @@ from tests.tools.parlayx.client import bid, later, shares
 from tests.venues.parlayx import listings
 
 
-async def test_a_token_is_never_sent_as_its_opposite_once_the_notebook_is_new(live, punter):
+async def test_a_token_is_never_sent_as_its_opposite_once_the_account_file_is_new(live, punter):
     rig = await live(("polymarket",))
     agent, over = await punter(rig), shares("0.50", token=listings.OVER)
     await agent.ok("polymarket_list_orders", tokenId=listings.OVER)

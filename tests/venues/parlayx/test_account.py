@@ -136,7 +136,7 @@ async def test_beside_a_position_that_cannot_be_read_only_exits_are_sent(on):
 
 
 @pytest.mark.parametrize("change", ["reversed", "reversed and noted", "gone"])
-async def test_yes_stays_yes_even_without_the_notebook(on, change):
+async def test_yes_stays_yes_even_without_the_account_file(on, change):
     harness = await on("polymarket")
     harness.stand_in.events[listings.GAME][1][0]["outcomes"].reverse()
     if change == "gone":

@@ -59,7 +59,14 @@ async def test_an_ioc_buy_at_a_better_price_gets_no_more_than_its_count(on, exch
 
 @pytest.mark.parametrize(
     ("expiry_s", "good_for_s", "sent_s"),
-    [(600, None, 600), (600, 300, 300), (600, 900, 600), (None, 10, 120), (None, 40 * 86400, None)],
+    [
+        (600, None, 600),
+        (9000, None, 9000),
+        (600, 300, 300),
+        (600, 900, 600),
+        (None, 10, 120),
+        (None, 40 * 86400, None),
+    ],
 )
 async def test_a_resting_order_expires_at_the_exchange(on, expiry_s, good_for_s, sent_s):
     harness = await on("kalshi")
@@ -72,7 +79,12 @@ async def test_a_resting_order_expires_at_the_exchange(on, expiry_s, good_for_s,
         else {"type": "GTC"}
     )
     assert harness.last_body()["timeInForce"] == expected
-    assert ("10 min" in harness.venue.capabilities.protection) == bool(expiry_s)
+    said = {600: "10 min", 9000: "150 min"}.get(expiry_s)
+    assert (
+        said in harness.venue.capabilities.protection
+        if said
+        else "min" not in harness.venue.capabilities.protection
+    )
 
 
 async def test_what_an_exchange_cannot_hold_to_its_terms_is_never_sent(on):

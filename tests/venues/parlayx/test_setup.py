@@ -1,4 +1,4 @@
-"""Keys, the checkup and the notebook."""
+"""Keys, the checkup and the account file."""
 
 import json
 import sqlite3
@@ -59,7 +59,7 @@ async def test_the_checkup_names_a_wrong_key_a_read_only_one_and_a_wrong_clock(o
     assert list(harness.home.glob("*.db")) == []
 
 
-async def test_with_a_notebook_that_cannot_be_written_nothing_is_sent_and_a_cancel_still_is(on):
+async def test_with_an_account_file_that_cannot_be_written_nothing_is_sent_and_a_cancel_still_is(on):
     harness = await on("polymarket")
     order, prepared = await harness.place(harness.resting()), await harness.prepare(harness.resting())
     [path] = harness.home.glob("parlayx-polymarket-*.db")

@@ -8,8 +8,7 @@ from typing import Literal, Self
 from pydantic import Field
 
 from signoff_server.core.market import Names
-from signoff_server.desk.queries.order_chains import OrderChain, Version
-from signoff_server.store.order_chains import Key
+from signoff_server.desk.queries.order_chains import Key, OrderChain, Version
 from signoff_server.tools.parlayx.exchanges import Exchange
 from signoff_server.tools.parlayx.shapes import Direction, Name, Sent, Status
 from signoff_server.tools.registry import Call

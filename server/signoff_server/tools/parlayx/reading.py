@@ -10,7 +10,7 @@ from pydantic import Field
 
 from signoff_server.core.market import Names
 from signoff_server.desk.context.account import or_none
-from signoff_server.store.order_chains import Key
+from signoff_server.desk.queries.order_chains import Key
 from signoff_server.tools.arguments import AsWhole, invalid
 from signoff_server.tools.parlayx.exchanges import Exchange, Place
 from signoff_server.tools.parlayx.orders import WITH_ORDER, WITHOUT_ORDER, Order, key_of, order_uuid

@@ -156,7 +156,7 @@ class Catalogue:
         return self._as_pinned(Listing.model_validate_json(json), token) if json else None
 
     def _as_pinned(self, listing: Listing, token: str) -> Listing:
-        """The store says which outcome is YES, also if the account file was lost or the catalogue has changed."""
+        """The store says which outcome is YES, even if the account file was lost or the catalogue changed."""
         tokens = self._pinned.get(token, listing.tokens)
         if tokens == listing.tokens:
             return listing
