@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.rig import Rig
+from tests.support.zones import time_zone
 from tests.tui import scenes
 from tests.tui.driver import LARGE, SMALL, open_console
 
@@ -15,10 +16,13 @@ README_SIZE = (160, 44)
 PICTURES = {
     **{
         scene: (scene, README_SIZE, "dark")
-        for scene in ("waiting", "orders", "positions", "agents", "history")
+        for scene in ("waiting", "orders", "positions", "agents", "history", "markets")
     },
     "waiting-light": ("waiting", README_SIZE, "light"),
-    **{f"{scene}-80x24": (scene, SMALL, "dark") for scene in ("waiting", "approve-warned", "halt", "story")},
+    **{
+        f"{scene}-80x24": (scene, SMALL, "dark")
+        for scene in ("waiting", "approve-warned", "halt", "story", "market-of-ticket")
+    },
 }
 EVERY_PICTURE = {
     f"{scene}-{size[0]}x{size[1]}-{theme}": (scene, size, theme)
@@ -30,7 +34,7 @@ EVERY_PICTURE = {
 
 async def draw(pictures: dict[str, tuple[str, tuple[int, int], str]]) -> dict[str, str]:
     svgs = {}
-    with tempfile.TemporaryDirectory() as home:
+    with tempfile.TemporaryDirectory() as home, time_zone("UTC"):
         async with Rig(home) as rig:
             await scenes.trade_for_a_while(rig)
             for size, theme in dict.fromkeys((size, theme) for _, size, theme in pictures.values()):

@@ -1,6 +1,5 @@
 """`signoff markets` and `signoff show`."""
 
-import time
 from dataclasses import replace
 from unittest.mock import AsyncMock
 
@@ -9,15 +8,13 @@ import pytest
 from signoff_server.core.records import Page
 from signoff_shared.api.actions import Reject, ResolveEvent
 from tests.support.rig import EVENT, PERP
+from tests.support.zones import NEW_YORK, time_zone
 
 
 @pytest.fixture
-def new_york(monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
-        time.tzset()
+def new_york():
+    with time_zone(NEW_YORK):
         yield
-    time.tzset()
 
 
 async def test_markets_are_found_by_words_symbol_or_id_and_have_prices(signoff, rig):

@@ -1,5 +1,6 @@
 """An afternoon on the paper venue, and the keys that lead to each screen, for snapshots and screenshots."""
 
+import re
 from decimal import Decimal
 
 from signoff_server.desk.risk.deadman import set_deadman
@@ -24,6 +25,9 @@ SCENES = {
     "add-agent": ["4", "n"],
     "revoke": ["4", "x"],
     "history": ["5", "down", "down"],
+    "markets": ["6"],
+    "market-of-ticket": ["down", "m"],
+    "market-whole": ["a", "m"],
     "story": ["2", "enter"],
     "palette": ["ctrl+p"],
     "help": ["?"],
@@ -80,6 +84,9 @@ async def enter(console, scene):
     if hasattr(console.app.screen, "arming"):
         await console.armed()
         await console.no_longer_sees("Read it.")
+    if scene.startswith("market"):
+        await console.sees("spread", "latest")
+        await console.until(lambda: not re.search(r"\? +\?|searching", console.text))
     if scene == "positions":
         await console.sees("latest")
     if scene in ("orders", "history") and console.app.screen.has_class("-wide"):
@@ -89,7 +96,7 @@ async def enter(console, scene):
 
 
 async def leave(console):
-    if console.has_dialog:
+    for _ in console.app.screen_stack[1:]:
         await console.press("escape")
-        await console.closed()
+    await console.closed()
     await console.press("1", "escape", "home")

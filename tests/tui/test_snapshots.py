@@ -1,7 +1,9 @@
 """Every screen as text, with the clock frozen. To accept a change: `pytest tests/tui --snapshot-update`."""
 
+import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
+from tests.support.zones import time_zone
 from tests.tui import scenes
 from tests.tui.driver import LARGE, SMALL, open_console
 
@@ -11,9 +13,15 @@ class TextFile(SingleFileSnapshotExtension):
     _write_mode = WriteMode.TEXT
 
 
+@pytest.fixture(autouse=True)
+def _in_utc():
+    with time_zone("UTC"):
+        yield
+
+
 async def test_screens(rig, snapshot):
     await scenes.trade_for_a_while(rig)
-    wide = ["waiting", "approve", "orders", "positions", "agents", "history"]
+    wide = ["waiting", "approve", "orders", "positions", "agents", "history", "markets"]
     for size, names in ((SMALL, scenes.SCENES), (LARGE, wide)):
         async with open_console(rig, size) as console:
             for name in names:

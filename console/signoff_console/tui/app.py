@@ -26,6 +26,7 @@ from signoff_console.tui.pages.history import away_summary
 from signoff_console.tui.screen import MainScreen
 from signoff_console.tui.settings import Bookmark, Settings
 from signoff_console.tui.theme import PALETTES, textual_theme
+from signoff_console.tui.watchlist import Watchlist
 from signoff_console.tui.widgets.surface import Surface
 from signoff_shared.api.views import Session
 from signoff_shared.clock import SECOND_NS, Clock
@@ -60,10 +61,12 @@ class ConsoleApp(App[None]):
             feed=Feed(client, clock, self._on_feed, self._on_entry),
             keyring=Keyring(identity.key, clock, settings.idle_lock_s * SECOND_NS),
             keymap=Keymap(settings.keys),
+            watchlist=Watchlist(settings_file.with_name("console-watchlist.json")),
             clock=clock,
             redraw=self._redraw,
             ask_passphrase=self._ask_passphrase,
             open_unlocked=self._open_unlocked,
+            look_at=lambda subjects: self._main.look_at(subjects),
             welcome=welcome,
         )
         self._attention = Attention()
@@ -73,7 +76,8 @@ class ConsoleApp(App[None]):
         self._enter_ns: int | None = None
 
     def get_default_screen(self) -> MainScreen:
-        return MainScreen(self.context)
+        self._main = MainScreen(self.context)
+        return self._main
 
     def on_mount(self) -> None:
         self._tell_terminal(_SAVE_TITLE + "\x1b]0;Signoff\x07")

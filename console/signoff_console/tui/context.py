@@ -1,6 +1,6 @@
 """What every page and dialog shares: the server, the operator's key, and the line that reports results."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -10,12 +10,16 @@ from signoff_console.client import OperatorClient
 from signoff_console.tui.feed import Feed
 from signoff_console.tui.keyring import Keyring
 from signoff_console.tui.keys import Keymap
+from signoff_console.tui.watchlist import Watchlist
 from signoff_console.unlocking import unlock_accounts
 from signoff_shared.api.actions import AnyAction, Outcome
+from signoff_shared.api.markets import MarketView
+from signoff_shared.api.views import InstrumentView, RequestView
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.journal import Head
+from signoff_shared.orders import Side
 
 _NOTICE_NS = 15 * SECOND_NS
 _READING_NS = 5 * SECOND_NS
@@ -37,6 +41,22 @@ class Absence:
     counts: dict[str, int]
 
 
+@dataclass(frozen=True)
+class Subject:
+    """The market that a row or a ticket is about, and the side whose prices it shows."""
+
+    market: MarketView
+    side: Side
+
+    @classmethod
+    def at(cls, account: str, instrument: InstrumentView, side: Side) -> "Subject":
+        return cls(MarketView(**dict(instrument), account=account, state="unknown"), side)
+
+    @classmethod
+    def of(cls, request: RequestView) -> list["Subject"]:
+        return [cls.at(request.account, leg.instrument, leg.terms.side) for leg in request.legs]
+
+
 @dataclass
 class Context:
     operator: str
@@ -44,10 +64,12 @@ class Context:
     feed: Feed
     keyring: Keyring
     keymap: Keymap
+    watchlist: Watchlist
     clock: Clock  # the console's own, monotonic; `feed.now_ns` is the server's
     redraw: Callable[[], None]
     ask_passphrase: Callable[[], Awaitable[object]]  # it ends when the operator has answered or declined
     open_unlocked: Callable[[Screen[None] | None], object]  # asks for the passphrase first, if need be
+    look_at: Callable[[Sequence[Subject]], None]  # turns to the Markets page
     welcome: str = ""
     absence: Absence | None = None
     unresolved: list[str] = field(default_factory=list)  # what the last halt could not check

@@ -23,6 +23,7 @@ class Command:
     place: str
     keys: tuple[str, ...]
     meaning: str
+    gives_way: bool = False  # if the settings give its key to another command, it is left to the palette
 
 
 COMMANDS = {
@@ -45,6 +46,12 @@ COMMANDS = {
     "filter": Command("History", ("f",), "Show another kind of entry"),
     "older": Command("History", ("]",), "Older page"),
     "newer": Command("History", ("[",), "Newer page"),
+    "find": Command("Markets", ("/",), "Search the markets", gives_way=True),
+    "watch": Command("Markets", ("w",), "Add to the watchlist, or take off it", gives_way=True),
+    "span": Command("Markets", ("t",), "Chart a longer or shorter time", gives_way=True),
+    "side": Command("Markets", ("n",), "Show the prices of NO, or of YES", gives_way=True),
+    "account": Command("Markets", ("f",), "Show one account's markets, or all", gives_way=True),
+    "market": Command(ANYWHERE, ("m",), "Look at the selected market, and go back", gives_way=True),
     "confirm": Command(ANYWHERE, ("y",), "Confirm, in a dialog"),
     "halt": Command(ANYWHERE, ("H",), "Halt trading"),
     "resume": Command(ANYWHERE, ("R",), "Resume trading"),
@@ -58,6 +65,7 @@ COMMANDS = {
     "positions": Command(MOVING, ("3",), "Go to Positions"),
     "agents": Command(MOVING, ("4",), "Go to Agents"),
     "history": Command(MOVING, ("5",), "Go to History"),
+    "markets": Command(MOVING, ("6",), "Go to Markets", gives_way=True),
     "up": Command(MOVING, ("up", "k"), "Up"),
     "down": Command(MOVING, ("down", "j"), "Down"),
     "page_up": Command(MOVING, ("pageup",), "A screenful up"),
@@ -96,6 +104,9 @@ class Keymap:
             if not listed:
                 raise ValueError(f"keys.{name} needs at least one key.")
             self._keys[name] = tuple(_checked(name, key) for key in listed)
+        for name in (name for name in COMMANDS if COMMANDS[name].gives_way and name not in remapped):
+            taken = {key for other in remapped if _can_meet(name, other) for key in self._keys[other]}
+            self._keys[name] = tuple(key for key in self._keys[name] if key not in taken)
         self._refuse_clashes()
 
     def means(self, key: str, command: str) -> bool:
@@ -114,16 +125,19 @@ class Keymap:
         return self.all_shown(command)[0]
 
     def all_shown(self, command: str) -> list[str]:
-        return [_SHOWN_AS.get(key, key) for key in self._keys[command]]
+        return [_SHOWN_AS.get(key, key) for key in self._keys[command] or self._keys["palette"][:1]]
 
     def _refuse_clashes(self) -> None:
         for one, other in combinations(COMMANDS, 2):
-            places = {COMMANDS[one].place, COMMANDS[other].place}
-            can_meet = len(places) == 1 or places & {ANYWHERE, MOVING}
-            if can_meet and (shared := set(self._keys[one]) & set(self._keys[other])):
+            if _can_meet(one, other) and (shared := set(self._keys[one]) & set(self._keys[other])):
                 raise ValueError(f"keys.{one} and keys.{other} are both {min(shared)!r}.")
         if any(key.isdigit() or key in (".", ",", "backspace") for key in self._keys["confirm"]):
             raise ValueError("keys.confirm cannot be a key that a count is typed with.")
+
+
+def _can_meet(one: str, other: str) -> bool:
+    places = {COMMANDS[one].place, COMMANDS[other].place}
+    return len(places) == 1 or bool(places & {ANYWHERE, MOVING})
 
 
 def _checked(command: str, typed: str) -> str:

@@ -1,12 +1,13 @@
 """The frame around the pages: status, tabs, alerts, the last result and the keys."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 
-from signoff_console.tui.context import Context
+from signoff_console.tui.context import Context, Subject
 from signoff_console.tui.dialogs.halt import HaltDialog, ResumeDialog
 from signoff_console.tui.dialogs.palette import PaletteDialog
 from signoff_console.tui.dialogs.readers import HelpReader
@@ -14,8 +15,9 @@ from signoff_console.tui.draw.lines import line, wrap
 from signoff_console.tui.draw.status import draw_alerts, draw_status
 from signoff_console.tui.keys import Offer
 from signoff_console.tui.pages.agents import AgentsPage
-from signoff_console.tui.pages.base import Page
+from signoff_console.tui.pages.base import Page, SearchPage
 from signoff_console.tui.pages.history import HistoryPage
+from signoff_console.tui.pages.markets import MarketsPage
 from signoff_console.tui.pages.orders import OrdersPage
 from signoff_console.tui.pages.positions import PositionsPage
 from signoff_console.tui.pages.waiting import WaitingPage
@@ -33,13 +35,15 @@ class MainScreen(Surface):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._history = HistoryPage(context)
+        self._markets = MarketsPage(context)
+        self._came_from: Page | None = None  # the page whose market is being looked at
         self._pages: list[Page] = [
             WaitingPage(context),
             OrdersPage(context),
             PositionsPage(context),
             AgentsPage(context),
-            self._history,
+            HistoryPage(context),
+            self._markets,
         ]
         self.page = self._pages[0]
         for page in self._pages[1:]:
@@ -53,7 +57,7 @@ class MainScreen(Surface):
 
     @property
     def is_typing(self) -> bool:
-        return self.focused is self._history.search
+        return isinstance(self.page, SearchPage) and self.focused is self.page.search
 
     def compose(self) -> ComposeResult:
         yield from self._top
@@ -77,11 +81,11 @@ class MainScreen(Surface):
         offers = [
             Offer("resume", lambda: push(ResumeDialog(context, halted)), "resume", context.signing_obstacle)
         ]
-        offers = [*offers * bool(halted), *self.page.offers()]
+        offers = [*offers * bool(halted), *self._page_offers()]
         offers += [
             Offer(page.caption.lower(), partial(self._turn_to, page))
             for page in self._pages
-            if page is not self.page
+            if page is not self.page or self._came_from
         ]
         if context.keyring.is_locked or (context.locked_accounts and not context.keyring.is_watch_only):
             offers.append(Offer("lock", partial(context.open_unlocked, None), "unlock"))
@@ -97,8 +101,8 @@ class MainScreen(Surface):
         ]
 
     async def take_key(self, event: events.Key) -> None:
-        if self.is_typing:
-            await self._history.type_into_search(event)
+        if self.is_typing and isinstance(self.page, SearchPage):
+            await self.page.type_into_search(event)
             self.sync()
         else:
             await super().take_key(event)
@@ -114,7 +118,23 @@ class MainScreen(Surface):
         if clicked.is_double:
             self.post_message(ButtonRow.Pressed("open"))
 
+    def look_at(self, subjects: Sequence[Subject]) -> None:
+        came_from = self.page
+        self._turn_to(self._markets)
+        self._markets.visit(subjects)
+        self._came_from = came_from
+
+    def _page_offers(self) -> list[Offer]:
+        if self._came_from is None:
+            return self.page.offers()
+        go_back, offers = partial(self._turn_to, self._came_from), self.page.offers()
+        escape = [Offer("back", go_back)] * all(offer.command != "back" for offer in offers)
+        return [Offer("market", go_back, "back"), *offers, *escape]
+
     def _turn_to(self, page: Page) -> None:
+        self._came_from = None
+        if page is self._markets:
+            self._markets.visit([])
         if page is not self.page:
             self.set_focus(None)
             self.page.rest()
@@ -124,21 +144,28 @@ class MainScreen(Surface):
         self.app.theme = "light" if self.app.theme == "dark" else "dark"
 
     def _tabs(self) -> list[Button]:
-        overview = self.context.feed.overview
+        """The fullest form that leaves room to say that the key is locked."""
+        overview, keyring = self.context.feed.overview, self.context.keyring
         counts = (
             {"Waiting": len(overview.waiting), "Orders": len(overview.orders + overview.in_flight)}
             if overview
             else {}
         )
-        tabs = []
-        for page in self._pages:
-            command, count = page.caption.lower(), counts.get(page.caption)
-            key, label = self.context.keymap.shown(command), page.caption + f" ({count or 0:,})" * bool(count)
-            if page is self.page:
-                tabs.append((command, line((f" {key} {label} ", "tab"))))
-            else:
-                tabs.append((command, line((f" {key}", "muted"), f" {label} ")))
+        room = self.size.width - (self._operator().cell_len + 1) * (
+            keyring.is_locked or keyring.is_watch_only
+        )
+        for gap, shown, letters in ((" ", counts, None), ("", counts, None), ("", {}, None), (" ", {}, 4)):
+            tabs = [self._tab(page, shown.get(page.caption), gap, letters) for page in self._pages]
+            if sum(text.cell_len for _, text in tabs) <= room:
+                break
         return tabs
+
+    def _tab(self, page: Page, count: int | None, gap: str, letters: int | None) -> Button:
+        command, number = page.caption.lower(), f" ({count or 0:,})" * bool(count)
+        key = self.context.keymap.shown(command)
+        if page is self.page:
+            return command, line(" " * (not gap), (f"{gap}{key} {page.caption}{number}{gap}", "tab"))
+        return command, line((f" {key}", "muted"), f" {page.caption[:letters]}{number}{gap}")
 
     def _operator(self) -> Text:
         keyring = self.context.keyring

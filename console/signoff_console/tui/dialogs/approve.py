@@ -9,6 +9,7 @@ from textual import events
 from signoff_console.tui.arming import GLANCE_NS, Arming
 from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.guarded import GuardedDialog
+from signoff_console.tui.dialogs.market import market_offer
 from signoff_console.tui.draw import ticket as drawing
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.essentials import essentials
@@ -80,7 +81,8 @@ class ApproveDialog(ApprovalDialog):
     def offers(self) -> list[Offer]:
         page = self.body.size.height
         steps = {"up": -1, "down": 1, "page_up": -page, "page_down": page}
-        return [*super().offers(), *(Offer(name, partial(self._scroll_by, by)) for name, by in steps.items())]
+        scrolls = [Offer(name, partial(self._scroll_by, by)) for name, by in steps.items()]
+        return [*super().offers(), *[market_offer(self, self._request)] * (not self.is_busy), *scrolls]
 
     def obstacle(self) -> Text | None:
         feed, ticket, pending_id = self.context.feed, self._ticket, self._request.pending_id

@@ -61,9 +61,9 @@ class GuardedDialog(Dialog):
         self.call_after_refresh(self.sync)
 
     def sync(self) -> None:
-        if self.is_busy or self.obstacle() is not None:
+        if self.is_busy or not self.is_active or self.obstacle() is not None:
             self.arming.disarm()
-        elif self.is_active:
+        else:
             self.call_after_refresh(self.arming.start)
         super().sync()
 

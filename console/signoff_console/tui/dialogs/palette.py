@@ -5,7 +5,7 @@ from textual import events
 
 from signoff_console.tui.dialogs.form import FormDialog, Question
 from signoff_console.tui.draw.lines import BLANK, line, spread
-from signoff_console.tui.keys import COMMANDS
+from signoff_console.tui.keys import COMMANDS, MOVING
 from signoff_console.tui.widgets.bars import Button, key_button
 from signoff_console.tui.widgets.fields import TextField
 from signoff_console.tui.widgets.surface import Surface
@@ -20,7 +20,8 @@ class PaletteDialog(FormDialog):
     def __init__(self, page: Surface) -> None:
         self._page, self._search, self._place = page, TextField(placeholder="type to narrow the list"), 0
         usable = [offer.command for offer in page.offers() if not offer.obstacle]
-        self._commands = [command for command in usable if command not in _NOT_LISTED]
+        listed = [command for command in usable if command not in _NOT_LISTED]
+        self._commands = sorted(listed, key=lambda command: COMMANDS[command].place == MOVING)
         super().__init__(page.context, "Commands", [Question("search", "Find", self._search)])
 
     def draw_footing(self, width: int, height: int) -> list[Text]:

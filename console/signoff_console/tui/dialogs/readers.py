@@ -7,67 +7,18 @@ from rich.text import Text
 from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.base import Dialog
 from signoff_console.tui.dialogs.guarded import ConfirmDialog
+from signoff_console.tui.dialogs.market import market_offer
+from signoff_console.tui.dialogs.reader import Reader
 from signoff_console.tui.draw import ticket, words
 from signoff_console.tui.draw.help import draw_help
 from signoff_console.tui.draw.lines import BLANK, labelled, line, wrap
 from signoff_console.tui.draw.story import draw_entry, draw_story
 from signoff_console.tui.keys import Offer
-from signoff_console.tui.widgets.bars import Button, key_button
 from signoff_console.tui.widgets.loader import Loader
 from signoff_shared.api.actions import AddAgent, RotateAgent
 from signoff_shared.api.views import RequestView
 from signoff_shared.errors import Refusal
 from signoff_shared.journal import Entry
-from signoff_shared.text import counted
-
-
-class Reader(Dialog):
-    DEFAULT_CLASSES = "tall"
-
-    def __init__(self, context: Context, caption: str = "") -> None:
-        super().__init__(context, caption)
-        self._top = self._below = 0
-
-    def text(self, width: int) -> list[Text]:
-        raise NotImplementedError
-
-    def draw_body(self, width: int, height: int) -> list[Text]:
-        lines = self.text(width)
-        self._top = max(min(self._top, len(lines) - height), 0)
-        self._below = max(len(lines) - height - self._top, 0)
-        return lines[self._top : self._top + height]
-
-    def draw_footing(self, width: int, height: int) -> list[Text]:
-        return [line((f"↓ {counted(self._below, 'more line')}" if self._below else "", "muted"))]
-
-    def buttons(self) -> list[Button]:
-        return [*super().buttons(), ("page_down", key_button("↑ ↓", "scroll"))]
-
-    def offers(self) -> list[Offer]:
-        page = self.body.size.height
-        steps = {
-            "up": -1,
-            "down": 1,
-            "page_up": -page,
-            "page_down": page,
-            "first": -self._top,
-            "last": self._below,
-        }
-        scrolls = [Offer(command, partial(self._scroll_by, by)) for command, by in steps.items()]
-        return [*super().offers(), Offer("quit", self.close), *scrolls]
-
-    def on_resize(self) -> None:
-        self.call_after_refresh(self.sync)
-
-    def on_mouse_scroll_down(self) -> None:
-        self._scroll_by(3)
-
-    def on_mouse_scroll_up(self) -> None:
-        self._scroll_by(-3)
-
-    def _scroll_by(self, lines: int) -> None:
-        self._top += lines
-        self.sync()
 
 
 def _awaited(problem: Refusal | None, width: int) -> list[Text]:
@@ -82,6 +33,9 @@ class TicketReader(Reader):
 
     def caption(self) -> Text:
         return ticket.title(self._request)
+
+    def offers(self) -> list[Offer]:
+        return [*super().offers(), market_offer(self, self._request)]
 
     def sync(self) -> None:
         feed, pending_id = self.context.feed, self._request.pending_id
@@ -106,6 +60,10 @@ class StoryReader(Reader):
 
     def caption(self) -> Text:
         return ticket.title(self._story.value.request) if self._story.value else super().caption()
+
+    def offers(self) -> list[Offer]:
+        story = self._story.value
+        return [*super().offers(), *([market_offer(self, story.request)] if story else [])]
 
     def sync(self) -> None:
         self._story.want(self._pending_id, self.context.feed.seq)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 from rich.text import Text
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 
@@ -14,9 +13,8 @@ from signoff_console.tui.draw.grid import Column
 from signoff_console.tui.draw.lines import dotted, first_of, line, wrap
 from signoff_console.tui.draw.story import draw_entry, entry_kind
 from signoff_console.tui.keys import Offer
-from signoff_console.tui.pages.base import Page
+from signoff_console.tui.pages.base import SearchPage
 from signoff_console.tui.widgets.canvas import Canvas
-from signoff_console.tui.widgets.fields import TextField
 from signoff_console.tui.widgets.loader import Loader
 from signoff_console.tui.widgets.story_panel import StoryPanel
 from signoff_console.tui.widgets.table import Table
@@ -62,11 +60,11 @@ class Query:
     page_ends: tuple[int, ...] = ()  # the oldest entry of each newer page
 
 
-class HistoryPage(Page):
+class HistoryPage(SearchPage):
     caption = "History"
 
     def __init__(self, context: Context) -> None:
-        super().__init__(context)
+        super().__init__(context, "words, or #12 for one request")
         columns: list[Column[Entry]] = [
             Column("entry", lambda entry: (str(entry.seq), "muted"), right=True, minor=2),
             Column("UTC", lambda entry: (words.moment(entry.at_ns, context.feed.now_ns), "muted")),
@@ -76,8 +74,6 @@ class HistoryPage(Page):
         ]
         self._entries = Table("Journal", columns, lambda entry: entry.seq, self._advice, id="journal")
         self.tables = [self._entries]
-        self.search = TextField(placeholder="words, or #12 for one request", id="search")
-        self.search.display = False
         self._panel = StoryPanel(context, self._draw_selected, id="entry")
         self._query = Query()
         self._page = Loader(self, self._read, context.redraw, every_s=30)
@@ -108,24 +104,19 @@ class HistoryPage(Page):
         page, is_first = self._page.value, not self._query.page_ends
         return [
             Offer("open", self._open, "story", None if self._entries.selected else "No entry is selected."),
-            Offer("search", self._start_search, "search"),
+            Offer("search", self.start_search, "search"),
             Offer("filter", self._next_filter, "filter"),
             Offer(
                 "older", self._older, "older", None if page and page.has_more else "There is nothing older."
             ),
             Offer("newer", self._newer, "newer", "This is the newest page." if is_first else None),
-            Offer("back", self._clear, "clear" if self._query != Query() else ""),
+            Offer("back", self.clear_search, "clear" if self._query != Query() else ""),
             *super().offers(),
         ]
 
-    async def type_into_search(self, event: events.Key) -> None:
-        if event.key == "escape":
-            self._clear()
-        elif event.key in ("enter", "down", "tab"):
-            self.screen.set_focus(None)
-            self.search.display = bool(self.search.value)
-        else:
-            await self.search.take_key(event)
+    def clear_search(self) -> None:
+        super().clear_search()
+        self._query = Query()
 
     def on_input_changed(self) -> None:
         self.context.redraw()
@@ -147,14 +138,6 @@ class HistoryPage(Page):
         if entry.request_id is None:
             return self.app.push_screen(EntryReader(self.context, entry))
         return self.app.push_screen(StoryReader(self.context, entry.request_id))
-
-    def _start_search(self) -> None:
-        self.search.display = True
-        self.search.begin()
-
-    def _clear(self) -> None:
-        self.screen.set_focus(None)
-        self.search.value, self.search.display, self._query = "", False, Query()
 
     def _next_filter(self) -> None:
         names = [name for name in _FILTERS if name != _AWAY or away_summary(self.context.absence)]

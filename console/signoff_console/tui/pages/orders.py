@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from signoff_console.tui.context import Context
+from signoff_console.tui.context import Context, Subject
 from signoff_console.tui.dialogs.decide import SettleDialog
 from signoff_console.tui.dialogs.guarded import ConfirmDialog
 from signoff_console.tui.dialogs.readers import StoryReader
@@ -128,6 +128,7 @@ class OrdersPage(Page):
                 None if request_id else "Select an order that was made through Signoff.",
             ),
             *super().offers(),
+            self.market_offer(_subjects(row)),
         ]
 
     def _cancel(self, orders: list[OrderView], outside_count: int = 0) -> object:
@@ -186,6 +187,12 @@ class OrdersPage(Page):
         elif account := self.context.feed.account(row.account):
             lines += labelled("If down", words.protection(account.protection), width, max(height - 3, 1))
         return lines
+
+
+def _subjects(row: Working | None) -> list[Subject]:
+    if isinstance(row, OrderView):
+        return [Subject.at(row.account, row.instrument, row.side)]
+    return Subject.of(row) if row else []
 
 
 def _request_id(row: Working | None) -> int | None:

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from signoff_console.tui.context import Context
+from signoff_console.tui.context import Context, Subject
 from signoff_console.tui.draw import desk, words
 from signoff_console.tui.draw.charts import line_chart
 from signoff_console.tui.draw.grid import Column, grid
@@ -133,7 +133,9 @@ class PositionsPage(Page):
         self._fills.want(None)
 
     def offers(self) -> list[Offer]:
+        held = stake.position if (stake := self._stakes.selected) else None
         return [
+            self.market_offer([Subject.at(held.account, held.instrument, held.side)] if held else []),
             Offer("group", self._regroup, "by account" if self._is_by_agent else "by agent"),
             *super().offers(),
         ]

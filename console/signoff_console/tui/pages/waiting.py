@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from signoff_console.tui.context import Context
+from signoff_console.tui.context import Context, Subject
 from signoff_console.tui.dialogs.approve import ApproveDialog
 from signoff_console.tui.dialogs.approve_several import MOST_AT_ONCE, ApproveSeveralDialog
 from signoff_console.tui.dialogs.decide import ReduceDialog, RejectDialog
@@ -89,6 +89,10 @@ class WaitingPage(Page):
         several = f" {marked:,} marked" * bool(marked)
         too_many = f"At most {MOST_AT_ONCE} can be approved together." if marked > MOST_AT_ONCE else None
         legs = "Its legs can only be approved together." if selected and len(selected.legs) > 1 else None
+        looking = [
+            Offer("open", self._read, "read", nothing),
+            self.market_offer(Subject.of(selected) if selected else []),
+        ]
         return [
             Offer(
                 "approve",
@@ -103,9 +107,10 @@ class WaitingPage(Page):
                 "" if marked else "reduce",
                 context.signing_obstacle or nothing or legs,
             ),
+            *([] if marked else looking),
             Offer("mark", self._mark, "mark", nothing),
             Offer("back", self._marked.clear, "unmark" if marked else ""),
-            Offer("open", self._read, "read", nothing),
+            *(looking if marked else []),
             Offer("sort", self._sort_otherwise, "sort"),
             Offer("mark_all", self._mark_all, "mark all"),
             *super().offers(),

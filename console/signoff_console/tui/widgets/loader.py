@@ -25,10 +25,12 @@ class Loader(Generic[Key, Value]):
         read: Callable[[Key], Awaitable[Value]],
         on_change: Callable[[], None],
         every_s: float,
+        settle_s: float = _SETTLE_S,
     ) -> None:
         self.value: Value | None = None
         self.problem: Refusal | None = None
         self._owner, self._read, self._on_change, self._every_s = owner, read, on_change, every_s
+        self._settle_s = settle_s
         self._key: Key | None = None
         self._version: object = None
         self._worker: Worker[None] | None = None
@@ -49,7 +51,7 @@ class Loader(Generic[Key, Value]):
 
     async def _keep_reading(self, key: Key) -> None:
         while True:
-            await asyncio.sleep(_SETTLE_S)
+            await asyncio.sleep(self._settle_s)
             self._is_outdated.clear()
             value, problem = self.value, None
             try:

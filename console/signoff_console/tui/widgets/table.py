@@ -46,6 +46,11 @@ class Table(Panel, Generic[Row]):
         return None if place is None else self.rows[place]
 
     @property
+    def in_view(self) -> Sequence[Row]:
+        """As it was last drawn."""
+        return self.rows[self._top : self._top + self._rows_in_view]
+
+    @property
     def frame_role(self) -> str:
         return "accent" if self.is_active else "rule"
 
