@@ -15,6 +15,7 @@ from signoff_console.greeting import GreetingTransport
 from signoff_shared.api.actions import AnyAction, Outcome, Recover, Statement
 from signoff_shared.api.drafts import Changes, Plan, PlanDraft, TicketDraft
 from signoff_shared.api.markets import Chart, ChartSpan, MarketDetail, MarketPage, MarketView, QuoteView
+from signoff_shared.api.scores import MarketRow, Scoreboard, TradeRow
 from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.api.views import (
@@ -146,6 +147,17 @@ class OperatorClient:
 
     async def report(self, since_ns: int, until_ns: int) -> list[ReportRow]:
         return await self._get(list[ReportRow], "/api/v1/report", since_ns=since_ns, until_ns=until_ns)
+
+    async def report_by_market(self, since_ns: int, until_ns: int) -> list[MarketRow]:
+        return await self._get(
+            list[MarketRow], "/api/v1/report/markets", since_ns=since_ns, until_ns=until_ns
+        )
+
+    async def report_by_trade(self, since_ns: int, until_ns: int) -> list[TradeRow]:
+        return await self._get(list[TradeRow], "/api/v1/report/trades", since_ns=since_ns, until_ns=until_ns)
+
+    async def scoreboard(self, since_ns: int = 0) -> Scoreboard:
+        return await self._get(Scoreboard, "/api/v1/scoreboard", since_ns=since_ns)
 
     async def act(
         self,

@@ -30,7 +30,10 @@ async def test_the_demo_plays_its_scenes_takes_a_guest_and_leaves_nothing_after_
         await demo.sees("moved to")
         url, identity = home.url_file.read_text().strip(), Identity.load(home.path / "operator.json")
         async with OperatorClient(url, identity.token) as operator:
-            overview = await operator.overview()
+            overview, board = await operator.overview(), await operator.scoreboard()
+        scores = {score.agent: score for score in board.agents}
+        assert all(scores[name].wins + scores[name].losses for name in ("scout", "hedger", "maker"))
+        assert scores["scout"].forecasts and any(score.declined_filled for score in board.agents)
         waiting = {request.agent: request for request in overview.waiting}
         toolsets = {agent.name: agent.toolset for agent in overview.agents}
         assert [toolsets[name] for name in ("scout", "hedger", "maker")] == ["parlayx", "nord", "sphinx"]

@@ -30,6 +30,7 @@ _COMMANDS = {
     "markets": "markets.markets",
     **{name: f"deciding.{name}" for name in ("approve", "reject", "settle", "payout")},
     **{name: f"stopping.{name}" for name in ("halt", "resume", "cancel")},
+    "scoreboard": "scoreboard.scoreboard",
     "report": "report.report",
     "backup": "backups.backup",
     "restore": "backups.restore",

@@ -1,115 +1,163 @@
-"""`signoff report`: what each agent's trading came to over a period."""
+"""`signoff report`: a statement of a period, by agent, by market or by trade."""
 
-import re
-from datetime import date, timedelta
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from datetime import date
+from itertools import groupby
+from typing import Annotated, Any, Literal
 
 import typer
 
-from signoff_console.cli.arguments import AsJson
+from signoff_console import periods
+from signoff_console.cli.arguments import AsJson, typed_days
 from signoff_console.cli.connection import as_operator
-from signoff_console.cli.output import QUIET, STRONG, print_csv, print_json, say, table
+from signoff_console.cli.output import QUIET, STRONG, heading, print_csv, print_json, say, table
+from signoff_console.score_wording import OUTSIDE
+from signoff_shared.api.scores import MarketRow, TradeRow
 from signoff_shared.api.views import ReportRow
-from signoff_shared.clock import DAY_NS, utc
-from signoff_shared.money import usd
+from signoff_shared.clock import local, zone_name
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
+from signoff_shared.money import ZERO, quantity, usd, usd_price
+from signoff_shared.text import clip, did_you_mean
 
-_EPOCH = date(1970, 1, 1)
-_OUTSIDE = "(outside)"  # no agent's name has brackets
-_FIGURES = [field for field in ReportRow.model_fields if field not in ("account", "agent")]
-_DAY_HELP = "A UTC day: 2026-03-31, today, yesterday, or 7d for seven days ago."
+_FIGURES = [field for field in ReportRow.model_fields if field not in ("account", "mode", "agent")]
+# With no title, a file is plain ASCII as a rule, which every spreadsheet reads alike.
+_COLUMNS = {
+    "agent": ["account", "mode", "agent", *_FIGURES],
+    "market": ["account", "mode", "agent", "market", *_FIGURES],
+    "trade": ["time", "zone", *(field for field in TradeRow.model_fields if field != "at_ns")],
+}
+_NO_MARKET = "(no market)"
 
 
 def report(
-    since: Annotated[str | None, typer.Option(metavar="DAY", help=f"The first day. {_DAY_HELP}")] = None,
-    until: Annotated[str, typer.Option(metavar="DAY", help="The last day, which is included.")] = "today",
+    by: Annotated[
+        Literal["agent", "market", "trade"], typer.Option(case_sensitive=False, help="What each row is.")
+    ] = "agent",
+    agent: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this agent, operator:NAME, or outside.")
+    ] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="DAY", help=f"The first day, in your time zone: {periods.DAY_FORMS}."),
+    ] = None,
+    until: Annotated[
+        str, typer.Option(metavar="DAY", help="The last day, month or year, which is included.")
+    ] = "today",
     form: Annotated[
         Literal["table", "csv", "json"],
         typer.Option("--format", case_sensitive=False, help="How to print it."),
     ] = "table",
     as_json: AsJson = False,
 ) -> None:
-    """Show fills, fees, funding, settlements and realised P&L by agent."""
+    """Show fills, fees, funding, settlements and realised P&L by agent, market or trade."""
     with as_operator() as connection:
-        overview = connection.overview()
-        today = utc(overview.now_ns).date()
-        first, last = None if since is None else _day(since, today, "--since"), _day(until, today, "--until")
-        if first and first > last:
-            raise typer.BadParameter(f"the period would start on {first} and end before that, on {last}.")
-        start, end = (max(min(day, today + timedelta(1)), _EPOCH) - _EPOCH for day in (first or _EPOCH, last))
-        rows = connection.wait(connection.api.report(start.days * DAY_NS, (end.days + 1) * DAY_NS))
-    modes = {account.name: account.mode for account in overview.accounts}
+        overview, api = connection.overview(), connection.api
+        first, last = _period(since, until, local(overview.now_ns).date())
+        read: Any = {"agent": api.report, "market": api.report_by_market, "trade": api.report_by_trade}[by]
+        rows = connection.wait(read(periods.start_ns(first), periods.end_ns(last)))
+        if agent is not None:
+            operators = [f"operator:{each.name}" for each in connection.wait(api.operators())]
+            owner = _owner(agent, [*(each.name for each in overview.agents), *operators])
+            rows = [row for row in rows if row.agent == owner]
+    ends_ns = (periods.start_ns(first), min(periods.end_ns(last) - 1, overview.now_ns))
+    zone = "/".join(dict.fromkeys(zone_name(at_ns) for at_ns in ends_ns if at_ns > 0))
     if as_json or form == "json":
-        listed = [row.model_dump(mode="json") | {"mode": modes.get(row.account)} for row in rows]
-        print_json({"since": first, "until": last, "rows": listed})
+        listed = [_with_time(row) | row.model_dump(mode="json") for row in rows]
+        print_json({"since": first, "until": last, "zone": zone, "rows": listed})
     elif form == "csv":
-        print_csv(
-            ["account", "mode", "agent", *_FIGURES],
-            (
-                [
-                    row.account,
-                    modes.get(row.account),
-                    row.agent or _OUTSIDE,
-                    *(getattr(row, f) for f in _FIGURES),
-                ]
-                for row in rows
-            ),
-        )
+        cells = (_with_time(row) | vars(row) | {"agent": row.agent or OUTSIDE} for row in rows)
+        print_csv(_COLUMNS[by], ([row[name] for name in _COLUMNS[by]] for row in cells))
     else:
-        say(f"From {first or 'the start'} to {last}, UTC", STRONG)
-        if not rows:
-            say("No fills or settlements.")
-        for account in dict.fromkeys(row.account for row in rows):
-            say()
-            say(f"{account} ({modes.get(account, 'gone').upper()})", STRONG)
-            _show_account([row for row in rows if row.account == account])
-        if rows:
-            say()
-            say("Realised is before fees and includes what settled. Net is after fees and funding.", QUIET)
+        say(f"From {first or 'the start'} to {last}, {zone}", STRONG)
+        _show(rows)
 
 
-def _show_account(rows: list[ReportRow]) -> None:
-    """Totals are for one account only, since paper and live dollars do not add up."""
+def _period(since: str | None, until: str, today: date) -> tuple[date | None, date]:
+    first = None if since is None else typed_days(since, today, "--since")[0]
+    last = typed_days(until, today, "--until")[1]
+    if first and first > last:
+        raise typer.BadParameter(f"the period would start on {first} and end before that, on {last}.")
+    return first, last
+
+
+def _owner(typed: str, owners: list[str]) -> str | None:
+    """A misspelt name must not read as a statement with no trades."""
+    name = typed.strip().lower()
+    for owner in (name, f"operator:{name}"):
+        if found := next((each for each in owners if each.lower() == owner), None):
+            return found
+    if name in ("outside", OUTSIDE):
+        return None
+    cause = f"There is no agent named {clip(typed, 40)}.{did_you_mean(name, [*owners, 'outside'])}"
+    raise Refusal(Code.NOT_FOUND, cause, hint="`signoff agent list` shows the agents.")
+
+
+def _with_time(row: ReportRow | TradeRow) -> dict[str, str]:
+    """A spreadsheet takes it for a time only if the zone has a cell of its own."""
+    if not isinstance(row, TradeRow):
+        return {}
+    return {"time": f"{local(row.at_ns):%Y-%m-%d %H:%M:%S}", "zone": zone_name(row.at_ns)}
+
+
+def _show(rows: list[Any]) -> None:
+    """Totals are for one account in one mode, since paper and live dollars do not add up."""
+    if not rows:
+        say("No fills or settlements.")
+        return
+
+    def books(row: ReportRow | TradeRow) -> tuple[str, str]:
+        return row.account, row.mode
+
+    for (account, mode), its in groupby(sorted(rows, key=books), key=books):
+        heading(f"{account} ({mode.upper()})")
+        (_show_trades if isinstance(rows[0], TradeRow) else _show_sums)(list(its))
+    say()
+    say("Realised is before fees and includes what settled. Net is after fees and funding.", QUIET)
+
+
+def _show_sums(rows: Sequence[ReportRow]) -> None:
     if len(rows) > 1:
         sums = {figure: sum(getattr(row, figure) for row in rows) for figure in _FIGURES}
-        rows = [*rows, rows[0].model_copy(update=sums | {"agent": "(total)"})]
+        rows = [*rows, rows[0].model_copy(update=sums | {"agent": "(total)", "market": " "})]
+
+    def cells(row: ReportRow) -> dict[str, str]:
+        market = {"market": row.market or _NO_MARKET} if isinstance(row, MarketRow) else {}
+        settled = {">settlements": f"{row.settlements:,}", ">settled": usd(row.settled_usd, signed=True)}
+        return {
+            "agent": row.agent or OUTSIDE,
+            **market,
+            ">fills": f"{row.fills:,}",
+            ">volume": usd(row.volume_usd),
+            ">fees": usd(row.fees_usd),
+            **({} if market else settled),
+            ">realised": usd(row.realised_usd, signed=True),
+            **({">funding": usd(row.funding_usd, signed=True)} if has_funding else {}),
+            ">net": usd(row.net_usd, signed=True),
+        }
+
     has_funding = any(row.funding_usd for row in rows)
-    table(
+    table(list(cells(rows[0])), (list(cells(row).values()) for row in rows))
+
+
+def _show_trades(rows: Sequence[TradeRow]) -> None:
+    lines = [
         [
-            "agent",
-            ">fills",
-            ">volume",
-            ">fees",
-            ">settlements",
-            ">settled",
-            ">realised",
-            *[">funding"] * has_funding,
-            ">net",
-        ],
-        (
-            [
-                row.agent or _OUTSIDE,
-                f"{row.fills:,}",
-                usd(row.volume_usd),
-                usd(row.fees_usd),
-                f"{row.settlements:,}",
-                *(usd(each, signed=True) for each in (row.settled_usd, row.realised_usd)),
-                *[usd(row.funding_usd, signed=True)] * has_funding,
-                usd(row.net_usd, signed=True),
-            ]
-            for row in rows
-        ),
-    )
+            f"{local(row.at_ns):%Y-%m-%d %H:%M}",
+            row.agent or OUTSIDE,
+            row.market or _NO_MARKET,
+            _what(row),
+            usd(row.net_usd, signed=True),
+        ]
+        for row in rows
+    ]
+    total = ["(total)", "", "", "", usd(sum((row.net_usd for row in rows), ZERO), signed=True)]
+    table(["time", "agent", "market", "what", ">net"], lines + [total] * (len(rows) > 1))
 
 
-def _day(typed: str, today: date, flag: str) -> date:
-    word = typed.strip().lower()
-    if word in ("today", "yesterday"):
-        return today - timedelta(word == "yesterday")
-    if ago := re.fullmatch(r"(\d{1,4}) ?d(?:ays?)?", word):
-        return today - timedelta(int(ago[1]))
-    if parts := re.fullmatch(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)", word):  # 03/04/2026 could be either month
-        try:
-            return date(*map(int, parts.groups()))
-        except ValueError as error:
-            raise typer.BadParameter(f"{typed!r} is not a day: {error}.", param_hint=flag) from None
-    raise typer.BadParameter(f"{typed!r} does not name one day. {_DAY_HELP}", param_hint=flag)
+def _what(row: TradeRow) -> str:
+    if row.action is None:
+        return row.kind
+    verb = {"trade": row.action, "settlement": "settle"}.get(row.kind, f"{row.kind}: {row.action}")
+    side = f" {row.side.upper()}" if row.side else ""
+    return f"{verb} {quantity(row.count)}{side} at {usd_price(row.price)}"

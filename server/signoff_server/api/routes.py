@@ -27,6 +27,7 @@ from signoff_server.desk.marketdata import browsing, detail
 from signoff_server.desk.marketdata.resolving import resolve_market
 from signoff_server.desk.queries import history
 from signoff_server.desk.queries.overview import get_overview
+from signoff_server.desk.queries.scoreboard import get_scoreboard
 from signoff_server.desk.queries.story import get_story
 from signoff_server.desk.queries.ticket import get_ticket
 from signoff_shared import VERSION
@@ -42,6 +43,7 @@ from signoff_shared.api.markets import (
     MarketView,
     QuoteView,
 )
+from signoff_shared.api.scores import MarketRow, Scoreboard, TradeRow
 from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.codes import Code
@@ -224,6 +226,21 @@ async def operators(desk: TheDesk) -> list[views.OperatorView]:
 @with_token.get("/report")
 async def report(desk: TheDesk, since_ns: Number, until_ns: Number) -> list[views.ReportRow]:
     return await history.get_report(desk, since_ns, until_ns)
+
+
+@with_token.get("/report/markets")
+async def report_by_market(desk: TheDesk, since_ns: Number, until_ns: Number) -> list[MarketRow]:
+    return await history.get_report_by_market(desk, since_ns, until_ns)
+
+
+@with_token.get("/report/trades")
+async def report_by_trade(desk: TheDesk, since_ns: Number, until_ns: Number) -> list[TradeRow]:
+    return await history.get_report_by_trade(desk, since_ns, until_ns)
+
+
+@with_token.get("/scoreboard")
+async def scoreboard(desk: TheDesk, since_ns: Annotated[int, Query(ge=0, lt=2**62)] = 0) -> Scoreboard:
+    return await get_scoreboard(desk, since_ns)
 
 
 @with_token.get("/events")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import BigInteger, Executable, String, bindparam, delete, distinct, func, select
+from sqlalchemy import BigInteger, String, bindparam, delete, func, select
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import IN_DOUBT
@@ -34,7 +34,6 @@ from signoff_server.store.tables import (
     every,
 )
 from signoff_server.store.tx import Tx
-from signoff_shared.api.views import ReportRow
 from signoff_shared.clock import DAY_NS
 from signoff_shared.money import ZERO
 from signoff_shared.orders import MarketKind, Side, State
@@ -353,40 +352,6 @@ def store_marks(tx: Tx, account: AccountRow, prices: dict[int, Pricing], valued_
         else:
             row.low, row.high, row.source = UNBOUNDED.low, UNBOUNDED.high, None
     account.valued_at_ns = valued_at_ns
-
-
-def report(tx: Tx, since_ns: int, until_ns: int) -> list[ReportRow]:
-    """From `since_ns`, and up to but not including `until_ns`."""
-    fill_id, tag = col(PostingTable.fill_id), col(FillTable.tag)
-    owner = (col(PostingTable.account), col(PostingTable.owner))
-    query: Executable = (
-        select(
-            col(PostingTable.account),
-            col(PostingTable.owner).label("agent"),
-            func.count(distinct(fill_id)).filter(tag != "settlement").label("fills"),
-            func.count(distinct(fill_id)).filter(tag == "settlement").label("settlements"),
-            func.sum(col(PostingTable.volume_usd)).label("volume_usd"),
-            func.coalesce(func.sum(col(PostingTable.realised_usd)).filter(tag == "settlement"), ZERO).label(
-                "settled_usd"
-            ),
-            *(
-                total.label(name)
-                for total, name in zip(_GAINS, ("realised_usd", "funding_usd", "fees_usd"), strict=True)
-            ),
-        )
-        .outerjoin_from(PostingTable, FillTable)
-        .outerjoin(PaymentTable, col(PaymentTable.id) == col(PostingTable.payment_id))
-        .where(col(PostingTable.at_ns) >= since_ns, col(PostingTable.at_ns) < until_ns)
-        .where(
-            func.coalesce(tag, col(PaymentTable.kind)).not_in(("opening", "break", "deposit", "withdrawal"))
-        )
-        .group_by(*owner)
-        .order_by(col(PostingTable.account), col(PostingTable.owner).nulls_last())
-    )
-    rows = tx.execute(query).mappings()
-    return [
-        ReportRow(**row, net_usd=row["realised_usd"] + row["funding_usd"] - row["fees_usd"]) for row in rows
-    ]
 
 
 def _today(account: AccountRow) -> dict[str, object]:

@@ -382,6 +382,7 @@ class Point(View):
 
 class ReportRow(View):
     account: str
+    mode: Mode  # the account's, at the time
     agent: str | None  # None: outside
     fills: int
     volume_usd: Exact

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator, Sequence
 from math import ceil
 
 from signoff_server.desk.context.desk import Desk
-from signoff_server.store import books, journal
+from signoff_server.store import books, journal, statements
+from signoff_shared.api.scores import MarketRow, TradeRow
 from signoff_shared.api.views import JournalPage, Point, Pulse, ReportRow
 from signoff_shared.journal import Entry
 
@@ -84,4 +85,12 @@ async def get_equity(desk: Desk, account_name: str) -> list[Point]:
 
 async def get_report(desk: Desk, since_ns: int, until_ns: int) -> list[ReportRow]:
     """From `since_ns`, and up to but not including `until_ns`."""
-    return await desk.store.scan(lambda tx: books.report(tx, since_ns, until_ns))
+    return await desk.store.scan(lambda tx: statements.by_agent(tx, since_ns, until_ns))
+
+
+async def get_report_by_market(desk: Desk, since_ns: int, until_ns: int) -> list[MarketRow]:
+    return await desk.store.scan(lambda tx: statements.by_market(tx, since_ns, until_ns))
+
+
+async def get_report_by_trade(desk: Desk, since_ns: int, until_ns: int) -> list[TradeRow]:
+    return await desk.store.scan(lambda tx: statements.by_trade(tx, since_ns, until_ns))
