@@ -88,8 +88,9 @@ def _averaging_down(entry: Candidate, run: list[PastTrade]) -> str | None:
         return None
     if _gain(entry, last, price) > 0:  # the price has turned
         return None
-    entries = f"{len(run)} entries from {usd_price(first)} to" if run[1:] else "an entry at"
-    return f"Adds to a loser at {usd_price(price)}, after {entries} {usd_price(last)}"
+    entries = f"{len(run)} entries" if run[1:] else "an entry"
+    paid = f"at {usd_price(first)}" if first == last else f"from {usd_price(first)} to {usd_price(last)}"
+    return f"Adds to a loser at {usd_price(price)}, after {entries} {paid}"
 
 
 def _repeated_entries(run: list[PastTrade], now_ns: int) -> str | None:

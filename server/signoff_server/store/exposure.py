@@ -71,7 +71,11 @@ _LATELY_PLACED = (
     .limit(_TWIN_OF_LAST)
     .subquery()
 )
-_PEERS = _LEGS.add_columns(_STATE, col(LegTable.changed_at_ns)).where(
+_FATES = _LEGS.add_columns(
+    *(_STATE, col(LegTable.changed_at_ns), col(OrderTable.id)),
+    *(col(OrderTable.status) != "open", col(OrderTable.filled_count)),
+).join_from(LegTable, OrderTable, col(OrderTable.leg_id) == col(LegTable.id), isouter=True)
+_PEERS = _FATES.where(
     or_(col(LegTable.limit_price) == bindparam("price"), is_among(_STATE, State.REJECTED)),
     col(LegTable.id).in_(
         union(
@@ -82,9 +86,9 @@ _PEERS = _LEGS.add_columns(_STATE, col(LegTable.changed_at_ns)).where(
             _LEG_IDS.where(
                 is_among(_STATE, State.REJECTED), col(LegTable.changed_at_ns) > bindparam("repeat_ns")
             ),
-            _ORDER_IDS.with_only_columns(col(OrderTable.leg_id)).where(
-                col(OrderTable.is_watched), col(OrderTable.status) == "open"
-            ),
+            _ORDER_IDS.with_only_columns(col(OrderTable.leg_id))
+            .correlate(None)
+            .where(col(OrderTable.is_watched), col(OrderTable.status) == "open"),
         )
     ),
 )

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
 
-from signoff_server.core.exposure import Exposure, check_not_remainder
+from signoff_server.core.events import apart_from
+from signoff_server.core.exposure import Exposure, check_not_remainder, is_closing
 from signoff_server.core.intent import Intent, as_closing, fix_terms
 from signoff_server.core.limits import Candidate
 from signoff_server.core.market import Book, Market
-from signoff_server.core.marks import Pricing
+from signoff_server.core.marks import Pricing, price_from
 from signoff_server.core.records import Position
 from signoff_server.core.warnings import Setting, find_warnings
 from signoff_server.desk.context.account import Account, Reading, or_none
@@ -18,6 +19,8 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import listings, ref_of
 from signoff_server.desk.marketdata.marks import note_book
 from signoff_server.store import exposure as neighbours
+from signoff_server.store.events import event_stakes, stakes_beside_orders_here
+from signoff_server.store.past_trades import latest_trades
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.codes import Code
@@ -123,6 +126,8 @@ def last_snapshot(account: Account, ref: str) -> MarketSnapshot | None:
     if (market := account.last_market(ref)) is None:
         return None
     book, pricing = account.last_book(ref), account.books.prices.get(ref)
+    if book and pricing and book.as_of_ns > pricing.quoted_at_ns:  # an agent has read the book since
+        pricing = price_from(book.quote(market), pricing.last_mark, None, market.kind)
     return MarketSnapshot(market, book, account.last_positions(), pricing, account.capabilities.read_lag_ns)
 
 
@@ -136,6 +141,11 @@ class PretradeCheck:
         )
         self._holdings = cache(lambda instrument_id: neighbours.holdings(tx, instrument_id))
         self._peers = cache(lambda instrument_id, price: neighbours.peers(tx, instrument_id, price))
+        self._trades = cache(lambda instrument_id, owner: latest_trades(tx, instrument_id, owner))
+        self._own_stakes = cache(
+            lambda instrument_id, owner: stakes_beside_orders_here(tx, instrument_id, owner)
+        )
+        self.stakes = cache(lambda instrument_id: event_stakes(tx, instrument_id))
         self.usual_notional_usd = cache(lambda agent: neighbours.usual_notional_usd(tx, agent))
 
     def candidate(self, terms: Terms, snapshot: MarketSnapshot, request_id: int | None = None) -> Candidate:
@@ -195,11 +205,15 @@ class PretradeCheck:
         request_id: int | None = None,
         marks_when_asked: list[Decimal | None] | None = None,
     ) -> list[OrderWarning]:
-        legs = []
+        legs, replaced_ids = [], [each.terms.replaces_order_id for each in candidates]
         for candidate, mark in zip(candidates, marks_when_asked or [None] * len(candidates), strict=True):
-            near = self._peers(candidate.terms.instrument_id, candidate.terms.limit_price)
-            peers = [peer for peer in near if peer.request_id != request_id]
+            terms, market, here = candidate.terms, candidate.market, candidate.terms.instrument_id
+            peers = [peer for peer in self._peers(here, terms.limit_price) if peer.request_id != request_id]
+            may_open = not is_closing(market, terms)  # else neither the past nor the event bears on it
+            trades = self._trades(here, agent) if may_open else []
+            stakes = self._own_stakes(here, agent) if may_open and market.payoff.has_two_sides else []
+            past = trades, apart_from(stakes, request_id, replaced_ids)
             legs.append(
-                (candidate, Setting(self._now_ns, agent, peers, self.usual_notional_usd(agent), mark))
+                (candidate, Setting(self._now_ns, agent, peers, self.usual_notional_usd(agent), mark, *past))
             )
         return find_warnings(legs, unchecked)
