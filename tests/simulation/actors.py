@@ -16,6 +16,7 @@ from signoff_server.desk.execution.cancel import cancel_all
 from signoff_server.desk.queries.ticket import get_ticket
 from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api import actions
+from signoff_shared.api.drafts import Changes
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.policy import Scope
 from tests.simulation.happenings import move_the_price
@@ -124,7 +125,7 @@ async def approve(world, *, signs=True):
         await place(world)
         return
     count = None if ask.wishes[1:] else world.random.choice((None, None, ask.wishes[0].intent.count - 2))
-    ticket = await get_ticket(world.desk, ask.told.pending_id, count)
+    ticket = await get_ticket(world.desk, ask.told.pending_id, Changes(count=count))
     approval = actions.Approve.of(ticket, [warning.name for warning in ticket.warnings])
     await world.pause()
     await _perhaps_interrupt(world)

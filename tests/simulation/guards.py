@@ -49,14 +49,14 @@ _OF_ORDERS = {
     "sent orders use the daily caps": (limit_usage.tally, "used_usd=used_usd or", "used_usd="),
     "positions are capped": (limits._check_position, "if is_closing(market, terms) or", "if True or"),
     "a sell needs its contracts": (limits._check_position, "terms.count > free", "False"),
-    "limits are checked again at approval": (decide.approve, "if recheck.blocker:", "if False:"),
-    "the market is checked again at approval": (decide.approve, "_check_as_shown(recheck, action)", "pass"),
-    "an approval lasts 30 s": (dispatch._obstacle, "return TOO_LATE if", "return None if"),
-    "a halt is checked before each send": (
-        dispatch._obstacle,
-        "if halt := stops(",
-        "if halt := None and stops(",
+    "limits are checked again at approval": (decide._recheck_as_shown, "if recheck.blocker:", "if False:"),
+    "the market is checked again at approval": (
+        decide._recheck_as_shown,
+        "_check_as_shown(stored, recheck, action)",
+        "pass",
     ),
+    "an approval lasts 30 s": (dispatch._obstacle, "return TOO_LATE if", "return None if"),
+    "a halt is checked before each send": (dispatch._obstacle, "if halt and ", "if False and "),
     "an unstored halt survives a crash": (
         halt_state.HaltState.set,
         "self._rename(self._clear_file, self._set_file)",
