@@ -12,7 +12,7 @@ from pathlib import Path
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from signoff_server.config import Config, load_config
-from signoff_server.desk.runtime.audit import is_founded
+from signoff_server.desk.runtime.audit import is_created
 from signoff_server.desk.runtime.writer_lock import database_of
 from signoff_server.onboarding.interview import can_expire
 from signoff_server.store.soundness import check_everything, check_writable
@@ -109,7 +109,7 @@ def _store(home: Home, config: Config) -> Finding:
             if database.exists():
                 check_everything(database)
                 check_writable(database)
-            if is_founded(database):
+            if is_created(database):
                 return Finding.ok("store", f"{database.name} opens, and no damage was found in it.")
     except Refusal as refusal:
         return Finding.failed("store", refusal.cause, refusal.hint)

@@ -15,7 +15,7 @@ from signoff_server.desk.admin.keys import stored_operator_keys
 from signoff_server.desk.admin.shutdown import wind_down
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.runtime import backups
-from signoff_server.desk.runtime.audit import is_founded, stored_entries, verify_stored
+from signoff_server.desk.runtime.audit import is_created, stored_entries, verify_stored
 from signoff_server.desk.runtime.startup import found_desk
 from signoff_server.desk.runtime.writer_lock import claim, database_of, sole_owner
 from signoff_server.doctor import Examination, examine
@@ -44,7 +44,7 @@ def is_set_up(home: Home) -> bool:
         return False
     with _database_of(home) as database:
         try:
-            return is_founded(database)
+            return is_created(database)
         except StoreFailure as failure:
             if failure.trouble is not Trouble.DAMAGED:
                 raise

@@ -103,7 +103,7 @@ def usage(used, reserved=0):
     return Usage(used_usd=D(used), reserved_usd=D(reserved))
 
 
-def standing(policy=None, account=None, desk=None, armed=False, **changes):
+def risk(policy=None, account=None, desk=None, armed=False, **changes):
     """Ann's. By default she may trade $100 an order and $1,000 a day, and has done nothing."""
     never = dict.fromkeys(("expires_at_ns", "last_fired_at_ns"))
     untouched = RiskState(

@@ -22,7 +22,7 @@ from tests.core.samples import (
     candidate,
     exposure,
     nums,
-    standing,
+    risk,
     usage,
     working,
 )
@@ -31,7 +31,7 @@ ENTRY = candidate("buy 100 yes 0.50")  # $50
 EXIT = candidate("sell 100 yes 0.50", exposure(ann=100))
 UNREAD = exposure(at_venue=None)
 IN_CASH = exposure(replace(FREE, sizes_buys_in_cash=True))
-ALL_SPENT = standing(
+ALL_SPENT = risk(
     {"max_order_usd": 0, "max_daily_usd": 0},
     {"max_daily_usd": 0, "max_position_contracts": 0, "max_position_usd": 0, "max_daily_loss_usd": 1},
     day_pnl=Bounds.exactly(D(-5)),
@@ -44,7 +44,7 @@ def breaches(who, *legs, may_park=True):
 
 def halted(level):
     halt = HaltView(scope=Scope(), level=level, outside_too=False, by="op", reason="", since_ns=0)
-    return standing(halt=halt)
+    return risk(halt=halt)
 
 
 def aged(seconds):
@@ -75,8 +75,8 @@ def rfq(age_s):
 )
 def test_a_cap_may_be_reached_and_not_passed(whose, name, enough, state, code):
     least = D("0.000000001" if name == "max_position_contracts" else "0.000001")
-    assert breaches(standing(**{whose: {name: enough}}, **state), ENTRY) == []
-    assert breaches(standing(**{whose: {name: enough - least}}, **state), ENTRY) == [code]
+    assert breaches(risk(**{whose: {name: enough}}, **state), ENTRY) == []
+    assert breaches(risk(**{whose: {name: enough - least}}, **state), ENTRY) == [code]
 
 
 @pytest.mark.parametrize(
@@ -87,26 +87,26 @@ def test_a_cap_may_be_reached_and_not_passed(whose, name, enough, state, code):
         (halted("reduce_only"), ENTRY, ["reduce_only_state"]),
         (halted("reduce_only"), EXIT, []),
         (halted("reduce_only"), candidate("sell 2 yes 0.50", exposure(ann=1, bob=1)), ["reduce_only_state"]),
-        (standing({"read_only": True}), EXIT, ["read_only"]),
-        (standing(can_trade=False), EXIT, ["trading_disabled"]),
-        (standing({"require_deadman": True}), ENTRY, ["deadman_required"]),
-        (standing({"require_deadman": True}, armed=True), ENTRY, []),
-        (standing({"allow": (1,)}), ENTRY, []),
-        (standing({"allow": (2,)}), ENTRY, ["instrument_not_allowed"]),
-        (standing({"allow": ()}), ENTRY, ["instrument_not_allowed"]),
-        (standing(), candidate("buy 1 yes 0.50", exposure(replace(FREE, state="paused"))), ["market_closed"]),
-        (standing(), rfq(30), []),
-        (standing(), rfq(31), ["no_quote"]),
-        (standing(), candidate("buy 0.5 yes 50", exposure(RFQ), None), ["no_quote"]),
-        (standing(desk={"max_live_daily_usd": 0}), ENTRY, []),  # on paper
-        (standing(desk={"max_live_daily_usd": 0}, mode="demo"), ENTRY, []),
+        (risk({"read_only": True}), EXIT, ["read_only"]),
+        (risk(can_trade=False), EXIT, ["trading_disabled"]),
+        (risk({"require_deadman": True}), ENTRY, ["deadman_required"]),
+        (risk({"require_deadman": True}, armed=True), ENTRY, []),
+        (risk({"allow": (1,)}), ENTRY, []),
+        (risk({"allow": (2,)}), ENTRY, ["instrument_not_allowed"]),
+        (risk({"allow": ()}), ENTRY, ["instrument_not_allowed"]),
+        (risk(), candidate("buy 1 yes 0.50", exposure(replace(FREE, state="paused"))), ["market_closed"]),
+        (risk(), rfq(30), []),
+        (risk(), rfq(31), ["no_quote"]),
+        (risk(), candidate("buy 0.5 yes 50", exposure(RFQ), None), ["no_quote"]),
+        (risk(desk={"max_live_daily_usd": 0}), ENTRY, []),  # on paper
+        (risk(desk={"max_live_daily_usd": 0}, mode="demo"), ENTRY, []),
         (ALL_SPENT, EXIT, []),
-        (standing(open_orders=19), ENTRY, []),
-        (standing(open_orders=20), ENTRY, ["open_orders_exceeded"]),
-        (standing(), candidate("sell 99 yes 0.50", exposure(ann=100)), []),
-        (standing(), candidate("sell 101 yes 0.50", exposure(ann=100)), ["insufficient_position"]),
-        (standing(), candidate("sell 1 yes 0.50", UNREAD), ["venue_unavailable"]),
-        (standing(), candidate("sell 1 yes 50", exposure(PERP), PERP_BOOK), []),  # it goes short
+        (risk(open_orders=19), ENTRY, []),
+        (risk(open_orders=20), ENTRY, ["open_orders_exceeded"]),
+        (risk(), candidate("sell 99 yes 0.50", exposure(ann=100)), []),
+        (risk(), candidate("sell 101 yes 0.50", exposure(ann=100)), ["insufficient_position"]),
+        (risk(), candidate("sell 1 yes 0.50", UNREAD), ["venue_unavailable"]),
+        (risk(), candidate("sell 1 yes 50", exposure(PERP), PERP_BOOK), []),  # it goes short
     ],
 )
 def test_what_is_refused(who, leg, codes):
@@ -123,7 +123,7 @@ def test_what_is_refused(who, leg, codes):
 )
 def test_a_buy_sized_in_cash_could_pass_a_cap_on_contracts(cap, post_only, codes):
     leg = candidate("buy 1 yes 0.40", IN_CASH, post_only=post_only)
-    assert breaches(standing(account={cap: 1000}), leg) == codes
+    assert breaches(risk(account={cap: 1000}), leg) == codes
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,7 @@ def test_a_buy_sized_in_cash_could_pass_a_cap_on_contracts(cap, post_only, codes
 def test_an_amendment_takes_the_slot_of_her_own_order(owner, replaces, has_slot):
     held = exposure(FREE, working(owner, "buy 1 yes 0.40", order_id=7), working("ann", "buy 1 yes 0.30"))
     leg = candidate("buy 1 yes 0.50", held, replaces_order_id=replaces)
-    assert breaches(standing(open_orders=20), leg) == ([] if has_slot else ["open_orders_exceeded"])
+    assert breaches(risk(open_orders=20), leg) == ([] if has_slot else ["open_orders_exceeded"])
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,7 @@ def test_an_amendment_takes_the_slot_of_her_own_order(owner, replaces, has_slot)
     ],
 )
 def test_a_collar_of_five_percent(market, quoted, within, beyond):
-    who, held = standing(account={"collar_pct": 5}), exposure(market, ann=1)
+    who, held = risk(account={"collar_pct": 5}), exposure(market, ann=1)
     assert breaches(who, candidate(within, held, quoted)) == []
     assert breaches(who, candidate(beyond, held, quoted)) == ["price_outside_collar"]
 
@@ -161,28 +161,28 @@ def test_a_collar_of_five_percent(market, quoted, within, beyond):
     ],
 )
 def test_only_what_is_no_exit_is_charged(leg, notional, charge, is_exit):
-    (value,) = assess(standing(), [leg], may_park=True).values
+    (value,) = assess(risk(), [leg], may_park=True).values
     assert astuple(value) == (*nums(notional, charge), is_exit)
 
 
 @pytest.mark.parametrize(
     ("who", "legs", "codes"),
     [
-        (standing({"max_order_usd": 50, "max_daily_usd": 100}), [ENTRY, ENTRY], []),
-        (standing({"max_order_usd": 49}), [candidate("buy 1 yes 0.50"), ENTRY], ["order_notional_exceeded"]),
-        (standing({"max_daily_usd": 99}), [ENTRY, ENTRY], ["daily_notional_exceeded"]),
-        (standing({"max_daily_usd": 50}), [ENTRY, EXIT], []),
-        (standing(open_orders=19), [ENTRY, ENTRY], ["open_orders_exceeded"]),
-        (standing(), [EXIT, EXIT], ["insufficient_position"]),
+        (risk({"max_order_usd": 50, "max_daily_usd": 100}), [ENTRY, ENTRY], []),
+        (risk({"max_order_usd": 49}), [candidate("buy 1 yes 0.50"), ENTRY], ["order_notional_exceeded"]),
+        (risk({"max_daily_usd": 99}), [ENTRY, ENTRY], ["daily_notional_exceeded"]),
+        (risk({"max_daily_usd": 50}), [ENTRY, EXIT], []),
+        (risk(open_orders=19), [ENTRY, ENTRY], ["open_orders_exceeded"]),
+        (risk(), [EXIT, EXIT], ["insufficient_position"]),
         (halted("reduce_only"), [EXIT, ENTRY], ["reduce_only_state"]),
-        (standing(account={"max_position_contracts": 199}), [ENTRY, ENTRY], ["position_limit_exceeded"]),
+        (risk(account={"max_position_contracts": 199}), [ENTRY, ENTRY], ["position_limit_exceeded"]),
         (
-            standing(account={"max_position_usd": 50}),
+            risk(account={"max_position_usd": 50}),
             [ENTRY, candidate("buy 9 yes 0.50", instrument_id=2)],
             [],
         ),
         (
-            standing(account={"max_position_usd": 50}),
+            risk(account={"max_position_usd": 50}),
             [candidate("buy 9 yes 0.50", instrument_id=2), ENTRY],
             [],
         ),
@@ -222,12 +222,12 @@ COLLAR = {"collar_pct": 5}
     ],
 )
 def test_a_limit_with_no_data_is_unchecked(account, leg, unchecked):
-    result = assess(standing(account=account), [leg], may_park=True)
+    result = assess(risk(account=account), [leg], may_park=True)
     assert (result.unchecked, result.breaches) == (unchecked, [])
 
 
 def test_an_unread_position_blocks_an_approval():
-    who = standing(account={"max_position_usd": 9})
+    who = risk(account={"max_position_usd": 9})
     assert breaches(who, candidate("buy 1 yes 0.50", UNREAD), may_park=False) == ["venue_unavailable"]
 
 
@@ -245,13 +245,13 @@ def test_an_unread_position_blocks_an_approval():
     ],
 )
 def test_the_daily_loss(cap, low, high, causes, unchecked):
-    who = standing(account={"max_daily_loss_usd": cap}, day_pnl=Bounds(*nums(low, high)))
+    who = risk(account={"max_daily_loss_usd": cap}, day_pnl=Bounds(*nums(low, high)))
     result = assess(who, [ENTRY], may_park=True)
     assert ([refusal.cause for refusal in result.breaches], result.unchecked) == (causes, unchecked)
 
 
 def test_the_ticket_gets_each_cap_before_and_after():
-    who = standing(account={"max_position_contracts": 120, "max_position_usd": 500}, daily=usage(960, 10))
+    who = risk(account={"max_position_contracts": 120, "max_position_usd": 500}, daily=usage(960, 10))
     result = assess(who, [candidate("buy 100 yes 0.50", exposure(bob=40))], may_park=True)
     assert [(use.label, use.before, use.after, use.cap, use.in_usd) for use in result.uses] == [
         ("Position", 40, 140, 120, False),
@@ -270,7 +270,7 @@ def test_the_ticket_gets_each_cap_before_and_after():
 
 
 def test_the_state_is_the_halts_level():
-    assert (standing().state, halted("reduce_only").state) == ("trading", "reduce_only")
+    assert (risk().state, halted("reduce_only").state) == ("trading", "reduce_only")
 
 
 def test_a_halt_is_the_first_reason_given():
@@ -295,5 +295,5 @@ def test_a_halt_is_the_first_reason_given():
     ],
 )
 def test_making_a_request_at_all(writes, waiting, will_wait, refused):
-    breach = admission_breach(standing(writes_this_minute=writes, waiting=waiting), will_wait=will_wait)
+    breach = admission_breach(risk(writes_this_minute=writes, waiting=waiting), will_wait=will_wait)
     assert (breach and (breach.code, breach.details["cap"], breach.details["value"])) == refused

@@ -8,7 +8,7 @@ from signoff_server.core.limits import Assessment, LegValue
 from signoff_server.core.rules import heeds_warnings, route
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.policy import AgentPolicy
-from tests.core.samples import standing, usage
+from tests.core.samples import risk, usage
 
 AUTO = {"approval": "auto"}
 EXITS = {"auto_exits": True}
@@ -29,13 +29,13 @@ def closing(notional):
 @pytest.mark.parametrize(
     ("who", "assessment", "warnings", "rule"),
     [
-        (standing(AUTO), entry(99), [], "auto"),
-        (standing(AUTO), entry(99), ADVISORY, "auto"),
-        (standing(AUTO, desk=TWO_ABOVE_40), entry(40), [], "auto"),
-        (standing(EXITS), closing(99), [], "auto_exits"),
-        (standing(EXITS | SMALL), closing(5), [], "auto_exits"),  # so it spends none of the budget
-        (standing(SMALL), entry("9.99"), [], "auto_under"),
-        (standing(SMALL, auto_daily=usage(30, 15)), entry(5), [], "auto_under"),
+        (risk(AUTO), entry(99), [], "auto"),
+        (risk(AUTO), entry(99), ADVISORY, "auto"),
+        (risk(AUTO, desk=TWO_ABOVE_40), entry(40), [], "auto"),
+        (risk(EXITS), closing(99), [], "auto_exits"),
+        (risk(EXITS | SMALL), closing(5), [], "auto_exits"),  # so it spends none of the budget
+        (risk(SMALL), entry("9.99"), [], "auto_under"),
+        (risk(SMALL, auto_daily=usage(30, 15)), entry(5), [], "auto_under"),
     ],
 )
 def test_a_rule_passes_it(who, assessment, warnings, rule):
@@ -45,20 +45,20 @@ def test_a_rule_passes_it(who, assessment, warnings, rule):
 @pytest.mark.parametrize(
     ("who", "assessment", "warnings", "why"),
     [
-        (standing(), entry(1), [], "need a human's approval"),
-        (standing(), closing(1), GRAVE, "need a human's approval"),
-        (standing(AUTO, desk=TWO_ABOVE_40), entry("40.01"), [], "above $40.00 need two operators"),
-        (standing(EXITS, desk=TWO_ABOVE_40), closing(41), [], "need two operators"),
-        (standing(AUTO, is_synced=False), entry(1), [], "not yet been read"),
-        (standing(AUTO), entry(1, "price collar", "daily loss"), [], "no data to check the price collar"),
-        (standing(AUTO), entry(1), GRAVE, "grave warning needs a human. There is no quote (no_quote)."),
-        (standing(SMALL), entry(1), GRAVE, "grave warning"),
-        (standing(SMALL), entry(1), ADVISORY, "a warning needs a human: twin."),
-        (standing(EXITS), closing(1), ADVISORY, "a warning needs a human: twin."),
-        (standing(EXITS), entry(1), [], "need a human's approval"),
-        (standing(SMALL), entry(10), [], "need a human's approval"),
-        (standing(SMALL), closing(11), [], "need a human's approval"),
-        (standing(SMALL, auto_daily=usage(30, 15)), entry("5.01"), [], "budget of $50.00"),
+        (risk(), entry(1), [], "need a human's approval"),
+        (risk(), closing(1), GRAVE, "need a human's approval"),
+        (risk(AUTO, desk=TWO_ABOVE_40), entry("40.01"), [], "above $40.00 need two operators"),
+        (risk(EXITS, desk=TWO_ABOVE_40), closing(41), [], "need two operators"),
+        (risk(AUTO, is_synced=False), entry(1), [], "not yet been read"),
+        (risk(AUTO), entry(1, "price collar", "daily loss"), [], "no data to check the price collar"),
+        (risk(AUTO), entry(1), GRAVE, "grave warning needs a human. There is no quote (no_quote)."),
+        (risk(SMALL), entry(1), GRAVE, "grave warning"),
+        (risk(SMALL), entry(1), ADVISORY, "a warning needs a human: twin."),
+        (risk(EXITS), closing(1), ADVISORY, "a warning needs a human: twin."),
+        (risk(EXITS), entry(1), [], "need a human's approval"),
+        (risk(SMALL), entry(10), [], "need a human's approval"),
+        (risk(SMALL), closing(11), [], "need a human's approval"),
+        (risk(SMALL, auto_daily=usage(30, 15)), entry("5.01"), [], "budget of $50.00"),
     ],
 )
 def test_it_waits_for_a_human(who, assessment, warnings, why):

@@ -197,7 +197,7 @@ async def test_an_order_settled_as_placed_counts_as_resting_until_the_venue_show
 async def test_a_store_that_cannot_be_read_after_the_commit_is_not_told_as_a_refusal(rig):
     agent = await rig.add_agent(approval="auto")
     order = await agent.staged()
-    with patch.object(rig.desk.store, "glance", side_effect=Refusal(Code.STORE_UNAVAILABLE)):
+    with patch.object(rig.desk.store, "read_inline", side_effect=Refusal(Code.STORE_UNAVAILABLE)):
         assert (await agent.submit(order)).state == "approved"
     assert len(rig.received()) == 1
 

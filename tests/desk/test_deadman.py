@@ -79,7 +79,7 @@ async def test_it_cancels_with_a_full_disk(rig):
     await agent.place(*RESTS)
 
     async def is_gone():
-        rig.desk.accounts["paper"].cancel_bell.ring()
+        rig.desk.accounts["paper"].cancel_wakeup.set()
         return not await rig.venue.open_orders()
 
     with full_disk():
@@ -127,7 +127,7 @@ async def test_an_account_wide_one_reaches_as_far_with_a_full_disk(rig):
     await (await rig.add_agent(approval="auto")).place(*RESTS)
 
     async def is_gone():
-        rig.desk.accounts["paper"].cancel_bell.ring()
+        rig.desk.accounts["paper"].cancel_wakeup.set()
         return not await rig.venue.open_orders()
 
     with full_disk():

@@ -115,7 +115,7 @@ async def test_while_the_database_is_out_of_reach_a_halt_and_a_dead_man_still_ca
     name = rig.desk.store.database.writer.url.database
 
     async def prices():
-        rig.desk.accounts["paper"].cancel_bell.ring()
+        rig.desk.accounts["paper"].cancel_wakeup.set()
         return [str(order.limit_price.normalize()) for order in await rig.venue.open_orders()]
 
     async def only_the_live_one_rests():

@@ -159,7 +159,7 @@ async def _settle_as_lost(world, requests):
 
 async def _pass(world):
     for account in world.desk.accounts.values():
-        account.reconcile_bell.ring()
+        account.reconcile_wakeup.set()
     await asyncio.sleep(PASS_S)
     await world.after_step()
 

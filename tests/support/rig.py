@@ -25,14 +25,7 @@ from signoff_server.desk.runtime.timers import sweep
 from signoff_server.entry import create_home
 from signoff_server.listening import Address
 from signoff_server.venues.paper import received_orders
-from signoff_shared.api.actions import (
-    AddAgent,
-    AddOperator,
-    Decision,
-    MovePrice,
-    SetFault,
-    SetLimits,
-)
+from signoff_shared.api.actions import AddAgent, AddOperator, Decision, MovePrice, SetFault, SetLimits
 from signoff_shared.clock import MINUTE_NS, SECOND_NS
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
@@ -141,10 +134,10 @@ class Rig:
 
     def _wake(self):
         if self._serving:
-            self.desk.timer_bell.ring()
+            self.desk.timer_wakeup.set()
             for account in self.desk.accounts.values():
-                account.reconcile_bell.ring()
-                account.dispatch_bell.ring()
+                account.reconcile_wakeup.set()
+                account.dispatch_wakeup.set()
 
     @property
     def venue(self):

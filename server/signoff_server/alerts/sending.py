@@ -68,7 +68,7 @@ class Alerter:
 
     async def look(self) -> None:
         now_ns = self._desk.clock()  # first: a message that is due now holds all that came before
-        notices = [*(await or_none(self._gather()) or []), *self._standing()]
+        notices = [*(await or_none(self._gather()) or []), *self._unrecorded()]
         for outbox in self._outboxes:
             outbox.notices.extend(notices)
         is_last = self._desk.stopping.is_set()
@@ -103,7 +103,7 @@ class Alerter:
         self._seen_seq, self._said_expiring = head_seq, expiring
         return notices
 
-    def _standing(self) -> list[Notice]:
+    def _unrecorded(self) -> list[Notice]:
         """These are told from how things stand, since a failing store makes no journal entry."""
         desk, unrecorded = self._desk, []
         if problem := desk.store.problem:

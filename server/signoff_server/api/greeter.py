@@ -20,16 +20,16 @@ MOST_GREETINGS = 500  # for each token, so that no agent can push out an operato
 
 class Greeter:
     def __init__(self, desk: Desk) -> None:
-        self._roster = desk.principals
+        self._principals = desk.principals
         self._greetings: dict[str, dict[str, Greeting]] = defaultdict(dict)  # by token hash, last used last
 
     def greet(self, request: Request) -> Response:
         challenge = request.headers.get(HEADER, "")
-        hashes = (*self._roster.operators, *self._roster.agents)
+        hashes = (*self._principals.operators, *self._principals.agents)
         token_hash = next((each for each in hashes if is_challenge_of(each, challenge)), None)
         if token_hash is None:
             raise Refusal(Code.CREDENTIAL_INVALID)
-        if token_hash in self._roster.operators:
+        if token_hash in self._principals.operators:
             request.state.greeted_operator = True
         greeting, kept = (
             Greeting.of(token_hash, challenge, secrets.token_hex(16)),

@@ -9,7 +9,7 @@ from signoff_shared.orders import State
 from signoff_shared.text import clip, counted
 
 
-def standing_alerts(overview: Overview, unconfirmed: dict[int, str | None]) -> Iterator[Alert]:
+def open_alerts(overview: Overview, unconfirmed: dict[int, str | None]) -> Iterator[Alert]:
     """The most urgent first. `unconfirmed` has each order that is being canceled, and why it is not yet."""
     if locked := ", ".join(account.name for account in overview.accounts if account.locked):
         yield _alert("LOCKED", f"No order on {locked} is sent or canceled until it is unlocked.")

@@ -157,27 +157,27 @@ class Assessment:
             self.breaches.append(refusal)
 
 
-def assess(standing: RiskState, candidates: list[Candidate], *, may_park: bool) -> Assessment:
+def assess(risk: RiskState, candidates: list[Candidate], *, may_park: bool) -> Assessment:
     """With `may_park`, a position that cannot be read is `unchecked`. At approval it is a breach."""
     result = Assessment()
     for index, candidate in enumerate(candidates):
-        exposure = candidate.exposure_after(standing.agent, candidates[:index])
-        mark = candidate.fresh_mark(standing.now_ns)
-        result.values.append(_value(standing, candidate.terms, exposure, mark, result))
-        _check_market(standing, candidate, mark, result)
-        _check_position(standing, candidate.terms, exposure, mark, result, may_park=may_park)
-    result.breaches[:0] = _state_breaches(standing, is_exit=result.is_exit)
+        exposure = candidate.exposure_after(risk.agent, candidates[:index])
+        mark = candidate.fresh_mark(risk.now_ns)
+        result.values.append(_value(risk, candidate.terms, exposure, mark, result))
+        _check_market(risk, candidate, mark, result)
+        _check_position(risk, candidate.terms, exposure, mark, result, may_park=may_park)
+    result.breaches[:0] = _state_breaches(risk, is_exit=result.is_exit)
     if not result.is_exit:
-        _check_notional(standing, result)
-        _check_daily_loss(standing, result)
-    if is_operator(standing.agent):
+        _check_notional(risk, result)
+        _check_daily_loss(risk, result)
+    if is_operator(risk.agent):
         return result
-    new_orders = sum(not each.replaces_order_of(standing.agent) for each in candidates)
+    new_orders = sum(not each.replaces_order_of(risk.agent) for each in candidates)
     slots = LimitUse(
         label="Open orders",
-        before=Decimal(standing.open_orders),
-        after=Decimal(standing.open_orders + new_orders),
-        cap=Decimal(standing.policy.max_open_orders),
+        before=Decimal(risk.open_orders),
+        after=Decimal(risk.open_orders + new_orders),
+        cap=Decimal(risk.policy.max_open_orders),
         in_usd=False,
     )
     result.hold_to(Code.OPEN_ORDERS_EXCEEDED, slots)
@@ -205,37 +205,37 @@ def _rfq_breach(order: Candidate, now_ns: int) -> Refusal | None:
     return stale_rfq() if order.market.is_rfq and not (rfq and rfq.is_fresh(now_ns)) else None
 
 
-def admission_breach(standing: RiskState, *, will_wait: bool) -> Refusal | None:
+def admission_breach(risk: RiskState, *, will_wait: bool) -> Refusal | None:
     """The limits on making a request at all, which do not bind one that already waits."""
-    policy = standing.policy
-    if standing.writes_this_minute >= policy.max_writes_per_minute:
+    policy = risk.policy
+    if risk.writes_this_minute >= policy.max_writes_per_minute:
         return Refusal(
             Code.RATE_LIMITED,
             f"This agent may place {policy.max_writes_per_minute} orders a minute, and has.",
             cap=policy.max_writes_per_minute,
-            value=standing.writes_this_minute + 1,
-            reset_at_ns=standing.writes_reset_at_ns,
+            value=risk.writes_this_minute + 1,
+            reset_at_ns=risk.writes_reset_at_ns,
         )
-    if will_wait and standing.waiting >= policy.max_waiting:
+    if will_wait and risk.waiting >= policy.max_waiting:
         return Refusal(
             Code.TOO_MANY_WAITING,
-            f"{standing.waiting} requests already wait for approval, and the cap is {policy.max_waiting}.",
+            f"{risk.waiting} requests already wait for approval, and the cap is {policy.max_waiting}.",
             cap=policy.max_waiting,
-            value=standing.waiting + 1,
+            value=risk.waiting + 1,
         )
     return None
 
 
-def _state_breaches(standing: RiskState, *, is_exit: bool) -> list[Refusal]:
+def _state_breaches(risk: RiskState, *, is_exit: bool) -> list[Refusal]:
     breaches = []
-    if (halt := standing.halt) and (halt.level == "halted" or not is_exit):
+    if (halt := risk.halt) and (halt.level == "halted" or not is_exit):
         code = Code.TRADING_HALTED if halt.level == "halted" else Code.REDUCE_ONLY_STATE
         breaches.append(Refusal(code, halt.cause, by=halt.by, since_ns=halt.since_ns))
-    if standing.policy.read_only:
+    if risk.policy.read_only:
         breaches.append(Refusal(Code.READ_ONLY))
-    if not standing.can_trade:
+    if not risk.can_trade:
         breaches.append(Refusal(Code.TRADING_DISABLED))
-    if standing.policy.require_deadman and not standing.deadman.armed:
+    if risk.policy.require_deadman and not risk.deadman.armed:
         breaches.append(
             Refusal(Code.DEADMAN_REQUIRED, "This agent's dead-man switch must be armed, and is not.")
         )
@@ -243,29 +243,27 @@ def _state_breaches(standing: RiskState, *, is_exit: bool) -> list[Refusal]:
 
 
 def _value(
-    standing: RiskState, terms: Terms, exposure: Exposure, mark: Decimal | None, result: Assessment
+    risk: RiskState, terms: Terms, exposure: Exposure, mark: Decimal | None, result: Assessment
 ) -> LegValue:
     market = exposure.market
     whole_usd = notional_usd(market, terms, mark)
-    opening_count = terms.count - exposure.exit_count(standing.agent, terms)
+    opening_count = terms.count - exposure.exit_count(risk.agent, terms)
     if mark is None and opening_count and market.payoff.notional_needs_mark(terms.action):
         result.unchecked.append("notional caps")
     charge_usd = (whole_usd * opening_count / terms.count).quantize(MICRO, ROUND_CEILING)
     return LegValue(whole_usd, charge_usd, is_exit=opening_count == 0)
 
 
-def _check_market(
-    standing: RiskState, candidate: Candidate, mark: Decimal | None, result: Assessment
-) -> None:
-    terms, market, allow = candidate.terms, candidate.market, standing.policy.allow
+def _check_market(risk: RiskState, candidate: Candidate, mark: Decimal | None, result: Assessment) -> None:
+    terms, market, allow = candidate.terms, candidate.market, risk.policy.allow
     if allow is not None and terms.instrument_id not in allow:
         cause = f"Instrument {terms.instrument_id} is not on this agent's allowlist."
         result.breaches.append(Refusal(Code.INSTRUMENT_NOT_ALLOWED, cause, instrument_allowlist=list(allow)))
     if market.state != "trading":
         result.breaches.append(Refusal(Code.MARKET_CLOSED, f"The market is {market.state}."))
-    if stale := _rfq_breach(candidate, standing.now_ns):
+    if stale := _rfq_breach(candidate, risk.now_ns):
         result.breaches.append(stale)
-    if (collar_pct := standing.account_limits.collar_pct) is None:
+    if (collar_pct := risk.account_limits.collar_pct) is None:
         return
     if mark is None:
         result.unchecked.append("price collar")
@@ -283,7 +281,7 @@ def _check_market(
 
 
 def _check_position(
-    standing: RiskState,
+    risk: RiskState,
     terms: Terms,
     exposure: Exposure,
     mark: Decimal | None,
@@ -291,7 +289,7 @@ def _check_position(
     *,
     may_park: bool,
 ) -> None:
-    market, limits = exposure.market, standing.account_limits
+    market, limits = exposure.market, risk.account_limits
     unreadable = Refusal(
         Code.VENUE_UNAVAILABLE, "The account's positions cannot be read, so nothing is sent."
     )
@@ -314,7 +312,7 @@ def _check_position(
         hint = "Send it post-only, which fills only at its own price."
         result.breaches.append(Refusal(Code.POSITION_LIMIT_EXCEEDED, cause, hint=hint))
     before = exposure.worst_case(terms, mark)
-    after = exposure.including(Commitment.of(standing.agent, terms)).worst_case(terms, mark)
+    after = exposure.including(Commitment.of(risk.agent, terms)).worst_case(terms, mark)
     if before is None or after is None:
         if may_park:
             result.unchecked.append("position limit")
@@ -327,21 +325,21 @@ def _check_position(
             result.hold_to(Code.POSITION_LIMIT_EXCEEDED, use)
 
 
-def _check_notional(standing: RiskState, result: Assessment) -> None:
-    policy, charge_usd = standing.policy, result.charge_usd
-    agent_cap_usd = None if is_operator(standing.agent) else policy.max_daily_usd
+def _check_notional(risk: RiskState, result: Assessment) -> None:
+    policy, charge_usd = risk.policy, result.charge_usd
+    agent_cap_usd = None if is_operator(risk.agent) else policy.max_daily_usd
     if agent_cap_usd is not None:
         largest_usd = max(value.charge_usd for value in result.values)
         size = LimitUse(
             label="Order size", before=None, after=largest_usd, cap=policy.max_order_usd, in_usd=True
         )
         result.hold_to(Code.ORDER_NOTIONAL_EXCEEDED, size)
-    account_cap_usd = standing.account_limits.max_daily_usd
-    live_cap_usd = standing.desk_limits.max_live_daily_usd if standing.mode == "live" else None
+    account_cap_usd = risk.account_limits.max_daily_usd
+    live_cap_usd = risk.desk_limits.max_live_daily_usd if risk.mode == "live" else None
     for code, label, usage, cap_usd in (
-        (Code.DAILY_NOTIONAL_EXCEEDED, "Agent's day", standing.daily, agent_cap_usd),
-        (Code.ACCOUNT_DAILY_EXCEEDED, "Account's day", standing.account_daily, account_cap_usd),
-        (Code.LIVE_DAILY_EXCEEDED, "Live accounts' day", standing.live_daily, live_cap_usd),
+        (Code.DAILY_NOTIONAL_EXCEEDED, "Agent's day", risk.daily, agent_cap_usd),
+        (Code.ACCOUNT_DAILY_EXCEEDED, "Account's day", risk.account_daily, account_cap_usd),
+        (Code.LIVE_DAILY_EXCEEDED, "Live accounts' day", risk.live_daily, live_cap_usd),
     ):
         if cap_usd is not None:
             before_usd = usage.used_usd + usage.reserved_usd
@@ -355,9 +353,9 @@ def is_loss_spent(day_pnl_usd: Decimal, cap_usd: Decimal) -> bool:
     return day_pnl_usd < 0 and -day_pnl_usd >= cap_usd
 
 
-def _check_daily_loss(standing: RiskState, result: Assessment) -> None:
+def _check_daily_loss(risk: RiskState, result: Assessment) -> None:
     """With only a range for the day, the cap is decided if both of its ends say the same."""
-    cap_usd, pnl = standing.account_limits.max_daily_loss_usd, standing.day_pnl
+    cap_usd, pnl = risk.account_limits.max_daily_loss_usd, risk.day_pnl
     if cap_usd is None:
         return
     if is_loss_spent(pnl.high, cap_usd):

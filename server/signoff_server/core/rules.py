@@ -27,12 +27,12 @@ def has_rule(policy: AgentPolicy) -> bool:
     return policy.approval == "auto" or heeds_warnings(policy)
 
 
-def route(standing: RiskState, assessment: Assessment, warnings: list[OrderWarning]) -> Route:
-    policy = standing.policy
-    if standing.desk_limits.approvals_needed(assessment.notional_usd) > 1:
-        above = usd(standing.desk_limits.two_operators_above_usd)
+def route(risk: RiskState, assessment: Assessment, warnings: list[OrderWarning]) -> Route:
+    policy = risk.policy
+    if risk.desk_limits.approvals_needed(assessment.notional_usd) > 1:
+        above = usd(risk.desk_limits.two_operators_above_usd)
         return Route(None, f"Orders above {above} need two operators.")
-    if not standing.is_synced:
+    if not risk.is_synced:
         return Route(None, "The account has not yet been read from its venue.")
     if assessment.unchecked:
         return Route(None, f"There is no data to check the {assessment.unchecked[0]} with.")
@@ -48,7 +48,7 @@ def route(standing: RiskState, assessment: Assessment, warnings: list[OrderWarni
         return Route("auto_exits", "It only reduces this agent's own position.")
     if policy.auto_under_usd is not None and assessment.notional_usd < policy.auto_under_usd:
         budget_usd = policy.auto_daily_usd or ZERO
-        taken_usd = standing.auto_daily.used_usd + standing.auto_daily.reserved_usd
+        taken_usd = risk.auto_daily.used_usd + risk.auto_daily.reserved_usd
         if taken_usd + assessment.notional_usd <= budget_usd:
             return Route(
                 "auto_under", f"It is under {usd(policy.auto_under_usd)}, and within the day's budget."

@@ -94,7 +94,7 @@ class Store:
         """A `read` that may go through all of history, and so must not take the threads that a halt needs."""
         return await asyncio.get_running_loop().run_in_executor(self._scanner, self.read_now, work)
 
-    async def glance(self, work: Callable[[Tx], T]) -> T:
+    async def read_inline(self, work: Callable[[Tx], T]) -> T:
         """A `read` of a few indexed rows. From a local file, that costs less than the trip to a thread."""
         return await self.read(work) if self.database.can_be_lost else self.read_now(work)
 

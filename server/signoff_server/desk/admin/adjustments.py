@@ -83,7 +83,7 @@ async def book_payout(desk: Desk, who: Operator, action: Payout) -> Outcome:
             book_settlement(
                 tx, account.name, instrument.id, Settlement(instrument.ref, action.price, tx.now_ns)
             )
-        tx.after_commit(account.reconcile_bell.ring)
+        tx.after_commit(account.reconcile_wakeup.set)
 
     await desk.write_for(who, write)
     return Outcome(message=summary)

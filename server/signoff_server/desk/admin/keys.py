@@ -87,8 +87,8 @@ async def _open(desk: Desk, who: Operator, account: Account, seal_key: str) -> N
             desk.halt_state.set(own_halt(Scope(account=name), "halted", HAS_CHANGED, desk.clock()))
     async with account.reconciling:  # else a pass that began locked would say so afterwards
         account.venue, account.fingerprint, account.problem = connection.venue, connection.fingerprint, None
-    account.cancel_bell.ring()
-    account.reconcile_bell.ring()
+    account.cancel_wakeup.set()
+    account.reconcile_wakeup.set()
     await locked.close()
 
 

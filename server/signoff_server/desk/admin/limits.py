@@ -63,7 +63,7 @@ async def set_limits(desk: Desk, who: Operator, action: SetLimits) -> Outcome:
 
     def write(tx: Tx) -> str:
         if account:
-            tx.after_commit(account.reconcile_bell.ring)  # a new loss cap may be spent already
+            tx.after_commit(account.reconcile_wakeup.set)  # a new loss cap may be spent already
             return apply(tx, tx.get(AccountRow, account.name), account_limits(tx, account.name))
         message = apply(tx, tx.get(ServerRow, desk.server_id), desk_limits(desk, tx))
         if desk_limits(desk, tx).two_operators_above_usd is not None and len(signers(tx)) < 2:

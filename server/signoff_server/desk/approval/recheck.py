@@ -58,27 +58,27 @@ def recheck_request(
     limit_price: Decimal | None = None,
 ) -> Recheck:
     """It may also be a draft, which is not yet stored."""
-    request, review = stored.request, PretradeCheck(tx)
+    request, pretrade = stored.request, PretradeCheck(tx)
     _check_counts(stored, snapshots, counts)
     if limit_price is not None:
         _check_better_price(stored, snapshots, limit_price)
-    standing = risk_state(desk, tx, request.agent, request.account, leaving_out=request.id or 0)
+    risk = risk_state(desk, tx, request.agent, request.account, leaving_out=request.id or 0)
     candidates = [
-        review.candidate(leg.terms.as_approved(count, limit_price), snapshot, request.id)
+        pretrade.candidate(leg.terms.as_approved(count, limit_price), snapshot, request.id)
         for leg, snapshot, count in zip(stored.legs, snapshots, counts, strict=True)
     ]
     if request.is_close:
-        assessment = assess_close(candidates[0], tx.now_ns, can_trade=standing.can_trade)
+        assessment = assess_close(candidates[0], tx.now_ns, can_trade=risk.can_trade)
         found = grave_warnings(request.agent, candidates, tx.now_ns)
         warnings = [warning for warning in found if warning.name in _WARNINGS_OF_A_CLOSE]
     else:
-        assessment = assess(standing, candidates, may_park=False)
+        assessment = assess(risk, candidates, may_park=False)
         marks_when_asked = [leg.mark_when_asked for leg in stored.legs]
-        warnings = review.warnings(
+        warnings = pretrade.warnings(
             request.agent, candidates, assessment.unchecked, request.id, marks_when_asked
         )
     obstacles = (
-        _standing_obstacle(desk, tx, stored),
+        _stored_obstacle(desk, tx, stored),
         *(each.outage for each in snapshots),
         *assessment.breaches,
     )
@@ -91,7 +91,7 @@ def recheck_request(
             for each, value in zip(candidates, assessment.values, strict=True)
         ],
         next(filter(None, obstacles), None),
-        1 if request.is_close else standing.desk_limits.approvals_needed(assessment.notional_usd),
+        1 if request.is_close else risk.desk_limits.approvals_needed(assessment.notional_usd),
     )
 
 
@@ -144,7 +144,7 @@ def _check_counts(stored: StoredRequest, snapshots: list[MarketSnapshot], counts
         check_count(count, snapshot.market)
 
 
-def _standing_obstacle(desk: Desk, tx: Tx, stored: StoredRequest) -> Refusal | None:
+def _stored_obstacle(desk: Desk, tx: Tx, stored: StoredRequest) -> Refusal | None:
     try:
         require_pending(tx, stored)
         for leg in stored.legs:

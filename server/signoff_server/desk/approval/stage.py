@@ -46,15 +46,15 @@ async def stage(desk: Desk, caller: Caller, intent: Intent) -> Preview:
     terms = snapshot.terms_for(intent)
 
     def judge(tx: Tx) -> tuple[Assessment, list[OrderWarning], Route, Refusal | None]:
-        standing, review = risk_state(desk, tx, agent, account.name), PretradeCheck(tx)
-        candidates = [review.candidate(terms, snapshot)]
-        assessment = assess(standing, candidates, may_park=True)
-        warnings = review.warnings(agent, candidates, assessment.unchecked)
-        way = route(standing, assessment, warnings)
-        breach = next(iter(assessment.breaches), None) or admission_breach(standing, will_wait=not way.rule)
-        return assessment, warnings, way, breach
+        risk, pretrade = risk_state(desk, tx, agent, account.name), PretradeCheck(tx)
+        candidates = [pretrade.candidate(terms, snapshot)]
+        assessment = assess(risk, candidates, may_park=True)
+        warnings = pretrade.warnings(agent, candidates, assessment.unchecked)
+        routing = route(risk, assessment, warnings)
+        breach = next(iter(assessment.breaches), None) or admission_breach(risk, will_wait=not routing.rule)
+        return assessment, warnings, routing, breach
 
-    assessment, warnings, way, breach = await desk.store.glance(judge)
+    assessment, warnings, routing, breach = await desk.store.read_inline(judge)
     would_reject = breach or await venue_objection(account, market, terms)
     margin = await preview_margin(account, market, terms, book)
     mark = snapshot.mark(terms.side)
@@ -70,7 +70,7 @@ async def stage(desk: Desk, caller: Caller, intent: Intent) -> Preview:
         notional_usd=assessment.notional_usd,
         is_exit=assessment.is_exit,
         warnings=warnings,
-        route=way,
+        route=routing,
         would_reject=would_reject,
         confirm_token=token,
         confirm_expires_at_ns=desk.tokens.issue(agent, token, intent, desk.clock()),

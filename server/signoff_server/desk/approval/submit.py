@@ -94,31 +94,37 @@ def _admit(
     check_sent_since_firing(
         desk, timed, caller, desk.tokens.issued_at_ns(agent, order.confirm_token), tx.now_ns
     )
-    standing, review = risk_state(desk, tx, agent, account.name), PretradeCheck(tx)
-    candidates = review.candidates(agent, order.intents, snapshots)
-    assessment = assess(standing, candidates, may_park=True)
+    risk, pretrade = risk_state(desk, tx, agent, account.name), PretradeCheck(tx)
+    candidates = pretrade.candidates(agent, order.intents, snapshots)
+    assessment = assess(risk, candidates, may_park=True)
     if refusal := next(iter(assessment.breaches), objection):
         raise refusal
     warnings = (
-        review.warnings(agent, candidates, [])
-        if heeds_warnings(standing.policy)
+        pretrade.warnings(agent, candidates, [])
+        if heeds_warnings(risk.policy)
         else grave_warnings(agent, candidates, tx.now_ns)
     )
-    way = route(standing, assessment, warnings)
-    if breach := admission_breach(standing, will_wait=way.rule is None):
+    routing = route(risk, assessment, warnings)
+    if breach := admission_breach(risk, will_wait=routing.rule is None):
         raise breach
 
-    stored = _insert(desk, tx, agent, account, order, candidates, assessment, way)
+    stored = _insert(desk, tx, agent, account, order, candidates, assessment, routing)
     _note_near_limits(tx, stored, assessment)
-    if way.rule:
+    if routing.rule:
         counts = [leg.count for leg in stored.legs]
         clear_to_send(
-            desk, tx, account, stored, counts, f"rule:{way.rule}", f"passed by rule {way.rule}. {way.why}"
+            desk,
+            tx,
+            account,
+            stored,
+            counts,
+            f"rule:{routing.rule}",
+            f"passed by rule {routing.rule}. {routing.why}",
         )
     else:
-        if has_rule(standing.policy):  # such an agent does not expect to wait
-            stored.request.reason = way.why
-        stored.record(tx, "request.pending", SIGNOFF, f"waits for a decision. {way.why}")
+        if has_rule(risk.policy):  # such an agent does not expect to wait
+            stored.request.reason = routing.why
+        stored.record(tx, "request.pending", SIGNOFF, f"waits for a decision. {routing.why}")
     tx.after_commit(lambda: desk.tokens.forget(agent, order.confirm_token or ""))
     return Submitted(request_view(tx, stored), is_replay=False, at_seq=tx.head().seq)
 
@@ -131,7 +137,7 @@ def _insert(
     order: Submission,
     candidates: list[Candidate],
     assessment: Assessment,
-    way: Route,
+    routing: Route,
 ) -> StoredRequest:
     proposal = propose(account, agent, [(each.market, each.terms) for each in candidates])
     stored = draft_request(
@@ -151,7 +157,7 @@ def _insert(
             raise Refusal(Code.ORDER_NOT_OPEN, cause, hint="Read it again.", order_id=leg.replaces_order_id)
         leg.label, leg.probability = intent.label, intent.probability_of(candidate.terms.side)
     for leg, value in zip(stored.legs, assessment.values, strict=True):
-        leg.auto_charge_usd = value.notional_usd if way.rule == "auto_under" else ZERO
+        leg.auto_charge_usd = value.notional_usd if routing.rule == "auto_under" else ZERO
     store_request(desk, tx, stored, proposal, candidates, assessment)
     return stored
 

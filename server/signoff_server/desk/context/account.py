@@ -13,7 +13,7 @@ from signoff_server.core.records import Position, VenueOrder
 from signoff_server.desk.context.book_state import Books, Snapshot
 from signoff_server.desk.context.cancel_queue import CancelQueue
 from signoff_server.desk.context.earlier_orders import Past
-from signoff_server.desk.context.events import Bell
+from signoff_server.desk.context.events import Wakeup
 from signoff_server.desk.context.exit_state import Flattening, StopWatch
 from signoff_server.venues.locked import LockedVenue
 from signoff_server.venues.protocol import CancelAnswer, Connection, HasBatchCancel, HasPositionLookup
@@ -39,7 +39,7 @@ class Reading(Generic[T]):
 
 @dataclass(frozen=True)
 class Clearance:
-    """Leave to send. Only a decision made in this process gives one, so an edited row sends nothing."""
+    """An approval as the dispatcher gets it: in memory, so that editing the database sends nothing."""
 
     request_id: int
     proposal: Proposal
@@ -70,10 +70,10 @@ class Account:
         self.cancels = CancelQueue(
             self._cancel, self.venue.most_in_batch if isinstance(self.venue, HasBatchCancel) else 1
         )
-        self.stop_watch, self.stop_bell = StopWatch(), Bell()
+        self.stop_watch, self.stop_wakeup = StopWatch(), Wakeup()
         self.flattenings: list[Flattening] = []
         self.reconciling = asyncio.Lock()
-        self.dispatch_bell, self.cancel_bell, self.reconcile_bell = Bell(), Bell(), Bell()
+        self.dispatch_wakeup, self.cancel_wakeup, self.reconcile_wakeup = Wakeup(), Wakeup(), Wakeup()
 
         self._clock = clock
         self._abilities: dict[type, bool] = {}

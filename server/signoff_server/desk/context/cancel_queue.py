@@ -83,7 +83,7 @@ class CancelQueue:
             await asyncio.wait([work], timeout=left_s)
         return work.done()
 
-    async def give_way(self, most_s: float) -> None:
+    async def wait_out_backlog(self, most_s: float) -> None:
         """Wait while many cancels do, for work that would take the processor and the rate limit from them."""
         with suppress(TimeoutError):
             async with asyncio.timeout(most_s):

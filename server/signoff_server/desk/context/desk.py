@@ -9,7 +9,7 @@ from signoff_server.config import Config
 from signoff_server.core.market import Names
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.confirm_tokens import ConfirmTokens
-from signoff_server.desk.context.events import Bell, Events
+from signoff_server.desk.context.events import Events, Wakeup
 from signoff_server.desk.context.halt_state import HaltState
 from signoff_server.desk.context.principals import Operator, Principals
 from signoff_server.desk.context.stalls import Stalls
@@ -50,7 +50,7 @@ class Desk:
     stalls: Stalls = field(init=False)
     last_seen_ns: dict[str, int] = field(default_factory=dict)
     swept_at_ns: int = 0
-    timer_bell: Bell = field(default_factory=Bell)
+    timer_wakeup: Wakeup = field(default_factory=Wakeup)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     stopped_by: Operator | None = None
     try_alerts: Callable[[], Awaitable[str]] | None = None

@@ -7,38 +7,38 @@ from contextlib import contextmanager, suppress
 from signoff_shared.journal import Entry, Head
 
 
-class Bell:
-    """A ring that comes while nobody waits is kept for the next wait."""
+class Wakeup:
+    """An event that each wait clears. If it is set while nobody waits, the next wait returns at once."""
 
     def __init__(self) -> None:
-        self._rung = asyncio.Event()
+        self._event = asyncio.Event()
 
-    def ring(self) -> None:
-        self._rung.set()
+    def set(self) -> None:
+        self._event.set()
 
     async def wait(self, timeout_s: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
-                await self._rung.wait()
-        self._rung.clear()
+                await self._event.wait()
+        self._event.clear()
 
 
 class Events:
     def __init__(self, head: Head) -> None:
         self.head = head
-        self._watchers: dict[Bell, Callable[[Entry], bool]] = {}
+        self._watchers: dict[Wakeup, Callable[[Entry], bool]] = {}
 
     def publish(self, entries: list[Entry]) -> None:
         self.head = entries[-1].head
-        for bell, cares_for in self._watchers.items():
+        for wakeup, cares_for in self._watchers.items():
             if any(map(cares_for, entries)):
-                bell.ring()
+                wakeup.set()
 
     @contextmanager
-    def watch(self, cares_for: Callable[[Entry], bool] = lambda entry: True) -> Iterator[Bell]:
-        bell = Bell()
-        self._watchers[bell] = cares_for
+    def watch(self, cares_for: Callable[[Entry], bool] = lambda entry: True) -> Iterator[Wakeup]:
+        wakeup = Wakeup()
+        self._watchers[wakeup] = cares_for
         try:
-            yield bell
+            yield wakeup
         finally:
-            del self._watchers[bell]
+            del self._watchers[wakeup]

@@ -70,17 +70,17 @@ async def wait_for(
     def may_end_the_wait(entry: Entry) -> bool:
         return entry.request_id == pending_id and entry.kind != "request.sending"
 
-    with desk.events.watch(may_end_the_wait) as bell:
+    with desk.events.watch(may_end_the_wait) as wakeup:
         if desk.events.head.seq <= undone_at_seq:
-            await bell.wait(min(wait_s, 1))
+            await wakeup.wait(min(wait_s, 1))
         while True:
-            request = await desk.store.glance(lambda tx: request_view(tx, find_request(tx, pending_id)))
+            request = await desk.store.read_inline(lambda tx: request_view(tx, find_request(tx, pending_id)))
             if request.state is State.PENDING and desk.clock() >= request.expires_at_ns:
                 await desk.store.write(expire_due)
             elif is_done(request) or loop.time() >= deadline or desk.stopping.is_set():
                 return request
             else:
-                await bell.wait(min(deadline - loop.time(), 1))
+                await wakeup.wait(min(deadline - loop.time(), 1))
 
 
 async def get_request(

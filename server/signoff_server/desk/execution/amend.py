@@ -61,7 +61,7 @@ async def make_way(desk: Desk, stored: StoredRequest, leg: LegRow) -> None:
     """Cancel the order that a leg replaces. It raises unless the venue confirms that no more of it filled."""
     if order := await desk.store.read(lambda tx: check_still_replaceable(tx, stored, leg)):
         actor, reason = f"agent:{stored.request.agent}", f"#{stored.request.id} replaces it."
-        [after] = await cancel_now(desk, [order], actor, reason, is_making_way=True)
+        [after] = await cancel_now(desk, [order], actor, reason, is_being_replaced=True)
         if after.status == "open":
             raise Refusal(Code.CANCEL_UNCONFIRMED, f"The cancel of order {order.id} is not confirmed.")
         if after.filled_count != leg.replaced_filled_count:

@@ -145,12 +145,12 @@ async def cancel_now(
     actor: str,
     reason: str,
     *,
-    is_making_way: bool = False,
+    is_being_replaced: bool = False,
     progress: Progress | None = None,
 ) -> list[OrderView]:
     """The orders as the venue then has them. Only a caller that shows `progress` waits however long it takes.
 
-    Unless it is making way for that, it also stops an order's replacement that is under way.
+    It also stops a replacement that is under way, unless the cancel is that replacement's own.
     """
     order_ids = [order.id for order in orders]
 
@@ -161,7 +161,7 @@ async def cancel_now(
                 want_canceled(desk, tx, row, actor, reason, is_being_tried=True)
                 if row.account not in desk.accounts:
                     row.cancel_problem = f"Account {row.account} is no longer in config.toml."
-        for leg in [] if is_making_way else legs_that_may_land(tx):
+        for leg in [] if is_being_replaced else legs_that_may_land(tx):
             if leg.replaces_order_id in rows:
                 leg.cancel_reason = leg.cancel_reason or reason
         return True

@@ -70,7 +70,7 @@ def clear_to_send(
     )
     enqueue = account.cleared.appendleft if request.is_close else account.cleared.append
     tx.after_commit(lambda: enqueue(clearance))
-    tx.after_commit(account.dispatch_bell.ring)
+    tx.after_commit(account.dispatch_wakeup.set)
 
 
 async def dispatch(desk: Desk, account: Account) -> None:
@@ -86,7 +86,7 @@ async def dispatch(desk: Desk, account: Account) -> None:
             finally:
                 account.sending_leg_id = None
         if clearance.proposal.purpose in _BY_STOPS:
-            account.stop_bell.ring()
+            account.stop_wakeup.set()
 
 
 async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: int) -> None:
@@ -128,9 +128,9 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
         await desk.store.write(lambda tx: record_answer(desk, tx, tx.get(LegRow, leg.id), answer))
     finally:
         if desk.halt_state.halts:  # one that came meanwhile must reach this order even unrecorded
-            account.cancel_bell.ring()
+            account.cancel_wakeup.set()
     if isinstance(answer, Accepted) and answer.order.filled_count:
-        account.reconcile_bell.ring()
+        account.reconcile_wakeup.set()
 
 
 async def _was_sent_before(desk: Desk, account: Account, clearance: Clearance, index: int) -> bool:

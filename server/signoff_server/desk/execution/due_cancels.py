@@ -38,7 +38,7 @@ class Due:
 
 
 class CancelWatch:
-    """An account's standing look for orders to cancel. It reads them only when one may have fallen due."""
+    """Watches an account for orders to cancel. It reads them only when one may have fallen due."""
 
     def __init__(self, desk: Desk, account: Account) -> None:
         self._desk, self._account = desk, account

@@ -72,7 +72,7 @@ async def make_room(desk: Desk, account: Account, market: Market, clearance: Cle
                 other.end(tx, State.VOIDED, actor, "voided", reason)
         return list(orders_by_id(tx, [each.order_id for each in in_the_way if each.order_id]).values())
 
-    room = await desk.store.glance(read_room)
+    room = await desk.store.read_inline(read_room)
     if room.free < count:
         if resting := await desk.store.write(stop_what_is_in_the_way):
             await cancel_now(desk, resting, actor, reason)

@@ -71,7 +71,7 @@ async def fire_stops(desk: Desk, account: Account) -> float | None:
             follow_position(tx, stop.instrument_id)
         return standing_stops(tx, account.name)
 
-    stops, is_out_of_date = await desk.store.glance(read)
+    stops, is_out_of_date = await desk.store.read_inline(read)
     stops = await desk.store.write(catch_up) if is_out_of_date else stops
     armed = {stop.id: (stop, stop.protection) for stop in stops if stop.state == "armed"}
     watch, protections = account.stop_watch, defaultdict(list)

@@ -120,7 +120,7 @@ def _note(account: Account, ref: str, quote: Quote, value: Decimal | None, kind:
     account.books.prices[ref] = pricing
     account.books.unread.pop(f"market {ref}", None)
     if ref in account.stop_watch.protections:
-        account.stop_bell.ring()
+        account.stop_wakeup.set()
     return pricing
 
 

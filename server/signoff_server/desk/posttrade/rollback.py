@@ -61,7 +61,7 @@ async def look_back(desk: Desk, account: Account) -> None:
                 shows_all = _shows_all(desk, account)
                 await _look(desk, account)
                 past.has_looked, past.has_seen_all = True, shows_all
-                account.dispatch_bell.ring()
+                account.dispatch_wakeup.set()
 
 
 def _shows_all(desk: Desk, account: Account) -> bool:

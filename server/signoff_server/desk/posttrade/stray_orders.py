@@ -66,14 +66,14 @@ def stored_strays(tx: Tx, account: str) -> dict[str, Stray]:
 
 def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: dict[str, int]) -> None:
     """Record what a look at the venue found. If it shows that the store was rolled back, all is halted."""
-    cases = open_since(tx, account.name, account.past.since_ns or 0)
+    requests = open_since(tx, account.name, account.past.since_ns or 0)
     left = [replace(each, found_at_ns=tx.now_ns) for each in strays]
-    for leg in (leg for stored in cases for leg in stored.legs_in(*IN_DOUBT) if leg.sent_at_ns):
+    for leg in (leg for stored in requests for leg in stored.legs_in(*IN_DOUBT) if leg.sent_at_ns):
         if twin := next((each for each in left if _may_be(desk, each, ids, leg)), None):
             left.remove(twin)  # the store knows of that send, and reconciliation looks for it
     is_proven = any(identity.is_made_by(desk.server_id, each.order.identity) for each in left)
     for is_by_id in (True, False):
-        for stored, index in _unsent(cases):
+        for stored, index in _unsent(requests):
             if is_by_id:
                 own = _with_id(left, unique_id(desk, tx, stored, stored.proposal(tx), index))
             else:
@@ -88,7 +88,7 @@ def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: 
     server = tx.get(ServerRow, desk.server_id)
     is_rolled_back = is_proven or server.backed_up_at_ns is not None
     if is_rolled_back:  # the halt would void these as not placed
-        for stored, index in _unsent(cases):
+        for stored, index in _unsent(requests):
             if stored.legs[index].state in UNSENT and (twin := _retried(desk, tx, left, ids, stored, index)):
                 left[left.index(twin)] = replace(twin, is_taken=True)
                 _doubt(tx, stored, stored.legs[index], _SAME_TERMS)
@@ -104,7 +104,7 @@ def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: 
             )
         server.backed_up_at_ns = server.backed_up_at_ns or account.past.since_ns
         impose(desk, tx, own_halt(Scope(), "halted", reason, tx.now_ns))
-    _void_what_was_not_sent(tx, cases)
+    _void_what_was_not_sent(tx, requests)
 
 
 def take_stray(desk: Desk, tx: Tx, account: Account, stored: StoredRequest, index: int) -> bool:
@@ -125,19 +125,19 @@ def take_stray(desk: Desk, tx: Tx, account: Account, stored: StoredRequest, inde
     return True
 
 
-def doubt_unsent(tx: Tx, cases: list[StoredRequest]) -> None:
+def doubt_unsent(tx: Tx, requests: list[StoredRequest]) -> None:
     """In a store that is known to be restored, until the venue has been asked."""
-    for stored, index in _unsent(cases):
+    for stored, index in _unsent(requests):
         if stored.legs[index].state in UNSENT:
             stored.legs[index].refusal = _RESTORED
             _doubt(tx, stored, stored.legs[index], _RESTORED)
 
 
-def _unsent(cases: list[StoredRequest]) -> list[tuple[StoredRequest, int]]:
+def _unsent(requests: list[StoredRequest]) -> list[tuple[StoredRequest, int]]:
     """However they have ended since: a restored request has often expired by the time that it is found."""
     return [
         (stored, index)
-        for stored in cases
+        for stored in requests
         for index, leg in enumerate(stored.legs)
         if leg.sent_at_ns is None and leg.state not in (State.ACCEPTED, State.REFUSED)
     ]
@@ -238,8 +238,8 @@ def _note(tx: Tx, account: Account, stray: Stray, order: OrderRow | None, what: 
     tx.after_commit(lambda: account.past.strays.update({stray.order.ref: stray}))
 
 
-def _void_what_was_not_sent(tx: Tx, cases: list[StoredRequest]) -> None:
-    for stored, index in _unsent(cases):
+def _void_what_was_not_sent(tx: Tx, requests: list[StoredRequest]) -> None:
+    for stored, index in _unsent(requests):
         if (leg := stored.legs[index]).state is State.UNKNOWN and leg.refusal == _RESTORED:
             leg.refusal = stored.request.reason = (
                 "The store was restored, and the venue shows no order for it."

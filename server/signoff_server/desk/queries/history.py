@@ -50,7 +50,7 @@ async def follow(desk: Desk, after: int) -> AsyncIterator[Entry | Pulse]:
     """
     loop = asyncio.get_running_loop()
     pulse_at = loop.time()
-    with desk.events.watch() as bell:
+    with desk.events.watch() as wakeup:
         while not desk.stopping.is_set():
             if loop.time() >= pulse_at:
                 pulse_at = loop.time() + PULSE_EVERY_S
@@ -65,7 +65,7 @@ async def follow(desk: Desk, after: int) -> AsyncIterator[Entry | Pulse]:
                     yield entry
                 after = page.entries[-1].seq
             else:
-                await bell.wait(pulse_at - loop.time())
+                await wakeup.wait(pulse_at - loop.time())
 
 
 async def get_equity(desk: Desk, account_name: str) -> list[Point]:

@@ -1,6 +1,6 @@
 """All that is current, for operators. It asks no venue, so none can delay it."""
 
-from signoff_server.core.alert_wording import standing_alerts
+from signoff_server.core.alert_wording import open_alerts
 from signoff_server.core.lifecycle import IN_FLIGHT
 from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.context.account import Account
@@ -54,7 +54,7 @@ def agent_view(desk: Desk, tx: Tx, agent: AgentRow) -> AgentView:
 
 
 def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
-    review = PretradeCheck(tx)
+    pretrade = PretradeCheck(tx)
     waiting_ids = totals.waiting_ids(tx)
     order_ids, unconfirmed = totals.resting_ids(tx)
     waiting, orders = requests_by_id(tx, waiting_ids[:most]), orders_by_id(tx, order_ids[:most])
@@ -68,7 +68,7 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
         alerts=[],
         waiting_count=len(waiting_ids),
         resting_count=len(order_ids),
-        waiting=[request_view(tx, stored, _warnings(desk, tx, review, stored)) for stored in waiting],
+        waiting=[request_view(tx, stored, _warnings(desk, tx, pretrade, stored)) for stored in waiting],
         in_flight=[request_view(tx, stored) for stored in in_flight],
         recent=[request_view(tx, stored) for stored in recent],
         orders=[order_view(tx, orders[order_id]) for order_id in order_ids[:most]],
@@ -82,17 +82,17 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
         limits=desk_limits(desk, tx),
         live_daily=tally(tx).live_daily,
     )
-    return overview.model_copy(update={"alerts": list(standing_alerts(overview, unconfirmed))})
+    return overview.model_copy(update={"alerts": list(open_alerts(overview, unconfirmed))})
 
 
-def _warnings(desk: Desk, tx: Tx, review: PretradeCheck, stored: StoredRequest) -> list[OrderWarning]:
+def _warnings(desk: Desk, tx: Tx, pretrade: PretradeCheck, stored: StoredRequest) -> list[OrderWarning]:
     request, account, candidates = stored.request, desk.accounts.get(stored.request.account), []
     for leg in stored.legs:
         snapshot = last_snapshot(account, tx.get(InstrumentRow, leg.instrument_id).ref) if account else None
         if snapshot is None:
             return [_NOT_READ_YET]
-        candidates.append(review.candidate(leg.approved_terms, snapshot, request.id))
-    return review.warnings(
+        candidates.append(pretrade.candidate(leg.approved_terms, snapshot, request.id))
+    return pretrade.warnings(
         request.agent, candidates, [], request.id, [x.mark_when_asked for x in stored.legs]
     )
 

@@ -44,7 +44,7 @@ async def set_deadman(desk: Desk, caller: Caller, ttl_ms: int) -> DeadmanView:
         _set_due(desk, tx, agent, tx.now_ns + ttl_ms * MILLISECOND_NS if ttl_ms else None)
         if ttl_ms:
             agent.deadman_tripped = False
-            tx.after_commit(desk.timer_bell.ring)
+            tx.after_commit(desk.timer_wakeup.set)
         if was_armed != bool(ttl_ms):  # a refresh comes every few seconds, and would drown the journal
             change = (
                 f"armed its dead-man for {span(ttl_ms * MILLISECOND_NS)}"

@@ -19,7 +19,7 @@ _NO_AGENT = AgentRow(name="", token_hash="", accounts=[], toolset="", policy={},
 
 async def get_risk_state(desk: Desk, caller: Caller) -> RiskState:
     agent = caller.agent
-    return await desk.store.glance(lambda tx: risk_state(desk, tx, agent, caller.account))
+    return await desk.store.read_inline(lambda tx: risk_state(desk, tx, agent, caller.account))
 
 
 def desk_limits(desk: Desk, tx: Tx) -> DeskLimits:

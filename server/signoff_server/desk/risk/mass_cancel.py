@@ -129,4 +129,4 @@ def want_canceled(
             data={"order_id": order.id},
         )
     if not is_being_tried and (account := desk.accounts.get(order.account)):
-        tx.after_commit(account.cancel_bell.ring)
+        tx.after_commit(account.cancel_wakeup.set)

@@ -33,7 +33,7 @@ def add_stop(
         entry_leg_id=entry.id if entry else None,
     )
     tx.add(stop)
-    tx.after_commit(desk.account(position.account).stop_bell.ring)
+    tx.after_commit(desk.account(position.account).stop_wakeup.set)
     return stop
 
 

@@ -17,7 +17,7 @@ from signoff_shared.journal import Entry, Head
 _PAGE = 5000
 
 
-def is_founded(database: Database) -> bool:
+def is_created(database: Database) -> bool:
     if revision_of(database) is None:
         return False
     with closing(Store(database, time_ns)) as store:

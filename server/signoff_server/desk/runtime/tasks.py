@@ -9,7 +9,7 @@ from functools import partial
 from signoff_server.desk.admin.accounts import watch_config
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.events import Bell
+from signoff_server.desk.context.events import Wakeup
 from signoff_server.desk.execution.dispatch import dispatch
 from signoff_server.desk.execution.due_cancels import CancelWatch
 from signoff_server.desk.exits.firing import fire_stops, read_protected_books
@@ -39,28 +39,30 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
     tasks: dict[str, asyncio.Task[None]] = {}
 
     def start(
-        name: str, step: Callable[[], Awaitable[object]], bell: Bell, pause_s: float, scope: Scope
+        name: str, step: Callable[[], Awaitable[object]], wakeup: Wakeup, pause_s: float, scope: Scope
     ) -> None:
-        tasks[name] = asyncio.create_task(_repeat(desk, name, step, bell, pause_s, scope), name=name)
+        tasks[name] = asyncio.create_task(_repeat(desk, name, step, wakeup, pause_s, scope), name=name)
 
-    start("timers", partial(sweep, desk), desk.timer_bell, RETRY_S, Scope())
-    start("store", partial(watch_for_damage, desk), Bell(), RETRY_S, Scope())
+    start("timers", partial(sweep, desk), desk.timer_wakeup, RETRY_S, Scope())
+    start("store", partial(watch_for_damage, desk), Wakeup(), RETRY_S, Scope())
     if desk.store.database.can_be_lost:
-        start("lock", partial(keep_claim, desk), Bell(), RETRY_S, Scope())
-    start("search index", partial(index_journal, desk), Bell(), INDEX_EVERY_S, Scope())
-    start("config", partial(watch_config, desk), Bell(), RETRY_S, Scope())
+        start("lock", partial(keep_claim, desk), Wakeup(), RETRY_S, Scope())
+    start("search index", partial(index_journal, desk), Wakeup(), INDEX_EVERY_S, Scope())
+    start("config", partial(watch_config, desk), Wakeup(), RETRY_S, Scope())
 
     def start_tasks_of(account: Account) -> None:
         name, scope, poll_s = account.name, Scope(account=account.name), account.capabilities.poll_every_s
-        start(f"dispatch {name}", partial(dispatch, desk, account), account.dispatch_bell, RETRY_S, scope)
-        start(f"cancel {name}", CancelWatch(desk, account), account.cancel_bell, RETRY_S, scope)
-        start(f"reconcile {name}", partial(_reconcile, desk, account), account.reconcile_bell, poll_s, scope)
-        start(f"follow {name}", partial(follow_next, desk, account), Bell(), FOLLOW_EVERY_S, scope)
-        start(f"stops {name}", partial(fire_stops, desk, account), account.stop_bell, RETRY_S, scope)
-        start(f"stop prices {name}", partial(read_protected_books, desk, account), Bell(), poll_s, scope)
-        start(f"flatten {name}", partial(go_on_flattening, desk, account), Bell(), poll_s, scope)
+        start(f"dispatch {name}", partial(dispatch, desk, account), account.dispatch_wakeup, RETRY_S, scope)
+        start(f"cancel {name}", CancelWatch(desk, account), account.cancel_wakeup, RETRY_S, scope)
+        start(
+            f"reconcile {name}", partial(_reconcile, desk, account), account.reconcile_wakeup, poll_s, scope
+        )
+        start(f"follow {name}", partial(follow_next, desk, account), Wakeup(), FOLLOW_EVERY_S, scope)
+        start(f"stops {name}", partial(fire_stops, desk, account), account.stop_wakeup, RETRY_S, scope)
+        start(f"stop prices {name}", partial(read_protected_books, desk, account), Wakeup(), poll_s, scope)
+        start(f"flatten {name}", partial(go_on_flattening, desk, account), Wakeup(), poll_s, scope)
         if beat_s := account.capabilities.heartbeat_every_s:
-            start(f"heartbeat {name}", partial(_beat, account), Bell(), beat_s, scope)
+            start(f"heartbeat {name}", partial(_beat, account), Wakeup(), beat_s, scope)
 
     desk.start_tasks_of = start_tasks_of
     for account in desk.accounts.values():
@@ -70,7 +72,7 @@ async def keep_running(desk: Desk) -> AsyncIterator[dict[str, asyncio.Task[None]
     finally:
         desk.stopping.set()
         for account in desk.accounts.values():
-            account.dispatch_bell.ring()
+            account.dispatch_wakeup.set()
         for name, task in tasks.items():
             if not name.startswith("dispatch"):  # a send under way finishes, so that its answer is stored
                 task.cancel()
@@ -90,7 +92,7 @@ async def index_journal(desk: Desk) -> float | None:
 
 async def _reconcile(desk: Desk, account: Account) -> None:
     """A pass lists every resting order, and looks up each that has gone since."""
-    await account.cancels.give_way(RECONCILE_YIELDS_S)
+    await account.cancels.wait_out_backlog(RECONCILE_YIELDS_S)
     await reconcile(desk, account)
 
 
@@ -99,7 +101,7 @@ async def _beat(account: Account) -> None:
 
 
 async def _repeat(
-    desk: Desk, name: str, step: Callable[[], Awaitable[object]], bell: Bell, pause_s: float, scope: Scope
+    desk: Desk, name: str, step: Callable[[], Awaitable[object]], wakeup: Wakeup, pause_s: float, scope: Scope
 ) -> None:
     """A step may return how many seconds to pause for."""
     last_failure = None
@@ -117,7 +119,7 @@ async def _repeat(
                 log.exception("%s failed", name)
             _halt_on_fault(desk, name, scope)
         last_failure = failure
-        await bell.wait(result if isinstance(result, float) else pause_s)
+        await wakeup.wait(result if isinstance(result, float) else pause_s)
 
 
 def _halt_on_fault(desk: Desk, name: str, scope: Scope) -> None:
@@ -125,4 +127,4 @@ def _halt_on_fault(desk: Desk, name: str, scope: Scope) -> None:
     if not any(halt.scope == scope and halt.level == "halted" for halt in desk.halt_state.halts):
         reason = f'The task "{name}" failed unexpectedly. The server\'s log has the cause.'
         desk.halt_state.set(own_halt(scope, "halted", reason, desk.clock()))
-        desk.timer_bell.ring()
+        desk.timer_wakeup.set()

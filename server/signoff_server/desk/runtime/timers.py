@@ -21,7 +21,7 @@ async def sweep(desk: Desk) -> float:
         await save_halt(desk, latched)
     if desk.store.problem:
         await desk.store.write(lambda tx: _note_recovery(desk, tx))
-    due_ns = await desk.store.glance(_next_deadline_ns)
+    due_ns = await desk.store.read_inline(_next_deadline_ns)
     now_ns = desk.clock()
     if due_ns is not None and (
         due_ns <= now_ns or now_ns < desk.swept_at_ns or desk.store.clock.has_deadlines_to_move

@@ -111,7 +111,7 @@ def halt_if_damaged(desk: Desk) -> None:
     if desk.store.damage and not any(halt.reason == _DAMAGED for halt in desk.halt_state.unsaved):
         desk.halt_state.set(own_halt(Scope(), "halted", _DAMAGED, desk.clock()))
         for account in desk.accounts.values():
-            account.cancel_bell.ring()
+            account.cancel_wakeup.set()
 
 
 def _taken(where: str) -> Refusal:
