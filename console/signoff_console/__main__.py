@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 
@@ -31,6 +32,7 @@ def _prepare_for_one_read() -> None:
     """Skips what a command does not need if it reads once, on one thread, and exits."""
     gc.disable()
     sys.modules["h2"] = None  # type: ignore[assignment]  # httpcore does without HTTP/2
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "__all__"  # or it reads every installed package's metadata
     from signoff_shared.model import Strict, View
 
     # Few models are used. A server must build them all at once, since its threads could race to.
