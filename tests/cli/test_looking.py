@@ -7,8 +7,11 @@ import pytest
 
 from signoff_server.core.records import Page
 from signoff_shared.api.actions import Reject, ResolveEvent
+from tests.cli.test_keys import kalshi, sealed  # noqa: F401
 from tests.support.rig import EVENT, PERP
 from tests.support.zones import NEW_YORK, time_zone
+from tests.tui.driver import open_console
+from tests.venues.kalshi.listings import FED
 
 
 @pytest.fixture
@@ -38,6 +41,20 @@ async def test_with_the_venue_away_markets_seen_before_are_listed_without_prices
     assert [(each["state"], each["mark"]) for each in ran.json["markets"]] == [("unknown", None)]
     assert "down" in ran.json["problems"]["paper"] and "Only markets seen before" in ran.words
     assert "down" in (await signoff("markets zebra", status=1)).words
+
+
+async def test_a_locked_account_says_so_and_its_venue_is_not_called(signoff, rig, sealed):  # noqa: F811
+    assert f"kalshi {FED} event $0.61 $0.63" in (await signoff(f"markets {FED}")).words
+    await rig.restart()
+    sealed.calls.clear()
+    told = (await signoff("markets fed")).words
+    assert f"kalshi {FED} event ? ? ? ?" in told and f"paper {EVENT} event $0.61" in told
+    assert "Account kalshi: The account is locked" in told
+    async with open_console(rig, identity=await rig.add_operator("wes", watch_only=True)) as console:
+        await console.press("6", "/")
+        await console.type(f"{FED}\n")
+        await console.sees("kalshi not searched: The account is locked", "LOCKED The account is locked")
+    assert sealed.calls == []
 
 
 async def test_a_venues_title_stays_text(signoff, rig, monkeypatch):

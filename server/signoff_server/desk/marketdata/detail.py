@@ -38,7 +38,7 @@ async def get_detail(desk: Desk, instrument_id: int) -> MarketDetail:
     is_away = isinstance(read_book, Refusal) and read_book.code is Code.VENUE_UNAVAILABLE
     book = read_book if isinstance(read_book, Book) else account.last_book(ref) if is_away else None
     failure = read_book if is_away else read_market
-    listed = listed_price(market, desk.clock()) if market and not is_away else None
+    listed = None if is_away or isinstance(read_market, Refusal) else listed_price(read_market, desk.clock())
     rules = "\n".join([market.criterion or "", *market.rule_notes]).strip() if market else ""
     return MarketDetail(
         market=market_view(account, found.instrument, market),
@@ -63,11 +63,12 @@ async def get_chart(desk: Desk, instrument_id: int, span: ChartSpan) -> Chart:
         return Chart(points=[], no_points="This venue gives no price history.")
     venue, now_ns, bar_s = venue_with(account, HasCandles), desk.clock(), RESOLUTION_S[resolution]
     now_s = now_ns // SECOND_NS
+    after_s = now_s - bars * bar_s
     try:
         candles = await kept(
             account,
             ("chart", ref, span),
-            lambda: venue.candles(ref, resolution, from_s=now_s - bars * bar_s, to_s=now_s, limit=bars),
+            lambda: venue.candles(ref, resolution, from_s=after_s + 1, to_s=now_s, limit=bars),
             CHART_KEPT_S,
         )
     except Refusal as refusal:
