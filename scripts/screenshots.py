@@ -16,7 +16,7 @@ README_SIZE = (160, 44)
 PICTURES = {
     **{
         scene: (scene, README_SIZE, "dark")
-        for scene in ("waiting", "orders", "positions", "agents", "history", "markets")
+        for scene in ("waiting", "orders", "positions", "agents", "history", "markets", "scores")
     },
     "waiting-light": ("waiting", README_SIZE, "light"),
     **{

@@ -34,7 +34,7 @@ def local_time(at_ns: int, form: str = "%H:%M") -> str:
 
 def caps_day_end(now_ns: int) -> str:
     """When the UTC day ends, such as "19:00 EST, in 5 h"."""
-    end_ns = day_start_ns(now_ns) + DAY_NS
+    end_ns = day_end_ns(now_ns)
     return f"{local_time(end_ns)}, in {span(end_ns - now_ns)}"
 
 
@@ -53,6 +53,10 @@ def utc_day(at_ns: int) -> str:
 
 def day_start_ns(at_ns: int) -> int:
     return at_ns - at_ns % DAY_NS
+
+
+def day_end_ns(at_ns: int) -> int:
+    return day_start_ns(at_ns) + DAY_NS
 
 
 def span(length_ns: int) -> str:

@@ -4,7 +4,7 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Literal
 
-from signoff_shared.clock import SECOND_NS, utc
+from signoff_shared.clock import SECOND_NS, local_time
 from signoff_shared.model import View
 from signoff_shared.money import ONE, Exact, quantity, usd_price
 
@@ -85,7 +85,7 @@ class Terms(View):
         side = f" {self.side.upper()}" if kind == "event" else ""
         flags = [self.tif.upper(), *["post-only"] * self.post_only, *["reduce-only"] * self.reduce_only]
         if self.good_till_s:
-            flags[0] = f"good till {utc(self.good_till_s * SECOND_NS):%d %b %Y %H:%M} UTC"
+            flags[0] = "good till " + local_time(self.good_till_s * SECOND_NS, "%d %b %Y %H:%M")
         if self.replaces_order_id:
             flags.append(f"in place of order {self.replaces_order_id}")
         return (

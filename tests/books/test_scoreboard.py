@@ -183,6 +183,18 @@ async def test_declined_requests_are_filled_against_the_book_and_followed_to_set
     assert (await scores(rig))["scout"].declined_pnl_usd == -63 + D("12.2") + D("6.1") - D("0.791")
 
 
+async def test_a_rejection_gets_no_credit_for_a_fall_that_came_before_it(rig):
+    scout = await rig.add_agent()
+    rejected, _ = await scout.place(100, "0.63"), await scout.place(10, "0.63")
+    await rig.move_price("0.40")
+    await rig.act(Reject(pending_id=rejected.pending_id))
+    assert (await scores(rig))["scout"].declined_pnl_usd == D("-1.41")  # bought at 0.41, for a fee of 0.41
+
+    await later(rig, 1000)
+
+    assert (await scores(rig))["scout"].declined_pnl_usd == D("-1.41") - D("2.363")  # and 10 at 0.63
+
+
 async def test_forecasts_are_scored_once_a_market_whether_or_not_it_was_held(rig):
     scout = await rig.add_agent()
     await rig.approve(await scout.place(10, "0.63", probability=D("0.9")))

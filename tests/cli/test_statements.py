@@ -2,7 +2,6 @@
 
 import csv
 import io
-import time
 from decimal import Decimal as D
 
 import pytest
@@ -13,19 +12,13 @@ from signoff_shared.api.actions import Reject
 from tests.books.support import GENEROUS, later
 from tests.support.faults import trade_outside
 from tests.support.rig import EVENT, PERP
+from tests.support.zones import NEW_YORK, time_zone
 
 AMOUNTS = ("volume_usd", "fees_usd", "realised_usd", "funding_usd", "net_usd")
 
 
 async def rows(signoff, options):
     return list(csv.DictReader(io.StringIO((await signoff(f"report --format csv {options}")).stdout)))
-
-
-@pytest.fixture
-def in_zone(monkeypatch):
-    yield lambda zone: (monkeypatch.setenv("TZ", zone), time.tzset())
-    monkeypatch.undo()
-    time.tzset()
 
 
 @pytest.fixture
@@ -81,22 +74,23 @@ async def test_the_scoreboard_says_what_is_simulated_hypothetical_or_thin(signof
         await signoff(f"scoreboard --since {day}", status=2)
 
 
-async def test_a_statement_is_of_one_owner_and_any_month_in_the_local_zone(signoff, traded, in_zone):
+async def test_a_statement_is_of_one_owner_and_any_month_in_the_local_zone(signoff, traded):
     assert {row["agent"] for row in await rows(signoff, "--by trade --agent outside")} == {"(outside)"}
     assert len(await rows(signoff, "--by trade --agent Scout --since 2026-03 --until 2026-03")) == 6
     assert await rows(signoff, "--until 2026-02") == await rows(signoff, "--agent ana") == []
     assert "Did you mean scout?" in (await signoff("report --agent scuot", status=1)).words
 
-    in_zone("EST5EDT,M3.2.0,M11.1.0")
-    [first, *_, last] = await rows(signoff, "--by trade --since today")
+    with time_zone(NEW_YORK):
+        [first, *_, last] = await rows(signoff, "--by trade --since today")
 
-    assert (first["time"], first["zone"], last["time"]) == (
-        "2026-03-02 09:00:00",
-        "EST",
-        "2026-03-02 21:00:00",
-    )
-    assert "From 2026-03-02 to 2026-03-02, EST" in (await signoff("report --since today")).words
-    assert "Since 2026-03-02, 00:00 EST" in (await signoff("scoreboard --since today")).words
+        assert (first["time"], first["zone"], last["time"]) == (
+            "2026-03-02 09:00:00",
+            "EST",
+            "2026-03-02 21:00:00",
+        )
+        assert "From 2026-03-02 to 2026-03-02, EST" in (await signoff("report --since today")).words
+        assert "Since 2026-03-02, 00:00 EST" in (await signoff("scoreboard --since today")).words
+        assert "a UTC day, which ends at 19:00 EST" in (await signoff("limits show")).words
 
 
 async def test_what_an_account_made_on_paper_is_not_called_live_once_it_is(signoff, traded, rig):

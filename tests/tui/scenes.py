@@ -26,6 +26,7 @@ SCENES = {
     "revoke": ["4", "x"],
     "history": ["5", "down", "down"],
     "markets": ["6"],
+    "scores": ["7"],
     "market-of-ticket": ["down", "m"],
     "market-whole": ["a", "m"],
     "story": ["2", "enter"],
@@ -87,7 +88,7 @@ async def enter(console, scene):
     if scene.startswith("market"):
         await console.sees("spread", "latest")
         await console.until(lambda: not re.search(r"\? +\?|searching", console.text))
-    if scene == "positions":
+    if scene in ("positions", "scores"):
         await console.sees("latest")
     if scene in ("orders", "history") and console.app.screen.has_class("-wide"):
         await console.sees("Agent says")

@@ -21,7 +21,7 @@ def _in_utc():
 
 async def test_screens(rig, snapshot):
     await scenes.trade_for_a_while(rig)
-    wide = ["waiting", "approve", "orders", "positions", "agents", "history", "markets"]
+    wide = ["waiting", "approve", "orders", "positions", "agents", "history", "markets", "scores"]
     for size, names in ((SMALL, scenes.SCENES), (LARGE, wide)):
         async with open_console(rig, size) as console:
             for name in names:

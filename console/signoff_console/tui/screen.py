@@ -20,6 +20,7 @@ from signoff_console.tui.pages.history import HistoryPage
 from signoff_console.tui.pages.markets import MarketsPage
 from signoff_console.tui.pages.orders import OrdersPage
 from signoff_console.tui.pages.positions import PositionsPage
+from signoff_console.tui.pages.scores import ScoresPage
 from signoff_console.tui.pages.waiting import WaitingPage
 from signoff_console.tui.widgets.bars import Button, ButtonRow, key_button, key_buttons
 from signoff_console.tui.widgets.canvas import WIDE_COLUMNS, Canvas
@@ -44,6 +45,7 @@ class MainScreen(Surface):
             AgentsPage(context),
             HistoryPage(context),
             self._markets,
+            ScoresPage(context),
         ]
         self.page = self._pages[0]
         for page in self._pages[1:]:

@@ -12,7 +12,7 @@ _LEGEND = {
     "?": "A figure that Signoff does not know. It never guesses.",
     "Agent says": "The agent's own words. Signoff has not checked them.",
     "If down": "What guards resting orders if Signoff itself stops.",
-    "Times": "The server's clock, in UTC.",
+    "Times": "The server's clock, in your time zone. The daily caps count a UTC day.",
 }
 
 

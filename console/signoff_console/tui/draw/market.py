@@ -25,7 +25,7 @@ from signoff_console.tui.draw.lines import (
 from signoff_shared.api.markets import Chart, ChartSpan, MarketDetail, MarketView, TradeView
 from signoff_shared.api.ticket import Depth
 from signoff_shared.api.views import Overview, Point
-from signoff_shared.clock import DAY_NS, local
+from signoff_shared.clock import DAY_NS, local, zone_name
 from signoff_shared.money import quantity, usd_price
 from signoff_shared.orders import Side, is_long, on_side
 
@@ -187,7 +187,7 @@ def _book(look: Look, width: int, height: int) -> list[Text]:
 
 def _trades(look: Look, width: int, height: int) -> list[Text]:
     """Each says what the taker did."""
-    detail, side, today = look.detail, look.side, local(look.now_ns)
+    detail, side = look.detail, look.side
     if detail.no_trades:
         return _section("Trades", "", _missing(detail.no_trades, width, height), width, height)
 
@@ -206,7 +206,7 @@ def _trades(look: Look, width: int, height: int) -> list[Text]:
         Column("", lambda trade: usd_price(on_side(trade.price, side)), right=True),
     ]
     body = grid(columns, detail.trades[: height - 1], width, titled=False)
-    return _section("Trades", f"{today:%Z}", body, width, height)
+    return _section("Trades", zone_name(look.now_ns), body, width, height)
 
 
 def _terms(look: Look, width: int) -> list[Text]:

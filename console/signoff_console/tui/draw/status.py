@@ -9,7 +9,7 @@ from signoff_console.tui.draw import words
 from signoff_console.tui.draw.lines import dotted, first_of, line, spread, worded, wrap
 from signoff_shared import VERSION
 from signoff_shared.api.views import AgentView, Overview
-from signoff_shared.clock import span, utc
+from signoff_shared.clock import local_time, span
 
 _NEXT_STEPS = {
     "LOCKED": ("lock", "unlocks"),
@@ -30,7 +30,7 @@ def draw_status(context: Context, width: int) -> Text:
             left = line(left, "  ", part)
     if not feed.is_live:
         left = line((left.plain, "muted"))
-    clock = line((f"{utc(feed.now_ns):%H:%M:%S} UTC  ", "muted"), link)
+    clock = line((local_time(feed.now_ns, "%H:%M:%S") + "  ", "muted"), link)
     return spread(left, clock if left.cell_len + clock.cell_len + 2 <= width else link, width)
 
 

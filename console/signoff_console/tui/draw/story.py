@@ -11,7 +11,7 @@ from signoff_console.tui.draw.lines import BLANK, dotted, fit, heading, labelled
 from signoff_console.tui.draw.ticket import rationale
 from signoff_shared.api.sentences import Fact
 from signoff_shared.api.views import FillView, RequestView, Story
-from signoff_shared.clock import utc
+from signoff_shared.clock import local_time
 from signoff_shared.journal import Entry
 from signoff_shared.money import usd
 
@@ -45,7 +45,7 @@ def entry_kind(entry: Entry) -> Text:
 
 def draw_entry(entry: Entry, width: int) -> list[Text]:
     facts = {
-        "When": f"{utc(entry.at_ns):%Y-%m-%d %H:%M:%S} UTC",
+        "When": local_time(entry.at_ns, "%Y-%m-%d %H:%M:%S"),
         "What": entry.kind,
         "By": entry.actor,
         "Summary": entry.summary,
@@ -76,7 +76,7 @@ def _terms_and_facts(request: RequestView, facts: list[Fact], width: int, most_l
 
 def draw_story(story: Story, now_ns: int, width: int) -> list[Text]:
     lines = [*_terms_and_facts(story.request, wording.story_facts(story), width, 30), BLANK]
-    lines.append(heading(line(("Journal", "text.strong")), line(("UTC", "muted")), width))
+    lines.append(heading(line(("Journal", "text.strong")), BLANK, width))
     kind_width = max((len(entry_kind(entry)) for entry in story.entries), default=0) + 2
     for entry in story.entries:
         lead = line((words.moment(entry.at_ns, now_ns), "muted"), "  ", fit(entry_kind(entry), kind_width))

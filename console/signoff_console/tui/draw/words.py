@@ -10,7 +10,7 @@ from signoff_console.tui.attention import EXPIRING_NS
 from signoff_console.tui.draw.lines import line, worded
 from signoff_shared.api import sentences
 from signoff_shared.api.views import AccountView, AgentView, LegView, OrderView, RequestView
-from signoff_shared.clock import DAY_NS, minutes_seconds, span, utc
+from signoff_shared.clock import local, local_time, minutes_seconds, span
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Mode
 from signoff_shared.policy import TradingState
@@ -29,8 +29,8 @@ def countdown(until_ns: int, now_ns: int) -> Text:
 
 
 def moment(at_ns: int, now_ns: int) -> str:
-    """In UTC, like the daily caps; with the date unless it is today's."""
-    return utc(at_ns).strftime("%H:%M:%S" if at_ns // DAY_NS == now_ns // DAY_NS else "%b %d %H:%M")
+    """In the local zone, which it names; with the date unless it is today's."""
+    return local_time(at_ns, "%H:%M:%S" if local(at_ns).date() == local(now_ns).date() else "%b %d %H:%M")
 
 
 def ago(at_ns: int | None, now_ns: int) -> str:
@@ -126,7 +126,7 @@ def deadman(agent: AgentView, now_ns: int) -> Text:
     if timer.expires_at_ns is not None:
         return line(("armed ", "good"), minutes_seconds(timer.expires_at_ns - now_ns))
     if timer.tripped and timer.last_fired_at_ns is not None:
-        return line((f"FIRED {utc(timer.last_fired_at_ns):%H:%M}", "bad.strong"))
+        return line((f"FIRED {local_time(timer.last_fired_at_ns)}", "bad.strong"))
     return line(("off, required", "warn") if agent.policy.require_deadman else ("off", "muted"))
 
 

@@ -22,6 +22,7 @@ from signoff_console.tui.widgets.table import Table
 from signoff_console.wording import approval_word
 from signoff_shared.api.actions import RevokeAgent
 from signoff_shared.api.views import AccountView, AgentView, Overview
+from signoff_shared.clock import day_end_ns, local_time
 from signoff_shared.policy import Scope
 
 Pool = AccountView | Overview  # the overview stands for the desk
@@ -164,7 +165,9 @@ class AgentsPage(Page):
         row: AgentView | Pool | None = self.table.selected
         if row is None or feed.overview is None:
             return []
-        self._panel.note = line(("■ used  □ reserved", "muted"))
+        self._panel.note = line(
+            (f"day ends {local_time(day_end_ns(feed.now_ns))} · ■ used  □ reserved", "muted")
+        )
         if isinstance(row, Overview):
             self._panel.title = line(("The whole desk", "text.strong"))
             return limits.draw_desk(row, width)

@@ -67,7 +67,7 @@ class HistoryPage(SearchPage):
         super().__init__(context, "words, or #12 for one request")
         columns: list[Column[Entry]] = [
             Column("entry", lambda entry: (str(entry.seq), "muted"), right=True, minor=2),
-            Column("UTC", lambda entry: (words.moment(entry.at_ns, context.feed.now_ns), "muted")),
+            Column("time", lambda entry: (words.moment(entry.at_ns, context.feed.now_ns), "muted")),
             Column("what", entry_kind),
             Column("by", lambda entry: entry.actor, minor=1),
             Column("summary", lambda entry: entry.summary, shrinks_to=48, grows=True),

@@ -51,7 +51,7 @@ class OrdersPage(Page):
         ]
         ended: list[Column[RequestView]] = [
             Column(
-                "UTC",
+                "time",
                 lambda row: (words.moment(row.decided_at_ns or row.created_at_ns, feed.now_ns), "muted"),
                 minor=2,
             ),

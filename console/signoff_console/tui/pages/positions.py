@@ -159,7 +159,7 @@ class PositionsPage(Page):
         if (page := self._fills.value) is None:
             return []
         columns: list[Column[Entry]] = [
-            Column("UTC", lambda entry: (words.moment(entry.at_ns, self.context.feed.now_ns), "muted")),
+            Column("time", lambda entry: (words.moment(entry.at_ns, self.context.feed.now_ns), "muted")),
             Column("account", lambda entry: entry.account or "", minor=1),
             Column("", lambda entry: entry.summary, shrinks_to=40),
         ]

@@ -12,6 +12,7 @@ from signoff_server.desk.approval.new_request import (
     MOST_BATCH_ORDERS,
     charge,
     draft_request,
+    note_fillable,
     propose,
     store_request,
 )
@@ -31,7 +32,7 @@ from signoff_server.desk.posttrade.rollback import look_before_sending
 from signoff_server.desk.risk.deadman import fire_if_due
 from signoff_server.desk.risk.pretrade import MarketSnapshot
 from signoff_server.desk.risk.stops import add_stop, describe_stop, end_stop, record_stop
-from signoff_server.store.records import LegRow
+from signoff_server.store.records import InstrumentRow, LegRow
 from signoff_server.store.requests import StoredRequest
 from signoff_server.store.stops import stops_in
 from signoff_server.store.tx import Tx
@@ -111,6 +112,10 @@ async def _outcome(desk: Desk, who: Operator, stored: StoredRequest, verb: str) 
 async def reject(desk: Desk, who: Operator, action: Reject) -> Outcome:
     def write(tx: Tx) -> RequestView:
         stored = _waiting_case(tx, action.pending_id, action.digest)
+        if account := desk.accounts.get(stored.request.account):
+            for leg in stored.legs:  # a yes would have met the book as it is now
+                ref = tx.get(InstrumentRow, leg.instrument_id).ref
+                note_fillable(leg, account.last_market(ref), account.last_book(ref))
         stored.end(tx, State.REJECTED, who.actor, f"rejected by {who.name}", action.reason or None)
         return request_view(tx, stored)
 

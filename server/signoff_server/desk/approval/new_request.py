@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from signoff_server.core.limits import Assessment, Candidate
-from signoff_server.core.market import Market
+from signoff_server.core.market import Book, Market
 from signoff_server.core.valuation import execution
 from signoff_server.desk.approval.market_names import take_names
 from signoff_server.desk.context.account import Account
@@ -79,10 +79,7 @@ def store_request(
     charge(stored, assessment)
     for leg, order in zip(stored.legs, candidates, strict=True):
         leg.request_id, leg.mark_when_asked = request.id, order.fresh_mark(tx.now_ns)
-        if order.book and not order.market.is_rfq:  # so that a request that is never sent can be scored
-            now = execution(order.market, order.terms, order.book)
-            leg.fillable_count, leg.fillable_price = now.filled_count, now.average_price
-            leg.fillable_fee_usd = now.taker_fee_usd
+        note_fillable(leg, order.market, order.book)
         tx.add(leg)
     names = take_names(desk, tx, stored, [order.market for order in candidates])
     orders = "; ".join(describe(tx, leg.terms) for leg in proposal.legs)
@@ -105,3 +102,11 @@ def store_request(
             ],
         },
     )
+
+
+def note_fillable(leg: LegRow, market: Market | None, book: Book | None) -> None:
+    """Keep what would fill at once, so that an order that is never sent can be scored."""
+    if market and book and not market.is_rfq:
+        now = execution(market, leg.terms, book)
+        leg.fillable_count, leg.fillable_price = now.filled_count, now.average_price
+        leg.fillable_fee_usd = now.taker_fee_usd
