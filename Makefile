@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+unexport PYTHONDONTWRITEBYTECODE  # else each worker compiles every test, and pytest's plugins, at each run
 
 .PHONY: demo test e2e lint faults bench screenshots reference clean
 

@@ -4,20 +4,18 @@ import gc
 gc.disable()  # until all is imported
 
 import os
-from functools import partial
 
 import pytest
 from hypothesis import settings
-from sqlalchemy import create_engine
-from sqlalchemy.dialects.sqlite.base import SQLiteDialect
 
 from signoff_console import identity
-from signoff_server.store import engines
+from tests.support import shortcuts
 from tests.support.rig import Rig
 
 pytest.register_assert_rewrite("tests.venues.contract")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+shortcuts.spare_the_machine()
 
 
 @pytest.fixture(autouse=True)
@@ -48,16 +46,12 @@ def pytest_collection_finish():
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    return (os.cpu_count() or 1) + 2  # a test often waits for a server
+    return (os.cpu_count() or 1) + 1  # a test often waits for a server
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _compile_each_statement_once():
-    """SQLAlchemy caches by engine and dialect, and each test has new ones."""
+def _shortcuts():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(SQLiteDialect, "__eq__", lambda one, other: type(one) is type(other))
-        patch.setattr(SQLiteDialect, "__hash__", lambda one: hash(type(one)))
-        patch.setattr(
-            engines, "create_engine", partial(create_engine, execution_options={"compiled_cache": {}})
-        )
+        shortcuts.compile_each_statement_once(patch)
+        shortcuts.migrate_an_empty_file_once(patch)
         yield

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import httpx
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from signoff_server.api.routes import with_token, without_token
@@ -36,9 +36,12 @@ EDGES += [
     "١٢",
     "²",
 ]
+LETTERS = st.characters(exclude_categories=["Cs"])  # the default, which takes seconds to work out
 ANY_JSON = st.sampled_from(EDGES) | st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.sampled_from(EDGES),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=5), inner, max_size=3),
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(LETTERS) | st.sampled_from(EDGES),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(LETTERS, max_size=5), inner, max_size=3)
+    ),
     max_leaves=5,
 )
 ROUNDS = int(os.environ.get("SIGNOFF_TEST_ROUNDS", 5))  # each calls everything once
@@ -77,7 +80,8 @@ def throw(rig, caplog, monkeypatch):
             assert [each for each in caplog.records if each.levelno >= logging.ERROR] == []
             return response
 
-        @settings(max_examples=ROUNDS, suppress_health_check=list(HealthCheck))
+        # The server's state moves on between tries, so shrinking takes minutes and tells little.
+        @settings(max_examples=ROUNDS, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
         @given(st.data())
         def check(data):
             caplog.clear()
@@ -151,7 +155,8 @@ async def test_every_route_that_reads(rig, throw):
         for route in (route for route in routes if not route.path.endswith("/events")):
             good = {"pending_id": 1, "account": "paper", "since_ns": 0, "until_ns": 1}
             names = [field.name for field in route.dependant.path_params + route.dependant.query_params]
-            values = {name: good[name] for name in names if name in good}
+            values = {field.name: 1 for field in route.dependant.path_params}
+            values |= {name: good[name] for name in names if name in good}
             values |= {draw(st.sampled_from(names)): draw(ANY_JSON)} if names else {}
             texts = {
                 name: quote(str(value)[:6000], safe="", errors="surrogatepass")

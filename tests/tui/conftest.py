@@ -1,6 +1,23 @@
 from decimal import Decimal
 
 import pytest
+from textual.css.stylesheet import Stylesheet
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _parse_each_stylesheet_once():
+    """Textual caches by app."""
+    parse, parsed = Stylesheet._parse_rules, {}
+
+    def parse_or_recall(sheet, *source, **options):
+        key = (source, *options.items(), *sheet._variables.items())
+        if key not in parsed:
+            parsed[key] = parse(sheet, *source, **options)
+        return parsed[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Stylesheet, "_parse_rules", parse_or_recall)
+        yield
 
 
 @pytest.fixture

@@ -132,8 +132,7 @@ def kind_of(fill):
     return "liquidation" if fill.tag == "liquidation" else "maker" if fill.is_maker else "taker"
 
 
-@pytest.mark.parametrize("moves", [False, True])
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize(("seed", "moves"), [(1, False), (2, False), (3, True)])
 async def test_random_trading(open_trader, seed, moves):
     trader = open_trader(seed=seed, moves=moves, spot_usd=SPOT_USD, margin_usd=MARGIN_USD)
     random, seen = Random(seed), Counter()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from eth_account import Account
 from eth_account.messages import encode_typed_data
+from eth_keys.datatypes import PrivateKey
 from eth_utils.address import to_checksum_address
 from eth_utils.crypto import keccak
 
@@ -82,9 +83,9 @@ class Signer:
                 "The private key is not 64 hex digits. An address, a seed phrase or an API key will not do.",
                 hint="Export the private key from your wallet, and save it with nothing else.",
             )
-        self._account = Account.from_key(digits)
+        self._key = PrivateKey(bytes.fromhex(digits))  # from bytes, each signing would derive the public key
         self.secret = digits
-        self.address: str = self._account.address
+        self.address: str = self._key.public_key.to_checksum_address()
         self.wallet: str = to_checksum_address(wallet or self.address)
         self.wallet_type = wallet_type
         if (wallet_type == "key") != (self.wallet == self.address):
@@ -149,7 +150,7 @@ class Signer:
         return "0x" + keccak(b"\x19\x01" + hashed.header + hashed.body).hex(), spelt
 
     def _sign(self, domain: dict[str, Any], types: dict[str, Any], message: dict[str, Any]) -> bytes:
-        return bytes(self._account.sign_typed_data(domain, types, message).signature)
+        return bytes(Account.sign_typed_data(self._key, domain, types, message).signature)
 
 
 def sign_request(secret: str, at_s: int, method: str, path: str, body: bytes) -> str:
