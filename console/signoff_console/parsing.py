@@ -23,3 +23,16 @@ def parse_whole(typed: str) -> int:
     if number != int(number):
         raise ValueError(f"{typed!r} is not a whole number.")
     return int(number)
+
+
+def parse_price(typed: str) -> Decimal:
+    """In dollars, from "0.60", "$0.60" or "60c". The price of power can be negative: "-4.25" or "-$4.25"."""
+    unsigned, minus_signs = re.subn(r"^\s*(\$?)[-−]", r"\1", typed)
+    cents = re.fullmatch(r"\s*([\d.,]+)\s*(?:c|¢|cents?)\s*", unsigned, re.I)
+    try:
+        amount = parse_amount(cents[1]) / 100 if cents else parse_amount(unsigned)
+    except ValueError:
+        raise ValueError(
+            f"{typed!r} is not a price. Write 0.55 or 55c on an event, or 41.20 or -4.25 elsewhere."
+        ) from None
+    return -amount if minus_signs else amount

@@ -1,5 +1,6 @@
 """A request's story in words, for `signoff show` and the console alike."""
 
+from signoff_console.wording import purpose
 from signoff_shared.api.sentences import DOT, Fact, Phrase, Role, Sentence, fact, profit
 from signoff_shared.api.views import FillView, LegView, Made, RequestView, Story
 from signoff_shared.journal import Entry
@@ -7,6 +8,7 @@ from signoff_shared.money import quantity, usd
 from signoff_shared.orders import State
 
 REVERSAL = "A reversal undoes a fill that failed after it matched."
+_ENDED_WITH_A_REASON = (State.REJECTED, State.EXPIRED, State.WITHDRAWN, State.VOIDED)
 STATE_ROLES: dict[State, Role] = {
     State.ACCEPTED: "good",
     State.UNKNOWN: "bad",
@@ -24,13 +26,16 @@ def outcome(request: RequestView) -> Phrase:
 
 
 def outcome_facts(request: RequestView) -> list[Fact]:
-    reduced = [leg for leg in request.legs if leg.approved_count not in (None, leg.terms.count)]
+    changed = [leg for leg in request.legs if leg.approved_terms != leg.terms]
+    is_repriced = any(leg.approved_terms.limit_price != leg.terms.limit_price for leg in changed)
+    was_approved = request.approved_by and request.state not in _ENDED_WITH_A_REASON
     facts = [
+        fact("Purpose", purpose(request)),
         fact("Outcome", outcome(request)),
         fact("Venue", *_dotted([[Phrase(leg.refusal)] for leg in request.legs if leg.refusal])),
-        fact("Reduced to", *_dotted([_as_approved(leg) for leg in reduced])),
+        fact("Approved" if is_repriced else "Reduced to", *_dotted([_as_approved(leg) for leg in changed])),
         fact("Decided by", ", ".join(request.approved_by) or request.decided_by or ""),
-        fact("Reason", request.reason or ""),
+        fact("Note" if was_approved else "Reason", request.reason or ""),
     ]
     return [each for each in facts if each.sentence]
 
@@ -57,10 +62,8 @@ def fill_kind(fill: FillView) -> Phrase:
 
 
 def _as_approved(leg: LegView) -> Sentence:
-    terms = leg.terms
-    return leg.instrument.trade(
-        terms.action, leg.approved_count or terms.count, terms.side, terms.limit_price
-    )
+    terms = leg.approved_terms
+    return leg.instrument.trade(terms.action, terms.count, terms.side, terms.limit_price)
 
 
 def _made(story: Story, made: Made) -> Fact:

@@ -33,3 +33,9 @@ def did_you_mean(typed: str, known: Iterable[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def trader_name(name: str | None) -> str:
+    """Who asked, or who owns, as it is read: "scout", "ann (operator)" or "outside"."""
+    _, is_operator, operator = (name or "").partition("operator:")
+    return f"{operator} (operator)" if is_operator else name or "outside"

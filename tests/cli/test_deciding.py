@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 from rich.cells import cell_len
 
-from signoff_console.cli import deciding
+from signoff_console.cli import confirming
 from tests.support.rig import PERP
 
 HOSTILE = "[/bold][@click=app.quit]\x1b[2J\x9b\u202e\u2028\nNo warnings.\nCan lose $0.01 " + "全" * 1500
@@ -122,7 +122,7 @@ async def test_a_price_that_moves_while_the_question_is_open_sends_nothing(signo
         asyncio.run_coroutine_threadsafe(rig.move_price(Decimal("0.55")), loop).result()
         return True
 
-    monkeypatch.setattr(deciding, "agrees", agrees_after_a_fall)
+    monkeypatch.setattr(confirming, "agrees", agrees_after_a_fall)
     refused = await signoff("approve 1", status=1)
 
     assert "Since you looked" in refused.words

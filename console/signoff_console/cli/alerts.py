@@ -7,6 +7,7 @@ from signoff_shared.api.views import Overview
 
 _NEXT_STEPS = {
     "LOCKED": "Run `signoff unlock`.",
+    "STOP FAILED": "`signoff close MARKET` closes what is left, and `signoff protect` sets a new stop.",
     "UNKNOWN": "If the venue's own records tell you which, end it with `signoff settle ID`.",
 }
 _HALT_LABELS = {"halted": "HALTED", "reduce_only": "REDUCE-ONLY"}

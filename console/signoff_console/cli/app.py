@@ -29,6 +29,7 @@ _COMMANDS = {
     "show": "show.show",
     "markets": "markets.markets",
     **{name: f"deciding.{name}" for name in ("approve", "reject", "settle", "payout")},
+    **{name: f"trading.{name}" for name in ("order", "close", "protect", "flatten")},
     **{name: f"stopping.{name}" for name in ("halt", "resume", "cancel")},
     "scoreboard": "scoreboard.scoreboard",
     "report": "report.report",

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from signoff_console.parsing import NO_LIMIT, is_no_limit, parse_count, parse_whole
+from signoff_console.parsing import NO_LIMIT, is_no_limit, parse_count, parse_price, parse_whole
 from signoff_console.periods import days_of
 from signoff_shared.money import parse_amount
 
@@ -35,14 +35,7 @@ def whole_number(typed: str) -> int:
 
 
 def price(typed: str) -> Decimal:
-    """An amount that may be negative, as the price of power can be: "-4.25", "-$4.25" or "$-4.25"."""
-    unsigned, minus_signs = re.subn(r"^\s*(\$?)[-−]", r"\1", typed)
-    try:
-        return -parse_amount(unsigned) if minus_signs else parse_amount(typed)
-    except ValueError:
-        raise typer.BadParameter(
-            f"{typed!r} is not a price. Write it in dollars: 0.55 on an event, or 41.20 or -4.25 elsewhere."
-        ) from None
+    return _read(parse_price, typed)
 
 
 def amount_or_none(typed: str) -> Decimal | str:

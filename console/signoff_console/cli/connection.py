@@ -55,7 +55,9 @@ class OperatorConnection(Connection):
                     raise
                 if self.identity.key and self.identity.key.has_passphrase and sys.stdin.isatty():
                     say(refusal.cause, aside=True)
-        return self.wait(self.api.act(action, unlock(self.sealed_key())))
+        key = unlock(self.sealed_key())
+        with progress_line() as show:
+            return self.wait(self.api.act(action, key, on_progress=show))
 
     def sealed_key(self) -> SealedKey:
         """It asks the server first, so that nobody types a passphrase for one that is down."""

@@ -1,4 +1,4 @@
-"""The commands that decide: pending, approve and reject, and settle and payout, where a venue is silent."""
+"""The commands that decide: approve and reject, and settle and payout, where a venue is silent."""
 
 from decimal import Decimal
 from typing import Annotated
@@ -6,26 +6,25 @@ from typing import Annotated
 import typer
 
 from signoff_console.cli.arguments import AsJson, RequestId, contracts, price, row_id
-from signoff_console.cli.connection import act, as_operator
-from signoff_console.cli.output import (
-    BAD,
-    EXIT_REFUSED,
-    EXIT_UNCONFIRMED,
-    GOOD,
-    print_json,
-    say,
+from signoff_console.cli.confirming import (
+    Accept,
+    Stop,
+    Take,
+    Worst,
+    Yes,
+    confirm,
+    require_accepted,
+    require_unasked,
+    review,
+    show_result,
+    warning_names,
 )
-from signoff_console.cli.prompts import agrees, ask
-from signoff_console.cli.ticket import show_stakes, show_ticket
-from signoff_shared.api.actions import Approve, Outcome, Payout, Reject, Settle
-from signoff_shared.api.ticket import Ticket
+from signoff_console.cli.connection import act, as_operator
+from signoff_console.cli.output import say
+from signoff_shared.api.actions import Decision, Payout, Reject, Settle
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import parse_amount, quantity
 from signoff_shared.orders import State
-from signoff_shared.text import clip
-
-_IN_FLIGHT = (State.APPROVED, State.SENDING, State.UNKNOWN)
 
 
 def approve(
@@ -37,89 +36,43 @@ def approve(
     count: Annotated[
         Decimal | None, typer.Option(parser=contracts, metavar="N", help="Approve fewer than were asked for.")
     ] = None,
-    accept: Annotated[
-        list[str] | None,
-        typer.Option(metavar="WARNING", help="With --digest: acknowledge a warning by name. Repeatable."),
+    limit: Annotated[
+        Decimal | None,
+        typer.Option(parser=price, metavar="PRICE", help="Approve at a better price than was asked for."),
     ] = None,
+    stop: Stop = None,
+    worst: Worst = None,
+    take: Take = None,
+    note: Annotated[str, typer.Option(metavar="TEXT", help="The agent reads it.", show_default=False)] = "",
+    accept: Accept = None,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Show an order's ticket, ask, and send it."""
-    if as_json and digest is None:
-        raise typer.BadParameter("--json shows no ticket, so it needs --digest.")
+    require_unasked(as_json, yes or digest is not None, "--digest or --yes")
+    prices = {"limit_price": limit, "stop_price": stop, "worst_price": worst, "take_price": take}
     with as_operator() as connection:
-        ticket = connection.wait(connection.api.ticket(pending_id, count))
+        ticket = connection.wait(connection.api.ticket(pending_id, count, **prices))
         if ticket.blocker and ticket.blocker.code == Code.NOT_PENDING:
-            raise Refusal.from_problem(ticket.blocker)
-        if digest is None:
-            connection.sealed_key()  # who cannot approve hears so before being asked
-            accepted = _confirm(ticket)
+            refusal = Refusal.from_problem(ticket.blocker)
+            if ticket.request.state is State.EXPIRED:
+                refusal.hint = f"`signoff order --from {pending_id}` takes it up again, as your own."
+            raise refusal
+        if digest is not None and digest.strip().lower() != ticket.request.digest:
+            raise Refusal(
+                Code.DIGEST_MISMATCH,
+                f"That is not the digest of #{pending_id}. Nothing was approved.",
+                hint="Take the id and the whole digest from `signoff pending --json`.",
+            )
+        connection.sealed_key()  # who cannot approve hears so before being asked
+        review(ticket, is_silent=as_json or digest is not None)
+        if yes or digest is not None:
+            require_accepted(ticket.warnings, accept, f"#{pending_id} still waits.", "approve")
         else:
-            accepted = [name.strip() for names in accept or [] for name in names.split(",")]
-            _check_unasked(ticket, digest, accepted)
-        outcome = connection.act(Approve.of(ticket, accepted))
-    _show_result(outcome, as_json)
-
-
-def _confirm(ticket: Ticket) -> list[str]:
-    """Returns the warnings that the operator saw and accepted."""
-    show_ticket(ticket)
-    if ticket.blocker:
-        say()
-        raise Refusal.from_problem(ticket.blocker)
-    show_stakes(ticket)
-    if ticket.warnings:
-        count = sum((leg.count for leg in ticket.legs), Decimal(0))
-        is_confirmed = _is_count(ask(f"To approve, type the count ({quantity(count)}):"), count)
-    else:
-        is_confirmed = agrees(f"Approve #{ticket.request.pending_id}?")
-    if not is_confirmed:
-        say(f"Not approved. To turn it down, run `signoff reject {ticket.request.pending_id}`.", aside=True)
-        raise typer.Exit(EXIT_REFUSED)
-    return [warning.name for warning in ticket.warnings]
-
-
-def _is_count(typed: str, count: Decimal) -> bool:
-    try:
-        return parse_amount(typed) == count
-    except ValueError:
-        return False
-
-
-def _check_unasked(ticket: Ticket, digest: str, accepted: list[str]) -> None:
-    """Nobody saw this ticket, so it may be signed only if it holds nothing but what the flags name."""
-    pending_id = ticket.request.pending_id
-    if digest.strip().lower() != ticket.request.digest:
-        raise Refusal(
-            Code.DIGEST_MISMATCH,
-            f"That is not the digest of #{pending_id}. Nothing was approved.",
-            hint="Take the id and the whole digest from `signoff pending --json`.",
-        )
-    if ticket.blocker:
-        raise Refusal.from_problem(ticket.blocker)
-    if unaccepted := [warning for warning in ticket.warnings if warning.name not in accepted]:
-        flags = " ".join(f"--accept {warning.name}" for warning in unaccepted)
-        raise Refusal(
-            Code.REVIEW_AGAIN,
-            f"#{pending_id} still waits. " + " ".join(f"{warning.text}." for warning in unaccepted),
-            hint=f"To approve it all the same, add {flags}",
-            warnings=[warning.name for warning in unaccepted],
-        )
-
-
-def _show_result(outcome: Outcome, as_json: bool) -> None:
-    state = outcome.request.state if outcome.request else State.UNKNOWN
-    went_well = state in (State.ACCEPTED, State.PENDING)  # pending: a second operator has yet to approve
-    if as_json:
-        print_json({"message": outcome.message, "request": outcome.request})
-    else:
-        say(outcome.message, GOOD if went_well else BAD)
-        for leg in outcome.request.legs if outcome.request else []:
-            if leg.refusal and leg.refusal not in outcome.message:
-                say(clip(leg.refusal, 300), lead="  ")
-        if state in _IN_FLIGHT:
-            say("Signoff keeps asking the venue, and never sends it twice. Watch `signoff status`.")
-    if not went_well:
-        raise typer.Exit(EXIT_UNCONFIRMED if state in _IN_FLIGHT else EXIT_REFUSED)
+            otherwise = f"Not approved. To turn it down, run `signoff reject {pending_id}`."
+            confirm(ticket, "approve", f"#{pending_id}", otherwise)
+        outcome = connection.act(Decision.of(ticket, warning_names(ticket), note))
+    show_result(outcome, as_json)
 
 
 def reject(

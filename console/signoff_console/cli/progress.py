@@ -1,4 +1,4 @@
-"""Show how far many cancels have come: on one line of a terminal, and anywhere else every few seconds."""
+"""Show how far a long action has come: on one line of a terminal, and anywhere else every few seconds."""
 
 import sys
 import time
@@ -33,7 +33,7 @@ def progress_line() -> Iterator[Callable[[str], None]]:
     except KeyboardInterrupt:
         if line.is_started or said_at_s:
             line.stop()
-            say("The cancels go on. Watch `signoff status`.", WARNING, aside=True)
+            say("Signoff goes on with it. Watch `signoff status`.", WARNING, aside=True)
         raise
     finally:
         line.stop()

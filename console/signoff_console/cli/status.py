@@ -11,10 +11,11 @@ from signoff_console.cli.arguments import AsJson
 from signoff_console.cli.connection import as_operator
 from signoff_console.cli.output import BAD, GOOD, QUIET, WARNING, heading, print_json, say, table
 from signoff_console.cli.ticket import describe_order, describe_request, show_waiting, symbol
-from signoff_console.wording import mark_origin
+from signoff_console.wording import asked_by, mark_origin, stop_in_full
 from signoff_shared.api.views import Overview, PositionView
 from signoff_shared.clock import caps_day_end, minutes_seconds
 from signoff_shared.money import quantity, usd_price
+from signoff_shared.text import trader_name
 
 MOST_LISTED = 10
 
@@ -78,7 +79,7 @@ def _show_trading(overview: Overview, most: int | None) -> None:
     if overview.in_flight:
         heading("In flight")
         for request in overview.in_flight[:most]:
-            say(f"#{request.pending_id} {request.agent}: {describe_request(request)}", hang="  ")
+            say(f"#{request.pending_id} {asked_by(request)}: {describe_request(request)}", hang="  ")
             say(request.outcome, WARNING, lead="  ")
         _say_left_out(len(overview.in_flight), most, "status")
     if overview.orders:
@@ -86,7 +87,12 @@ def _show_trading(overview: Overview, most: int | None) -> None:
         table(
             ["order", "agent", "account", "rests"],
             (
-                [str(order.order_id), order.agent or "(outside)", order.account, describe_order(order)]
+                [
+                    str(order.order_id),
+                    trader_name(order.agent or "(outside)"),
+                    order.account,
+                    describe_order(order),
+                ]
                 for order in overview.orders
             ),
         )
@@ -94,8 +100,17 @@ def _show_trading(overview: Overview, most: int | None) -> None:
     if overview.positions:
         heading("Positions")
         headers = ["market", "account", ">held", ">average", ">mark", "from", ">unrealised"]
-        table(headers, (_position(position, overview.now_ns) for position in overview.positions[:most]))
+        listed = sorted(overview.positions, key=_is_calm)[:most]
+        table(headers, (_position(each, overview.now_ns) for each in listed), [*map(_protection, listed)])
         _say_left_out(len(overview.positions), most, "status")
+
+
+def _is_calm(position: PositionView) -> bool:
+    return all(stop.state == "armed" for stop in position.stops)
+
+
+def _protection(position: PositionView) -> str:
+    return "; ".join(stop_in_full(stop).text for stop in position.stops) or "no stop"
 
 
 def _position(position: PositionView, now_ns: int) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from signoff_console.cli.arguments import AsJson, Reason, order_id
+from signoff_console.cli.confirming import show_left
 from signoff_console.cli.connection import act, as_operator
 from signoff_console.cli.output import EXIT_UNCONFIRMED, QUIET, STRONG, WARNING, print_json, say
 from signoff_console.cli.ticket import describe_order
@@ -17,6 +18,9 @@ _MOST_LISTED = 5
 
 OneAgent = Annotated[str | None, typer.Option("--agent", metavar="NAME", help="Only this agent.")]
 OneAccount = Annotated[str | None, typer.Option("--account", metavar="NAME", help="Only this account.")]
+OutsideToo = Annotated[
+    bool, typer.Option("--outside-too", help="Also cancel orders that were placed without Signoff.")
+]
 
 
 def cancel(
@@ -42,9 +46,7 @@ def halt(
     reduce_only: Annotated[
         bool, typer.Option("--reduce-only", help="Milder: orders that close a position stay allowed.")
     ] = False,
-    outside_too: Annotated[
-        bool, typer.Option("--outside-too", help="Also cancel orders that were placed without Signoff.")
-    ] = False,
+    outside_too: OutsideToo = False,
     reason: Reason = "",
     as_json: AsJson = False,
 ) -> None:
@@ -53,7 +55,8 @@ def halt(
     level: HaltLevel = "reduce_only" if reduce_only else "halted"
     reason = " ".join([reason, *(words or [])])  # one that was typed with no quotes
     outcome = act(Halt(scope=scope, level=level, outside_too=outside_too, reason=reason))
-    show_stopped(outcome, as_json, f"Positions stay open. It holds until `{resume_command(scope)}`.")
+    still_open = f"Positions stay open: `signoff flatten{_flags(scope)}` closes them."
+    show_stopped(outcome, as_json, f"It holds until `{resume_command(scope)}`. {still_open}")
 
 
 def resume(agent: OneAgent = None, account: OneAccount = None, reason: Reason = "") -> None:
@@ -65,14 +68,20 @@ def resume(agent: OneAgent = None, account: OneAccount = None, reason: Reason = 
 
 
 def resume_command(scope: Scope) -> str:
-    flags = (f" --{flag} {name}" for flag, name in scope.model_dump(exclude_none=True).items())
-    return f"signoff resume{''.join(flags)}"
+    return f"signoff resume{_flags(scope)}"
 
 
-def show_stopped(outcome: Outcome, as_json: bool = False, afterword: str = "") -> None:
+def _flags(scope: Scope) -> str:
+    return "".join(f" --{flag} {name}" for flag, name in scope.model_dump(exclude_none=True).items())
+
+
+def show_stopped(
+    outcome: Outcome, as_json: bool = False, afterword: str = "", *, closes: bool = False
+) -> None:
     """Says what could not be stopped, and then exits non-zero."""
     if as_json:
-        print_json(outcome.model_dump(mode="json", include={"message", "orders_left", "unresolved"}))
+        fields = {"message", "orders_left", "unresolved", *["positions_left"] * closes}
+        print_json(outcome.model_dump(mode="json", include=fields))
     else:
         say(outcome.message, STRONG)
         for problem in outcome.unresolved:
@@ -88,7 +97,8 @@ def show_stopped(outcome: Outcome, as_json: bool = False, afterword: str = "") -
         )
         for (account, why), count in unlisted.most_common(_MOST_LISTED):
             say(f"And {count:,} more on {account}. {clip(why or '', 200)}", lead="  ", hang="    ")
+        show_left(outcome)
         if afterword:
             say(afterword)
-    if outcome.orders_left or outcome.unresolved:
+    if outcome.orders_left or outcome.unresolved or outcome.positions_left:
         raise typer.Exit(EXIT_UNCONFIRMED)

@@ -13,7 +13,7 @@ from signoff_server.core.valuation import execution
 from signoff_shared.api.sentences import ARROW, DOT, Fact, Phrase, Sentence, fact, profit, sentence
 from signoff_shared.exits import PositionId, Protection
 from signoff_shared.money import CENT, ZERO, quantity, usd, usd_price
-from signoff_shared.text import clip
+from signoff_shared.text import clip, trader_name
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def name_orders(orders: list[Commitment]) -> str:
 
 
 def owner_name(owner: str | None) -> str:
-    return clip(owner or "outside", 50)
+    return clip(trader_name(owner), 50)
 
 
 def describe_triggers(protection: Protection) -> str:

@@ -134,6 +134,19 @@ def check_price(price: Decimal, side: Side, market: Market) -> None:
         )
 
 
+def check_typed_price(price: Decimal, side: Side, market: Market) -> None:
+    """An operator's. People say an event's price in cents, so "60" is told what it may have meant."""
+    try:
+        check_price(price, side, market)
+    except Refusal as refusal:
+        if market.payoff.has_two_sides and 1 <= price < 100:
+            cents, meant = plain(price), usd_price(price / 100)
+            refusal.hint = f"Prices are in dollars. For {cents} cents, write {meant} or {cents}c."
+        else:
+            refusal.hint = "Prices are in dollars, of the side traded."
+        raise
+
+
 def _check_shape(intent: Intent, market: Market) -> None:
     payoff, is_market_order = market.payoff, intent.limit_price is None
     is_cash_buy = intent.action == "buy" and not payoff.is_margined

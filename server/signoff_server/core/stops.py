@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Literal
 
 from signoff_server.core.closing import worst_price
-from signoff_server.core.intent import check_price
+from signoff_server.core.intent import check_typed_price
 from signoff_server.core.market import Book, Level, Market, Quote
 from signoff_server.core.marks import Pricing
 from signoff_shared.api.drafts import Triggers
@@ -41,7 +41,7 @@ def protection_for(
         raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Give a stop, a take-profit or both.")
     for price in (stop, worst, take):
         if price is not None:
-            check_price(price, side, market)
+            check_typed_price(price, side, market)
     if stop is not None and worst is None:
         worst = worst_price(market, side, action, stop)
     worse, better = ("below", "above") if action == "sell" else ("above", "below")

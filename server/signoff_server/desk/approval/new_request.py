@@ -17,6 +17,7 @@ from signoff_shared.clock import SECOND_NS
 from signoff_shared.money import ZERO, plain, usd
 from signoff_shared.orders import Purpose, State, Terms, is_operator
 from signoff_shared.proposal import Proposal, ProposedLeg
+from signoff_shared.text import trader_name
 
 MOST_BATCH_ORDERS = 20
 
@@ -88,7 +89,7 @@ def store_request(
         tx,
         "request.submitted",
         request.agent if is_operator(request.agent) else f"agent:{request.agent}",
-        f"{request.agent} asks to {orders} ({usd(stored.notional_usd)}){why}",
+        f"{trader_name(request.agent)} asks to {orders} ({usd(stored.notional_usd)}){why}",
         {
             "proposal": proposal.model_dump(mode="json"),
             "digest": request.digest,

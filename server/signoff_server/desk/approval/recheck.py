@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from signoff_server.core.closing import tighter
-from signoff_server.core.intent import check_count, check_price
+from signoff_server.core.intent import check_count, check_typed_price
 from signoff_server.core.limits import Assessment, Candidate, assess, assess_close
 from signoff_server.core.stops import protection_for
 from signoff_server.core.valuation import execution, stakes
@@ -101,7 +101,9 @@ def protection_of(stored: StoredRequest, recheck: Recheck, triggers: Triggers) -
     terms = order.terms
     if others or order.market.payoff.is_closing(terms) or recheck.assessment.is_exit:
         cause = "A stop or a take-profit goes with a single order that opens a position."
-        raise Refusal(Code.INVALID_ARGUMENT, cause, hint="`signoff protect` covers what is held.")
+        raise Refusal(
+            Code.INVALID_ARGUMENT, cause, hint="To cover what is already held, protect the position."
+        )
     position = PositionId(
         account=request.account,
         instrument_id=terms.instrument_id,
@@ -118,7 +120,7 @@ def _check_better_price(stored: StoredRequest, snapshots: list[MarketSnapshot], 
     [leg, *others] = stored.legs
     if others:
         raise Refusal(Code.INVALID_ARGUMENT, "A batch is approved at the prices that were asked.")
-    check_price(limit_price, leg.side, snapshots[0].market)
+    check_typed_price(limit_price, leg.side, snapshots[0].market)
     if not is_no_worse(
         leg.action, limit_price, before := tighter(leg.action, leg.limit_price, leg.approved_price)
     ):

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from signoff_server.core import exit_wording as wording
 from signoff_server.core.closing import Room, tighter, tradable, worst_price
-from signoff_server.core.intent import check_count, check_price
+from signoff_server.core.intent import check_count, check_price, check_typed_price
 from signoff_server.core.limits import assess_close, close_breach
 from signoff_server.core.market import Market
 from signoff_server.core.valuation import through
@@ -40,9 +40,7 @@ from signoff_shared.proposal import Proposal
 from signoff_shared.text import clip
 
 OUTCOME_WAIT_S = 12  # time for the cancels that go first
-_CHOICES = (
-    "Give a limit that you accept, wait for the book to fill, or set a take-profit with `signoff protect`."
-)
+_CHOICES = "Give a limit that you accept, wait for the book to fill, or protect it with a take-profit."
 
 
 async def close_ticket(desk: Desk, who: Operator, asked: CloseDraft) -> Ticket:
@@ -82,10 +80,10 @@ def close_terms(
     best = next((level.price for level in book.facing(side, action)), None) if book else None
     quote, has_book = "bid" if action == "sell" else "ask", book is not None and not market.is_rfq
     if has_book and best is None:
-        hint = "Wait for one, or set a take-profit with `signoff protect`, which closes when one comes."
+        hint = "Wait for one, or protect it with a take-profit, which closes when one comes."
         raise Refusal(Code.NO_QUOTE, f"The book has no {quote}, so nothing can be closed now.", hint=hint)
     if limit_price is not None:
-        check_price(limit_price, side, market)
+        check_typed_price(limit_price, side, market)
     elif mark is not None:
         limit_price = tighter(action, worst_price(market, side, action, mark), signed)
     else:
@@ -128,7 +126,7 @@ def closable_count(market: Market, room: Room, asked: Decimal | None) -> Decimal
         if room.closable < room.held:
             cause = f"Of {quantity(room.held)} held, {quantity(room.held - room.closable)} are promised to "
             cause += f"{wording.name_orders(room.lasting)}, whose outcome is not yet known."
-            hint = "Wait for that, or end an unknown outcome with `signoff settle`."
+            hint = "Wait for that, or settle the unknown outcome by hand."
         raise Refusal(Code.INSUFFICIENT_POSITION, cause, hint=hint, cap=plain(most))
     check_count(asked, market)
     return asked
@@ -233,4 +231,6 @@ def _tell(tx: Tx, account: Account, market: Market, position: PositionId, reques
         left = [f"{still}: {wording.remainder(market, room.held)}"]
     elif room.held and filled_count < leg.terms.count:
         left = [f"{still}: {shortfall(request)}"]
+    elif room.held and (others := [each for each in room.lasting if each.request_id != request.pending_id]):
+        left = [f"{still}: the outcome of {wording.name_orders(others)} is not yet known."]
     return Outcome(message=message, request=request, positions_left=left)

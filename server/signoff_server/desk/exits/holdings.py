@@ -19,6 +19,8 @@ from signoff_shared.exits import PositionId
 from signoff_shared.orders import OUTSIDE
 from signoff_shared.text import clip
 
+SEE_POSITIONS = "The Positions screen and `signoff status` list what is held, and its stops."
+
 
 @dataclass(frozen=True)
 class Held:
@@ -90,10 +92,10 @@ async def find_position(desk: Desk, asked: OnPosition, *, names_sole_holder: boo
     if not positions:
         side = market.side_word(asked.side) if asked.side else ""
         cause = f"Account {account.name} holds no{side or ' position'} in {symbol}."
-        raise Refusal(Code.INSUFFICIENT_POSITION, cause, hint="`signoff status` lists the positions.")
+        raise Refusal(Code.INSUFFICIENT_POSITION, cause, hint=SEE_POSITIONS)
     if len(positions) > 1:
         cause = f"Both YES and NO are held in {symbol}."
-        raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Name one, with --side yes or --side no.")
+        raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Say which side: yes or no.")
     return await look_at(desk, account, positions[0])
 
 

@@ -8,7 +8,14 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.halt_state import suspending
 from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.context.views import instrument_view
-from signoff_server.desk.exits.holdings import Held, find_market, find_owner, find_position, look_at
+from signoff_server.desk.exits.holdings import (
+    SEE_POSITIONS,
+    Held,
+    find_market,
+    find_owner,
+    find_position,
+    look_at,
+)
 from signoff_server.desk.risk.stops import add_stop, describe_stop, end_stop, record_stop
 from signoff_server.store import ledger
 from signoff_server.store.records import StopRow
@@ -102,7 +109,7 @@ def _checked(held: Held, triggers: Triggers) -> Protection:
         raise breach
     if not tradable(room.held, market):
         cause = remainder(market, room.held) if room.held else "The venue shows no such position."
-        raise Refusal(Code.INSUFFICIENT_POSITION, cause, hint="`signoff status` lists the positions.")
+        raise Refusal(Code.INSUFFICIENT_POSITION, cause, hint=SEE_POSITIONS)
     return protection_for(market, room.position, room.held, triggers, held.snapshot.mark(room.position.side))
 
 
@@ -142,9 +149,7 @@ async def _plan_taking_off(desk: Desk, asked: ProtectDraft) -> Plan:
             if owner in (None, positions[stop.id].owner) and asked.side in (None, positions[stop.id].side)
         ]
         if not stops:
-            raise Refusal(
-                Code.NOT_FOUND, f"There is no stop on {symbol}.", hint="`signoff status` lists them."
-            )
+            raise Refusal(Code.NOT_FOUND, f"There is no stop on {symbol}.", hint=SEE_POSITIONS)
         return Plan(
             now_ns=tx.now_ns,
             mode=found.account.mode,

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from signoff_server.core.intent import Intent
+from signoff_server.core.intent import Intent, check_typed_price
 from signoff_server.core.lifecycle import NEVER_SENT
 from signoff_server.desk.approval.new_request import propose
 from signoff_server.desk.context.account import Account
@@ -34,7 +34,7 @@ async def repeat_ticket(desk: Desk, who: Operator, asked: RepeatDraft) -> Ticket
     request = stored.request
     if any(leg.state not in NEVER_SENT for leg in stored.legs):
         cause = f"Request {request.id} is {request.state}. Only one that ended unsent can be taken up again."
-        hint = f"`signoff show {request.id}` tells what became of it."
+        hint = f"Its story, or `signoff show {request.id}`, tells what became of it."
         raise Refusal(Code.NOT_PENDING, cause, hint=hint, pending_id=request.id, state=request.state.value)
     if request.purpose != "order":
         raise Refusal(
@@ -80,5 +80,14 @@ async def _ticket(
 ) -> Ticket:
     by_id = await sight_intents(desk, account, intents)
     snapshots = [by_id[intent.instrument_id] for intent in intents]
+    for snapshot, intent in zip(snapshots, intents, strict=True):
+        if intent.limit_price is not None:
+            check_typed_price(intent.limit_price, intent.side, snapshot.market)
     orders = [(each.market, each.terms_for(intent)) for each, intent in zip(snapshots, intents, strict=True)]
-    return await draft_ticket(desk, propose(account, who.actor, orders, owner=owner), snapshots, asked)
+    ticket = await draft_ticket(desk, propose(account, who.actor, orders, owner=owner), snapshots, asked)
+    if ticket.blocker is None:
+        return ticket
+    # A code's own hint is for an agent, or for a request that waits.
+    is_halted = ticket.blocker.code in (Code.TRADING_HALTED, Code.REDUCE_ONLY_STATE)
+    hint = "Resume trading first. Only a close passes a halt." if is_halted else "Change the order, or wait."
+    return ticket.model_copy(update={"blocker": ticket.blocker.model_copy(update={"hint": hint})})
