@@ -10,7 +10,7 @@ from sqlmodel import col
 
 from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.core.marks import UNBOUNDED, Bounds, Mark, Pricing
-from signoff_server.store.columns import is_among
+from signoff_server.store.columns import is_among, select_of
 from signoff_server.store.records import (
     AccountRow,
     EquityRow,
@@ -22,6 +22,7 @@ from signoff_server.store.records import (
     PaymentRow,
 )
 from signoff_server.store.tables import (
+    IS_RESTING,
     EquityTable,
     FillTable,
     HoldingTable,
@@ -44,8 +45,14 @@ _ACCOUNT, _SINCE_NS = bindparam("account", type_=String), bindparam("since_ns", 
 _IS_ITS_MARKET = col(InstrumentTable.account) == _ACCOUNT
 _MARKET = (col(InstrumentTable.id), col(InstrumentTable.ref), col(InstrumentTable.kind))
 _HOLDINGS = (
-    select(*_MARKET, col(InstrumentTable.contract_size))
-    .add_columns(*map(col, (HoldingTable.agent, HoldingTable.side, HoldingTable.count, HoldingTable.cost)))
+    select_of(
+        *_MARKET,
+        InstrumentTable.contract_size,
+        HoldingTable.agent,
+        HoldingTable.side,
+        HoldingTable.count,
+        HoldingTable.cost,
+    )
     .join_from(HoldingTable, InstrumentTable)
     .where(col(HoldingTable.account) == _ACCOUNT)
     .order_by(col(HoldingTable.instrument_id), col(HoldingTable.side), col(HoldingTable.agent))
@@ -62,9 +69,13 @@ _GAINS = [
 ]
 _GAINS_SINCE = select(*_GAINS).where(*_IS_AGENTS_SINCE)
 _GONE = (
-    select(*_MARKET, col(InstrumentTable.contract_size))
-    .add_columns(
-        *map(col, (PostingTable.owner, PostingTable.lot_side, PostingTable.lot_count, PostingTable.lot_price))
+    select_of(
+        *_MARKET,
+        InstrumentTable.contract_size,
+        PostingTable.owner,
+        PostingTable.lot_side,
+        PostingTable.lot_count,
+        PostingTable.lot_price,
     )
     .join_from(PostingTable, InstrumentTable)
     .where(col(PostingTable.lot_fill_id).is_not(None), col(PostingTable.price).is_(None))
@@ -75,19 +86,19 @@ _GONE_BY_BREAK = _GONE.where(
     col(PostingTable.at_ns) == bindparam("at_ns", type_=BigInteger),
     col(PostingTable.fill_id) == bindparam("fill_id", type_=BigInteger),
 )
-_BREAKS = select(*map(col, (FillTable.id, FillTable.instrument_id, FillTable.at_ns))).where(
+_BREAKS = select_of(FillTable.id, FillTable.instrument_id, FillTable.at_ns).where(
     col(FillTable.tag) == "break",
     col(FillTable.account) == _ACCOUNT,
     col(FillTable.generation) == bindparam("generation"),
 )
 _LAST_SETTLED = (
-    select(col(InstrumentTable.ref), col(FillTable.price))
+    select_of(InstrumentTable.ref, FillTable.price)
     .join_from(FillTable, InstrumentTable)
     .where(col(FillTable.tag) == "settlement", col(FillTable.account) == _ACCOUNT)
     .order_by(col(FillTable.id).desc())
     .limit(100)
 )
-_CASH_SINCE = select(col(PostingTable.instrument_id), col(PostingTable.cash_usd)).where(
+_CASH_SINCE = select_of(PostingTable.instrument_id, PostingTable.cash_usd).where(
     col(PostingTable.at_ns) > _SINCE_NS, col(PostingTable.account) == _ACCOUNT
 )
 _FILL_REFS = select(col(FillTable.ref)).where(
@@ -103,24 +114,15 @@ _SETTLED_BEFORE = select(col(FillTable.id)).where(
     col(FillTable.at_ns) <= bindparam("at_ns", type_=BigInteger),
 )
 _RESTING = (
-    select(*map(col, (OrderTable.ref, InstrumentTable.ref, OrderTable.count, OrderTable.filled_count)))
+    select_of(OrderTable.ref, InstrumentTable.ref, OrderTable.count, OrderTable.filled_count)
     .join_from(OrderTable, InstrumentTable)
-    .where(col(OrderTable.is_watched), col(OrderTable.account) == _ACCOUNT, col(OrderTable.status) == "open")
+    .where(IS_RESTING, col(OrderTable.account) == _ACCOUNT)
 )
 _RESTING_SELLS = (
-    select(
-        *map(
-            col,
-            (
-                OrderTable.id,
-                OrderTable.instrument_id,
-                OrderTable.side,
-                OrderTable.count,
-                OrderTable.filled_count,
-            ),
-        )
+    select_of(
+        OrderTable.id, OrderTable.instrument_id, OrderTable.side, OrderTable.count, OrderTable.filled_count
     )
-    .where(col(OrderTable.is_watched), col(OrderTable.account) == _ACCOUNT, col(OrderTable.status) == "open")
+    .where(IS_RESTING, col(OrderTable.account) == _ACCOUNT)
     .where(
         col(OrderTable.action) == "sell",
         col(OrderTable.agent).is_not(None),
@@ -360,9 +362,7 @@ def _today(account: AccountRow) -> dict[str, object]:
 
 def equity_readings(tx: Tx, account: str) -> list[tuple[int, Decimal]]:
     """Times and amounts, oldest first."""
-    query = select(col(EquityTable.at_ns), col(EquityTable.equity_usd)).where(
-        col(EquityTable.account) == account
-    )
+    query = select_of(EquityTable.at_ns, EquityTable.equity_usd).where(col(EquityTable.account) == account)
     return [(at_ns, usd) for at_ns, usd in tx.execute(query.order_by(col(EquityTable.at_ns)))]
 
 

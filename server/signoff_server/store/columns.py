@@ -10,10 +10,12 @@ from sqlalchemy import (
     ColumnElement,
     Dialect,
     Integer,
+    Select,
     SQLColumnExpression,
     String,
     TypeDecorator,
     literal_column,
+    select,
 )
 
 from signoff_shared.money import MICRO, plain
@@ -74,6 +76,11 @@ class StateText(TypeDecorator[State]):
 def is_among(column: SQLColumnExpression[State], *states: State) -> ColumnElement[bool]:
     """Spelt out in the SQL: a list of parameters would be expanded anew for each run."""
     return column.in_([literal_column(f"'{state.value}'") for state in states])
+
+
+def select_of(*columns: Any) -> Select[Any]:
+    """`select`, for tables' fields. To a type checker those are values, unless each is put in `col`."""
+    return select(*columns)
 
 
 def slices(keys: list[K]) -> list[list[K]]:

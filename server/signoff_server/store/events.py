@@ -18,7 +18,7 @@ from sqlmodel import col
 
 from signoff_server.core.events import Stake
 from signoff_server.core.lifecycle import RESERVING
-from signoff_server.store.columns import DecimalText, is_among
+from signoff_server.store.columns import DecimalText, is_among, select_of
 from signoff_server.store.limit_usage import IS_SAID_TO_REST
 from signoff_server.store.records import InstrumentRow
 from signoff_server.store.tables import (
@@ -43,31 +43,49 @@ _NO_ID, _NO_COUNT = cast(null(), BigInteger), cast(null(), DecimalText)
 
 # Each gives: what it is, the owner, the market, the side, a count and a price, two ids, and two more counts.
 _ORDERS = (
-    select(
-        *map(col, (OrderTable.status, OrderTable.agent)),
+    select_of(
+        OrderTable.status,
+        OrderTable.agent,
         *_MARKET,
-        *map(col, (OrderTable.side, OrderTable.count, OrderTable.limit_price)),
-        *map(col, (OrderTable.request_id, OrderTable.id, OrderTable.filled_count, OrderTable.booked_count)),
+        OrderTable.side,
+        OrderTable.count,
+        OrderTable.limit_price,
+        OrderTable.request_id,
+        OrderTable.id,
+        OrderTable.filled_count,
+        OrderTable.booked_count,
     )
     .join_from(OrderTable, InstrumentTable)
     .where(col(OrderTable.is_watched), col(OrderTable.action) == "buy")
 )
 _HELD = (
-    select(
-        *(literal_column("'held'", String), col(HoldingTable.agent)),
+    select_of(
+        literal_column("'held'", String),
+        HoldingTable.agent,
         *_MARKET,
-        *map(col, (HoldingTable.side, HoldingTable.count, HoldingTable.cost)),
-        *(_NO_ID, _NO_ID, _NO_COUNT, _NO_COUNT),
+        HoldingTable.side,
+        HoldingTable.count,
+        HoldingTable.cost,
+        _NO_ID,
+        _NO_ID,
+        _NO_COUNT,
+        _NO_COUNT,
     )
     .join_from(HoldingTable, InstrumentTable)
     .where(col(HoldingTable.instrument_id).in_(_IN_EVENT))
 )
 _LEGS = (
-    select(
-        *(literal_column("'waiting'", String), col(RequestTable.agent)),
+    select_of(
+        literal_column("'waiting'", String),
+        RequestTable.agent,
         *_MARKET,
-        *map(col, (LegTable.side, LegTable.count, LegTable.limit_price)),
-        *(col(LegTable.request_id), _NO_ID, col(LegTable.approved_count), _NO_COUNT),
+        LegTable.side,
+        LegTable.count,
+        LegTable.limit_price,
+        LegTable.request_id,
+        _NO_ID,
+        LegTable.approved_count,
+        _NO_COUNT,
     )
     .join_from(LegTable, RequestTable)
     .join_from(LegTable, InstrumentTable)

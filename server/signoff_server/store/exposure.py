@@ -9,9 +9,9 @@ from sqlmodel import col
 from signoff_server.core.exposure import Commitment
 from signoff_server.core.lifecycle import RESERVING
 from signoff_server.core.warnings import REPEAT_WINDOW_NS, TWIN_WINDOW_NS, Peer
-from signoff_server.store.columns import is_among
+from signoff_server.store.columns import is_among, select_of
 from signoff_server.store.limit_usage import IS_SAID_TO_REST
-from signoff_server.store.tables import HoldingTable, LegTable, OrderTable, RequestTable
+from signoff_server.store.tables import IS_RESTING, HoldingTable, LegTable, OrderTable, RequestTable
 from signoff_server.store.tx import Tx
 from signoff_shared.money import ZERO
 from signoff_shared.orders import Side, State
@@ -22,13 +22,13 @@ _USUAL_NEEDS = 5
 
 _HERE = bindparam("instrument_id", type_=BigInteger)
 _STATE = col(LegTable.state)
-_LEGS = select(
-    col(LegTable.request_id),
-    col(RequestTable.agent),
-    col(LegTable.side),
-    col(LegTable.action),
-    col(LegTable.count),
-    col(LegTable.limit_price),
+_LEGS = select_of(
+    LegTable.request_id,
+    RequestTable.agent,
+    LegTable.side,
+    LegTable.action,
+    LegTable.count,
+    LegTable.limit_price,
 ).join_from(LegTable, RequestTable)
 _IS_LEG_HERE = col(LegTable.instrument_id) == _HERE
 _OPEN_LEGS = _LEGS.add_columns(
@@ -39,20 +39,21 @@ _OPEN_LEGS = _LEGS.add_columns(
 _RESERVING = union_all(_OPEN_LEGS.where(is_among(_STATE, *RESERVING)), _OPEN_LEGS.where(IS_SAID_TO_REST))
 # Unions, and not an OR: each part has an index of its own, and no part may read the instrument's history.
 _ORDER_IDS = select(col(OrderTable.id)).where(col(OrderTable.instrument_id) == _HERE)
-_ORDERS = select(
-    *map(
-        col,
-        (
-            OrderTable.agent,
-            OrderTable.side,
-            OrderTable.action,
-            OrderTable.limit_price,
-            OrderTable.reduce_only,
-        ),
-    ),
-    *map(col, (OrderTable.status, OrderTable.count, OrderTable.filled_count, OrderTable.booked_count)),
-    *map(col, (OrderTable.updated_at_ns, OrderTable.request_id, OrderTable.id)),
-    *map(col, (OrderTable.is_close, OrderTable.owner)),
+_ORDERS = select_of(
+    OrderTable.agent,
+    OrderTable.side,
+    OrderTable.action,
+    OrderTable.limit_price,
+    OrderTable.reduce_only,
+    OrderTable.status,
+    OrderTable.count,
+    OrderTable.filled_count,
+    OrderTable.booked_count,
+    OrderTable.updated_at_ns,
+    OrderTable.request_id,
+    OrderTable.id,
+    OrderTable.is_close,
+    OrderTable.owner,
 ).where(
     col(OrderTable.id).in_(
         union(
@@ -65,7 +66,7 @@ _ORDERS = select(
 )
 _LEG_IDS = select(col(LegTable.id)).where(_IS_LEG_HERE)
 _LATELY_PLACED = (
-    select(*map(col, (LegTable.id, LegTable.side, LegTable.action, LegTable.count, LegTable.limit_price)))
+    select_of(LegTable.id, LegTable.side, LegTable.action, LegTable.count, LegTable.limit_price)
     .where(_IS_LEG_HERE, is_among(_STATE, State.ACCEPTED), col(LegTable.changed_at_ns) > bindparam("twin_ns"))
     .order_by(col(LegTable.changed_at_ns).desc())
     .limit(_TWIN_OF_LAST)
@@ -86,13 +87,11 @@ _PEERS = _FATES.where(
             _LEG_IDS.where(
                 is_among(_STATE, State.REJECTED), col(LegTable.changed_at_ns) > bindparam("repeat_ns")
             ),
-            _ORDER_IDS.with_only_columns(col(OrderTable.leg_id))
-            .correlate(None)
-            .where(col(OrderTable.is_watched), col(OrderTable.status) == "open"),
+            _ORDER_IDS.with_only_columns(col(OrderTable.leg_id)).correlate(None).where(IS_RESTING),
         )
     ),
 )
-_HOLDINGS = select(col(HoldingTable.agent), col(HoldingTable.side), col(HoldingTable.count)).where(
+_HOLDINGS = select_of(HoldingTable.agent, HoldingTable.side, HoldingTable.count).where(
     col(HoldingTable.instrument_id) == _HERE
 )
 _LATEST_SIZES = (

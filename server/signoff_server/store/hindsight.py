@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import BigInteger, String, bindparam, delete, func, select
 from sqlmodel import col
@@ -18,13 +18,7 @@ from signoff_server.store.records import (
     RequestRow,
 )
 from signoff_server.store.scores import is_in_books
-from signoff_server.store.tables import (
-    DeclinedTable,
-    FollowedTable,
-    ForecastTable,
-    LegTable,
-    every,
-)
+from signoff_server.store.tables import DeclinedTable, FollowedTable, ForecastTable, LegTable, every
 from signoff_server.store.tx import Tx
 from signoff_shared.money import MICRO, ONE, ZERO
 from signoff_shared.orders import State, is_long, on_side
@@ -164,8 +158,12 @@ def _score_forecasts(tx: Tx, market: FollowedRow, outcome: Decimal) -> None:
         if own is not None and theirs is not None and is_in_books(tx, request):
             pairs[request.agent].append((on_side(own, leg.side), on_side(theirs, leg.side)))
     for agent, given in pairs.items():
-        key: dict[str, Any] = {"instrument_id": market.instrument_id, "agent": agent}
-        row = tx.find(ForecastRow, tuple(key.values())) or tx.add(
-            ForecastRow(**key, account=market.account, settled_at_ns=tx.now_ns)
+        row = tx.find_or_add(
+            ForecastRow(
+                instrument_id=market.instrument_id,
+                agent=agent,
+                account=market.account,
+                settled_at_ns=tx.now_ns,
+            )
         )
         row.brier, row.market_brier = (brier(chances, outcome) for chances in zip(*given, strict=True))

@@ -15,6 +15,7 @@ from sqlmodel import col
 from signoff_server.core.lots import Lot, Posting, Trade, TradeKind, closes, post, reopen, share_payment
 from signoff_server.core.marks import UNBOUNDED, Bounds
 from signoff_server.store import hindsight, round_trips, scores, valuations
+from signoff_server.store.columns import select_of
 from signoff_server.store.records import (
     AccountRow,
     FillRow,
@@ -88,7 +89,7 @@ def rebuild_instrument(tx: Tx, instrument_id: int) -> None:
 def rebuild(tx: Tx, account: AccountRow) -> None:
     """Make all of an account's books again from its fills and payments."""
     traded = [
-        select(col(table.instrument_id), col(table.generation)).where(col(table.account) == account.name)
+        select_of(table.instrument_id, table.generation).where(col(table.account) == account.name)
         for table in (FillTable, PaymentTable)
     ]
     for instrument_id, generation in tx.execute(union(*traded)).all():

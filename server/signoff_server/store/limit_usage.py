@@ -9,7 +9,7 @@ from sqlmodel import col
 
 from signoff_server.core.lifecycle import GUESS_WATCHED_NS, RESERVING
 from signoff_server.store.columns import is_among
-from signoff_server.store.tables import DayTable, LegTable, OrderTable, RequestTable
+from signoff_server.store.tables import IS_RESTING, DayTable, LegTable, OrderTable, RequestTable
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import Usage
 from signoff_shared.clock import DAY_NS, MINUTE_NS, utc_day
@@ -55,9 +55,7 @@ _USED = (
     .where(col(DayTable.day).between(bindparam("today"), bindparam("tomorrow")))
     .subquery()
 )
-_RESTING = select(func.count()).where(
-    col(OrderTable.is_watched), col(OrderTable.status) == "open", col(OrderTable.agent) == _AGENT
-)
+_RESTING = select(func.count()).where(IS_RESTING, col(OrderTable.agent) == _AGENT)
 # A filter and not a condition, or the search would go through all of the agent's requests.
 _SAID_TO_REST = (
     select(func.count().filter(_IS_AGENTS)).join_from(LegTable, RequestTable).where(IS_SAID_TO_REST)

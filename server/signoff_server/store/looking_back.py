@@ -1,16 +1,15 @@
 """What a store knew when a server started on it, to compare with what the venues know."""
 
 from decimal import Decimal
-from typing import Any
 
 from sqlalchemy import func, select
 from sqlmodel import col
 
 from signoff_server.store import journal
-from signoff_server.store.orders import leg_sent_as
 from signoff_server.store.records import AccountRow, DayRow, OrderRow
 from signoff_server.store.tables import AgentTable, OperatorTable, OrderTable
 from signoff_server.store.tx import Tx
+from signoff_shared.orders import Mode
 
 
 def last_request_id(tx: Tx, by_seq: int) -> int:
@@ -25,19 +24,13 @@ def last_heard(tx: Tx, account: str) -> tuple[int, int]:
     return order_id or 0, max(ordered_at_ns, tx.get(AccountRow, account).fills_seen_to_ns)
 
 
-def has_sent(tx: Tx, identity: str | None) -> bool:
-    """On any account, since two may be the same one at the venue."""
-    return leg_sent_as(tx, identity) is not None
-
-
 def agent_names(tx: Tx) -> list[str]:
     """Of all who can place an order, operators too."""
     operators = [f"operator:{name}" for name in tx.scalars(select(col(OperatorTable.name)))]
     return [*tx.scalars(select(col(AgentTable.name))), *operators]
 
 
-def charge_day(tx: Tx, day: str, agent: str, account: str, mode: str, used_usd: Decimal) -> None:
-    key: dict[str, Any] = {"day": day, "agent": agent, "account": account, "mode": mode}
-    row = tx.find(DayRow, tuple(key.values())) or tx.add(DayRow(**key))
+def charge_day(tx: Tx, day: str, agent: str, account: str, mode: Mode, used_usd: Decimal) -> None:
+    row = tx.find_or_add(DayRow(day=day, agent=agent, account=account, mode=mode))
     row.used_usd += used_usd
     row.orders += 1

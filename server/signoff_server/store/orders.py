@@ -1,18 +1,20 @@
 """Questions about legs that are on their way to a venue, and about the orders that they became."""
 
-from sqlalchemy import and_, bindparam, or_, select
+from pydantic import JsonValue
+from sqlalchemy import and_, bindparam, or_
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import GUESS_WATCHED_NS, IN_DOUBT, IN_FLIGHT
-from signoff_server.store.columns import is_among
+from signoff_server.store.columns import is_among, select_of
 from signoff_server.store.limit_usage import IS_SAID_TO_REST
 from signoff_server.store.records import LegRow, OrderRow, RequestRow
-from signoff_server.store.tables import LegTable, OrderTable, every
+from signoff_server.store.tables import IS_RESTING, LegTable, OrderTable, every
 from signoff_server.store.tx import Tx
-from signoff_shared.orders import OrderStatus, State
+from signoff_shared.journal import EventKind
+from signoff_shared.orders import State
 
 _STATE = col(LegTable.state)
-_RESTING = every(OrderRow).where(col(OrderTable.is_watched), col(OrderTable.status) == "open")
+_RESTING = every(OrderRow).where(IS_RESTING)
 _ORDER_OF_LEG = every(OrderRow).where(col(OrderTable.leg_id) == bindparam("leg_id"))
 _MAY_LAND = every(LegRow).where(or_(is_among(_STATE, *IN_FLIGHT), IS_SAID_TO_REST))
 _IS_RECENT_GUESS = and_(col(LegTable.was_guessed), col(LegTable.changed_at_ns) > bindparam("guessed_ns"))
@@ -25,17 +27,8 @@ def resting_orders(tx: Tx, account: str | None = None) -> list[OrderRow]:
     return sorted((row for row in rows if account in (None, row.account)), key=lambda row: row.id)
 
 
-def newest_orders(
-    tx: Tx,
-    account: str,
-    *,
-    instrument_id: int | None,
-    status: OrderStatus | None,
-    before_id: int | None,
-    limit: int,
-) -> list[OrderRow]:
-    filters = {"account": account, "instrument_id": instrument_id, "status": status}
-    where = [getattr(OrderTable, name) == value for name, value in filters.items() if value is not None]
+def newest_orders(tx: Tx, account: str, before_id: int | None, limit: int) -> list[OrderRow]:
+    where = [col(OrderTable.account) == account]
     where += [] if before_id is None else [col(OrderTable.id) < before_id]
     return tx.all(OrderRow, *where, order_by=col(OrderTable.id).desc(), limit=limit)
 
@@ -84,7 +77,13 @@ def leg_sent_as(tx: Tx, identity: str | None) -> LegRow | None:
 
 def all_sent(tx: Tx) -> dict[str | None, int]:
     """The request of each leg that was ever sent, by the leg's identity."""
-    query = select(col(LegTable.identity), col(LegTable.request_id)).where(
-        col(LegTable.sent_at_ns).is_not(None)
-    )
+    query = select_of(LegTable.identity, LegTable.request_id).where(col(LegTable.sent_at_ns).is_not(None))
     return {row.identity: row.request_id for row in tx.execute(query)}
+
+
+def record_on(tx: Tx, order: OrderRow, kind: EventKind, actor: str, what: str, **data: JsonValue) -> None:
+    """A journal entry about an order."""
+    summary, data = f"Order {order.id} {what}", {"order_id": order.id, **data}
+    tx.record(
+        kind, actor, summary, request_id=order.request_id, agent=order.agent, account=order.account, data=data
+    )

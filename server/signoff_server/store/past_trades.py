@@ -7,6 +7,8 @@ from sqlalchemy import BigInteger, String, bindparam, distinct, func, select
 from sqlmodel import col
 
 from signoff_server.core.history_warnings import PastTrade
+from signoff_server.store.columns import select_of
+from signoff_server.store.scores import POSTING_NET_USD
 from signoff_server.store.tables import AccountTable, FillTable, PostingTable
 from signoff_server.store.tx import Tx
 from signoff_shared.money import ZERO
@@ -25,11 +27,14 @@ _ITS_OWN = (
     .scalar_subquery(),
 )
 _LATEST = (
-    select(
+    select_of(
         _ORDER.label("order_key"),
         _IS_EXIT.label("is_exit"),
-        *map(col, (PostingTable.fill_id, PostingTable.at_ns)),
-        *map(col, (PostingTable.volume_usd, PostingTable.realised_usd, PostingTable.fee_usd)),
+        PostingTable.fill_id,
+        PostingTable.at_ns,
+        PostingTable.volume_usd,
+        PostingTable.realised_usd,
+        PostingTable.fee_usd,
     )
     .join_from(PostingTable, FillTable)
     .where(*_ITS_OWN, col(PostingTable.price).is_not(None))
@@ -48,8 +53,7 @@ _BY_ORDER = (
     .subquery()
 )
 _TRADES = (
-    select(*map(col, (FillTable.order_id, FillTable.side, FillTable.action, FillTable.price)))
-    .add_columns(*list(_BY_ORDER.c)[1:])
+    select_of(FillTable.order_id, FillTable.side, FillTable.action, FillTable.price, *list(_BY_ORDER.c)[1:])
     .join_from(_BY_ORDER, FillTable, col(FillTable.id) == _BY_ORDER.c.last_fill_id)
     .order_by(_BY_ORDER.c.at_ns.desc(), _BY_ORDER.c.last_fill_id.desc(), _BY_ORDER.c.is_exit)
     .limit(_MOST_TRADES)
@@ -57,10 +61,7 @@ _TRADES = (
 _TOTALS = (
     select(
         *(func.count(distinct(_ORDER)).filter(which) for which in (~_IS_EXIT, _IS_EXIT)),
-        *(
-            func.sum(col(amount))
-            for amount in (PostingTable.realised_usd, PostingTable.funding_usd, PostingTable.fee_usd)
-        ),
+        func.sum(POSTING_NET_USD),
     )
     .join_from(PostingTable, FillTable, isouter=True)
     .where(*_ITS_OWN)
@@ -84,6 +85,5 @@ def latest_trades(tx: Tx, instrument_id: int, owner: str) -> list[PastTrade]:
 
 
 def totals(tx: Tx, instrument_id: int, owner: str) -> Totals:
-    [(entries, exits, *amounts)] = tx.values(_TOTALS, instrument_id=instrument_id, owner=owner)
-    realised_usd, funding_usd, fees_usd = (amount or ZERO for amount in amounts)
-    return Totals(entries, exits, realised_usd + funding_usd - fees_usd)
+    [(entries, exits, net_usd)] = tx.values(_TOTALS, instrument_id=instrument_id, owner=owner)
+    return Totals(entries, exits, net_usd or ZERO)

@@ -186,11 +186,8 @@ class RequestRow(Record):
         return self.purpose != "order"
 
 
-class LegRow(Record):
-    id: int = _row_id()
-    request_id: int = _column(BigInteger, foreign_key="requests.id", index=True)
-    state: State = _column(StateText)
-    changed_at_ns: int = _column(BigInteger)
+class _OrderTerms(Record):
+    """What a leg asks for, and what the order that it becomes has."""
 
     instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
     side: Side = _column(String)
@@ -200,9 +197,18 @@ class LegRow(Record):
     order_type: OrderType = _column(String)
     tif: TimeInForce = _column(String)
     reduce_only: bool
+    good_till_s: int | None = _column(BigInteger, default=None)
+    is_exit: bool
+
+
+class LegRow(_OrderTerms):
+    id: int = _row_id()
+    request_id: int = _column(BigInteger, foreign_key="requests.id", index=True)
+    state: State = _column(StateText)
+    changed_at_ns: int = _column(BigInteger)
+
     post_only: bool
     stp_qualifier: str | None
-    good_till_s: int | None = _column(BigInteger)
     replaces_order_id: int | None = _column(BigInteger, index=True)
     label: str | None = Field(default=None, index=True)
 
@@ -219,7 +225,6 @@ class LegRow(Record):
     notional_usd: Decimal = _column(MicroDollars)
     charge_usd: Decimal = _column(MicroDollars)  # against the daily caps
     auto_charge_usd: Decimal = _column(MicroDollars)  # against the small-order rule's budget
-    is_exit: bool
 
     identity: str | None = Field(default=None, unique=True)
     payload: str | None = None
@@ -241,25 +246,15 @@ class LegRow(Record):
         return self.terms.as_approved(self.approved_count, self.approved_price)
 
 
-class OrderRow(Record):
+class OrderRow(_OrderTerms):
     id: int = _row_id()
     account: str
     ref: str
     leg_id: int | None = _column(BigInteger, foreign_key="legs.id", index=True)
     request_id: int | None = _column(BigInteger, foreign_key="requests.id")
     agent: str | None
-    instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
-    side: Side = _column(String)
-    action: Action = _column(String)
-    limit_price: Decimal = _column(DecimalText)
-    order_type: OrderType = _column(String)
-    tif: TimeInForce = _column(String)
-    reduce_only: bool
-    is_exit: bool
     is_close: bool = False  # these two are its request's
     owner: str | None = None
-    good_till_s: int | None = _column(BigInteger, default=None)
-    count: Decimal = _column(DecimalText)
     filled_count: Decimal = _column(DecimalText, default=ZERO)
     booked_count: Decimal = _column(DecimalText, default=ZERO)  # of the fills in the ledger
     status: OrderStatus = _column(String, default="open")

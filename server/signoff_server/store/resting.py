@@ -8,10 +8,10 @@ from sqlalchemy import bindparam, or_, select
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import IN_DOUBT
-from signoff_server.store.columns import is_among, slices
+from signoff_server.store.columns import is_among, select_of, slices
 from signoff_server.store.limit_usage import IS_SAID_TO_REST
 from signoff_server.store.records import OrderRow
-from signoff_server.store.tables import InstrumentTable, LegTable, OrderTable, RequestTable
+from signoff_server.store.tables import IS_RESTING, InstrumentTable, LegTable, OrderTable, RequestTable
 from signoff_server.store.tx import Tx
 from signoff_shared.orders import Action, Side, TimeInForce
 
@@ -53,24 +53,23 @@ _RESTING = (
     )
     .join_from(OrderTable, InstrumentTable)
     .outerjoin(LegTable, col(LegTable.id) == col(OrderTable.leg_id))
-    .where(col(OrderTable.is_watched), col(OrderTable.status) == "open")
+    .where(IS_RESTING)
     .where(col(OrderTable.account) == bindparam("account"))
 )
 _SENT = (
-    select(
-        col(LegTable.identity), col(RequestTable.agent), col(LegTable.is_exit), col(LegTable.cancel_reason)
+    select_of(
+        LegTable.identity,
+        RequestTable.agent,
+        LegTable.is_exit,
+        LegTable.cancel_reason,
+        col(RequestTable.purpose) != "order",
     )
-    .add_columns(col(RequestTable.purpose) != "order")
     .join_from(LegTable, RequestTable)
     .where(col(RequestTable.account) == bindparam("account"))
 )
 _IN_DOUBT = _SENT.where(or_(is_among(col(LegTable.state), *IN_DOUBT), IS_SAID_TO_REST))
-_PLACED = select(
-    col(OrderTable.ref),
-    col(OrderTable.agent),
-    col(OrderTable.is_exit),
-    col(OrderTable.cancel_reason),
-    col(OrderTable.is_close),
+_PLACED = select_of(
+    OrderTable.ref, OrderTable.agent, OrderTable.is_exit, OrderTable.cancel_reason, OrderTable.is_close
 ).where(col(OrderTable.account) == bindparam("account"))
 
 

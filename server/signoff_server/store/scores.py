@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, cast
 from sqlalchemy import BigInteger, String, and_, bindparam, delete, func, select, type_coerce, union_all
 from sqlmodel import col
 
-from signoff_server.store.columns import MicroDollars
+from signoff_server.store.columns import MicroDollars, select_of
 from signoff_server.store.records import AccountRow, RequestRow, ScoreRow
 from signoff_server.store.tables import AccountTable, FillTable, PostingTable, RequestTable, ScoreTable, every
 from signoff_server.store.tx import Tx
-from signoff_shared.clock import DAY_NS, MINUTE_NS
+from signoff_shared.clock import DAY_NS, MINUTE_NS, day_start_ns
 from signoff_shared.money import MICRO, ZERO
 from signoff_shared.orders import OUTSIDE, State
 
@@ -97,12 +97,10 @@ def first_quarter_ns(tx: Tx, account: str) -> int | None:
 
 def rows_at(tx: Tx, account: str, owner: str | None, at_ns: int) -> list[ScoreRow]:
     """The quarter's and the day's, which are made if they are new."""
-    rows = []
-    for span_ns in (QUARTER_NS, DAY_NS):
-        key: dict[str, Any] = {"account": account, "span_ns": span_ns, "start_ns": at_ns - at_ns % span_ns}
-        key["owner"] = owner or OUTSIDE
-        rows.append(tx.find(ScoreRow, tuple(key.values())) or tx.add(ScoreRow(**key)))
-    return rows
+    return [
+        tx.find_or_add(ScoreRow(account=account, span_ns=span_ns, start_ns=start_ns, owner=owner or OUTSIDE))
+        for span_ns, start_ns in ((QUARTER_NS, at_ns - at_ns % QUARTER_NS), (DAY_NS, day_start_ns(at_ns)))
+    ]
 
 
 def add_postings(tx: Tx, account: AccountRow, postings: Iterable[Mapping[str, Any]], sign: int) -> None:
@@ -139,7 +137,7 @@ def recount_decisions(tx: Tx, account: AccountRow) -> None:
     is_earlier = (col(FillTable.account) == account.name, col(FillTable.generation) < 0)
     reset_at_ns = tx.scalar(select(func.max(col(FillTable.at_ns))).where(*is_earlier)) or 0
     asked_at_ns = col(RequestTable.created_at_ns)
-    query = select(col(RequestTable.agent), asked_at_ns, col(RequestTable.state)).where(
+    query = select_of(RequestTable.agent, asked_at_ns, RequestTable.state).where(
         col(RequestTable.account) == account.name,
         col(RequestTable.mode) == account.mode,
         asked_at_ns >= (account.books_start_at_ns if account.generation > 1 else reset_at_ns + 1),

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from sqlalchemy import Index, Select, Table, UniqueConstraint, select
-from sqlmodel import SQLModel
+from sqlalchemy import Index, Select, Table, UniqueConstraint, and_, select
+from sqlmodel import SQLModel, col
 
 from signoff_server.store import records
 from signoff_server.store.records import Record
@@ -158,3 +158,7 @@ class EntryTable(records.EntryRow, table=True):
 
 class JournalBlockTable(records.JournalBlockRow, table=True):
     __tablename__ = "journal_blocks"
+
+
+# An order that rests is always watched. Saying so lets the search use an index.
+IS_RESTING = and_(col(OrderTable.is_watched), col(OrderTable.status) == "open")

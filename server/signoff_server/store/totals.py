@@ -1,18 +1,17 @@
 """The ids of what is open, so that a summary can count all of it and read only a few rows."""
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam
 from sqlmodel import col
 
-from signoff_server.store.tables import OrderTable, RequestTable
+from signoff_server.store.columns import select_of
+from signoff_server.store.tables import IS_RESTING, OrderTable, RequestTable
 from signoff_server.store.tx import Tx
 from signoff_shared.orders import State
 
-_WAITING = select(col(RequestTable.expires_at_ns), col(RequestTable.id)).where(
+_WAITING = select_of(RequestTable.expires_at_ns, RequestTable.id).where(
     col(RequestTable.state) == State.PENDING, col(RequestTable.expires_at_ns) > bindparam("now_ns")
 )
-_RESTING = select(col(OrderTable.id), col(OrderTable.cancel_reason), col(OrderTable.cancel_problem)).where(
-    col(OrderTable.is_watched), col(OrderTable.status) == "open"
-)
+_RESTING = select_of(OrderTable.id, OrderTable.cancel_reason, OrderTable.cancel_problem).where(IS_RESTING)
 
 
 def waiting_ids(tx: Tx) -> list[int]:

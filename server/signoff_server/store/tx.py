@@ -19,11 +19,11 @@ from sqlalchemy import (
     bindparam,
     delete,
     insert,
-    select,
     update,
 )
 from sqlmodel import col
 
+from signoff_server.store.columns import select_of
 from signoff_server.store.compiled import run_compiled
 from signoff_server.store.records import Edits, EntryRow, Record
 from signoff_server.store.tables import EntryTable, every, table_of
@@ -32,9 +32,7 @@ from signoff_shared.text import clip
 
 Row = TypeVar("Row", bound=Record)
 
-_NEWEST_ENTRY = (
-    select(col(EntryTable.seq), col(EntryTable.hash)).order_by(col(EntryTable.seq).desc()).limit(1)
-)
+_NEWEST_ENTRY = select_of(EntryTable.seq, EntryTable.hash).order_by(col(EntryTable.seq).desc()).limit(1)
 _MOST_SUMMARY_CHARS = 500
 
 
@@ -94,6 +92,10 @@ class Tx:
         if (row := self.find(kind, key)) is None:
             raise LookupError(f"{kind.__name__} {key!r} is missing from the store")
         return row
+
+    def find_or_add(self, row: Row) -> Row:
+        """The stored row with this one's key, or else this one."""
+        return self.find(type(row), _statements(type(row)).key_of(row.__dict__)) or self.add(row)
 
     def add(self, row: Row) -> Row:
         """Insert it now, so that it has its id. One that is already stored stays as it is."""

@@ -7,6 +7,7 @@ from sqlalchemy import BigInteger, ColumnElement, String, bindparam, exists, or_
 from sqlmodel import col
 
 from signoff_server.core.scoring import Swing
+from signoff_server.store.columns import select_of
 from signoff_server.store.records import AccountRow, FillRow, ScoreRow
 from signoff_server.store.scores import POSTING_NET_USD, QUARTER_NS, period, rows_at, rows_since
 from signoff_server.store.tables import InstrumentTable, LotTable, PostingTable, ScoreTable
@@ -106,7 +107,7 @@ def begin_from_postings(tx: Tx, account: AccountRow) -> None:
     """An older release valued no owner, so in its history open positions count at their cost."""
     if tx.first(ScoreRow, col(ScoreTable.account) == account.name, _IS_VALUED):
         return
-    query = select(col(PostingTable.at_ns), col(PostingTable.owner), POSTING_NET_USD)
+    query = select_of(PostingTable.at_ns, PostingTable.owner, POSTING_NET_USD)
     moves: dict[tuple[int, str | None], Decimal] = defaultdict(Decimal)
     for at_ns, owner, move_usd in tx.execute(query.where(*_is_in_books(account)).order_by("at_ns")).all():
         if move_usd:

@@ -8,6 +8,7 @@ from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.posttrade.booking import book_payment, book_settlement, breaks_to_settle
 from signoff_server.desk.posttrade.reconcile import catch_up
 from signoff_server.store import books, ledger
+from signoff_server.store.orders import record_on
 from signoff_server.store.records import AccountRow, InstrumentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import ExplainCash, Outcome, Payout, WriteOff
@@ -36,15 +37,9 @@ async def write_off(desk: Desk, who: Operator, action: WriteOff) -> Outcome:
                 raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Cancel it first.")
             order.status, order.is_written_off, order.ended_at_ns = "canceled", True, tx.now_ns
             order.is_watched = False
-            tx.record(
-                "order.written_off",
-                who.actor,
-                f"Order {order.id} written off, unconfirmed by the venue: {action.reason}",
-                request_id=order.request_id,
-                agent=order.agent,
-                account=order.account,
-                data={"order_id": order.id, **(who.proof if order is orders[0] else {})},  # it is good once
-            )
+            what = f"written off, unconfirmed by the venue: {action.reason}"
+            proof = who.proof if order is orders[0] else {}  # it is good once
+            record_on(tx, order, "order.written_off", who.actor, what, **proof)
 
     await desk.write_for(who, write)
     return Outcome(message=f"{counted(len(order_ids), 'order')} written off.")

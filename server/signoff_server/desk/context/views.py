@@ -34,20 +34,14 @@ def as_instrument_view(row: InstrumentRow) -> InstrumentView:
 
 
 def order_view(tx: Tx, order: OrderRow) -> OrderView:
-    return OrderView.model_validate(
-        vars(order)
-        | {
-            "order_id": order.id,
-            "instrument": instrument_view(tx, order.instrument_id),
-            "resting_count": order.resting_count,
-        }
+    instrument = instrument_view(tx, order.instrument_id)
+    return OrderView(
+        **vars(order), order_id=order.id, instrument=instrument, resting_count=order.resting_count
     )
 
 
 def fill_view(tx: Tx, fill: FillRow) -> FillView:
-    return FillView.model_validate(
-        vars(fill) | {"fill_id": fill.id, "instrument": instrument_view(tx, fill.instrument_id)}
-    )
+    return FillView(**vars(fill), fill_id=fill.id, instrument=instrument_view(tx, fill.instrument_id))
 
 
 def deadman_view(agent: AgentRow, now_ns: int) -> DeadmanView:
@@ -64,27 +58,13 @@ def deadman_view(agent: AgentRow, now_ns: int) -> DeadmanView:
 
 
 def request_view(tx: Tx, stored: StoredRequest, warnings: list[OrderWarning] | None = None) -> RequestView:
-    request = stored.request
-    legs = [leg_view(tx, leg) for leg in stored.legs]
+    request, legs = stored.request, [leg_view(tx, leg) for leg in stored.legs]
     return RequestView(
+        **vars(request),
         pending_id=request.id or 0,
-        digest=request.digest,
-        state=request.state,
-        agent=request.agent,
-        purpose=request.purpose,
-        owner=request.owner,
-        account=request.account,
-        mode=request.mode,
         legs=legs,
         notional_usd=stored.notional_usd,
-        client_order_id=request.client_order_id,
-        rationale=request.rationale,
-        created_at_ns=request.created_at_ns,
-        expires_at_ns=request.expires_at_ns,
         approved_by=list(request.approvals),
-        decided_by=request.decided_by,
-        decided_at_ns=request.decided_at_ns,
-        reason=request.reason,
         outcome="; ".join(dict.fromkeys(map(_outcome, legs))),
         warnings=warnings or [],
     )
@@ -104,19 +84,8 @@ def order_outcome(order: OrderView | OrderRow) -> str:
 
 def leg_view(tx: Tx, leg: LegRow) -> LegView:
     order = order_of_leg(tx, leg.id) if leg.state is State.ACCEPTED else None
-    return LegView(
-        instrument=instrument_view(tx, leg.instrument_id),
-        terms=leg.terms,
-        approved_count=leg.approved_count,
-        approved_price=leg.approved_price,
-        notional_usd=leg.notional_usd,
-        state=leg.state,
-        refusal_code=leg.refusal_code,
-        refusal=leg.refusal,
-        order=order_view(tx, order) if order else None,
-        sent_at_ns=leg.sent_at_ns,
-        answered_at_ns=leg.answered_at_ns,
-    )
+    instrument, placed = instrument_view(tx, leg.instrument_id), order_view(tx, order) if order else None
+    return LegView(**vars(leg), instrument=instrument, terms=leg.terms, order=placed)
 
 
 def _outcome(leg: LegView) -> str:

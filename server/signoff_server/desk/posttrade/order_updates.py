@@ -12,7 +12,7 @@ from signoff_server.desk.posttrade.booking import (
 )
 from signoff_server.desk.risk.mass_cancel import want_canceled
 from signoff_server.store.books import order_by_ref
-from signoff_server.store.orders import leg_sent_as
+from signoff_server.store.orders import leg_sent_as, record_on
 from signoff_server.store.records import InstrumentRow, LegRow, OrderRow, RequestRow
 from signoff_server.store.requests import request_of
 from signoff_server.store.tx import Tx
@@ -60,7 +60,9 @@ def record_order(
         order, leg = new_order(tx, account, instrument_id, seen), leg or leg_behind(tx, account, seen)
         if leg is None:
             link_early_fills(tx, tx.add(order))
-            _record(tx, order, "order.outside", f"was placed outside Signoff: {_describe(tx, order)}")
+            record_on(
+                tx, order, "order.outside", VENUE, f"was placed outside Signoff: {_describe(tx, order)}"
+            )
     else:
         update_order(tx, order, seen)
     if leg is not None and order.leg_id is None:
@@ -73,16 +75,16 @@ def update_order(tx: Tx, order: OrderRow, seen: VenueOrder) -> None:
         return
     if order.is_written_off:
         order.status, order.is_written_off, order.ended_at_ns = "open", False, None
-        _record(tx, order, "order.cancel_asked", "was written off, and the venue shows it again")
+        record_on(tx, order, "order.cancel_asked", VENUE, "was written off, and the venue shows it again")
     note_progress(tx, order, seen.filled_count)
     if order.status == seen.status == "open" and seen.count < order.count:
         order.count = max(seen.count, order.filled_count)
-        _record(tx, order, "order.decreased", f"was decreased: {order_outcome(order)}")
+        record_on(tx, order, "order.decreased", VENUE, f"was decreased: {order_outcome(order)}")
     if order.status == "open" and seen.status != "open":
         order.status, order.cancel_problem, order.ended_at_ns = seen.status, None, tx.now_ns
         order.is_watched = order.booked_count < order.filled_count
         kind: EventKind = "order.filled" if seen.status == "filled" else "order.canceled"
-        _record(tx, order, kind, f"ended: {order_outcome(order)}")
+        record_on(tx, order, kind, VENUE, f"ended: {order_outcome(order)}")
 
 
 def new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> OrderRow:
@@ -142,15 +144,3 @@ def _describe(tx: Tx, order: OrderRow) -> str:
     side = f" {order.side.upper()}" if instrument.kind == "event" else ""
     what = f"{order.action.upper()} {quantity(order.count)}{side}"
     return f"{what} at {usd_price(order.limit_price)} on {instrument.symbol}"
-
-
-def _record(tx: Tx, order: OrderRow, kind: EventKind, what: str) -> None:
-    tx.record(
-        kind,
-        VENUE,
-        f"Order {order.id} {what}",
-        request_id=order.request_id,
-        agent=order.agent,
-        account=order.account,
-        data={"order_id": order.id},
-    )

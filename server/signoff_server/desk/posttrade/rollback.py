@@ -18,6 +18,7 @@ from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.posttrade.booking import last_ref
 from signoff_server.desk.posttrade.stray_orders import account_for, may_be_signoffs, stored_strays
 from signoff_server.store import books, looking_back
+from signoff_server.store.orders import leg_sent_as
 from signoff_server.store.records import AccountRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasUnfilledOrders
@@ -124,7 +125,7 @@ def _is_known(tx: Tx, account: Account, ref: str, identity: str | None = None) -
     """One that this server has just recorded as outside is not: it may have shown too late for a look."""
     if row := books.order_by_ref(tx, account.name, ref):
         return row.leg_id is not None or row.id <= account.past.last_order_id
-    return looking_back.has_sent(tx, identity)
+    return leg_sent_as(tx, identity) is not None
 
 
 async def _orders_since(desk: Desk, account: Account, since_ns: int) -> list[Stray]:

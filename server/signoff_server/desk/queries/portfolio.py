@@ -29,7 +29,6 @@ from signoff_server.store.records import CancelRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasFunding, HasMargin, HasQueuePositions, HasSession, HasStatement
 from signoff_shared.api.views import FillView, OrderView, PositionView
-from signoff_shared.orders import OrderStatus
 
 
 class Portfolio:
@@ -63,30 +62,15 @@ class Portfolio:
 
         return await self._desk.store.read(read)
 
-    async def list_orders(
-        self,
-        *,
-        instrument_id: int | None = None,
-        status: OrderStatus | None = None,
-        before_id: int | None = None,
-        limit: int,
-    ) -> list[OrderView]:
+    async def list_orders(self, *, before_id: int | None, limit: int) -> list[OrderView]:
         """Newest first: Signoff's own, and outside ones that it has seen open or filled."""
         if before_id is None:
             await catch_up(self._desk, self._account)
-
-        def read(tx: Tx) -> list[OrderView]:
-            rows = newest_orders(
-                tx,
-                self._account.name,
-                instrument_id=instrument_id,
-                status=status,
-                before_id=before_id,
-                limit=limit,
-            )
-            return [order_view(tx, row) for row in rows]
-
-        return await self._desk.store.read(read)
+        return await self._desk.store.read(
+            lambda tx: [
+                order_view(tx, row) for row in newest_orders(tx, self._account.name, before_id, limit)
+            ]
+        )
 
     async def get_order(self, order_id: int) -> tuple[OrderView, list[FillView]]:
         """With its fills, oldest first. Only an order that may still change needs the venue."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from signoff_server.core.lifecycle import GUESS_WATCHED_NS, IN_DOUBT, RESERVING, UNSENT
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.halt_state import stops
-from signoff_server.store.orders import legs_settled_by_hand, resting_orders
+from signoff_server.store.orders import legs_settled_by_hand, record_on, resting_orders
 from signoff_server.store.records import HaltRow, OrderRow
 from signoff_server.store.requests import request_of, requests_in
 from signoff_server.store.tx import Tx
@@ -119,14 +119,6 @@ def want_canceled(
     """From here on Signoff tries until the venue confirms, across restarts."""
     if order.cancel_reason is None:
         order.cancel_reason = reason = clip(reason, _MOST_CANCEL_REASON_CHARS)
-        tx.record(
-            "order.cancel_asked",
-            actor,
-            f"Order {order.id} is to be canceled: {reason}",
-            request_id=order.request_id,
-            agent=order.agent,
-            account=order.account,
-            data={"order_id": order.id},
-        )
+        record_on(tx, order, "order.cancel_asked", actor, f"is to be canceled: {reason}")
     if not is_being_tried and (account := desk.accounts.get(order.account)):
         tx.after_commit(account.cancel_wakeup.set)
