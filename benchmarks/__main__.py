@@ -15,12 +15,24 @@ from benchmarks import (
     order_path,
     reactions,
     scale,
+    scoreboard,
 )
 
 BENCHMARKS = {
     **{
         each.__name__.partition(".")[2]: each.run
-        for each in (order_path, reactions, load, big_halt, commands, scale, memory, old_wallet, idle)
+        for each in (
+            order_path,
+            reactions,
+            load,
+            big_halt,
+            commands,
+            scale,
+            scoreboard,
+            memory,
+            old_wallet,
+            idle,
+        )
     },
     "console": lambda: asyncio.to_thread(console.main),
 }
