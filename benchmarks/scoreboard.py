@@ -72,7 +72,7 @@ async def run():
         add_fills(full.home.store_file)
         booking_s = await milliseconds(asyncio.to_thread(book_fills, full.home.store_file)) / 1000
         await full.start()
-        times_ms = defaultdict(lambda: defaultdict(list))
+        times_ms, answers_ms = defaultdict(lambda: defaultdict(list)), defaultdict(list)
         for server in (empty, full):
             (server.home.path / "benchmark.url").write_text(server.url)
             async with BareAgent(server.url, tokens[server][0]) as agent:
@@ -89,7 +89,7 @@ async def run():
             OperatorClient(full.url, full.identity.token) as other,
         ):
             for server, operator in ((empty, one), (full, other)) * 50:
-                times_ms["the server's answer"][server].append(await milliseconds(operator.scoreboard()))
+                answers_ms[server].append(await milliseconds(operator.scoreboard()))
             trips = sum(score.wins + score.losses for score in (await other.scoreboard()).agents)
         assert trips == FILLS // 2, trips
         for measure, by_server in times_ms.items():
@@ -100,4 +100,6 @@ async def run():
                 "≤ 2×",
                 f"{large:.1f} ms against {small:.1f} ms",
             )
+        large, small = median(answers_ms[full]), median(answers_ms[empty])
+        print(f"     of that, the server's answer: {large:.1f} ms against {small:.1f} ms")
         print(f"     booking them took {booking_s:.0f} s")
