@@ -12,11 +12,10 @@ from httpx_sse import EventSource
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from signoff_console.greeting import GreetingTransport
-from signoff_shared.api.actions import AnyAction, Outcome, Recover, Statement
+from signoff_shared.api.actions import AnyAction, Outcome, Recover, Statement, Step
 from signoff_shared.api.drafts import Changes, Plan, PlanDraft, TicketDraft
 from signoff_shared.api.markets import Chart, ChartSpan, MarketDetail, MarketPage, MarketView, QuoteView
 from signoff_shared.api.scores import MarketRow, Scoreboard, TradeRow
-from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.api.views import (
     Health,

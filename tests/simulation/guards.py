@@ -7,15 +7,10 @@ from types import CodeType
 
 from signoff_server.core import limits, lots, market, rules
 from signoff_server.desk.admin import actions
-from signoff_server.desk.approval import decide
-from signoff_server.desk.approval import idempotency as repeats
-from signoff_server.desk.context import halt_state as halt_state
-from signoff_server.desk.context import requests
+from signoff_server.desk.approval import decide, idempotency
+from signoff_server.desk.context import halt_state, requests
 from signoff_server.desk.execution import amend, dispatch
-from signoff_server.desk.posttrade import booking as fills
-from signoff_server.desk.posttrade import cash
-from signoff_server.desk.posttrade import order_updates as evidence
-from signoff_server.desk.posttrade import position_breaks as drift
+from signoff_server.desk.posttrade import booking, cash, order_updates, position_breaks
 from signoff_server.desk.risk import daily_loss, deadman
 from signoff_server.store import ledger, limit_usage
 
@@ -25,7 +20,7 @@ _OF_ORDERS = {
     "expiry is checked at the decision": (requests.require_pending, "is_late = ", "is_late = False and "),
     "small orders have a budget": (rules.route, "taken_usd + assessment.notional_usd", "0"),
     "a retry is recognised": (
-        repeats.replay,
+        idempotency.replay,
         "if not changed and not is_long_over:",
         "return None\n        if 0:",
     ),
@@ -39,8 +34,8 @@ _OF_ORDERS = {
         "answer = await _send_once(account, prepared)",
         "while isinstance(answer := await _send_once(account, prepared), Unknown): pass",
     ),
-    "a lost reply is unknown, not refused": (evidence.record_answer, "State.UNKNOWN", "State.REFUSED"),
-    "a fill counts once": (fills.book_fill, "books.fill_by_ref(tx, account, fill.ref) or ", ""),
+    "a lost reply is unknown, not refused": (order_updates.record_answer, "State.UNKNOWN", "State.REFUSED"),
+    "a fill counts once": (booking.book_fill, "books.fill_by_ref(tx, account, fill.ref) or ", ""),
     "waiting and unknown requests reserve": (
         limit_usage.tally,
         "reserved_usd=reserved_usd or",
@@ -63,7 +58,7 @@ _OF_ORDERS = {
         "1",
     ),
     "an order in flight is cancelled on arrival": (
-        evidence._claim,
+        order_updates._claim,
         "if leg.cancel_reason and",
         "if False and",
     ),
@@ -79,7 +74,7 @@ OF_THE_BOOKS = {
         "in lots if (trade.trader or trade.kind != 'trade' or not lot.owner) and closes(",
     ),
     "a reversal is no new trade": (
-        fills._reverse,
+        booking._reverse,
         "trade.is_void = True\n    ledger.post_fill(tx, trade)",
         "ledger.post_fill(tx, tx.add(FillRow(**trade.model_dump(exclude={'id'}) | {'ref': ref, "
         "'tag': 'reversal', 'action': _opposite(trade.action), 'fee_usd': -trade.fee_usd})))\n"
@@ -87,13 +82,13 @@ OF_THE_BOOKS = {
     ),
     "buying the other side nets": (lots.closes, "else nets and", "else False and"),
     "a seller's own lots close first": (lots.post, "has_trader and lot.owner != trade.trader", "0"),
-    "a late fill takes its place in time": (fills._book_trade, "at_ns=fill.at_ns,", "at_ns=tx.now_ns,"),
+    "a late fill takes its place in time": (booking._book_trade, "at_ns=fill.at_ns,", "at_ns=tx.now_ns,"),
     "funding goes to those who held": (lots.share_payment, "held[lot.owner]", "held[None]"),
     "a deposit is no P&L": (ledger._payment_postings, '("funding", "interest")', '("funding", "deposit")'),
     "a wide book gives no mark": (market.Quote.mark.fget, "return middle if", "return middle if 1 or"),
     "a day opens at the last marks": (ledger.open_day, "is_priced = ", "is_priced = False and "),
     "unexplained cash is shown": (cash.check_cash, "if is_open:", "if is_open:\n            return False"),
-    "a position break is shown": (drift.check_drift, "if rest and place in lasting:", "if False:"),
+    "a position break is shown": (position_breaks.check_drift, "if rest and place in lasting:", "if False:"),
     "a spent loss cap latches": (daily_loss.latch_if_loss_spent, "if is_today and", "if False and"),
 }  # fmt: skip
 

@@ -1,4 +1,4 @@
-"""The standing alerts, each with the command that answers it."""
+"""The open alerts, each with the command that answers it."""
 
 from signoff_console.cli.output import BAD, WARNING, moment, say
 from signoff_console.cli.stopping import resume_command

@@ -7,8 +7,7 @@ from contextvars import copy_context
 from typing import Any
 
 from signoff_server.desk.context.cancel_progress import WATCHED, Progress
-from signoff_shared.api.actions import Outcome
-from signoff_shared.api.steps import Step
+from signoff_shared.api.actions import Outcome, Step
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 

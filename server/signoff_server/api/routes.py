@@ -32,7 +32,7 @@ from signoff_server.desk.queries.story import get_story
 from signoff_server.desk.queries.ticket import get_ticket
 from signoff_shared import VERSION
 from signoff_shared.api import views
-from signoff_shared.api.actions import Outcome, Signed
+from signoff_shared.api.actions import Outcome, Signed, Step
 from signoff_shared.api.drafts import Changes, Plan, PlanDraft, TicketDraft
 from signoff_shared.api.markets import (
     MOST_AT_ONCE,
@@ -44,7 +44,6 @@ from signoff_shared.api.markets import (
     QuoteView,
 )
 from signoff_shared.api.scores import MarketRow, Scoreboard, TradeRow
-from signoff_shared.api.steps import Step
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid

@@ -21,6 +21,7 @@ from signoff_server.store.records import (
     OrderRow,
     PaymentRow,
 )
+from signoff_server.store.scores import POSTING_NET_USD
 from signoff_server.store.tables import (
     IS_RESTING,
     EquityTable,
@@ -63,11 +64,7 @@ _IS_AGENTS_SINCE = (
     col(PostingTable.generation) == bindparam("generation"),
     col(PostingTable.owner).is_not(None),
 )
-_GAINS = [
-    func.sum(col(each))
-    for each in (PostingTable.realised_usd, PostingTable.funding_usd, PostingTable.fee_usd)
-]
-_GAINS_SINCE = select(*_GAINS).where(*_IS_AGENTS_SINCE)
+_NET_SINCE = select(func.sum(POSTING_NET_USD)).where(*_IS_AGENTS_SINCE)
 _GONE = (
     select_of(
         *_MARKET,
@@ -181,8 +178,8 @@ def holdings_in(tx: Tx, instrument_id: int) -> list[HoldingRow]:
 
 def agents_net_today_usd(tx: Tx, account: AccountRow) -> Decimal:
     """Realised, with funding and after fees."""
-    [(realised_usd, funding_usd, fee_usd)] = tx.values(_GAINS_SINCE, **_today(account))
-    return (realised_usd or ZERO) + (funding_usd or ZERO) - (fee_usd or ZERO)
+    [(net_usd,)] = tx.values(_NET_SINCE, **_today(account))
+    return net_usd or ZERO
 
 
 def agents_missing_today(tx: Tx, account: AccountRow) -> list[Holding]:
@@ -209,9 +206,8 @@ def _as_holdings(closed_lots: Iterable[Any]) -> list[Holding]:
 
 def agent_net_usd(tx: Tx, agent: str, since_ns: int) -> Decimal:
     """Realised on every account, with funding and after fees."""
-    query = select(*_GAINS).where(col(PostingTable.at_ns) >= since_ns, col(PostingTable.owner) == agent)
-    realised_usd, funding_usd, fee_usd = (each or ZERO for each in tx.execute(query).one())
-    return realised_usd + funding_usd - fee_usd
+    is_its = (col(PostingTable.at_ns) >= since_ns, col(PostingTable.owner) == agent)
+    return tx.scalar(select(func.sum(POSTING_NET_USD)).where(*is_its)) or ZERO
 
 
 def cash_moved_since(tx: Tx, account: str, since_ns: int) -> dict[int | None, Decimal]:
@@ -325,10 +321,7 @@ def stored_marks(tx: Tx, account: str) -> dict[str, tuple[Mark, MarketKind]]:
 
 
 def store_equity(tx: Tx, account: str, equity_usd: Decimal) -> None:
-    row = tx.find(EquityRow, (account, tx.now_ns))
-    (
-        row or tx.add(EquityRow(account=account, at_ns=tx.now_ns, equity_usd=equity_usd))
-    ).equity_usd = equity_usd
+    tx.find_or_add(EquityRow(account=account, at_ns=tx.now_ns, equity_usd=equity_usd)).equity_usd = equity_usd
     is_old = col(EquityTable.at_ns) < tx.now_ns - EQUITY_KEPT_NS
     tx.execute(delete(EquityTable).where(col(EquityTable.account) == account, is_old))
 

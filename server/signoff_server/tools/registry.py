@@ -9,8 +9,8 @@ from typing import Any, Literal, get_type_hints
 
 from pydantic import BaseModel
 
-from signoff_server.desk.context.auth import Caller
 from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.context.principals import Caller
 from signoff_server.desk.marketdata.markets import Ability, About, MarketData
 from signoff_server.desk.queries.portfolio import Portfolio
 from signoff_server.tools.arguments import Arguments

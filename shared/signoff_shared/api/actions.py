@@ -319,3 +319,9 @@ class Outcome(View):
     orders_left: list[OrderView] = []  # after a halt or a cancel: not yet confirmed canceled
     positions_left: list[str] = []  # after a close or a flatten: what is still held, and why
     unresolved: list[str] = []  # after a halt: what could not be checked or recorded
+
+
+class Step(Outcome):
+    """The answer to an action that may still be running."""
+
+    goes_on_as: str | None = None  # if set, the message is only progress; ask again under this id

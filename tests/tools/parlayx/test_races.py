@@ -67,13 +67,13 @@ async def test_a_refused_amendment_says_that_the_one_before_it_is_withdrawn(pape
 async def test_a_fill_while_an_amendment_is_admitted_does_not_overfill(rig, paper):
     agent = await paper(approval="auto", max_order_usd=5000, max_daily_usd=50_000)
     order = {"orderId": (await agent.ok("kalshi_submit_order", **bid("0.55", "2000")))["orderId"]}
-    sight_intents = submit.sight_intents
+    read_markets_for = submit.read_markets_for
 
     async def after_a_fill(*arguments):
         await rig.move_price("0.54")
-        return await sight_intents(*arguments)
+        return await read_markets_for(*arguments)
 
-    with patch.object(submit, "sight_intents", after_a_fill):
+    with patch.object(submit, "read_markets_for", after_a_fill):
         body, is_error = await agent.connection.call(
             "kalshi_amend_order", **order, price="0.50", count="2000"
         )

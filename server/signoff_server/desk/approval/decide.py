@@ -49,7 +49,7 @@ OUTCOME_WAIT_S = 5
 
 
 async def approve(desk: Desk, who: Operator, action: Approve) -> Outcome:
-    stored = await desk.store.read(lambda tx: _waiting_case(tx, action.pending_id, action.digest))
+    stored = await desk.store.read(lambda tx: _pending_request(tx, action.pending_id, action.digest))
     if account := desk.accounts.get(stored.request.account):
         await look_before_sending(desk, account, action.pending_id)  # if that fails, it goes on waiting
     snapshots = await read_leg_markets(desk, stored, fresh=True)
@@ -60,7 +60,7 @@ async def approve(desk: Desk, who: Operator, action: Approve) -> Outcome:
     def write(tx: Tx) -> StoredRequest:
         if not is_operator(stored.request.agent):
             fire_if_due(desk, tx, stored.request.agent)
-        current = _waiting_case(tx, action.pending_id, action.digest)
+        current = _pending_request(tx, action.pending_id, action.digest)
         recheck = _recheck_as_shown(desk, tx, current, snapshots, action)
         note_renaming(desk, tx, current, markets)
         is_final = recheck.approvals_needed == 1 or _is_seconded(current, who, action)
@@ -111,7 +111,7 @@ async def _outcome(desk: Desk, who: Operator, stored: StoredRequest, verb: str) 
 
 async def reject(desk: Desk, who: Operator, action: Reject) -> Outcome:
     def write(tx: Tx) -> RequestView:
-        stored = _waiting_case(tx, action.pending_id, action.digest)
+        stored = _pending_request(tx, action.pending_id, action.digest)
         if account := desk.accounts.get(stored.request.account):
             for leg in stored.legs:  # a yes would have met the book as it is now
                 ref = tx.get(InstrumentRow, leg.instrument_id).ref
@@ -163,7 +163,7 @@ def _leg_to_settle(tx: Tx, stored: StoredRequest, order: int | None) -> LegRow:
     return unknown[order]
 
 
-def _waiting_case(tx: Tx, pending_id: int, digest: str | None) -> StoredRequest:
+def _pending_request(tx: Tx, pending_id: int, digest: str | None) -> StoredRequest:
     stored = find_request(tx, pending_id)
     require_pending(tx, stored)
     if digest not in (None, stored.request.digest):

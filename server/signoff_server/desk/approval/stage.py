@@ -13,7 +13,7 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.principals import Caller
 from signoff_server.desk.marketdata.markets import venue_with
 from signoff_server.desk.risk.limit_usage import risk_state
-from signoff_server.desk.risk.pretrade import PretradeCheck, sight_intents
+from signoff_server.desk.risk.pretrade import PretradeCheck, read_markets_for
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasAdmission, HasMargin
 from signoff_shared.api.views import OrderWarning
@@ -41,7 +41,7 @@ class Preview:
 
 async def stage(desk: Desk, caller: Caller, intent: Intent) -> Preview:
     agent, account = caller.trader, desk.account(caller.account)
-    [snapshot] = (await sight_intents(desk, account, [intent])).values()
+    [snapshot] = (await read_markets_for(desk, account, [intent])).values()
     market, book = snapshot.market, snapshot.book
     terms = snapshot.terms_for(intent)
 

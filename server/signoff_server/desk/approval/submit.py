@@ -15,7 +15,7 @@ from signoff_server.desk.execution.amend import order_to_replace
 from signoff_server.desk.execution.dispatch import clear_to_send
 from signoff_server.desk.risk.deadman import check_sent_since_firing, fire_if_due
 from signoff_server.desk.risk.limit_usage import risk_state
-from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck, sight_intents
+from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck, read_markets_for
 from signoff_server.store.records import AgentRow
 from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
@@ -34,7 +34,7 @@ async def submit(desk: Desk, caller: Caller, order: Submission) -> Submitted:
     agent, account = caller.trader, desk.account(caller.account)
     try:
         _check_submission(desk, agent, order, desk.clock())
-        snapshots = await sight_intents(desk, account, order.intents)
+        snapshots = await read_markets_for(desk, account, order.intents)
         objection = None
         if order.is_prechecked:
             first = snapshots[order.intent.instrument_id]

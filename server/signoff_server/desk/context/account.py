@@ -10,9 +10,8 @@ from typing import Any, Generic, TypeVar
 
 from signoff_server.core.market import Book, Market
 from signoff_server.core.records import Position, VenueOrder
-from signoff_server.desk.context.book_state import Books, Snapshot
+from signoff_server.desk.context.book_state import Books, Past, Snapshot
 from signoff_server.desk.context.cancel_queue import CancelQueue
-from signoff_server.desk.context.earlier_orders import Past
 from signoff_server.desk.context.events import Wakeup
 from signoff_server.desk.context.exit_state import Flattening, StopWatch
 from signoff_server.venues.locked import LockedVenue

@@ -10,8 +10,6 @@ from signoff_shared.errors import Refusal
 from signoff_shared.journal import sha256
 from signoff_shared.policy import AgentPolicy
 
-__all__ = ["Caller", "authenticate_agent", "authenticate_operator", "on_exchange"]
-
 _KEYLESS_POLICY = AgentPolicy(read_only=True)
 
 

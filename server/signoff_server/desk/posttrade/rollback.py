@@ -12,8 +12,8 @@ from signoff_server.core.identity import is_made_by
 from signoff_server.core.records import Fill, VenueOrder
 from signoff_server.core.valuation import notional_usd
 from signoff_server.desk.context.account import Account, Clearance, or_none
+from signoff_server.desk.context.book_state import Stray
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.earlier_orders import Stray
 from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.posttrade.booking import last_ref
 from signoff_server.desk.posttrade.stray_orders import account_for, may_be_signoffs, stored_strays

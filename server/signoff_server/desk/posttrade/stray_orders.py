@@ -10,8 +10,8 @@ from pydantic import JsonValue, TypeAdapter
 from signoff_server.core import identity
 from signoff_server.core.lifecycle import IN_DOUBT, UNSENT
 from signoff_server.desk.context.account import Account
+from signoff_server.desk.context.book_state import Stray
 from signoff_server.desk.context.desk import SIGNOFF, VENUE, Desk
-from signoff_server.desk.context.earlier_orders import Stray
 from signoff_server.desk.posttrade.booking import give_fills_to_agent, link_early_fills
 from signoff_server.desk.posttrade.order_updates import new_order, record_order
 from signoff_server.desk.risk.mass_cancel import impose, own_halt, want_canceled

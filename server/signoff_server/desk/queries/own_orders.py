@@ -11,7 +11,7 @@ from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.context.requests import find_request
 from signoff_server.desk.marketdata.resolving import resolve_market
 from signoff_server.desk.queries.ticket import draft_ticket
-from signoff_server.desk.risk.pretrade import sight_intents
+from signoff_server.desk.risk.pretrade import read_markets_for
 from signoff_server.store.records import LegRow
 from signoff_shared.api.drafts import OrderDraft, RepeatDraft, Triggers
 from signoff_shared.api.ticket import Ticket
@@ -78,7 +78,7 @@ async def _ticket(
     asked: Triggers,
     owner: str | None = None,
 ) -> Ticket:
-    by_id = await sight_intents(desk, account, intents)
+    by_id = await read_markets_for(desk, account, intents)
     snapshots = [by_id[intent.instrument_id] for intent in intents]
     for snapshot, intent in zip(snapshots, intents, strict=True):
         if intent.limit_price is not None:

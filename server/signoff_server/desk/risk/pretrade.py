@@ -18,8 +18,8 @@ from signoff_server.desk.context.account import Account, Reading, or_none
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import listings, ref_of
 from signoff_server.desk.marketdata.marks import note_book
-from signoff_server.store import exposure as neighbours
 from signoff_server.store.events import event_stakes, stakes_beside_orders_here
+from signoff_server.store.exposure import commitments, holdings, peers, usual_notional_usd
 from signoff_server.store.past_trades import latest_trades
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import OrderWarning
@@ -69,7 +69,7 @@ async def read_markets(
     return dict(zip(refs, seen, strict=True))
 
 
-async def sight_intents(desk: Desk, account: Account, intents: list[Intent]) -> dict[int, MarketSnapshot]:
+async def read_markets_for(desk: Desk, account: Account, intents: list[Intent]) -> dict[int, MarketSnapshot]:
     """Positions are kept for a moment, so a sale straight after its purchase may need them read again."""
     kept, known = account.last_positions(), desk.instrument_refs
     sold = {
@@ -77,7 +77,7 @@ async def sight_intents(desk: Desk, account: Account, intents: list[Intent]) -> 
     }
 
     def has_bought_since(tx: Tx, asked_at_ns: int) -> bool:
-        orders = (each for id_ in sold for each in neighbours.commitments(tx, id_, asked_at_ns - 1))
+        orders = (each for id_ in sold for each in commitments(tx, id_, asked_at_ns - 1))
         return any(order.action == "buy" and order.unseen_count for order in orders)
 
     if (
@@ -136,17 +136,15 @@ class PretradeCheck:
 
     def __init__(self, tx: Tx) -> None:
         self._now_ns = tx.now_ns
-        self._commitments = cache(
-            lambda instrument_id, seen_ns: neighbours.commitments(tx, instrument_id, seen_ns)
-        )
-        self._holdings = cache(lambda instrument_id: neighbours.holdings(tx, instrument_id))
-        self._peers = cache(lambda instrument_id, price: neighbours.peers(tx, instrument_id, price))
+        self._commitments = cache(lambda instrument_id, seen_ns: commitments(tx, instrument_id, seen_ns))
+        self._holdings = cache(lambda instrument_id: holdings(tx, instrument_id))
+        self._peers = cache(lambda instrument_id, price: peers(tx, instrument_id, price))
         self._trades = cache(lambda instrument_id, owner: latest_trades(tx, instrument_id, owner))
         self._own_stakes = cache(
             lambda instrument_id, owner: stakes_beside_orders_here(tx, instrument_id, owner)
         )
         self.stakes = cache(lambda instrument_id: event_stakes(tx, instrument_id))
-        self.usual_notional_usd = cache(lambda agent: neighbours.usual_notional_usd(tx, agent))
+        self.usual_notional_usd = cache(lambda agent: usual_notional_usd(tx, agent))
 
     def candidate(self, terms: Terms, snapshot: MarketSnapshot, request_id: int | None = None) -> Candidate:
         """`request_id` is the order's own, if it has one, so that it is not counted twice."""
