@@ -8,10 +8,10 @@ from signoff_server.desk.approval.new_request import MOST_BATCH_ORDERS, draft_re
 from signoff_server.desk.approval.stage import venue_objection
 from signoff_server.desk.context.account import Account, or_none
 from signoff_server.desk.context.desk import SIGNOFF, Desk
+from signoff_server.desk.context.orders import order_to_replace
 from signoff_server.desk.context.principals import Caller
 from signoff_server.desk.context.requests import is_answered, wait_for
 from signoff_server.desk.context.views import request_view
-from signoff_server.desk.execution.amend import order_to_replace
 from signoff_server.desk.execution.dispatch import clear_to_send
 from signoff_server.desk.risk.deadman import check_sent_since_firing, fire_if_due
 from signoff_server.desk.risk.limit_usage import risk_state

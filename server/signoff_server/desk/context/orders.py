@@ -5,6 +5,7 @@ from signoff_server.store.records import AgentRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.orders import Terms
 from signoff_shared.policy import AgentPolicy
 
 
@@ -31,6 +32,14 @@ def may_touch(account: Account, order: OrderRow) -> bool:
 def order_to_change(tx: Tx, order_id: int, agent: str, account: Account) -> OrderRow:
     if not may_touch(account, order := order_in_reach(tx, order_id, agent, account.name)):
         raise Refusal(Code.TRADING_DISABLED, order_id=order_id)
+    return order
+
+
+def order_to_replace(tx: Tx, agent: str, account: str, terms: Terms) -> OrderRow | None:
+    if terms.replaces_order_id is None:
+        return None
+    order = order_in_reach(tx, terms.replaces_order_id, agent, account)
+    require_open(order)
     return order
 
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from signoff_server.core.intent import check_count
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.orders import order_in_reach, order_to_change, require_open
+from signoff_server.desk.context.orders import order_to_change, order_to_replace, require_open
 from signoff_server.desk.context.principals import Caller
 from signoff_server.desk.context.views import order_view
 from signoff_server.desk.execution.cancel import cancel_now, cancel_order
@@ -22,7 +22,6 @@ from signoff_server.venues.protocol import HasDecrease
 from signoff_shared.api.views import OrderView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.orders import Terms
 
 
 async def decrease_order(desk: Desk, caller: Caller, order_id: int, resting_count: Decimal) -> OrderView:
@@ -39,14 +38,6 @@ async def decrease_order(desk: Desk, caller: Caller, order_id: int, resting_coun
             raise Refusal(Code.VENUE_UNAVAILABLE, "The venue has not confirmed the decrease.")
         await desk.store.write(lambda tx: record_order(desk, tx, account.name, order.instrument_id, seen))
     return await desk.store.read(lambda tx: order_view(tx, tx.get(OrderRow, order_id)))
-
-
-def order_to_replace(tx: Tx, agent: str, account: str, terms: Terms) -> OrderRow | None:
-    if terms.replaces_order_id is None:
-        return None
-    order = order_in_reach(tx, terms.replaces_order_id, agent, account)
-    require_open(order)
-    return order
 
 
 def check_still_replaceable(tx: Tx, stored: StoredRequest, leg: LegRow) -> OrderRow | None:

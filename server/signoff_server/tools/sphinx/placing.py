@@ -15,9 +15,17 @@ from signoff_server.tools.outcomes import summary
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number
 from signoff_server.tools.sphinx.orders import OrderArguments, OrderFields, order_fields, prices_in_pips
-from signoff_server.tools.sphinx.prices import PriceLevel, price_levels
 from signoff_server.tools.sphinx.requests import ClientOrderId, Outcome, outcome
-from signoff_server.tools.sphinx.units import Uusdc, VenueData, bps, pips, restate, uusdc
+from signoff_server.tools.sphinx.units import (
+    PriceLevel,
+    Uusdc,
+    VenueData,
+    bps,
+    pips,
+    price_levels,
+    restate,
+    uusdc,
+)
 from signoff_shared.api.views import InstrumentView, OrderWarning
 from signoff_shared.errors import Refusal
 from signoff_shared.money import quantity

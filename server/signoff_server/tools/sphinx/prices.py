@@ -1,34 +1,22 @@
 """One instrument's prices: its book, its candles and its trades."""
 
-from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from signoff_server.core.market import Level
 from signoff_server.core.records import RESOLUTION_S, Candle, Resolution
 from signoff_server.desk.marketdata.markets import Ability
 from signoff_server.tools.arguments import AnyCase, AsWhole, Cursor, invalid
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Number, Result, number
 from signoff_server.tools.sphinx.markets import WhichInstrument
-from signoff_server.tools.sphinx.units import VenueData, pips
-from signoff_shared.api.views import InstrumentView
+from signoff_server.tools.sphinx.units import PriceLevel, VenueData, pips, price_levels
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.orders import Action, Side, on_side
 
 _USUAL_BARS, _MOST_BARS = 120, 2000
 _LATEST_S = 10**11  # the year 5138: anything later was meant as milliseconds or nanoseconds
 _TAKER_SIDE: dict[Action, Side] = {"buy": "yes", "sell": "no"}
-
-
-class PriceLevel(Result):
-    price_pips: int
-    count: Number
-
-
-def price_levels(instrument: InstrumentView, levels: Iterable[Level]) -> list[PriceLevel]:
-    return [PriceLevel(price_pips=pips(instrument, each.price), count=number(each.count)) for each in levels]
 
 
 class BookArguments(WhichInstrument):

@@ -1,12 +1,13 @@
 """Between the desk's exact dollars and this toolset's integers: µUSDC, pips, basis points and fp8."""
 
+from collections.abc import Iterable
 from decimal import ROUND_HALF_EVEN, Decimal
 from typing import Annotated, overload
 
 from pydantic import Field, JsonValue
 
-from signoff_server.core.market import BPS
-from signoff_server.tools.results import Result, number
+from signoff_server.core.market import BPS, Level
+from signoff_server.tools.results import Number, Result, number
 from signoff_shared.api.views import InstrumentView
 from signoff_shared.errors import Problem
 from signoff_shared.money import MICRO
@@ -81,3 +82,12 @@ def restate(problem: Problem) -> Problem:
         else:
             details[key] = value
     return problem.model_copy(update={"error": error, "details": details})
+
+
+class PriceLevel(Result):
+    price_pips: int
+    count: Number
+
+
+def price_levels(instrument: InstrumentView, levels: Iterable[Level]) -> list[PriceLevel]:
+    return [PriceLevel(price_pips=pips(instrument, each.price), count=number(each.count)) for each in levels]
