@@ -156,8 +156,8 @@ def _chart(look: Look, width: int, height: int) -> list[Text]:
         body = _missing(chart.no_points or "" if chart else "Reading…", width, height)
     else:
         points = list(chart.points)
-        if quote and quote.mark is not None and _is_open(look.market) and quote.as_of_ns >= points[-1].at_ns:
-            points.append(Point(at_ns=quote.as_of_ns, value=quote.mark))
+        if quote and quote.mark is not None and _is_open(look.market) and not look.detail.problem:
+            points.append(Point(at_ns=max(quote.as_of_ns, points[-1].at_ns), value=quote.mark))
         sided = [Point(at_ns=each.at_ns, value=on_side(each.value, look.side)) for each in points]
         body = line_chart(sided, width, height - 1)
     return _section("Price" + look.market.side_word(look.side), SPANS[look.span], body, width, height)

@@ -77,7 +77,7 @@ class MarketsPage(SearchPage):
         order = dict.fromkeys([*own_ids, *(each.instrument_id for each in listed)])
         self._list.columns = self._columns[len(overview.accounts) > 1]
         self._show([known[each] for each in order if each in known and known[each].account in accounts])
-        self._found.quote(self._list.in_view)
+        self.call_later(self._quote_rows_in_view)  # once the list has been drawn
         self._watch.follow(self._list.selected)
         self._list.title = dotted(
             [("Markets", "text.strong"), (self._account, "accent"), self._progress(is_searching)]
@@ -118,6 +118,9 @@ class MarketsPage(SearchPage):
     def _watched(self) -> list[int]:
         session = self.context.feed.session
         return self.context.watchlist.ids(session.server_id) if session else []
+
+    def _quote_rows_in_view(self) -> None:
+        self._found.quote(self._list.in_view if self.display else [])
 
     def _own(self, overview: Overview) -> list[int]:
         """What leads the list: the markets visited, the watchlist, and those that are held."""

@@ -67,6 +67,7 @@ class MarketList:
                 self.search_again(account)
 
     def describe(self, ids: Sequence[int]) -> None:
+        self.described = {number: self.described[number] for number in ids if number in self.described}
         self._describing.want(tuple(ids[:MOST_AT_ONCE]) or None)
 
     def quote(self, markets: Sequence[MarketView]) -> None:
@@ -83,7 +84,7 @@ class MarketList:
 
     def rest(self) -> None:
         """What has been found stays. A search that is under way starts afresh on the next visit."""
-        self.describe([])
+        self._describing.want(None)
         self.quote([])
         for account in self.searching:
             self._searches.pop(account).worker.cancel()
