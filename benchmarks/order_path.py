@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from itertools import cycle, islice
 from statistics import median
+from unittest.mock import patch
 
 import httpx2
 from mcp import Client, StdioServerParameters
@@ -18,12 +19,21 @@ from sqlalchemy import event
 from benchmarks.echo import TOKEN, echo_server
 from benchmarks.measuring import ROOMY, an_order, milliseconds, report, resident_mb, serving, stage_and_place
 from signoff_console.cli.clients import signoff_path
+from signoff_server.store.records import InstrumentRow
+from signoff_shared.api.actions import SetAgent
+from signoff_shared.clock import SECOND_NS
 from tests.e2e.processes import Agent, environment
 from tests.support.rig import Rig
+from tests.tools.connection import over_http
 from tests.venues.kalshi.listings import FED
 
 ROUNDS, WARM_UP = 500, 50
 AGENTS = 3  # one alone would be paced
+HISTORY_WARNINGS = (
+    "desk.risk.pretrade.latest_trades",
+    "desk.risk.pretrade.stakes_beside_orders_here",
+    "core.warnings._entry",
+)
 
 
 async def connect(stack, url, token, *, bridged):
@@ -113,8 +123,61 @@ async def statements_for_one_order():
     report("SQL statements for one order", count, "≤ 20", f"{framing} of them BEGIN or COMMIT")
 
 
+async def cost_of_history_warnings():
+    """Stage and park, in turns with and without the warnings that read an agent's trades and its event.
+
+    The server runs in this process, so that they can be switched off. The agent has traded the market more
+    often than is ever read, and holds and bids in five more markets that are made to share its event.
+    """
+    symbols = ["FED-CUT-1", "RAIN-NYC-1", "CPI-HOT-1", "BTC-UP-1", "JOBS-BEAT-1", "SPX-HIGH-1"]
+
+    def join_events(tx):
+        for row in tx.all(InstrumentRow):
+            row.event_ref = "one event"
+
+    with tempfile.TemporaryDirectory() as folder:
+        async with Rig(folder) as rig:
+            agent = await rig.add_agent(approval="auto", **ROOMY)
+            for symbol in symbols[1:]:
+                await agent.place(1, None, symbol=symbol)
+                await agent.place(1, "0.20", symbol=symbol)
+            for action in islice(cycle(("buy", "sell")), 120):
+                await agent.place(1, None, action=action)
+                await rig.tick()
+            await rig.desk.store.write(join_events)
+            await rig.act(SetAgent(name=agent.name, changes={"approval": "require_human"}))
+            times_ms, cpu_ms = {True: [], False: []}, {True: [], False: []}
+            async with over_http(rig, agent.token) as tools:
+                order = await tools.order(count=1)
+                assert [each["name"] for each in (await tools.stage(count=1))["warnings"]][-1] == "churn"
+
+                async def stage_and_park():
+                    token = (await tools.ok("stage_order", **order))["confirm_token"]
+                    return await tools.ok("place_order", **order, confirm_token=token)
+
+                for is_on in islice(cycle(times_ms), 2 * (WARM_UP + ROUNDS)):
+                    with ExitStack() as switched_off:
+                        for name in () if is_on else HISTORY_WARNINGS:
+                            switched_off.enter_context(patch(f"signoff_server.{name}", lambda *_: []))
+                        placing = asyncio.ensure_future(stage_and_park())
+                        started_s = time.process_time()
+                        times_ms[is_on].append(await milliseconds(placing))
+                        cpu_ms[is_on].append((time.process_time() - started_s) * 1000)
+                    await tools.ok("withdraw_request", pending_id=placing.result()["pending_id"])
+                    rig.clock.now_ns += SECOND_NS // 10  # or the agent would be paced
+    for name, taken in (("time", times_ms), ("CPU", cpu_ms)):
+        on, off = (median(each[WARM_UP:]) for each in taken.values())
+        report(
+            f"history warnings, {name} of stage + park",
+            on / off,
+            "≤ 1.1×",
+            f"{on:.1f} ms against {off:.1f} ms",
+        )
+
+
 async def run():
     await statements_for_one_order()
+    await cost_of_history_warnings()
     async with serving() as server:
         await against_echo(
             "stage + park", "≤ 1.7×", server, "FED-CUT-1", bridged=False, approval="require_human"

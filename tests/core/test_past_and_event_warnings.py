@@ -48,6 +48,8 @@ def trades(text, minutes_apart=10):
         (TAKES, "in 0.55, out 0.51 -4", None),
         (TAKES, "in 0.40, out 0.50 10", None),
         (TAKES, "in 0.50, out 0.50 0", None),
+        (TAKES, "in 0.55, out 0.75 10, out 0.50 -2", None),  # the trip as a whole made money
+        (TAKES, "in 0.30, out 0.60 30, in 0.55, out 0.50 -5", "rebuy_after_loss"),
         (TAKES, "in- 0.45, out- 0.50 -5", None),  # it has changed its mind
         (candidate("buy 100 yes 0.45"), "in 0.55, out 0.50 -5", None),
         (candidate("buy 100 no 0.51"), "in- 0.45, out- 0.50 -5", "rebuy_after_loss"),
@@ -86,7 +88,7 @@ def test_a_bad_habit(leg, past, name):
 @pytest.mark.parametrize(
     ("past", "text", "forgotten_at"),
     [
-        ("in 0.55, out 0.50 -5", "Sold at $0.50 for a loss of $6.00 10 min ago, and buys back at $0.51", 361),
+        ("in 0.55, out 0.50 -5", "Sold at $0.50 for a loss of $7.00 10 min ago, and buys back at $0.51", 361),
         (
             "in 0.51, out 0.49 -2, in 0.51, out 0.49 -2",
             "In and out 2 times in 40 min, losing $8.00 with fees of $4.00",

@@ -131,7 +131,7 @@ async def test_the_ticket_of_an_ordinary_event_order(rig):
     assert (ticket.warnings, ticket.blocker, ticket.approvals) == ([], None, [])
     # 600 × $0.63 = $378, and the fee is 1% of that.
     assert (leg.figures.notional_usd, leg.figures.loss_usd) == (378, Decimal("381.78"))
-    assert read(leg.stakes[0], 0) == "Can lose $381.78 · can win $218.22 · fees of up to $3.78 included"
+    assert read(leg.stakes[0], 0) == "Can lose $381.78 · can win $218.22 · fees of $3.78 included"
     assert read(leg.facts[0].sentence, 0) == "500 would fill at $0.63, 100 would rest"
     assert (leg.bids[0].price, leg.asks[0].price) == (Decimal("0.61"), Decimal("0.63"))
     assert read(leg.facts[2].sentence, 0).startswith("0 → 600 YES")
@@ -160,5 +160,5 @@ async def test_the_ticket_of_a_perpetual_states_margin_and_the_adverse_move(rig)
     # Margin is 20% of 2 × $41.30, and the adverse move is 20% of the price.
     loss, margin = (read(each, 0) for each in leg.stakes)
     assert loss == "Loses $16.56 if the price moves $8.26 against it, and can lose more"
-    assert margin == "Margin $16.52 · no price liquidates it · fees of up to $0.04 included"
+    assert margin == "Margin $16.52 · no price liquidates it · fees of $0.04 included"
     assert leg.can_lose_more

@@ -29,7 +29,7 @@ async def test_a_loss_and_then_a_second_are_held_against_that_agent_alone(kalshi
     kalshi.quote("0.49", "0.51")
     await round_trip()  # each fee is $1.7493
     assert await said(kalshi.agent, 100, "0.51", symbol=FED, side=side) == {
-        "rebuy_after_loss": "Sold at $0.49 for a loss of $3.75 19 s ago, and buys back at $0.51"
+        "rebuy_after_loss": "Sold at $0.49 for a loss of $5.50 19 s ago, and buys back at $0.51"
     }
     await round_trip()
     assert await said(kalshi.agent, 100, "0.51", symbol=FED, side=side) == {

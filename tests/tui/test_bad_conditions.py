@@ -29,7 +29,7 @@ async def test_a_lost_connection_shows_greys_disarms_and_resumes_without_a_gap(r
     await scout.place(10)
     async with open_console(rig) as console:
         await console.sees("Can lose")
-        assert colours_of(console, "$6.36") != colours_of(console, "fees of up to")
+        assert colours_of(console, "$6.36") != colours_of(console, "fees of")
         await console.press("a")
         await console.armed()
         await rig.stop()
@@ -38,7 +38,7 @@ async def test_a_lost_connection_shows_greys_disarms_and_resumes_without_a_gap(r
         console.clock.advance(42)
         await console.sees("OFFLINE", "approving is off.")
         await console.until(lambda: re.search(r"Figures are 4\d s old", console.text))
-        assert colours_of(console, "$6.36") == colours_of(console, "fees of up to")
+        assert colours_of(console, "$6.36") == colours_of(console, "fees of")
         await console.press("a")
         assert not console.has_dialog
 

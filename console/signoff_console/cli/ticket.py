@@ -67,7 +67,7 @@ def show_ticket(ticket: Ticket) -> None:
         say(clip(leg.instrument.title, _TITLE_CHARS), lead="   ")
         for stake in words.stakes:
             say(read(stake, now_ns), STRONG, hang="  ")
-        _show_facts([*words.replaces, *words.facts], now_ns)
+        _show_facts([*words.replaces, *words.facts, *words.context], now_ns)
         if words.bids or words.asks:
             bid, ask = (usd_price(side[0].price) if side else "none" for side in (words.bids, words.asks))
             say(f"Book: bid {bid}, ask {ask}", hang="  ")
@@ -111,6 +111,7 @@ def show_stakes(ticket: Ticket) -> None:
     for leg, words in zip(ticket.request.legs, ticket.legs, strict=True):
         say(f"{mode.upper()}: {read(words.headline, ticket.now_ns)}", _mode_style(mode), hang="  ")
         say(symbol(leg.instrument), lead="on ")
+        say(clip(leg.instrument.title, _TITLE_CHARS // 2), lead="   ")
         say(read(words.stakes[0], ticket.now_ns), STRONG, hang="  ")
     if ticket.warnings:
         names = ", ".join(warning.name for warning in ticket.warnings)

@@ -71,7 +71,11 @@ def _rebuy(entry: Candidate, trades: list[PastTrade], now_ns: int) -> str | None
     if last.realised_usd >= 0 or _gain(entry, left_at, price) <= 0:
         return None
     out, back = ("Sold", "buys back") if terms.action == "buy" else ("Covered", "sells again")
-    loss, ago = usd(last.fee_usd - last.realised_usd), span(now_ns - last.at_ns)
+    starts = [place + 1 for place, pair in enumerate(pairwise(trades)) if pair[0].is_exit > pair[1].is_exit]
+    loss_usd = sum((trade.fee_usd - trade.realised_usd for trade in trades[max(starts, default=0) :]), ZERO)
+    if loss_usd <= 0:  # an earlier part of it was sold at a gain
+        return None
+    loss, ago = usd(loss_usd), span(now_ns - last.at_ns)
     return f"{out} at {usd_price(left_at)} for a loss of {loss} {ago} ago, and {back} at {usd_price(price)}"
 
 

@@ -1,15 +1,13 @@
 """Puts what an order would do into sentences, once for every client."""
 
-from collections import Counter
 from decimal import ROUND_FLOOR, Decimal
 
 from signoff_server.core import valuation
-from signoff_server.core.limits import Candidate
-from signoff_shared.api.sentences import ARROW, DOT, Fact, Phrase, Sentence, fact, profit, sentence
+from signoff_server.core.limits import Candidate, LegValue
+from signoff_shared.api.sentences import ARROW, DOT, Fact, Phrase, Sentence, fact, sentence
 from signoff_shared.api.views import InstrumentView, OrderView
-from signoff_shared.money import CENT, quantity, round_usd, usd, usd_price
-from signoff_shared.orders import State
-from signoff_shared.text import counted
+from signoff_shared.money import CENT, quantity, usd, usd_price
+from signoff_shared.orders import Side
 
 BATCH = fact("Batch", "Sent one by one: the venue may take some and refuse others.")
 
@@ -20,18 +18,18 @@ def stakes(
     market, terms = order.market, order.terms
     stake = valuation.stakes(market, terms, mark)
     lost, fee = Phrase(usd(stake.loss_usd), "bad.strong"), usd(stake.fee_usd)
-    fees = Phrase(f"fees of up to {fee} included", "muted")
+    fees = Phrase(f"fees of {fee} included", "muted")
     if stake.adverse_move is None:
         won = Phrase(usd(stake.win_usd), "good.strong")
-        return [
-            _exit(stake.win_usd) if is_exit else sentence("Can lose ", lost, DOT, "can win ", won, DOT, fees)
-        ]
+        against = " against keeping them" * (terms.action == "sell")
+        both = sentence("Can lose ", lost, DOT, "can win ", won, against, DOT, fees)
+        return [_exit(stake.win_usd) if is_exit else both]
     price = preview.liquidation_price if preview else None
     liquidation = (
         "no price liquidates it" if preview and price is None else f"est. liquidation {usd_price(price)}"
     )
     if is_exit:
-        return [_exit(stake.win_usd), sentence(Phrase(f"Fees of up to {fee}", "muted"), DOT, liquidation)]
+        return [_exit(stake.win_usd), sentence(Phrase(f"Fees of {fee}", "muted"), DOT, liquidation)]
     move = f" if the price moves {usd_price(stake.adverse_move)} against it, and can lose more"
     margin = Phrase(
         usd(valuation.initial_margin_usd(market, terms.count, terms.limit_price, mark)), "text.strong"
@@ -40,7 +38,7 @@ def stakes(
 
 
 def _exit(win_usd: Decimal | None) -> Sentence:
-    """On an event, what a sale can win is its proceeds at the limit, less the most that fees can take."""
+    """On an event, what a sale can win is its proceeds at the limit, less the fee."""
     if win_usd is None:
         return [Phrase("An exit: it only reduces the position", "text.strong")]
     least = usd(win_usd.quantize(CENT, ROUND_FLOOR))
@@ -78,19 +76,26 @@ def price(order: Candidate, when_asked: Decimal | None, mark: Decimal | None) ->
     if order.book and mark is not None:
         age = [Phrase("quote ", "muted", since_ns=order.book.as_of_ns), Phrase(" old", "muted")]
     now = Phrase(usd_price(mark), "text.strong")
-    return fact("Price", f"{usd_price(when_asked)} when asked", ARROW, now, " now", DOT, *age)
+    is_same = mark is not None and mark == when_asked
+    return fact(
+        "Price", f"{usd_price(when_asked)} when asked", ARROW, now, " now", DOT, *age, is_minor=is_same
+    )
 
 
-def position(
-    order: Candidate, named: InstrumentView, is_exit: bool, notional_usd: Decimal, now_ns: int
-) -> Fact:
+def position(order: Candidate, named: InstrumentView, value: LegValue, now_ns: int, *, nets: bool) -> Fact:
+    """The account's. Where the venue `nets`, a buy first closes the other side."""
     terms, held = order.terms, order.exposure.position(order.terms.side)
     after = None if held is None else held + (terms.count if terms.action == "buy" else -terms.count)
     before = quantity(held) if named.kind == "event" else named.holding(terms.side, held)
-    words = sentence(before, ARROW, Phrase(named.holding(terms.side, after), "text.strong"))
-    words += [DOT, Phrase("an exit", "good")] * is_exit + [
+    side = terms.side
+    other: Side = "no" if side == "yes" else "yes"
+    if nets and terms.action == "buy" and (against := order.exposure.position(other)):
+        before, after = named.holding(other, against), abs(terms.count - against)
+        side = terms.side if terms.count > against else other
+    words = sentence(before, ARROW, Phrase(named.holding(side, after), "text.strong"))
+    words += [DOT, Phrase("an exit", "good")] * value.is_exit + [
         DOT,
-        Phrase(f"notional {usd(notional_usd)}", "muted"),
+        Phrase(f"notional {usd(value.notional_usd)}", "muted"),
     ]
     if (order.market.closes_at_ns or 0) > now_ns:
         words += [DOT, Phrase("market closes in ", "muted", until_ns=order.market.closes_at_ns)]
@@ -104,16 +109,3 @@ def approvals(needed: int, so_far: list[str]) -> Sentence:
 
 def if_down(protection: str) -> Fact:
     return fact("If down", Phrase("Resting orders: ", "muted"), protection)
-
-
-def record(states: Counter[State], usual_usd: Decimal | None, realised_today_usd: Decimal) -> Fact:
-    """What became of the agent's latest requests."""
-    if not (requests := states.total()):
-        return fact("Record", Phrase("The agent has no decided request yet.", "muted"))
-    rejected, expired = states[State.REJECTED], states[State.EXPIRED]
-    approved = requests - rejected - expired - states[State.WITHDRAWN] - states[State.VOIDED]
-    tallies = (("approved", approved), ("rejected", rejected), ("expired", expired))
-    fates = ", ".join(f"{count} {word}" for word, count in tallies if count)
-    usual = [] if usual_usd is None else sentence(f"usually {round_usd(usual_usd)}", DOT)
-    tally = counted(requests, "request") + (fates and f": {fates}")
-    return fact("Record", tally, DOT, *usual, "realised today ", profit(realised_today_usd))

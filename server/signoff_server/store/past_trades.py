@@ -1,7 +1,7 @@
 """What one owner has traded in one market, since its account's books began."""
 
-from dataclasses import dataclass
 from decimal import Decimal
+from typing import NamedTuple
 
 from sqlalchemy import BigInteger, String, bindparam, distinct, func, select
 from sqlmodel import col
@@ -68,8 +68,7 @@ _TOTALS = (
 )
 
 
-@dataclass(frozen=True)
-class Totals:
+class Totals(NamedTuple):
     entries: int  # orders
     exits: int
     net_usd: Decimal  # realised, after fees and funding

@@ -204,11 +204,6 @@ def agents_newest(
     return _load(tx, *where, order_by=_ID.desc(), limit=limit)
 
 
-def agents_last_outcomes(tx: Tx, agent: str, limit: int) -> list[State]:
-    query = select(_STATE).where(col(RequestTable.agent) == agent, ~_IS_PENDING)
-    return list(tx.scalars(query.order_by(_ID.desc()).limit(limit)))
-
-
 def request_by_client_id(tx: Tx, agent: str, client_order_id: str) -> RequestRow | None:
     return next(iter(tx.load(RequestRow, _BY_CLIENT_ID, agent=agent, id=client_order_id)), None)
 

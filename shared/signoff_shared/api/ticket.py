@@ -37,6 +37,8 @@ class LegTicket(View):
     stakes: list[Sentence]
     replaces: list[Fact]
     facts: list[Fact]  # the first says what would fill now
+    context: list[Fact]  # its odds, its event, and what its owner has done in this market
+    rules: str | None  # the venue's own words on how the market resolves
 
 
 class LimitUse(View):

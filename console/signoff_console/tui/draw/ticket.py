@@ -20,7 +20,7 @@ from signoff_console.tui.draw.lines import (
     worded,
     wrap,
 )
-from signoff_shared.api.sentences import Fact
+from signoff_shared.api.sentences import DOT, Fact, Sentence
 from signoff_shared.api.ticket import LimitUse, Ticket
 from signoff_shared.api.views import RequestView
 from signoff_shared.money import ZERO
@@ -42,7 +42,8 @@ def draw_ticket(ticket: Ticket, now_ns: int, width: int, height: int) -> list[Te
     """The fullest form that fits."""
     request, is_batch, now_ns = ticket.request, bool(ticket.batch), max(now_ns, ticket.now_ns)
     first = ticket.legs[0]
-    facts = _batch_facts(ticket, width) if is_batch else _facts(first.replaces + first.facts, now_ns, width)
+    told = [] if is_batch else first.replaces + first.facts + first.context
+    facts = _batch_facts(ticket, width) if is_batch else _facts(told, now_ns, width)
     record = _facts([ticket.record], now_ns, width)
 
     def market(rows: int) -> list[Text]:
@@ -63,12 +64,16 @@ def draw_ticket(ticket: Ticket, now_ns: int, width: int, height: int) -> list[Te
         top = essentials(ticket, width)
     if (cut := len(top) - height) > 0:
         return [*top[: height - 1], line((f"! {cut + 1} more lines: open the ticket", "warn.strong"))]
-    facts += _brief_limits(ticket.limits, width, 2 if height > 12 else 1)
-    said = rationale(request, width, 2)
-    if (spare := height - len(top) - len(facts) - len(record)) > _LEAST_CHART_ROWS + len(said):
-        return [*top, *facts, *market(spare - len(said)), *record, *said]
+    limits, said = _brief_limits(ticket.limits, width, 1), rationale(request, width, 2)
+    if (spare := height - len(top + facts + limits + record)) >= _LEAST_CHART_ROWS + len(said):
+        return [*top, *facts, *limits, *market(spare - len(said)), *record, *said]
     said = rationale(request, width, max(spare, 1)) if request.rationale or spare > 0 else []
-    middle = (facts + record)[: max(height - len(top) - len(said), 0)]
+    if spare > len(said):
+        limits = _brief_limits(ticket.limits, width, 2)
+    minor = [place for place, fact in enumerate(told) if fact.is_minor]
+    left_out = minor[::-1][: max(len(said) - spare, 0)]
+    facts = [text for place, text in enumerate(facts) if place not in left_out]
+    middle = (facts + record + limits)[: max(height - len(top) - len(said), 0)]
     return [*top, *middle, *said][:height]
 
 
@@ -81,7 +86,11 @@ def draw_whole_ticket(ticket: Ticket, now_ns: int, width: int) -> list[Text]:
         if is_batch:
             lines.append(heading(words.leg_trade(leg), line((f"order {place + 1}", "muted")), width))
             lines += stakes(said, width)
-        lines += [*_facts(said.replaces + said.facts, now_ns, width), *labelled("Market", name, width, 1000)]
+        lines += _facts(said.replaces + said.facts + said.context, now_ns, width, 3)
+        lines += labelled("Market", name, width, 1000)
+        if said.rules:
+            rules = line((" ".join(said.rules.split()), "quote"), most_chars=20_000)
+            lines += _quoted("Venue says", rules, width, 1000)
         lines += [BLANK] * is_batch
     lines += [*_facts(ticket.if_down, now_ns, width, 8), BLANK, *_gauges(ticket, width), BLANK]
     if not is_batch:
@@ -105,16 +114,25 @@ def rationale(request: RequestView, width: int, most_lines: int) -> list[Text]:
     if not request.rationale:
         return labelled("Agent says", line(("nothing", "muted")), width)
     said = line((request.rationale, "quote"), most_chars=width * most_lines * 2)
-    lead = line(("Agent says ", "muted"), ("> ", "accent"))
+    return _quoted("Agent says", said, width, most_lines)
+
+
+def _quoted(label: str, said: Text, width: int, most_lines: int) -> list[Text]:
+    lead = line(fit(line((label, "muted")), LABEL_WIDTH), ("> ", "accent"))
     return wrap(said, width, most_lines, lead, line(" " * LABEL_WIDTH, ("> ", "accent")))
 
 
 def _facts(facts: list[Fact], now_ns: int, width: int, most_lines: int = 1) -> list[Text]:
-    return [
-        text
-        for fact in facts
-        for text in labelled(fact.label, worded(fact.sentence, now_ns), width, most_lines)
-    ]
+    def fitted(said: Sentence) -> Text:
+        """On a single line, a last clause is left out whole, since half of one would mislead."""
+        ends = [place for place, phrase in enumerate(said) if phrase == DOT and most_lines == 1]
+        forms = [
+            worded(said, now_ns),
+            *(line(worded(said[:end], now_ns), (" …", "muted")) for end in ends[::-1]),
+        ]
+        return next((form for form in forms if form.cell_len <= width - LABEL_WIDTH), forms[0])
+
+    return [text for fact in facts for text in labelled(fact.label, fitted(fact.sentence), width, most_lines)]
 
 
 def _batch_facts(ticket: Ticket, width: int) -> list[Text]:

@@ -1,7 +1,6 @@
 """Everything that an operator needs to answer "should I say yes?"."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -25,25 +24,23 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.requests import find_request
 from signoff_server.desk.context.views import order_view, request_view
 from signoff_server.desk.marketdata.markets import venue_with
+from signoff_server.desk.queries.ticket_context import context_of, record_of
 from signoff_server.desk.risk.pretrade import MarketSnapshot
-from signoff_server.store.books import agent_net_usd
-from signoff_server.store.exposure import usual_notional_usd
-from signoff_server.store.records import LegRow, RequestRow
-from signoff_server.store.requests import StoredRequest, agents_last_outcomes
+from signoff_server.store.records import InstrumentRow, LegRow
+from signoff_server.store.requests import StoredRequest
 from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasCandles
 from signoff_shared.api.drafts import Changes, Triggers
-from signoff_shared.api.sentences import Fact, fact
+from signoff_shared.api.sentences import Fact
 from signoff_shared.api.ticket import Depth, Figures, LegTicket, Ticket
 from signoff_shared.api.views import LegView, Point
-from signoff_shared.clock import SECOND_NS, day_start_ns
+from signoff_shared.clock import SECOND_NS
 from signoff_shared.errors import Refusal
 from signoff_shared.exits import Protection
-from signoff_shared.orders import Action, Side, is_operator, on_side
+from signoff_shared.orders import Action, Side, on_side
 from signoff_shared.proposal import Proposal
 
-RECORD_OF_LAST = 20
 DEPTH_LEVELS = 10
 CHART_BARS = 72  # of five minutes
 _CHART_KEEPS = 60
@@ -91,7 +88,9 @@ async def _ticket(
 
     def read_ticket(tx: Tx) -> Ticket:
         request = request_view(tx, find(tx), recheck.warnings)
-        parts = stored.legs, request.legs, candidates, recheck.assessment.values, recheck.figures, outlooks
+        values = recheck.assessment.values
+        contexts = context_of(desk, tx, stored, candidates, values)
+        parts = stored.legs, request.legs, candidates, values, recheck.figures, outlooks, contexts
         can_rest = any(leg.terms.tif == "gtc" for leg in request.legs)
         return Ticket(
             now_ns=tx.now_ns,
@@ -106,7 +105,7 @@ async def _ticket(
             approvals=wording.approvals(recheck.approvals_needed, request.approved_by),
             batch=[wording.BATCH] * (len(request.legs) > 1),
             if_down=[wording.if_down(account.capabilities.protection)] * can_rest,
-            record=_record_of(tx, stored.request),
+            record=record_of(desk, tx, stored.request),
         )
 
     return await desk.store.read(read_ticket)
@@ -149,10 +148,12 @@ def _leg_ticket(
     value: LegValue,
     figures: Figures,
     outlook: _Outlook,
+    context: list[Fact],
 ) -> LegTicket:
     terms, book, mark, (preview, chart) = order.terms, order.book, figures.mark, outlook
     old_ids = [terms.replaces_order_id] if terms.replaces_order_id else []
     old = {order_id: order_view(tx, each) for order_id, each in orders_by_id(tx, old_ids).items()}
+    nets = tx.get(InstrumentRow, row.instrument_id).nets_yes_against_no
     return LegTicket(
         count=terms.count,
         figures=figures,
@@ -167,9 +168,11 @@ def _leg_ticket(
         facts=[
             wording.fill_now(order),
             wording.price(order, row.mark_when_asked, mark),
-            wording.position(order, leg.instrument, value.is_exit, figures.notional_usd, tx.now_ns),
+            wording.position(order, leg.instrument, value, tx.now_ns, nets=nets),
             *(entry_trigger_facts(order, protection) if protection else []),
         ],
+        context=context,
+        rules=order.market.criterion,
     )
 
 
@@ -191,11 +194,3 @@ async def _chart(desk: Desk, account: Account, ref: str, side: Side) -> list[Poi
     )
     candles = reading.value if reading else []
     return [Point(at_ns=bar.start_s * SECOND_NS, value=on_side(bar.close, side)) for bar in candles]
-
-
-def _record_of(tx: Tx, request: RequestRow) -> Fact:
-    if is_operator(request.agent):
-        return fact("Asked by", f"{request.agent.removeprefix('operator:')}, an operator")
-    earlier = agents_last_outcomes(tx, request.agent, RECORD_OF_LAST)
-    today_usd = agent_net_usd(tx, request.agent, day_start_ns(tx.now_ns))
-    return wording.record(Counter(earlier), usual_notional_usd(tx, request.agent), today_usd)
