@@ -1,5 +1,6 @@
 """A stop follows its position, fires once within what was signed, and says when it cannot."""
 
+import asyncio
 from dataclasses import replace
 from decimal import Decimal as D
 
@@ -7,7 +8,8 @@ import pytest
 
 from signoff_server.core.market import Level
 from signoff_server.desk.execution.cancel import cancel_order
-from signoff_shared.api.actions import Halt, Reject, Resume, RevokeAgent, RevokeOperator
+from signoff_server.venues.protocol import Refused, Unknown
+from signoff_shared.api.actions import Halt, Reject, Resume, RevokeAgent, RevokeOperator, SetAgent
 from signoff_shared.api.drafts import CloseDraft, ProtectDraft
 from signoff_shared.api.sentences import read
 from signoff_shared.codes import Code
@@ -204,3 +206,79 @@ async def test_it_falls_with_the_key_that_signed_it(rig):
     await rig.act(RevokeOperator(name="bo"))
     await rig.move_price("0.49")
     assert (await stops(rig), len(rig.received())) == ([("failed", 100)], 1)
+
+
+async def test_an_outage_of_a_moment_does_not_use_up_its_tries(rig):
+    await holder(rig)
+    await rig.carry_out(BOTH)
+    send, rig.venue.send = rig.venue.send, lambda _: asyncio.sleep(0, Refused(Code.NEVER_SENT, "No route."))
+    await move_until(rig, "0.49", "stop.changed")
+    for _ in range(10):
+        await rig.tick()
+    rig.venue.send = send
+    await move_until(rig, "0.49", "stop.ended")
+    assert await rig.held() == {}
+    await assert_audit_passes(rig)
+
+
+async def test_it_waits_for_the_venue_to_show_all_that_was_just_bought(rig):
+    scout = await holder(rig, count=30)
+    account = rig.desk.accounts["paper"]
+    account.capabilities = replace(account.capabilities, read_lag_ns=60 * 10**9)
+    lagging, positions = await rig.venue.positions(), rig.venue.positions
+    rig.venue.positions = lambda: asyncio.sleep(0, lagging)
+    await rig.act(SetAgent(name="scout", changes={"approval": "require_human"}))
+    await rig.approve(await scout.place(100), stop_price=D("0.50"))
+    await move_until(rig, "0.49", "stop.blocked")
+    rig.venue.positions = positions
+    await move_until(rig, "0.49", "stop.ended")
+    assert await rig.held() == {(EVENT, "scout"): 30}
+
+
+async def test_it_says_that_a_close_with_an_unknown_outcome_holds_it_back(rig):
+    await holder(rig)
+    await rig.carry_out(BOTH)
+    rig.venue.send = lambda _: asyncio.sleep(0, Unknown("lost"))
+    await rig.send(CloseDraft(market=EVENT))
+    [blocked] = await move_until(rig, "0.49", "stop.blocked")
+    assert "promised to #2" in blocked.summary
+
+
+async def test_what_its_entry_fills_after_it_has_fired_is_said_to_be_unprotected(rig):
+    scout = await rig.add_agent(max_order_usd=5000, max_daily_usd=5000)
+    entry = await rig.approve(await scout.place(1000, "0.63"), stop_price=D("0.60"))
+    filled_count, book, cancel = entry.legs[0].order.filled_count, rig.venue.book, rig.venue.cancel
+
+    async def too_late(*order):
+        await rig.venue.move_price(EVENT, D("0.59"))
+        return await cancel(*order)
+
+    async def lower(ref):
+        return replace(await book(ref), venue_mark=D("0.59"))
+
+    await rig.tick()
+    rig.venue.cancel, rig.venue.book = too_late, lower
+
+    async def failures():
+        rig.clock.advance(1)
+        await rig.tick()
+        return await rig.journal("stop.failed")
+
+    await eventually(failures)
+    [left_count] = (await rig.held()).values()
+    assert 0 < left_count <= 1000 - filled_count
+    assert await stops(rig) == [("failed", left_count)]
+
+
+async def test_a_trade_that_fails_after_it_matched_brings_the_stop_back_as_failed(rig):
+    await holder(rig)
+    await rig.carry_out(BOTH)
+    held, fills = await rig.venue.positions(), rig.venue.fills
+    await move_until(rig, "0.49", "stop.ended")
+
+    async def failing(since_ns):
+        return [replace(fill, has_failed=fill.action == "sell") for fill in await fills(since_ns)]
+
+    rig.venue.fills, rig.venue.positions = failing, lambda: asyncio.sleep(0, held)
+    assert await stops(rig) == [("failed", 100)]
+    await assert_audit_passes(rig)

@@ -8,10 +8,11 @@ from signoff_server.core.exposure import Commitment, Exposure, is_closing
 from signoff_server.core.market import Market
 from signoff_shared.exits import PositionId, is_no_worse
 from signoff_shared.money import ZERO
-from signoff_shared.orders import Action, Side, State, is_long
+from signoff_shared.orders import Action, Side, State, is_long, on_side
 
 # How far beyond the mark, or a stop's trigger, a close may fill by default. A share of `Market.risk_price`.
 CLOSE_SLIPPAGE = Decimal("0.05")
+UNREACHABLE = (State.UNKNOWN, State.ACCEPTED)  # of a leg for which the venue has shown no order
 
 
 @dataclass(frozen=True)
@@ -22,12 +23,13 @@ class Room:
     in_account: Decimal
     held: Decimal  # by the position's owner
     promises: list[Commitment]  # oldest first
+    opposing: list[Commitment]  # the account's resting orders that a close could trade with
+    is_arriving: bool  # the ledger has a recent purchase that the venue's count does not show yet
 
     @property
     def lasting(self) -> list[Commitment]:
         """The promises that a close cannot cancel: other closes, and orders that may or may not exist."""
-        unreachable = (State.UNKNOWN, State.ACCEPTED)
-        return [each for each in self.promises if each.is_close or each.state in unreachable]
+        return [each for each in self.promises if each.is_close or each.state in UNREACHABLE]
 
     @property
     def closable(self) -> Decimal:
@@ -49,6 +51,15 @@ class Room:
                 canceled.append(each)
         return canceled
 
+    def met_by(self, limit_price: Decimal) -> list[Commitment]:
+        """A venue refuses an order that would meet its own account's, so these are canceled too."""
+        side, action = self.position.side, self.position.action
+        return [
+            each
+            for each in self.opposing
+            if is_no_worse(action, on_side(on_side(each.limit_price, each.side), side), limit_price)
+        ]
+
     def _is_owners(self, order: Commitment) -> bool:
         return self.position.owner is None or order.draws_on(self.position.owner)
 
@@ -61,11 +72,11 @@ class Room:
 def room_to_close(exposure: Exposure, position: PositionId, *, nets: bool) -> Room:
     """Where the venue `nets`, buying one side reduces the other. Unread positions leave no room."""
     side, owner, sign = position.side, position.owner, position.sign
-    reducing = [
-        each
-        for each in exposure.commitments
-        if is_long(each.side, each.action) == is_long(side, position.action) and (nets or each.side == side)
-    ]
+    alike: list[Commitment] = []
+    adding: list[Commitment] = []
+    for each in exposure.commitments:
+        (alike if is_long(each.side, each.action) == is_long(side, position.action) else adding).append(each)
+    reducing = [each for each in alike if nets or each.side == side]
 
     def holding(name: str | None) -> Decimal:
         return sign * exposure.holdings.get((name or None, side), ZERO)
@@ -85,7 +96,9 @@ def room_to_close(exposure: Exposure, position: PositionId, *, nets: bool) -> Ro
         if each.open_count and (is_closing(exposure.market, each) or holding(each.agent) > 0)
     ]
     promises.sort(key=lambda each: (each.order_id is None, each.order_id or each.request_id or 0))
-    return Room(position, in_account, held, promises)
+    opposing = [each for each in adding if each.order_id and each.open_count]
+    is_arriving = in_account < in_ledger and any(each.unseen_count for each in adding)
+    return Room(position, in_account, held, promises, opposing, is_arriving)
 
 
 def tradable(count: Decimal, market: Market) -> Decimal:

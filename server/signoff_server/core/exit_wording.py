@@ -86,7 +86,7 @@ def close_facts(order: Candidate, room: Room, outcome: Realised) -> list[Fact]:
         facts.append(fact("Thin book", Phrase(thin, "warn"), choices))
     if left_count and not tradable(left_count, market):
         facts.append(fact("Remainder", Phrase(remainder(market, left_count), "warn")))
-    if in_the_way := room.in_the_way(terms.count):
+    if in_the_way := room.in_the_way(terms.count) + room.met_by(terms.limit_price):
         facts.append(fact("Cancels first", name_orders(in_the_way)))
     return facts
 

@@ -194,6 +194,8 @@ def assess_close(order: Candidate, now_ns: int, *, can_trade: bool) -> Assessmen
 def close_breach(market: Market, *, can_trade: bool) -> Refusal | None:
     if not can_trade:
         return Refusal(Code.TRADING_DISABLED)
+    if market.why_no_close:
+        return Refusal(Code.NOT_SUPPORTED, market.why_no_close, hint="Nothing was signed or sent.")
     if market.state != "trading":
         hint = "The position stays until the market trades again, or settles."
         return Refusal(Code.MARKET_CLOSED, f"The market is {market.state}.", hint=hint)

@@ -36,6 +36,8 @@ def protection_for(
     """It refuses a trigger that `price_now` has already reached, since that is a close by another name."""
     stop, worst, take = triggers.stop_price, triggers.worst_price, triggers.take_price
     side, action = position.side, position.action
+    if market.why_no_close:
+        raise Refusal(Code.NOT_SUPPORTED, market.why_no_close, hint="Leave out the stop and the take-profit.")
     if stop is None and (take is None or worst is not None):
         cause = "A worst price belongs to a stop." if worst is not None else "No trigger was given."
         raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Give a stop, a take-profit or both.")

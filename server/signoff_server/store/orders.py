@@ -43,11 +43,12 @@ def legs_that_may_land(tx: Tx) -> list[LegRow]:
 
 
 def unsettled_on(tx: Tx, account: str, agent: str | None) -> int:
-    """How many of an agent's orders, or of all that Signoff placed, may still fill or have fills to book."""
+    """How many of an agent's orders, or of all that Signoff placed or cancels, may yet change a position."""
     watched = tx.all(OrderRow, col(OrderTable.is_watched), col(OrderTable.account) == account)
     requests = [tx.get(RequestRow, leg.request_id) for leg in legs_that_may_land(tx)]
     rows: list[OrderRow | RequestRow] = [*watched, *requests]
-    return sum(
+    outside = sum(row.agent is None and row.cancel_reason is not None for row in watched if agent is None)
+    return outside + sum(
         row.account == account and row.agent is not None and agent in (None, row.agent) for row in rows
     )
 

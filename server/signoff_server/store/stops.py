@@ -17,5 +17,9 @@ def standing_stops(tx: Tx, account: str | None = None) -> list[StopRow]:
     return tx.load(StopRow, _STANDING) if account is None else tx.load(StopRow, _ON_ACCOUNT, account=account)
 
 
+def stop_fired_as(tx: Tx, request_id: int) -> StopRow | None:
+    return tx.first(StopRow, col(StopTable.request_id) == request_id)
+
+
 def stops_in(tx: Tx, instrument_id: int) -> list[StopRow]:
     return tx.load(StopRow, _IN_MARKET, instrument_id=instrument_id)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 
-from signoff_shared.api.actions import AnyAction, Decision, Flatten, Protect, Recover, RevokeOperator
+from signoff_shared.api.actions import AnyAction, Decision, Flatten, Protect, Recover, Resume, RevokeOperator
 from signoff_shared.audit.authority import Flaw, require
 from signoff_shared.codes import Code
 from signoff_shared.exits import Protection
 from signoff_shared.journal import Entry
 from signoff_shared.proposal import Proposal
+
+_STEPS = ("request.voided", "request.refused", "request.accepted")
 
 
 @dataclass
@@ -15,6 +17,14 @@ class _Signed:
     by: str
     exit: Protection | Flatten
     fired_as: int | None = None  # a stop's request, unless that provably never left
+    was_placed: bool = False
+
+    def follow(self, step: Entry) -> None:
+        """`step` is one of its request's."""
+        self.was_placed |= step.kind == "request.accepted"
+        never_left = step.kind == "request.voided" or step.data.get("code") == Code.NEVER_SENT
+        if never_left and step.data["legs"] == [0] and not self.was_placed:
+            self.fired_as = None
 
 
 class Exits:
@@ -30,13 +40,20 @@ class Exits:
             case Recover() | RevokeOperator():
                 lapsed = f"operator:{action.name}" if isinstance(action, RevokeOperator) else entry.actor
                 self._standing = {seq: each for seq, each in self._standing.items() if each.by != lapsed}
+            case Resume(scope=scope):
+                self._standing = {
+                    seq: each
+                    for seq, each in self._standing.items()
+                    if not (isinstance(each.exit, Flatten) and each.exit.scope == scope)
+                }
         if entry.kind in ("stop.ended", "stop.failed") or (
             entry.kind == "flatten.ended" and entry.data["is_last"]
         ):
             self._standing.pop(entry.data["signed_seq"], None)
-        elif entry.kind == "request.voided" or entry.data.get("code") == Code.NEVER_SENT:
+        elif entry.kind in _STEPS:
             for each in self._standing.values():
-                each.fired_as = None if each.fired_as == entry.request_id else each.fired_as
+                if each.fired_as == entry.request_id:
+                    each.follow(entry)
 
     def check(self, entry: Entry, proposal: Proposal) -> None:
         """`entry` approves a close by a stop or a flatten."""
@@ -46,4 +63,6 @@ class Exits:
         require(signed.exit.allows(proposal), "It goes beyond the stop or flatten that was signed.")
         if isinstance(signed.exit, Protection):
             require(signed.fired_as is None, "Its stop had fired before.")
-            signed.fired_as = entry.request_id
+            signed.fired_as, signed.was_placed = entry.request_id, False
+        else:
+            require(proposal.owner == signed.exit.scope.agent, "It is for another owner than its flatten.")

@@ -14,11 +14,12 @@ from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution import halt
 from signoff_server.desk.execution.cancel import cancel_for_operator
 from signoff_server.desk.exits.close import close, close_ticket
-from signoff_server.desk.exits.flatten import flatten, plan_flatten
+from signoff_server.desk.exits.flatten import flatten, halt_only, plan_flatten
 from signoff_server.desk.exits.protect import plan_protection, protect, unprotect
 from signoff_server.desk.queries.own_orders import order_ticket, repeat_ticket
 from signoff_server.store.records import EntryRow, NonceRow, OperatorRow
 from signoff_server.store.tx import Tx
+from signoff_server.venues.remote.throttle import as_exit
 from signoff_shared.api import actions, drafts
 from signoff_shared.api.actions import AnyAction, Outcome, Signed, Statement
 from signoff_shared.api.drafts import Plan, PlanDraft, TicketDraft
@@ -46,7 +47,12 @@ async def act_signed(desk: Desk, operator: OperatorView, signed: Signed) -> Outc
     statement = _read(signed)
     if statement.operator != operator.name or not is_signed_by(signed, operator.public_key or ""):
         raise Refusal(Code.SIGNATURE_INVALID, f"The action is not signed with the key of {operator.name}.")
-    await desk.store.write(lambda tx: _spend(desk, tx, statement))
+    try:
+        await desk.store.write(lambda tx: _spend(desk, tx, statement))
+    except Refusal as refusal:
+        if refusal.code is Code.STORE_UNAVAILABLE and isinstance(statement.action, actions.Flatten):
+            return await halt_only(desk, Operator(operator.name), statement.action, refusal)
+        raise
     seen_seq = await desk.store.read(lambda tx: _checked_head(tx, statement))
     return await _perform(desk, Operator(operator.name, signed, seen_seq), statement.action)
 
@@ -59,13 +65,15 @@ async def show_ticket(desk: Desk, operator: OperatorView, draft: TicketDraft) ->
         case drafts.RepeatDraft():
             return await repeat_ticket(desk, who, draft)
         case drafts.CloseDraft():
-            return await close_ticket(desk, who, draft)
+            with as_exit():
+                return await close_ticket(desk, who, draft)
 
 
 async def show_plan(desk: Desk, operator: OperatorView, draft: PlanDraft) -> Plan:
     who = Operator(operator.name)
     if isinstance(draft, drafts.FlattenDraft):
-        return await plan_flatten(desk, who, draft)
+        with as_exit():
+            return await plan_flatten(desk, who, draft)
     return await plan_protection(desk, who, draft)
 
 
@@ -121,9 +129,11 @@ async def _perform(desk: Desk, who: Operator, action: AnyAction) -> Outcome:
     match action:
         case actions.Approve():
             return await decide.approve(desk, who, action)
+        case actions.PlaceOrder() if action.proposal.purpose == "order":
+            return await decide.place_order(desk, who, action)
         case actions.PlaceOrder():
-            place = decide.place_order if action.proposal.purpose == "order" else close
-            return await place(desk, who, action)
+            with as_exit():
+                return await close(desk, who, action)
         case actions.Protect():
             return await protect(desk, who, action)
         case actions.Unprotect():

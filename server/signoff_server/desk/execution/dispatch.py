@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import nullcontext
 from decimal import Decimal
 
 from pydantic import JsonValue
@@ -24,6 +25,7 @@ from signoff_server.store.requests import StoredRequest, with_unsent_approval
 from signoff_server.store.resting import Owner
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Accepted, Prepared, Refused, Unknown
+from signoff_server.venues.remote.throttle import as_exit
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -75,14 +77,22 @@ def clear_to_send(
 
 async def dispatch(desk: Desk, account: Account) -> None:
     await desk.store.first_check()  # after that, the reads and writes of a send meet any damage that matters
+    await _send_cleared(desk, account, only_closes=False)
+
+
+async def _send_cleared(desk: Desk, account: Account, *, only_closes: bool) -> None:
     while not desk.stopping.is_set():
         clearance = next((each for each in account.cleared if not must_wait(desk, account, each)), None)
-        if clearance is None:
+        is_close = clearance is not None and clearance.proposal.purpose != "order"
+        if clearance is None or (only_closes and not is_close):
             return
         account.cleared.remove(clearance)
         for index in range(len(clearance.counts)):
+            if index:  # a close does not wait for the rest of a batch
+                await _send_cleared(desk, account, only_closes=True)
             try:
-                await _send_leg(desk, account, clearance, index)
+                with as_exit() if is_close else nullcontext():
+                    await _send_leg(desk, account, clearance, index)
             finally:
                 account.sending_leg_id = None
         if clearance.proposal.purpose in _BY_STOPS:

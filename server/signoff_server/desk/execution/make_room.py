@@ -1,9 +1,11 @@
-"""Before a close is sent, cancel the orders that promise its contracts, and see how many are still held."""
+"""Before a close is sent, cancel the orders in its way, and see how many contracts are still held."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 from signoff_server.core.closing import Room, room_to_close, tradable
 from signoff_server.core.exit_wording import name_orders
+from signoff_server.core.exposure import Commitment, is_closing
 from signoff_server.core.lifecycle import IN_DOUBT, UNSENT
 from signoff_server.core.limits import QUOTE_STALE_NS
 from signoff_server.core.market import Market
@@ -35,7 +37,14 @@ def room_in(
         raise Refusal(Code.VENUE_UNAVAILABLE, "The account's positions cannot be read, so nothing is sent.")
     snapshot = MarketSnapshot(market, None, positions, None, account.capabilities.read_lag_ns)
     exposure = PretradeCheck(tx).exposure(position.instrument_id, snapshot, request_id)
-    return room_to_close(exposure, position, nets=account.capabilities.nets_yes_against_no)
+
+    def waits_behind(other: Commitment) -> bool:
+        """Else an agent that quotes again after each cancel could hold a close off for ever."""
+        is_later = request_id is not None and (other.request_id or 0) > request_id
+        return is_later and other.state in UNSENT and (other.is_close or not is_closing(market, other))
+
+    ahead = replace(exposure, commitments=[each for each in exposure.commitments if not waits_behind(each)])
+    return room_to_close(ahead, position, nets=account.capabilities.nets_yes_against_no)
 
 
 async def recent_positions(desk: Desk, account: Account) -> Reading[list[Position]]:
@@ -54,7 +63,8 @@ async def make_room(desk: Desk, account: Account, market: Market, clearance: Cle
     """Returns how many the close may be sent for, which is never more than was approved."""
     request_id, [count] = clearance.request_id, clearance.counts
     positions, position = await recent_positions(desk, account), PositionId.closed_by(clearance.proposal)
-    actor, reason = clearance.proposal.agent, f"#{request_id} closes the same contracts."
+    actor, reason = clearance.proposal.agent, f"It was in the way of #{request_id}, which closes a position."
+    limit_price = clearance.proposal.legs[0].terms.limit_price
 
     def read_room(tx: Tx) -> Room:
         return room_in(tx, account, market, position, positions, request_id)
@@ -63,7 +73,7 @@ async def make_room(desk: Desk, account: Account, market: Market, clearance: Cle
         if find_request(tx, request_id).request.state is not State.APPROVED:
             return []
         room = read_room(tx)
-        in_the_way = room.in_the_way(min(count, room.closable))
+        in_the_way = room.in_the_way(min(count, room.closable)) + room.met_by(limit_price)
         for other_id in {each.request_id for each in in_the_way if each.order_id is None}:
             other = find_request(tx, other_id or 0)
             for leg in other.legs_in(*IN_DOUBT):
@@ -73,7 +83,7 @@ async def make_room(desk: Desk, account: Account, market: Market, clearance: Cle
         return list(orders_by_id(tx, [each.order_id for each in in_the_way if each.order_id]).values())
 
     room = await desk.store.read_inline(read_room)
-    if room.free < count:
+    if room.free < count or room.met_by(limit_price):
         if resting := await desk.store.write(stop_what_is_in_the_way):
             await cancel_now(desk, resting, actor, reason)
         positions = await account.positions(fresh=True)

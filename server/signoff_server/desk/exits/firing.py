@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 
-from signoff_server.core.closing import slipped, tighter, tradable
+from signoff_server.core.closing import UNREACHABLE, slipped, tighter, tradable
 from signoff_server.core.exit_wording import remainder
 from signoff_server.core.lifecycle import RESERVING
 from signoff_server.core.stops import CONFIRMED_AFTER_NS, Hit, find_hit, may_be_hit
@@ -18,7 +18,7 @@ from signoff_server.desk.exits.close import admit_close, closable_count, closing
 from signoff_server.desk.exits.signatures import signed_statement
 from signoff_server.desk.marketdata.marks import BOOKS_A_PASS, read_book, watched_book
 from signoff_server.desk.risk.mass_cancel import want_canceled
-from signoff_server.desk.risk.pretrade import MarketSnapshot, last_snapshot
+from signoff_server.desk.risk.pretrade import last_snapshot
 from signoff_server.desk.risk.stops import (
     end_stop,
     entry_order,
@@ -32,6 +32,7 @@ from signoff_server.store.orders import order_of_leg
 from signoff_server.store.records import StopRow
 from signoff_server.store.stops import standing_stops
 from signoff_server.store.tx import Tx
+from signoff_server.venues.remote.throttle import as_exit
 from signoff_shared.api.actions import Decision, Protect
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -54,7 +55,8 @@ async def read_protected_books(desk: Desk, account: Account) -> None:
     due = sorted(watch.protections, key=turn)[: None if account.capabilities.simulated else BOOKS_A_PASS]
     watch.read_at_ns = {ref: desk.clock() if ref in due else turn(ref)[1] for ref in watch.protections}
     positions = account.snapshot.positions if account.snapshot else []
-    await asyncio.gather(*(read_book(desk, account, ref, positions) for ref in due))
+    with as_exit():
+        await asyncio.gather(*(read_book(desk, account, ref, positions) for ref in due))
 
 
 async def fire_stops(desk: Desk, account: Account) -> float | None:
@@ -79,8 +81,11 @@ async def fire_stops(desk: Desk, account: Account) -> float | None:
         protections[protection.position.market_ref].append(protection)
     watch.protections = dict(protections)
     watch.hits = {stop_id: hit for stop_id, hit in watch.hits.items() if stop_id in armed}
-    for stop, protection in armed.values():
-        await _fire_if_hit(desk, account, stop, protection)
+    standing_ids = {stop.id for stop in stops}
+    watch.fired_on_ns = {key: at_ns for key, at_ns in watch.fired_on_ns.items() if key in standing_ids}
+    with as_exit():
+        for stop, protection in armed.values():
+            await _fire_if_hit(desk, account, stop, protection)
     return None if stops else _IDLE_PAUSE_S
 
 
@@ -98,10 +103,12 @@ async def _fire_if_hit(desk: Desk, account: Account, stop: StopRow, protection: 
         _, first_at_ns = watch.hits[stop.id] = hit.trigger, book.as_of_ns
     if not hit.is_firm and book.as_of_ns - first_at_ns < CONFIRMED_AFTER_NS:
         return
+    if watch.fired_on_ns.get(stop.id) == book.as_of_ns:
+        return  # its order never left: an outage of a moment must not use up its tries
     try:
         await recent_positions(desk, account)
-        if snapshot := last_snapshot(account, ref):
-            await desk.store.write(lambda tx: _fire(desk, tx, account, stop.id, hit, snapshot))
+        if await desk.store.write(lambda tx: _fire(desk, tx, account, stop.id, hit)):
+            watch.fired_on_ns[stop.id] = book.as_of_ns
         watch.obstacles.pop(stop.id, None)
     except Refusal as refusal:
         if refusal.code is Code.STORE_UNAVAILABLE:
@@ -112,22 +119,28 @@ async def _fire_if_hit(desk: Desk, account: Account, stop: StopRow, protection: 
         watch.obstacles[stop.id] = refusal.cause
 
 
-def _fire(desk: Desk, tx: Tx, account: Account, stop_id: int, hit: Hit, snapshot: MarketSnapshot) -> None:
-    stop, market = tx.get(StopRow, stop_id), snapshot.market
-    if stop.state != "armed" or not stop.count or suspending(desk.halt_state.halts, account.name):
-        return
+def _fire(desk: Desk, tx: Tx, account: Account, stop_id: int, hit: Hit) -> bool:
+    """Returns whether it did. It refuses with whatever holds it back for now."""
+    stop = tx.get(StopRow, stop_id)
+    snapshot = last_snapshot(account, stop.protection.position.market_ref)
+    can_fire = stop.state == "armed" and stop.count and not suspending(desk.halt_state.halts, account.name)
+    if snapshot is None or not can_fire:
+        return False
     protection, statement = stop.protection, signed_statement(desk, tx, stop.signed_seq)
     signed = statement.action if statement and f"operator:{statement.operator}" == stop.by else None
     if not isinstance(signed, Decision | Protect) or signed.protection != protection:
         fail_stop(tx, stop, stop.count, "It is not what a key that still stands has signed.")
-        return
-    position = protection.position
+        return False
+    position, market = protection.position, snapshot.market
     room = room_in(tx, account, market, position, snapshot.positions)
     if not tradable(stop.count, market):
         fail_stop(tx, stop, stop.count, remainder(market, stop.count))
-        return
-    if not room.closable and any(each.is_close for each in room.lasting):
-        return  # whatever that close leaves is still protected
+        return False
+    is_being_closed = any(each.is_close and each.state not in UNREACHABLE for each in room.lasting)
+    if room.closable < stop.count and is_being_closed:
+        return False  # it fires once, so it waits for whatever that close leaves
+    if room.held < stop.count and room.is_arriving:
+        raise Refusal(Code.INSUFFICIENT_POSITION, "The venue does not yet show all that was just bought.")
     count = min(closable_count(market, room, None), tradable(min(stop.count, protection.count), market))
     limit_price = hit.limit_price
     band_rate, mark = market.margin and market.margin.band_rate, snapshot.mark(position.side)
@@ -155,13 +168,16 @@ def _fire(desk: Desk, tx: Tx, account: Account, stop_id: int, hit: Hit, snapshot
     record_stop(tx, stop, "stop.fired", SIGNOFF, what)
     if (entry := entry_order(tx, stop)) and entry.status == "open":
         want_canceled(desk, tx, entry, SIGNOFF, f"Its {name} has fired.")
+    return True
 
 
 def _has_outcome(tx: Tx, stop: StopRow) -> bool:
     if stop.state != "fired":
         return False
     [leg] = find_request(tx, stop.request_id or 0).legs
-    order = order_of_leg(tx, leg.id)
+    order, entry = order_of_leg(tx, leg.id), entry_order(tx, stop)
+    if order and order.status == "filled" and entry and entry.is_watched:
+        return False  # what is left depends on how its entry ends
     return order.status != "open" if order else leg.state not in RESERVING
 
 
@@ -175,10 +191,15 @@ def _conclude(tx: Tx, stop: StopRow) -> None:
         return
     order = order_of_leg(tx, leg.id)
     filled, booked = (order.filled_count, order.booked_count) if order else (ZERO, ZERO)
-    left_count = min(stop.count - filled, held_count(tx, stop.protection.position) - (filled - booked))
+    covered, held = stop.count, held_count(tx, stop.protection.position) - (filled - booked)
+    if entry := entry_order(tx, stop):  # it may have filled further since the stop fired
+        covered += entry.filled_count - stop.entry_count
+    if order and order.count > leg.count:  # found after a rollback, so the stop has followed it down already
+        covered += booked
+    left_count = min(covered - filled, held)
     if left_count <= 0:
         end_stop(tx, stop, SIGNOFF, f"#{stop.request_id} closed {quantity(filled)}.")
     elif filled >= leg.count:
-        fail_stop(tx, stop, left_count, f"#{stop.request_id} could be for only {quantity(filled)}.")
+        fail_stop(tx, stop, left_count, f"#{stop.request_id} closed only {quantity(filled)}.")
     else:
         fail_stop(tx, stop, left_count, shortfall(request_view(tx, stored)))

@@ -22,6 +22,7 @@ from signoff_server.store.orders import unsettled_on
 from signoff_server.store.principals import all_agents
 from signoff_server.store.records import AgentRow
 from signoff_server.store.tx import Tx
+from signoff_server.venues.remote.throttle import as_exit
 from signoff_shared.api.actions import Flatten, Halt, Outcome
 from signoff_shared.api.drafts import FlattenDraft, Plan
 from signoff_shared.api.sentences import DOT, Fact, Phrase, fact, profit, sentence
@@ -33,7 +34,7 @@ from signoff_shared.orders import Mode
 from signoff_shared.policy import Scope
 from signoff_shared.text import clip, counted, did_you_mean
 
-MOST_TRIES = 3  # at one position
+MOST_TRIES = 3  # that fall short, at one position
 PATIENCE_S, _PAUSE_S = 5, 0.25  # for cancels and fills to show, before the operator is answered
 _MODES: tuple[Mode, ...] = ("paper", "demo", "live")
 # These pass by themselves, so the flatten waits for them.
@@ -88,19 +89,20 @@ async def plan_flatten(desk: Desk, who: Operator, asked: FlattenDraft) -> Plan:
 async def flatten(desk: Desk, who: Operator, action: Flatten) -> Outcome:
     scope, accounts = action.scope, await _accounts_in(desk, action.scope)
 
-    def start(tx: Tx) -> tuple[int, bool]:
+    def start(tx: Tx) -> int:
         summary = f"{who.name} flattens {scope.label}" + (f": {action.reason}" if action.reason else "")
         data: dict[str, JsonValue] = {"accounts": [*(account.name for account in accounts)], **who.proof}
         entry = tx.record(
             "flatten.started", who.actor, summary, agent=scope.agent, account=scope.account, data=data
         )
-        return entry.seq, _is_revoked(tx, scope)
+        return entry.seq
 
-    signed_seq, is_revoked = await desk.write_for(who, start)
-    halted = Outcome(message=f"Agent {scope.agent} is revoked.")
-    if not is_revoked:
-        reason = action.reason or "It is being flattened."
-        halted = await halt(desk, who, Halt(scope=scope, outside_too=action.outside_too, reason=reason))
+    # The halt is stored first, since a restart goes on only with a flatten whose halt it finds.
+    halted, signed_seq = await asyncio.gather(
+        _halt_first(desk, who, action), or_refusal(desk.write_for(who, start))
+    )
+    if isinstance(signed_seq, Refusal):
+        return _not_begun(halted, signed_seq)
     work = {account: Flattening(signed_seq) for account in accounts}
     progress = current_progress()
     progress.doing = lambda: (
@@ -117,6 +119,23 @@ async def flatten(desk: Desk, who: Operator, action: Flatten) -> Outcome:
     if not all(each.has_ended for each in work.values()):
         message += " Signoff goes on with the rest for as long as the halt holds."
     return halted.model_copy(update={"message": message, "positions_left": left})
+
+
+async def halt_only(desk: Desk, who: Operator, action: Flatten, failure: Refusal) -> Outcome:
+    """With no store nothing can be sent, but a halt needs none."""
+    return _not_begun(await _halt_first(desk, who, action), failure)
+
+
+async def _halt_first(desk: Desk, who: Operator, action: Flatten) -> Outcome:
+    scope, reason = action.scope, action.reason or "It is being flattened."
+    if scope.agent and scope.agent not in {each.agent for each in desk.principals.agents.values()}:
+        return Outcome(message=f"Agent {scope.agent} is revoked.")
+    return await halt(desk, who, Halt(scope=scope, outside_too=action.outside_too, reason=reason))
+
+
+def _not_begun(halted: Outcome, failure: Refusal) -> Outcome:
+    message = f"{halted.message} NOTHING was closed, and the flatten has not begun."
+    return halted.model_copy(update={"message": message, "positions_left": [f"All: {failure.cause}"]})
 
 
 async def go_on_flattening(desk: Desk, account: Account) -> None:
@@ -147,11 +166,11 @@ async def _see_through(desk: Desk, account: Account, flattening: Flattening) -> 
     pauses = 0
     with suppress(Refusal):
         while pauses < PATIENCE_S / _PAUSE_S:
-            tries = flattening.tries.total()
+            sent = flattening.sent
             await _round(desk, account, flattening)
             if flattening.has_ended:
                 return
-            if flattening.tries.total() == tries:
+            if flattening.sent == sent:
                 pauses += 1
                 await asyncio.sleep(_PAUSE_S)
 
@@ -163,7 +182,8 @@ async def _round(desk: Desk, account: Account, flattening: Flattening) -> None:
             return
         try:
             signed = await desk.store.read(lambda tx: _in_force(desk, tx, account, flattening))
-            is_over = signed is None or await _close_all(desk, account, flattening, signed[1].scope.agent)
+            with as_exit():
+                is_over = signed is None or await _close_all(desk, account, flattening, signed[1].scope.agent)
         except Refusal as refusal:
             flattening.left = [f"Whatever is held on {account.name}: {refusal.cause}"]
             raise
@@ -179,21 +199,22 @@ async def _round(desk: Desk, account: Account, flattening: Flattening) -> None:
 
 async def _close_all(desk: Desk, account: Account, flattening: Flattening, owner: str | None) -> bool:
     """Returns whether that was the last round."""
-    is_behind = await or_refusal(catch_up(desk, account, fresh=True, needs="fills")) is not None
+    unread = await or_refusal(catch_up(desk, account, fresh=True, needs="fills"))
     unsettled = await desk.store.read(lambda tx: unsettled_on(tx, account.name, owner))
     await account.positions(fresh=True)
-    is_last = not (unsettled or is_behind)
+    is_last = not (unsettled or unread)
     left = [f"{counted(unsettled, 'order')} on {account.name} may still fill."] * bool(unsettled)
+    left += [f"Whatever has just filled on {account.name}: {unread.cause}"] if unread else []
     for position in await open_positions(desk, account, owner):
         held, tries = None, flattening.tries[position]
         try:
             held = await look_at(desk, account, position)
             await _close_one(desk, flattening, held)
-            why, is_last = flattening.last_outcomes[position], is_last and tries == MOST_TRIES
+            why, is_last = flattening.last_outcomes[position], is_last and tries >= MOST_TRIES
         except Refusal as refusal:
             if refusal.code is Code.STORE_UNAVAILABLE:
                 raise
-            if held and not held.room.held and position in flattening.closed:
+            if held and not (held.room.held or held.room.is_arriving) and position in flattening.closed:
                 continue  # the venue's list lags the fill
             why, is_last = refusal.cause, is_last and refusal.code not in _PASSING
         left.append(f"{_describe(desk, position, held.room.held if held else None)}: {clip(why, 300)}")
@@ -203,7 +224,7 @@ async def _close_all(desk: Desk, account: Account, flattening: Flattening, owner
 
 async def _close_one(desk: Desk, flattening: Flattening, held: Held) -> None:
     account, position, market = held.account, held.room.position, held.snapshot.market
-    if flattening.tries[position] == MOST_TRIES:
+    if flattening.tries[position] >= MOST_TRIES:
         return
 
     def write(tx: Tx) -> int:
@@ -216,10 +237,12 @@ async def _close_one(desk: Desk, flattening: Flattening, held: Held) -> None:
         return admit_close(desk, tx, proposal, held.snapshot, "rule:flatten", summary, {**proof}).request.id
 
     request_id = await desk.store.write(write)
-    flattening.tries[position] += 1
+    flattening.sent += 1
     request = await outcome_of(desk, account, request_id)
     flattening.last_outcomes[position] = shortfall(request)
-    if (order := request.legs[0].order) and order.filled_count >= held.room.held:
+    order = request.legs[0].order
+    flattening.tries[position] += order is None or order.status != "filled"
+    if order and order.filled_count >= held.room.held:
         flattening.closed.add(position)
 
 
@@ -228,6 +251,9 @@ def _in_force(desk: Desk, tx: Tx, account: Account, flattening: Flattening) -> t
     statement = signed_statement(desk, tx, flattening.signed_seq)
     if statement is None or not isinstance(action := statement.action, Flatten):
         return None
+    resumes = journal.entries(tx, after=flattening.signed_seq, kinds=["resume"])
+    if any(Scope(agent=each.agent, account=each.account) == action.scope for each in resumes):
+        return None  # a later halt is no flatten
     is_halted = any(each.scope == action.scope and each.level == "halted" for each in desk.halt_state.halts)
     return (f"operator:{statement.operator}", action) if is_halted or _is_revoked(tx, action.scope) else None
 

@@ -45,7 +45,10 @@ def mark_of(desk: Desk, account_name: str, market: Market, book: Book) -> Decima
 def watched_book(account: Account, ref: str, now_ns: int) -> Book | None:
     """The last that was read, if it is fresh. Where the venue has no book, its price stands in for one."""
     book, pricing = account.last_book(ref), account.books.prices.get(ref)
-    if book is None and pricing and pricing.mark and pricing.mark.at_ns == pricing.quoted_at_ns:
+    positions = account.last_positions()
+    if book is None and positions and (value := _venue_value(positions.value, ref)) is not None:
+        book = Book((), (), positions.asked_at_ns, venue_mark=value)  # as of its reading, not of its noting
+    elif book is None and pricing and pricing.mark and pricing.mark.at_ns == pricing.quoted_at_ns:
         book = Book((), (), pricing.quoted_at_ns, venue_mark=pricing.mark.price)
     return book if book and now_ns - book.as_of_ns <= QUOTE_STALE_NS else None
 

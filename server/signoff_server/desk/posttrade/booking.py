@@ -7,7 +7,7 @@ from typing import Any
 from signoff_server.core.lots import Posting
 from signoff_server.core.records import Fill, Payment, Settlement
 from signoff_server.desk.context.desk import VENUE
-from signoff_server.desk.risk.stops import follow_position
+from signoff_server.desk.risk.stops import follow_position, note_failed_trade
 from signoff_server.store import books, ledger, valuations
 from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, LegRow, OrderRow, PaymentRow
 from signoff_server.store.tx import Tx
@@ -35,6 +35,7 @@ def book_fill(tx: Tx, account: str, instrument_id: int, fill: Fill) -> None:
     row = books.fill_by_ref(tx, account, fill.ref) or _book_trade(tx, account, instrument_id, fill)
     if fill.has_failed and not row.is_void:
         _reverse(tx, row, last_ref(fill))
+        note_failed_trade(tx, row)
     follow_position(tx, instrument_id)
 
 

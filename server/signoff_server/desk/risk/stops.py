@@ -10,8 +10,8 @@ from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.views import instrument_view
 from signoff_server.store.exposure import holdings
 from signoff_server.store.orders import order_of_leg
-from signoff_server.store.records import LegRow, OrderRow, StopRow
-from signoff_server.store.stops import stops_in
+from signoff_server.store.records import FillRow, LegRow, OrderRow, StopRow
+from signoff_server.store.stops import stop_fired_as, stops_in
 from signoff_server.store.tx import Tx
 from signoff_shared.exits import PositionId, Protection
 from signoff_shared.journal import EventKind
@@ -70,6 +70,16 @@ def follow_position(tx: Tx, instrument_id: int) -> None:
             end_stop(tx, stop, SIGNOFF, "It has nothing left to cover.")
         elif has_shrunk:
             record_stop(tx, stop, "stop.changed", SIGNOFF, f"follows its position down to {quantity(count)}")
+
+
+def note_failed_trade(tx: Tx, trade: FillRow) -> None:
+    """If it was a stop's, contracts that the stop had closed are back."""
+    request_id = tx.get(OrderRow, trade.order_id).request_id if trade.order_id else None
+    if request_id and (stop := stop_fired_as(tx, request_id)):
+        most = {"fired": stop.count, "failed": stop.count + trade.count}.get(stop.state, trade.count)
+        if left_count := min(most, held_count(tx, stop.protection.position)):
+            stop.is_standing = True
+            fail_stop(tx, stop, left_count, f"A trade of #{request_id} failed after it matched.")
 
 
 def is_behind(tx: Tx, stop: StopRow) -> bool:

@@ -122,6 +122,9 @@ def _market(row: MarketRow, fees: Fees) -> Market:
         min_count=step,
         margin=MarginSpec(row.imf, row.mmf, risk_floor=tick, band_rate=None),
         is_rfq=row.mode == "rfq",
+        why_no_close="Signoff cannot place an RFQ order on Nord. Close it there."
+        if row.mode == "rfq"
+        else None,
     )
 
 

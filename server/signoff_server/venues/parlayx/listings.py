@@ -17,6 +17,10 @@ from signoff_shared.money import CENT, MICRO, ONE, ZERO
 from signoff_shared.orders import Side
 
 _FINE, _COARSE = Decimal("0.0001"), Decimal("0.001")
+_NO_SELL = (
+    "ProphetX has no sell, so a bet stands until it settles. To offset one, buy the other side with "
+    "`signoff order buy --tif fok`."
+)
 # ParlayX states no fee before a fill. These are each exchange's highest published rates, for the ticket.
 _FEES: dict[Exchange, Fees] = {
     "polymarket": Fees(Decimal("0.05"), ZERO, "variance"),
@@ -79,6 +83,7 @@ class Listing(BaseModel, frozen=True):
             min_resting_count=self.min_resting_count,
             takes_fok_buys=exchange != "polymarket",
             sizes_buys_in_cash=exchange == "prophetx",
+            why_no_close=_NO_SELL if exchange == "prophetx" else None,
             closes_at_ns=self.closes_at_ns,
             aliases={} if exchange == "kalshi" else dict(tokens) | ({"slug": self.slug} if self.slug else {}),
             categories=self.categories,

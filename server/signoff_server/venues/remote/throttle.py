@@ -1,4 +1,4 @@
-"""Stay within a venue's rate limit, cancels first."""
+"""Stay within a venue's rate limit: cancels first, then whatever closes a position."""
 
 import asyncio
 import heapq
@@ -36,6 +36,17 @@ class _Limit:
 
 
 _LIMIT: ContextVar[_Limit | None] = ContextVar("limit", default=None)
+_IS_EXIT: ContextVar[bool] = ContextVar("is_exit", default=False)
+
+
+@contextmanager
+def as_exit() -> Iterator[None]:
+    """Its calls go before the other reads and orders, however many of those wait."""
+    token = _IS_EXIT.set(True)
+    try:
+        yield
+    finally:
+        _IS_EXIT.reset(token)
 
 
 @asynccontextmanager
@@ -54,19 +65,20 @@ async def time_limit(seconds: float, *, from_each_turn: bool = False) -> AsyncIt
 
 
 class Throttle:
-    """A token bucket. Callers are served in order, except that urgent ones go before all the rest."""
+    """A token bucket. Callers are served in order, except that urgent ones go first, and exits next."""
 
     def __init__(self, per_s: float, burst: float) -> None:
         self._per_s, self._burst = per_s, burst
         self._tokens = burst
         self._filled_at: float | None = None
-        self._queue: list[tuple[bool, int, float, asyncio.Future[None]]] = []
+        self._queue: list[tuple[int, int, float, asyncio.Future[None]]] = []
         self._arrivals = count()
         self._timer: asyncio.TimerHandle | None = None
 
     async def take(self, cost: float = 1, *, urgent: bool = False) -> None:
         turn = asyncio.get_running_loop().create_future()
-        heapq.heappush(self._queue, (not urgent, next(self._arrivals), min(cost, self._burst), turn))
+        rank = 0 if urgent else 1 if _IS_EXIT.get() else 2
+        heapq.heappush(self._queue, (rank, next(self._arrivals), min(cost, self._burst), turn))
         self._serve()
         with limit.waiting() if (limit := _LIMIT.get()) else nullcontext():
             await turn
