@@ -96,3 +96,22 @@ async def test_show_tells_of_a_rejection_and_refuses_an_id_that_is_none(signoff,
     told = (await signoff(f"show '#{request.pending_id}'")).words
     assert "BUY 10 YES at $0.63" in told and "Reason Too early." in told and "Made" not in told
     assert "999" in (await signoff("show 999", status=1)).words
+
+
+async def test_show_says_what_a_request_was_warned_of_however_it_ended(signoff, rig):
+    scout = await rig.add_agent()
+    symbols = (EVENT, "WIND-TX-1", "LAUNCH-1")
+    approved, rejected, expired = [await scout.place(10, "0.05", symbol=each) for each in symbols]
+    texts = [
+        (await rig.operator.ticket(each.pending_id)).warnings[0].text
+        for each in (approved, rejected, expired)
+    ]
+    await rig.approve(approved)
+    await rig.act(Reject(pending_id=rejected.pending_id))
+    rig.clock.advance(899)
+    await rig.tick()
+    rig.clock.advance(1)
+    await rig.tick()
+    for request, text in zip((approved, rejected, expired), texts, strict=True):
+        assert f"Warned {text}" in (await signoff(f"show {request.pending_id}")).words
+    await signoff("audit verify")

@@ -116,13 +116,14 @@ class StoredRequest:
         data = {"legs": moved, **(data or {})} | ({"rolled_back": True} if rolled_back else {})
         self.record(tx, _EVENTS[to], actor, summary, data)
 
-    def end(self, tx: Tx, to: State, actor: str, summary: str, reason: str | None) -> None:
+    def end(self, tx: Tx, to: State, actor: str, summary: str, reason: str | None, **data: JsonValue) -> None:
         """End what has not been sent."""
         if self.request.decided_by is None:
             self.request.decided_by, self.request.decided_at_ns = actor, tx.now_ns
         self.request.reason = reason
         legs = self.legs_in(State.PENDING, State.APPROVED)
-        self.move(tx, legs, to, actor, f"{summary}: {reason}" if reason else summary, {"reason": reason})
+        summary = f"{summary}: {reason}" if reason else summary
+        self.move(tx, legs, to, actor, summary, {"reason": reason, **data})
 
     def _count_against_day(self, tx: Tx, leg: LegRow, sign: int) -> None:
         request = self.request

@@ -30,7 +30,8 @@ from signoff_server.desk.context.views import describe, request_view
 from signoff_server.desk.execution.dispatch import clear_to_send, decision_data
 from signoff_server.desk.posttrade.rollback import look_before_sending
 from signoff_server.desk.risk.deadman import fire_if_due
-from signoff_server.desk.risk.pretrade import MarketSnapshot
+from signoff_server.desk.risk.last_warnings import last_warnings, warnings_data
+from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck
 from signoff_server.desk.risk.stops import add_stop, describe_stop, end_stop, record_stop
 from signoff_server.store.records import InstrumentRow, LegRow
 from signoff_server.store.requests import StoredRequest
@@ -116,7 +117,8 @@ async def reject(desk: Desk, who: Operator, action: Reject) -> Outcome:
             for leg in stored.legs:  # a yes would have met the book as it is now
                 ref = tx.get(InstrumentRow, leg.instrument_id).ref
                 note_fillable(leg, account.last_market(ref), account.last_book(ref))
-        stored.end(tx, State.REJECTED, who.actor, f"rejected by {who.name}", action.reason or None)
+        warned = warnings_data(last_warnings(desk, tx, PretradeCheck(tx), stored))
+        stored.end(tx, State.REJECTED, who.actor, f"rejected by {who.name}", action.reason or None, **warned)
         return request_view(tx, stored)
 
     return Outcome(message=f"#{action.pending_id} rejected.", request=await desk.write_for(who, write))
@@ -246,11 +248,12 @@ def _record_yes(
     if not is_final:
         summary += "; it needs a second operator"
     summary += f". Note: {action.reason}" if action.reason else ""
+    data = who.proof | warnings_data(recheck.warnings)
     if is_final:
         charge(stored, recheck.assessment)
-        clear_to_send(desk, tx, desk.account(request.account), stored, counts, who.actor, summary, who.proof)
+        clear_to_send(desk, tx, desk.account(request.account), stored, counts, who.actor, summary, data)
     else:
-        stored.record(tx, "request.endorsed", who.actor, summary, decision_data(stored, counts) | who.proof)
+        stored.record(tx, "request.endorsed", who.actor, summary, decision_data(stored, counts) | data)
     if action.protection:
         _protect_entry(desk, tx, who, stored.legs[0], action.protection)
 

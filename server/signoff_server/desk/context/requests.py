@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Callable
 
+from pydantic import JsonValue
+
 from signoff_server.core.lifecycle import RESERVING
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.principals import Caller
@@ -49,10 +51,12 @@ def require_pending(tx: Tx, stored: StoredRequest) -> None:
         raise Refusal(Code.NOT_PENDING, cause, pending_id=request.id, state=state.value)
 
 
-def expire_due(tx: Tx) -> None:
+def expire_due(tx: Tx, data_of: Callable[[StoredRequest], dict[str, JsonValue]] = lambda _: {}) -> None:
     for stored in expiring_by(tx, tx.now_ns):
         waited = span(stored.request.expires_at_ns - stored.request.created_at_ns)
-        stored.end(tx, State.EXPIRED, SIGNOFF, "expired", f"Nobody decided within {waited}.")
+        stored.end(
+            tx, State.EXPIRED, SIGNOFF, "expired", f"Nobody decided within {waited}.", **data_of(stored)
+        )
 
 
 async def wait_for(

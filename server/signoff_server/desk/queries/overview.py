@@ -8,12 +8,13 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import deadman_view, order_view, request_view
 from signoff_server.desk.queries.positions import differences, position_breaks, position_views
 from signoff_server.desk.queries.stops import with_stops
+from signoff_server.desk.risk.last_warnings import last_warnings
 from signoff_server.desk.risk.limit_usage import account_limits, desk_limits
-from signoff_server.desk.risk.pretrade import PretradeCheck, last_snapshot
+from signoff_server.desk.risk.pretrade import PretradeCheck
 from signoff_server.store import totals
 from signoff_server.store.limit_usage import tally
 from signoff_server.store.principals import all_agents
-from signoff_server.store.records import AccountRow, AgentRow, InstrumentRow
+from signoff_server.store.records import AccountRow, AgentRow
 from signoff_server.store.requests import StoredRequest, last_ended, requests_by_id, requests_in
 from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tx import Tx
@@ -86,15 +87,8 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
 
 
 def _warnings(desk: Desk, tx: Tx, pretrade: PretradeCheck, stored: StoredRequest) -> list[OrderWarning]:
-    request, account, candidates = stored.request, desk.accounts.get(stored.request.account), []
-    for leg in stored.legs:
-        snapshot = last_snapshot(account, tx.get(InstrumentRow, leg.instrument_id).ref) if account else None
-        if snapshot is None:
-            return [_NOT_READ_YET]
-        candidates.append(pretrade.candidate(leg.approved_terms, snapshot, request.id))
-    return pretrade.warnings(
-        request.agent, candidates, [], request.id, [x.mark_when_asked for x in stored.legs]
-    )
+    warnings = last_warnings(desk, tx, pretrade, stored)
+    return [_NOT_READ_YET] if warnings is None else warnings
 
 
 def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:

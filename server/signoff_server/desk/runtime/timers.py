@@ -5,6 +5,8 @@ from signoff_server.desk.context.requests import expire_due
 from signoff_server.desk.execution.dispatch import APPROVAL_LIFE_NS, TOO_LATE, void_unsent
 from signoff_server.desk.execution.halt import save_halt
 from signoff_server.desk.risk.deadman import fire_due, fire_early
+from signoff_server.desk.risk.last_warnings import last_warnings, warnings_data
+from signoff_server.desk.risk.pretrade import PretradeCheck
 from signoff_server.store.records import AgentRow
 from signoff_server.store.requests import approved_by_then, earliest_times_ns, requests_in
 from signoff_server.store.tx import Tx
@@ -33,7 +35,8 @@ async def sweep(desk: Desk) -> float:
 
 def end_what_is_due(desk: Desk, tx: Tx) -> int | None:
     """Returns the next deadline."""
-    expire_due(tx)
+    pretrade = PretradeCheck(tx)
+    expire_due(tx, lambda stored: warnings_data(last_warnings(desk, tx, pretrade, stored)))
     fire_due(desk, tx)
     for stored in approved_by_then(tx, tx.now_ns - APPROVAL_LIFE_NS):
         void_unsent(tx, stored, TOO_LATE if stored.request.decided_by else "No decision approved it.")
