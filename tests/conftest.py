@@ -11,6 +11,7 @@ from hypothesis import settings
 from signoff_console import identity
 from tests.support import shortcuts
 from tests.support.rig import Rig
+from tests.support.zones import time_zone
 
 pytest.register_assert_rewrite("tests.venues.contract")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -24,6 +25,13 @@ def _no_real_home(monkeypatch, tmp_path):
     for name in ("SIGNOFF_URL", "SIGNOFF_TOKEN", "SIGNOFF_OPERATOR_FILE"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("SIGNOFF_HOME", str(tmp_path / "no-home"))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _in_utc():
+    """Wherever the developer is."""
+    with time_zone("UTC"):
+        yield
 
 
 @pytest.fixture(autouse=True)

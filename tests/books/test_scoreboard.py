@@ -6,6 +6,7 @@ from signoff_server.desk.queries.scoreboard import agent_record
 from signoff_server.store import ledger
 from signoff_server.store.records import AccountRow
 from signoff_shared.api.actions import Reject, ResetPaper, ResolveEvent
+from signoff_shared.api.drafts import CloseDraft, OrderDraft
 from signoff_shared.clock import DAY_NS, HOUR_NS, day_start_ns
 from tests.books.support import GENEROUS, account, amounts, later, scores
 from tests.support.faults import trade_outside
@@ -89,6 +90,20 @@ async def test_all_owners_add_up_to_the_change_in_equity(rig):
 
     assert list(found) == ["scout", None] and found["scout"].funding_usd < 0
     assert sum(each.net_usd for each in found.values()) == (await account(rig)).equity_usd - before_usd
+
+
+async def test_an_operators_order_is_their_own_and_their_close_is_the_agents_round_trip(rig):
+    await (await rig.add_agent(**GENEROUS)).place(100, "0.63")
+    await rig.send(OrderDraft(market=EVENT, action="buy", count=10))
+    await rig.move_price("0.70")
+    await rig.send(CloseDraft(market=EVENT, owner="scout"))
+
+    found = await scores(rig)
+
+    assert {name: (each.net_usd, each.wins, each.approved) for name, each in found.items()} == {
+        "scout": (D("4.68"), 1, 1),
+        "operator:ana": (D("0.637"), 0, 2),
+    }
 
 
 async def test_a_period_starts_from_what_was_held_then_at_any_local_midnight(rig):

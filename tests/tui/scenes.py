@@ -26,7 +26,7 @@ SCENES = {
     "revoke": ["4", "x"],
     "history": ["5", "down", "down"],
     "markets": ["6"],
-    "scores": ["7"],
+    "scores": ["7", "end"],
     "market-of-ticket": ["down", "m"],
     "market-whole": ["a", "m"],
     "story": ["2", "enter"],

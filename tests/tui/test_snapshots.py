@@ -1,9 +1,7 @@
 """Every screen as text, with the clock frozen. To accept a change: `pytest tests/tui --snapshot-update`."""
 
-import pytest
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
-from tests.support.zones import time_zone
 from tests.tui import scenes
 from tests.tui.driver import LARGE, SMALL, open_console
 
@@ -11,12 +9,6 @@ from tests.tui.driver import LARGE, SMALL, open_console
 class TextFile(SingleFileSnapshotExtension):
     _file_extension = "txt"
     _write_mode = WriteMode.TEXT
-
-
-@pytest.fixture(autouse=True)
-def _in_utc():
-    with time_zone("UTC"):
-        yield
 
 
 async def test_screens(rig, snapshot):

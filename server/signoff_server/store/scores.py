@@ -9,15 +9,27 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple, cast
 
-from sqlalchemy import BigInteger, String, and_, bindparam, delete, func, select, type_coerce, union_all
+from sqlalchemy import (
+    BigInteger,
+    String,
+    and_,
+    bindparam,
+    delete,
+    func,
+    select,
+    text,
+    type_coerce,
+    union_all,
+    update,
+)
 from sqlmodel import col
 
 from signoff_server.store.columns import MicroDollars, select_of
-from signoff_server.store.records import AccountRow, RequestRow, ScoreRow
+from signoff_server.store.records import AccountRow, RequestRow
 from signoff_server.store.tables import AccountTable, FillTable, PostingTable, RequestTable, ScoreTable, every
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import DAY_NS, MINUTE_NS, day_start_ns
-from signoff_shared.money import MICRO, ZERO
+from signoff_shared.money import ZERO
 from signoff_shared.orders import OUTSIDE, State
 
 QUARTER_NS = 15 * MINUTE_NS
@@ -71,6 +83,15 @@ def period(account: str, since_ns: int) -> dict[str, object]:
 
 _ROWS = rows_since("owner", *Totals._fields)
 _TOTALS = select(_ROWS.c.owner, *(func.sum(_ROWS.c[name]) for name in Totals._fields)).group_by(_ROWS.c.owner)
+_CHANGES = ", ".join(f":{name}" for name in Totals._fields)
+# One statement, since it is on every order's path. SQLite and PostgreSQL spell it alike.
+_ADD = text(
+    f"INSERT INTO scores (account, owner, span_ns, start_ns, {', '.join(Totals._fields)}) VALUES"
+    f" (:account, :owner, {QUARTER_NS}, :quarter_ns, {_CHANGES}),"
+    f" (:account, :owner, {DAY_NS}, :day_ns, {_CHANGES})"
+    " ON CONFLICT (account, span_ns, start_ns, owner) DO UPDATE SET "
+    + ", ".join(f"{name} = scores.{name} + excluded.{name}" for name in Totals._fields)
+).bindparams(*(bindparam(name, type_=MicroDollars) for name in _AMOUNTS))
 _ACCOUNTS = every(AccountRow).order_by(col(AccountTable.name))
 _FIRST_QUARTER = select(func.min(col(ScoreTable.start_ns))).where(
     col(ScoreTable.account) == bindparam("account", type_=String),
@@ -95,20 +116,12 @@ def first_quarter_ns(tx: Tx, account: str) -> int | None:
     return cast(int | None, start_ns)
 
 
-def rows_at(tx: Tx, account: str, owner: str | None, at_ns: int) -> list[ScoreRow]:
-    """The quarter's and the day's, which are made if they are new."""
-    return [
-        tx.find_or_add(ScoreRow(account=account, span_ns=span_ns, start_ns=start_ns, owner=owner or OUTSIDE))
-        for span_ns, start_ns in ((QUARTER_NS, at_ns - at_ns % QUARTER_NS), (DAY_NS, day_start_ns(at_ns)))
-    ]
-
-
 def add_postings(tx: Tx, account: AccountRow, postings: Iterable[Mapping[str, Any]], sign: int) -> None:
     """With a `sign` of -1, take out postings that are being undone."""
     for posting in postings:
         if posting["generation"] != account.generation:
             continue
-        amounts = {name: posting[name].quantize(MICRO) for name in _AMOUNTS}
+        amounts = {name: posting[name] for name in _AMOUNTS}
         if result_usd := posting["round_trip_usd"]:
             amounts["wins" if result_usd > 0 else "losses"] = 1
         if any(amounts.values()) or posting["fill_id"]:  # a deposit puts nobody on the scoreboard
@@ -132,8 +145,8 @@ def is_in_books(tx: Tx, request: RequestRow) -> bool:
 
 def recount_decisions(tx: Tx, account: AccountRow) -> None:
     """From the requests. In an older release's store, only the last fill before a reset dates that reset."""
-    for row in tx.all(ScoreRow, col(ScoreTable.account) == account.name):
-        row.approved = row.rejected = row.expired = 0
+    is_its = col(ScoreTable.account) == account.name
+    tx.execute(update(ScoreTable).where(is_its).values(approved=0, rejected=0, expired=0))
     is_earlier = (col(FillTable.account) == account.name, col(FillTable.generation) < 0)
     reset_at_ns = tx.scalar(select(func.max(col(FillTable.at_ns))).where(*is_earlier)) or 0
     asked_at_ns = col(RequestTable.created_at_ns)
@@ -158,6 +171,6 @@ def clear(tx: Tx, account: str) -> None:
 def _add(
     tx: Tx, account: str, owner: str | None, at_ns: int, amounts: Mapping[str, Any], sign: int = 1
 ) -> None:
-    for row in rows_at(tx, account, owner, at_ns):
-        for name, amount in amounts.items():
-            setattr(row, name, getattr(row, name) + sign * amount)
+    changes = Totals()._asdict() | {name: sign * amount for name, amount in amounts.items()}
+    starts = {"quarter_ns": at_ns - at_ns % QUARTER_NS, "day_ns": day_start_ns(at_ns)}
+    tx.values(_ADD, account=account, owner=owner or OUTSIDE, **starts, **changes)

@@ -9,7 +9,7 @@ from sqlmodel import col
 from signoff_server.core.scoring import Swing
 from signoff_server.store.columns import select_of
 from signoff_server.store.records import AccountRow, FillRow, ScoreRow
-from signoff_server.store.scores import POSTING_NET_USD, QUARTER_NS, period, rows_at, rows_since
+from signoff_server.store.scores import POSTING_NET_USD, QUARTER_NS, period, rows_since
 from signoff_server.store.tables import InstrumentTable, LotTable, PostingTable, ScoreTable
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import DAY_NS, day_start_ns
@@ -78,7 +78,7 @@ def record(tx: Tx, account: str, owner: str | None, at_ns: int, net_usd: Decimal
     """One that has not changed since earlier in the day is left out."""
     day = tx.find(ScoreRow, (account, DAY_NS, day_start_ns(at_ns), owner or OUTSIDE))
     if day is None or day.last_usd != net_usd:
-        for row in rows_at(tx, account, owner, at_ns):
+        for row in _rows_at(tx, account, owner, at_ns):
             _extend(row, at_ns, Swing.at(net_usd))
 
 
@@ -100,7 +100,7 @@ def forget_since(tx: Tx, fill: FillRow) -> None:
             row.valued_at_ns = row.high_usd = row.low_usd = row.drawdown_usd = row.last_usd = None
     for row in rows:
         if row.span_ns == QUARTER_NS and row.valued_at_ns and (swing := _swing(row)):
-            _extend(rows_at(tx, row.account, row.owner, row.start_ns)[-1], row.valued_at_ns, swing)
+            _extend(_rows_at(tx, row.account, row.owner, row.start_ns)[-1], row.valued_at_ns, swing)
 
 
 def begin_from_postings(tx: Tx, account: AccountRow) -> None:
@@ -116,6 +116,14 @@ def begin_from_postings(tx: Tx, account: AccountRow) -> None:
     for (at_ns, owner), move_usd in moves.items():
         so_far[owner] += move_usd
         record(tx, account.name, owner, at_ns, so_far[owner])
+
+
+def _rows_at(tx: Tx, account: str, owner: str | None, at_ns: int) -> list[ScoreRow]:
+    """The quarter's and the day's, which are made if they are new."""
+    return [
+        tx.find_or_add(ScoreRow(account=account, span_ns=span_ns, start_ns=start_ns, owner=owner or OUTSIDE))
+        for span_ns, start_ns in ((QUARTER_NS, at_ns - at_ns % QUARTER_NS), (DAY_NS, day_start_ns(at_ns)))
+    ]
 
 
 def _is_in_books(account: AccountRow) -> tuple[ColumnElement[bool], ...]:
