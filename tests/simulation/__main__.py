@@ -1,6 +1,7 @@
 """Run the fault simulator: `python -m tests.simulation --help`."""
 
 import argparse
+import gc
 import sys
 import time
 from collections import Counter
@@ -64,6 +65,8 @@ def main():
     if asked.replay is not None:
         with simulator() as run:
             return print("\n".join(run(asked.replay).trace))
+    gc.freeze()
+    gc.set_threshold(50_000)
     with ProcessPoolExecutor(asked.jobs) as pool:
         if asked.guards is not None:
             guards = [guard for guard in GUARDS if asked.guards in guard]

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from sqlmodel import SQLModel
@@ -41,6 +42,7 @@ from tests.simulation.machine import Clocks, Process, SimulatedLoop, Threads
 from tests.simulation.promises import ACCOUNT_LIMITS, AGENTS, DESK_LIMITS, Broken, Promises, require
 from tests.simulation.venue import connect
 from tests.support.faults import full_disk
+from tests.support.shortcuts import folder_in_memory
 
 STEPS = 30
 LULL_RATE = 0.025
@@ -53,7 +55,10 @@ KEYS = {name: Ed25519PrivateKey.from_private_bytes(name.encode().ljust(32)) for 
 @contextmanager
 def simulator():
     """Yields `run(seed)`. Its runs share one database, whose statements are compiled once."""
-    with TemporaryDirectory() as folder, SqliteFile(Path(folder) / "signoff.db") as database:
+    with (
+        TemporaryDirectory(dir=folder_in_memory()) as folder,
+        SqliteFile(Path(folder) / "signoff.db") as database,
+    ):
         migrate(database)
         with closing(database.writer.raw_connection()) as connection:  # only the process crashes
             connection.execute("PRAGMA synchronous=OFF")
@@ -70,8 +75,21 @@ def simulator():
                 runner.run(world.run(steps))
             return world
 
-        with closing(sql):
+        with closing(sql), _kept_connected(database.writer), _kept_connected(database.reader):
             yield run
+
+
+@contextmanager
+def _kept_connected(engine):
+    """There is one thread, so its transactions need no trip to the pool."""
+
+    @contextmanager
+    def begin():
+        with connection.begin():
+            yield connection
+
+    with engine.connect() as connection, patch.object(engine, "begin", begin):
+        yield
 
 
 class World(logging.Handler):

@@ -42,6 +42,10 @@ def spare_the_machine():
     """On Linux: no sync waits for a disk, and a thread that wakes another runs on until it has to wait."""
     with suppress(OSError, AttributeError):
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
-    with suppress(OSError):
-        if os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > _ROOM_BYTES:
-            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY)
+    if folder := folder_in_memory():
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", folder)
+
+
+def folder_in_memory():
+    has_room = os.access(_MEMORY, os.W_OK) and shutil.disk_usage(_MEMORY).free > _ROOM_BYTES
+    return _MEMORY if has_room else None
