@@ -53,7 +53,8 @@ async def test_only_a_loopback_peer_may_be_keyless(rig):
     endpoint = McpEndpoint(rig.desk)
 
     async def with_body_read(scope, receive, send):  # as the app has done before the endpoint is reached
-        await endpoint({**scope, "state": {"body": json.dumps(PING).encode()}}, receive, send)
+        state = {"body": json.dumps(PING).encode(), "hang_up": receive}
+        await endpoint({**scope, "state": state}, receive, send)
 
     async def status_for(peer, **headers):
         in_process = httpx.ASGITransport(with_body_read, client=(peer, 50_000))
