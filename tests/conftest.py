@@ -52,6 +52,10 @@ def pytest_collection_finish():
     gc.enable()
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # pytest is about to collect five times
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     return (os.cpu_count() or 1) + 1  # a test often waits for a server
