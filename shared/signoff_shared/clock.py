@@ -10,6 +10,7 @@ SECOND_NS = 1_000 * MILLISECOND_NS
 MINUTE_NS = 60 * SECOND_NS
 HOUR_NS = 60 * MINUTE_NS
 DAY_NS = 24 * HOUR_NS
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def utc(at_ns: int) -> datetime:
@@ -44,7 +45,7 @@ def local_moment(at_ns: int) -> str:
 
 
 def ns_of(at: datetime) -> int:
-    return (at - utc(0)) // timedelta(microseconds=1) * 1000
+    return (at - _EPOCH) // timedelta(microseconds=1) * 1000
 
 
 def utc_day(at_ns: int) -> str:
