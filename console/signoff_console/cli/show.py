@@ -48,7 +48,7 @@ def _show_steps(story: Story) -> None:
     width = max((len(wording.step(entry)) for entry in story.entries), default=0)
     for entry in story.entries:
         lead = f"  {_moment(entry.at_ns)}  {wording.step(entry):{width}}  "
-        say(f"{entry.summary}  ({entry.actor})", lead=lead, hang="      ")
+        say(f"{entry.summary}  ({entry.actor})", lead=lead)
 
 
 def _show_fills(story: Story) -> None:
