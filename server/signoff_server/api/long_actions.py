@@ -6,7 +6,7 @@ from collections.abc import Coroutine
 from contextvars import copy_context
 from typing import Any
 
-from signoff_server.desk.context.cancel_progress import WATCHED, Progress
+from signoff_server.desk.context.cancel_queue import WATCHED, Progress
 from signoff_shared.api.actions import Outcome, Step
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal

@@ -22,8 +22,24 @@ QUOTE_STALE_NS = 30 * SECOND_NS
 NEAR_LIMIT = Decimal("0.8")  # the share of a cap at which operators are told
 
 
+@dataclass(frozen=True, kw_only=True)
+class Tally:
+    """How much of the caps is taken. Use is today's. A reservation counts on whichever day it was made."""
+
+    daily: Usage  # the agent's
+    auto_daily: Usage
+    account_daily: Usage
+    live_daily: Usage
+    orders_today: int  # the agent's, as are the rest
+    open_orders: int  # resting, and reserved
+    reserved_orders: int = 0
+    waiting: int
+    writes_this_minute: int
+    writes_reset_at_ns: int
+
+
 @dataclass(frozen=True)
-class RiskState:
+class RiskState(Tally):
     """An agent's limits on one account, and how much of each is taken by its other requests.
 
     An operator's own orders are held to all of this but `policy`.
@@ -39,15 +55,6 @@ class RiskState:
     account_limits: AccountLimits
     desk_limits: DeskLimits
     deadman: DeadmanView
-    daily: Usage
-    auto_daily: Usage
-    account_daily: Usage
-    live_daily: Usage
-    orders_today: int
-    open_orders: int  # resting, and reserved
-    waiting: int
-    writes_this_minute: int
-    writes_reset_at_ns: int
     is_synced: bool  # the account's orders, fills and positions have been read since the server started
     day_pnl: Bounds
 

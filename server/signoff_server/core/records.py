@@ -26,6 +26,12 @@ class MarketQuery:
     limit: int = 50
     cursor: str | None = None
 
+    def matches(self, kind: MarketKind, text: str) -> bool:
+        """For a venue that has no search of its own."""
+        return self.kind in (None, kind) and all(
+            word in text.casefold() for word in (self.text or "").casefold().split()
+        )
+
 
 @dataclass(frozen=True)
 class Balance:

@@ -1,6 +1,5 @@
 """How much of the caps is taken. Reservations are summed from the legs, so they cannot drift from them."""
 
-from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
@@ -8,6 +7,7 @@ from sqlalchemy import BigInteger, ColumnElement, String, and_, bindparam, disti
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import GUESS_WATCHED_NS, RESERVING
+from signoff_server.core.limits import Tally
 from signoff_server.store.columns import is_among
 from signoff_server.store.tables import IS_RESTING, DayTable, LegTable, OrderTable, RequestTable
 from signoff_server.store.tx import Tx
@@ -73,22 +73,6 @@ _TALLY = (
 )
 
 
-@dataclass(frozen=True)
-class Tally:
-    """Use is today's. A reservation counts on whichever day it was asked for."""
-
-    daily: Usage  # the agent's
-    auto_daily: Usage
-    account_daily: Usage
-    live_daily: Usage
-    orders_today: int  # the agent's, as are the rest
-    resting_orders: int
-    reserved_orders: int
-    waiting: int
-    requests_this_minute: int
-    minute_resets_at_ns: int
-
-
 def tally(tx: Tx, *, agent: str = "", account: str = "", leaving_out: int = 0) -> Tally:
     """`leaving_out` is a request that is being weighed against the rest."""
     days = {"today": utc_day(tx.now_ns), "tomorrow": utc_day(tx.now_ns + DAY_NS)}
@@ -108,14 +92,14 @@ def tally(tx: Tx, *, agent: str = "", account: str = "", leaving_out: int = 0) -
         for used_usd, reserved_usd in zip(used, reserved, strict=True)
     )
     return Tally(
-        daily,
-        auto_daily,
-        account_daily,
-        live_daily,
-        orders_today or 0,
-        resting,
-        reserved_orders,
-        waiting,
-        requests,
-        (oldest_ns or tx.now_ns) + MINUTE_NS,
+        daily=daily,
+        auto_daily=auto_daily,
+        account_daily=account_daily,
+        live_daily=live_daily,
+        orders_today=orders_today or 0,
+        open_orders=resting + reserved_orders,
+        reserved_orders=reserved_orders,
+        waiting=waiting,
+        writes_this_minute=requests,
+        writes_reset_at_ns=(oldest_ns or tx.now_ns) + MINUTE_NS,
     )

@@ -19,6 +19,7 @@ _ORDER_OF_LEG = every(OrderRow).where(col(OrderTable.leg_id) == bindparam("leg_i
 _MAY_LAND = every(LegRow).where(or_(is_among(_STATE, *IN_FLIGHT), IS_SAID_TO_REST))
 _IS_RECENT_GUESS = and_(col(LegTable.was_guessed), col(LegTable.changed_at_ns) > bindparam("guessed_ns"))
 _TO_LOOK_UP = every(LegRow).where(or_(is_among(_STATE, *IN_DOUBT), _IS_RECENT_GUESS))
+_RESTING_IDS = select_of(OrderTable.id, OrderTable.cancel_reason, OrderTable.cancel_problem).where(IS_RESTING)
 
 
 def resting_orders(tx: Tx, account: str | None = None) -> list[OrderRow]:
@@ -88,3 +89,9 @@ def record_on(tx: Tx, order: OrderRow, kind: EventKind, actor: str, what: str, *
     tx.record(
         kind, actor, summary, request_id=order.request_id, agent=order.agent, account=order.account, data=data
     )
+
+
+def resting_ids(tx: Tx) -> tuple[list[int], dict[int, str | None]]:
+    """Every resting order, oldest first; and of those being canceled, why the last try failed."""
+    rows = sorted(map(tuple, tx.values(_RESTING_IDS)))
+    return [row[0] for row in rows], {order_id: problem for order_id, reason, problem in rows if reason}

@@ -11,7 +11,7 @@ from sqlmodel import col
 
 from signoff_server.core.lifecycle import RESERVING, check_step, request_state
 from signoff_server.store import hindsight, scores
-from signoff_server.store.columns import is_among, slices
+from signoff_server.store.columns import is_among, select_of, slices
 from signoff_server.store.records import DayRow, EntryRow, InstrumentRow, LegRow, RequestRow
 from signoff_server.store.tables import AgentTable, EntryTable, LegTable, RequestTable, every
 from signoff_server.store.tx import Tx
@@ -22,6 +22,10 @@ from signoff_shared.orders import State
 from signoff_shared.proposal import Proposal, ProposedLeg
 
 _LEGS = every(LegRow).where(col(LegTable.request_id) == bindparam("request_id")).order_by(col(LegTable.id))
+
+_WAITING = select_of(RequestTable.expires_at_ns, RequestTable.id).where(
+    col(RequestTable.state) == State.PENDING, col(RequestTable.expires_at_ns) > bindparam("now_ns")
+)
 _BY_CLIENT_ID = every(RequestRow).where(
     col(RequestTable.agent) == bindparam("agent"), col(RequestTable.client_order_id) == bindparam("id")
 )
@@ -128,13 +132,7 @@ class StoredRequest:
     def _count_against_day(self, tx: Tx, leg: LegRow, sign: int) -> None:
         request = self.request
         day = utc_day(leg.sent_at_ns or tx.now_ns)
-        key: dict[str, Any] = {
-            "day": day,
-            "agent": request.agent,
-            "account": request.account,
-            "mode": request.mode,
-        }
-        row = tx.find(DayRow, tuple(key.values())) or tx.add(DayRow(**key))
+        row = tx.find_or_add(DayRow(day=day, agent=request.agent, account=request.account, mode=request.mode))
         row.used_usd += sign * leg.charge_usd
         row.auto_used_usd += sign * leg.auto_charge_usd
         row.orders += sign
@@ -170,6 +168,11 @@ def waiting_on_account(tx: Tx, account: str, first_agent: str, limit: int) -> li
     where = (_IS_PENDING, col(RequestTable.expires_at_ns) > tx.now_ns, col(RequestTable.account) == account)
     own = _load(tx, *where, is_its, order_by=_ID, limit=limit)
     return own + _load(tx, *where, ~is_its, order_by=_ID, limit=limit - len(own))
+
+
+def waiting_ids(tx: Tx) -> list[int]:
+    """Soonest to expire first."""
+    return [request_id for _, request_id in sorted(map(tuple, tx.values(_WAITING, now_ns=tx.now_ns)))]
 
 
 def expiring_by(tx: Tx, at_ns: int) -> list[StoredRequest]:

@@ -5,6 +5,7 @@ import logging
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -13,6 +14,7 @@ from signoff_server.core.records import VenueOrder
 from signoff_server.venues.protocol import CancelAnswer
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.text import counted
 
 log = logging.getLogger(__name__)
 
@@ -141,3 +143,31 @@ def _start(work: Callable[[], Awaitable[None]], running: set[asyncio.Task[None]]
             running.discard(task)
 
     running.add(task := asyncio.create_task(run()))
+
+
+class Progress:
+    """How far an operator's action has come with its cancels, if it takes long enough to be watched."""
+
+    def __init__(self) -> None:
+        self.headline = ""  # what already binds
+        self.doing: Callable[[], str] | None = None  # says how far it is with what follows the cancels
+        self.attempts: dict[tuple[str, str], Attempt] = {}  # the latest at each order, by account and ref
+
+    def count(self, account: str, attempts: list[Attempt]) -> None:
+        self.attempts |= {(account, each.order.ref): each for each in attempts}
+
+    def sentence(self) -> str | None:
+        if self.doing:
+            return f"{self.headline} {self.doing()}".lstrip()
+        if not self.attempts:
+            return None
+        gone = sum(each.has_ended for each in self.attempts.values())
+        return f"{self.headline} {gone:,} of {counted(len(self.attempts), 'order')} gone so far…".lstrip()
+
+
+# Set by whoever watches, in the task of the action. So any use case that clears orders shows its progress.
+WATCHED: ContextVar[Progress] = ContextVar("watched")
+
+
+def current_progress() -> Progress:
+    return WATCHED.get(Progress())

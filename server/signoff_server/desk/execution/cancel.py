@@ -5,8 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from signoff_server.desk.context.account import READ_TIMEOUT_S, Account, or_none
-from signoff_server.desk.context.cancel_progress import Progress, current_progress
-from signoff_server.desk.context.cancel_queue import Attempt, all_done
+from signoff_server.desk.context.cancel_queue import Attempt, Progress, all_done, current_progress
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.orders import find_order, may_touch, order_to_change
 from signoff_server.desk.context.principals import Caller, Operator

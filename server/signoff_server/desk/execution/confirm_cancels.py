@@ -4,8 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 
 from signoff_server.desk.context.account import Account, or_none
-from signoff_server.desk.context.cancel_progress import Progress, current_progress
-from signoff_server.desk.context.cancel_queue import all_done
+from signoff_server.desk.context.cancel_queue import Progress, all_done, current_progress
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import order_view
 from signoff_server.desk.execution.cancel import as_they_stand

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 
 from signoff_server.desk.approval.new_request import propose
 from signoff_server.desk.context.account import Account, or_refusal
-from signoff_server.desk.context.cancel_progress import current_progress
+from signoff_server.desk.context.cancel_queue import current_progress
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.exit_state import Flattening
 from signoff_server.desk.context.principals import Operator

@@ -11,11 +11,11 @@ from signoff_server.desk.queries.stops import with_stops
 from signoff_server.desk.risk.last_warnings import last_warnings
 from signoff_server.desk.risk.limit_usage import account_limits, desk_limits
 from signoff_server.desk.risk.pretrade import PretradeCheck
-from signoff_server.store import totals
 from signoff_server.store.limit_usage import tally
+from signoff_server.store.orders import resting_ids
 from signoff_server.store.principals import all_agents
 from signoff_server.store.records import AccountRow, AgentRow
-from signoff_server.store.requests import StoredRequest, last_ended, requests_by_id, requests_in
+from signoff_server.store.requests import StoredRequest, last_ended, requests_by_id, requests_in, waiting_ids
 from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import AccountView, AgentView, OrderWarning, Overview
@@ -46,7 +46,7 @@ def agent_view(desk: Desk, tx: Tx, agent: AgentRow) -> AgentView:
         daily=taken.daily,
         auto_daily=taken.auto_daily,
         orders_today=taken.orders_today,
-        open_orders=taken.resting_orders,
+        open_orders=taken.open_orders - taken.reserved_orders,
         reserved_orders=taken.reserved_orders,
         waiting=taken.waiting,
         deadman=deadman_view(agent, tx.now_ns),
@@ -56,9 +56,9 @@ def agent_view(desk: Desk, tx: Tx, agent: AgentRow) -> AgentView:
 
 def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
     pretrade = PretradeCheck(tx)
-    waiting_ids = totals.waiting_ids(tx)
-    order_ids, unconfirmed = totals.resting_ids(tx)
-    waiting, orders = requests_by_id(tx, waiting_ids[:most]), orders_by_id(tx, order_ids[:most])
+    request_ids = waiting_ids(tx)
+    order_ids, unconfirmed = resting_ids(tx)
+    waiting, orders = requests_by_id(tx, request_ids[:most]), orders_by_id(tx, order_ids[:most])
     in_flight, recent = requests_in(tx, *IN_FLIGHT), last_ended(tx, RECENT_REQUESTS)
     overview = Overview(
         now_ns=tx.now_ns,
@@ -67,7 +67,7 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
         halts=desk.halt_state.halts,
         store_problem=desk.store.problem,
         alerts=[],
-        waiting_count=len(waiting_ids),
+        waiting_count=len(request_ids),
         resting_count=len(order_ids),
         waiting=[request_view(tx, stored, _warnings(desk, tx, pretrade, stored)) for stored in waiting],
         in_flight=[request_view(tx, stored) for stored in in_flight],

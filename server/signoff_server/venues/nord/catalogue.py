@@ -30,16 +30,11 @@ class Catalogue:
     async def markets(self, query: MarketQuery) -> Page[Market]:
         if query.cursor is not None and not (query.cursor.isascii() and query.cursor.isdigit()):
             raise bad_cursor()
-        after_id, words = int(query.cursor or -1), (query.text or "").casefold().split()
+        after_id = int(query.cursor or -1)
         rows = sorted((await self._read_rows()).values(), key=lambda row: row.market_id)
         listed = [_market(row, await self.fees()) for row in rows if row.market_id > after_id]
-        found = [
-            market
-            for market in listed
-            if query.kind in (None, market.kind)
-            and (market.state == "trading" or not query.trading_only)
-            and all(word in market.title.casefold() for word in words)
-        ]
+        shown = (market for market in listed if market.state == "trading" or not query.trading_only)
+        found = [market for market in shown if query.matches(market.kind, market.title)]
         return Page(found[: query.limit], found[query.limit - 1].ref if len(found) > query.limit else None)
 
     async def market(self, ref: str) -> Market:

@@ -17,16 +17,10 @@ SPP_EVERY_NS = 15 * MINUTE_NS
 
 
 def markets(world: World, query: MarketQuery) -> Page[Market]:
-    after_seq, words = read_cursor(query.cursor, start=0), (query.text or "").casefold().split()
-    found = []
+    after_seq, found = read_cursor(query.cursor, start=0), []
     for listing in world.trading() if query.trading_only else world.state.listings.values():
         market = world.market(listing)
-        text = f"{market.symbol} {market.title}".casefold()
-        if (
-            listing.seq > after_seq
-            and query.kind in (None, market.kind)
-            and all(word in text for word in words)
-        ):
+        if listing.seq > after_seq and query.matches(market.kind, f"{market.symbol} {market.title}"):
             found.append((listing.seq, market))
     return page_of(found, query.limit)
 

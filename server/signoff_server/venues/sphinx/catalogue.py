@@ -39,13 +39,12 @@ class Catalogue:
         """Sphinx lists them all at once and has no search. A cursor is the last id given."""
         if query.cursor is not None and not _ID.fullmatch(query.cursor):
             raise bad_cursor()
-        words, after_id = (query.text or "").casefold().split(), int(query.cursor or 0)
+        after_id = int(query.cursor or 0)
         rows = [
             row
             for row in await self.rows(trading_only=query.trading_only)
             if row.instrument_id > after_id
-            and query.kind in (None, row.kind)
-            and all(word in f"{row.symbol} {row.display_name or ''}".casefold() for word in words)
+            and query.matches(row.kind, f"{row.symbol} {row.display_name or ''}")
         ]
         shown = rows[: query.limit]
         markets = await asyncio.gather(*map(self._listed, shown))
