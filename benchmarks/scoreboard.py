@@ -79,7 +79,7 @@ async def run():
                 await stage_and_place(agent, await an_order(agent))
         with Terminal(empty.home.path, (200, 50)) as one, Terminal(full.home.path, (200, 50)) as other:
             for server, terminal in ((empty, one), (full, other)) * 20:
-                times_ms["the screen"][server].append(terminal.press(b"7", b"latest") * 1000)
+                times_ms["the screen"][server].append(terminal.press(b"7", b"simulated money") * 1000)
                 terminal.press(b"1", b"soonest first")
                 terminal.rest(0.1)
         for server in (empty, full) * 7:

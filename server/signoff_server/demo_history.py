@@ -65,7 +65,7 @@ async def play(
                 now_ns += _TURN_NS
                 await sweep(desk)
                 await reconcile(desk, account)
-            await follow_all(desk, account)
+                await follow_all(desk, account)
 
 
 class _Script:

@@ -16,6 +16,7 @@ class Score(View):
     agent: str | None  # or "operator:NAME". None: outside
     account: str
     mode: Mode
+    is_stale: bool  # the account's venue cannot be read, so the figures are the last that were known
     realised_usd: Exact  # before fees
     unrealised_usd: Exact | None  # less what was unrealised when the period began
     unrealised_range: Range

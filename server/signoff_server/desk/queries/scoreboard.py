@@ -106,6 +106,7 @@ def _scores(desk: Desk, tx: Tx, account: AccountRow, since_ns: int) -> list[Scor
                 agent=owner,
                 account=name,
                 mode=account.mode,
+                is_stale=name not in desk.accounts or desk.accounts[name].problem is not None,
                 fees_usd=totals.fee_usd,
                 win_rate=(Decimal(totals.wins) / trips).quantize(_RATE_STEP) if trips else None,
                 forecasts=markets,
