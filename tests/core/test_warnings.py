@@ -303,7 +303,7 @@ def test_three_quarters_of_a_rejected_order_repeats_it():
         (
             "sell 10 yes 0.50",
             exposure(ann=4, outside=6),
-            {"selling_others_contracts": "Closes 6 contracts that this agent did not buy"},
+            {"selling_others_contracts": "Closes 6 contracts that ann did not buy"},
         ),
         ("buy 10 yes 0.50", facing("buy 5 no 0.10"), bobs_order("0.90")),  # both would open, at any price
         ("buy 10 yes 0.50", facing("buy 5 yes 0.50"), {}),

@@ -2,11 +2,12 @@
 
 import pytest
 
+from signoff_server.desk.marketdata.marks import BOOKS_A_PASS
 from signoff_shared.api.actions import ResetPaper
 from tests.books.support import GENEROUS, later, on_kalshi
 from tests.desk.test_events import only_one_can_win
 from tests.tools.connection import over_http
-from tests.venues.kalshi.listings import FED, HOLD
+from tests.venues.kalshi.listings import FED, HOLD, Listing
 
 
 @pytest.fixture
@@ -71,6 +72,16 @@ async def test_the_list_of_waiting_orders_uses_the_latest_book_that_anyone_has_r
     await kalshi.desk.account("kalshi").book(FED)
     [waiting] = (await kalshi.operator.overview()).waiting
     assert [warning.name for warning in waiting.warnings] == ["market_moved"]
+
+
+async def test_waiting_orders_keep_a_fresh_mark_when_there_are_too_many_books_to_read_in_a_pass(kalshi):
+    tickers = [f"KXRAIN-27MAR{day:02}-NYC" for day in range(1, BOOKS_A_PASS + 3)]
+    kalshi.exchange.list(*(Listing(ticker, "Rain?", "Yes") for ticker in tickers))
+    slow = await kalshi.add_agent("slow")
+    for ticker in tickers:
+        await slow.place(1, "0.49", symbol=ticker)
+    await later(kalshi, 31)
+    assert [each.warnings for each in (await kalshi.operator.overview()).waiting] == [[]] * len(tickers)
 
 
 async def test_a_paper_account_that_is_reset_has_no_past(rig):

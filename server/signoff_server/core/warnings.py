@@ -18,6 +18,7 @@ from signoff_shared.api.views import OrderWarning
 from signoff_shared.clock import HOUR_NS, MINUTE_NS, span
 from signoff_shared.money import ONE, ZERO, quantity, usd, usd_price
 from signoff_shared.orders import Action, Side, State, is_long
+from signoff_shared.text import trader_name
 
 # The gravest first. Any that is grave goes before any that is not.
 NAMES = (
@@ -192,12 +193,15 @@ def _closes_for_others(candidate: Candidate, agent: str) -> Decimal:
 def _holders(candidate: Candidate, agent: str) -> Found:
     terms, exposure = candidate.terms, candidate.exposure
     if count := _closes_for_others(candidate, agent):
-        yield "selling_others_contracts", f"Closes {quantity(count)} contracts that this agent did not buy"
+        yield (
+            "selling_others_contracts",
+            f"Closes {quantity(count)} contracts that {trader_name(agent)} did not buy",
+        )
     if exposure.exit_count(agent, terms) < terms.count:
         for (owner, side), count in exposure.holdings.items():
             if owner not in (None, agent) and _is_long(side, count) != terms.is_long:
                 held = candidate.market.payoff.amount(abs(count), side) + " short" * (count < 0)
-                yield "against_other_agent", f"Trades against {owner}'s position of {held}"
+                yield "against_other_agent", f"Trades against {trader_name(owner)}'s position of {held}"
 
 
 def _orders_met(candidate: Candidate, agent: str, exposure: Exposure) -> Found:
@@ -214,7 +218,7 @@ def _orders_met(candidate: Candidate, agent: str, exposure: Exposure) -> Found:
                 whose = "its own order" if other.agent else "an order placed outside Signoff"
                 yield "crosses_own_order", f"Would trade with {whose}, for {at}"
         elif room >= 0 or not (is_exit or is_closing(candidate.market, other)):
-            yield "against_other_agent", f"Trades against {other.agent}'s order for {at}"
+            yield "against_other_agent", f"Trades against {trader_name(other.agent)}'s order for {at}"
 
 
 def _would_rest(order: Commitment, book: Book | None) -> bool:

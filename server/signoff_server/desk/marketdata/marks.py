@@ -20,6 +20,7 @@ from signoff_shared.orders import MarketKind, on_side
 
 BOOKS_A_PASS = 8  # each costs two calls to a real venue
 QUOTES_A_CALL = 100
+_WAITING_QUOTE_LIFE_NS = QUOTE_STALE_NS // 3
 _UNHELD_PRICE_LIFE_NS = 15 * MINUTE_NS
 
 
@@ -63,8 +64,13 @@ async def refresh_prices(
     turn = max(books.price_turns.values(), default=0) + 1
     singly = list(wanted)
     if len(wanted) > BOOKS_A_PASS and account.offers(HasQuotes):
-        # A waiting order's warnings need its whole book.
-        singly = [*await _read_quotes(desk, account, held, positions, turn), *waited_on]
+        # A waiting order's warnings need its whole book. Until its turn comes, a quote keeps its mark fresh.
+        singly = [*await _read_held(desk, account, held, positions, turn), *waited_on]
+        aged_at_ns = desk.clock() - _WAITING_QUOTE_LIFE_NS
+        aged = [
+            ref for ref in waited_on if ref in books.prices and books.prices[ref].quoted_at_ns < aged_at_ns
+        ]
+        await _read_quotes(desk, account, aged, positions)
     singly = sorted(dict.fromkeys(singly), key=books.price_turns.__getitem__)
     singly = singly if account.capabilities.simulated else singly[:BOOKS_A_PASS]
     books.price_turns |= dict.fromkeys(singly, turn)
@@ -85,23 +91,32 @@ async def read_marks(desk: Desk, account: Account, refs: list[str], positions: l
     await asyncio.gather(*(read_book(desk, account, ref, positions) for ref in due[:BOOKS_A_PASS]))
 
 
-async def _read_quotes(
+async def _read_held(
     desk: Desk, account: Account, held: Collection[str], positions: list[Position], turn: int
 ) -> list[str]:
     """All that were never read, or else one call's worth. Returns those that the venue left out."""
-    turns, venue = account.books.price_turns, venue_with(account, HasQuotes)
+    turns = account.books.price_turns
     due = sorted(held, key=turns.__getitem__)[: max(QUOTES_A_CALL, sum(not turns[ref] for ref in held))]
-    quotes: dict[str, Quote] = {}
-    for start in range(0, len(due), QUOTES_A_CALL):
-        quotes |= await or_none(account.ask(venue.quotes(due[start : start + QUOTES_A_CALL]))) or {}
-    valued = [position for position in positions if position.mark is not None]
-    for ref, quote in quotes.items():
-        _note(account, ref, quote, _venue_value(valued, ref), _kind(desk, account, ref))
-        turns[ref] = turn
-    left_out = [ref for ref in due if ref not in quotes]
+    quoted = await _read_quotes(desk, account, due, positions)
+    turns |= dict.fromkeys(quoted, turn)
+    left_out = [ref for ref in due if ref not in quoted]
     for ref in left_out:
         _lose_if_stale(desk, account, ref)
     return left_out
+
+
+async def _read_quotes(
+    desk: Desk, account: Account, refs: list[str], positions: list[Position]
+) -> Collection[str]:
+    """Returns those that the venue quoted."""
+    venue = venue_with(account, HasQuotes)
+    quotes: dict[str, Quote] = {}
+    for start in range(0, len(refs), QUOTES_A_CALL):
+        quotes |= await or_none(account.ask(venue.quotes(refs[start : start + QUOTES_A_CALL]))) or {}
+    valued = [position for position in positions if position.mark is not None]
+    for ref, quote in quotes.items():
+        _note(account, ref, quote, _venue_value(valued, ref), _kind(desk, account, ref))
+    return quotes.keys()
 
 
 async def read_book(desk: Desk, account: Account, ref: str, positions: list[Position]) -> None:
