@@ -18,13 +18,12 @@ from signoff_server.alerts.wording import (
     about_request,
     merge,
 )
-from signoff_server.desk.context.account import or_none
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.requests import waiting_requests
 from signoff_server.desk.queries.history import get_journal
 from signoff_shared.clock import MINUTE_NS, SECOND_NS
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.text import counted
 
 log = logging.getLogger(__name__)

@@ -20,7 +20,6 @@ from signoff_server.api.metrics import exposition
 from signoff_server.api.reasons import read_action
 from signoff_server.desk.admin import actions
 from signoff_server.desk.admin.operators import list_operators
-from signoff_server.desk.context.account import or_none
 from signoff_server.desk.context.auth import authenticate_operator
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata import browsing, detail
@@ -46,7 +45,7 @@ from signoff_shared.api.markets import (
 from signoff_shared.api.scores import MarketRow, Scoreboard, TradeRow
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal, explain_invalid
+from signoff_shared.errors import Refusal, explain_invalid, or_none
 from signoff_shared.journal import Entry
 
 T = TypeVar("T")

@@ -9,12 +9,12 @@ import pytest
 from pydantic import ValidationError
 
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk.context.account import or_none
 from signoff_server.desk.risk import deadman
 from signoff_server.venues.protocol import Accepted, Refused, Unknown
 from signoff_server.venues.sphinx.link import Declined
 from signoff_server.venues.sphinx.settings import SphinxSettings
 from signoff_shared.codes import Code
+from signoff_shared.errors import or_none
 from tests.support.rig import EVENT, PERP, ManualClock, Rig, eventually, refused
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

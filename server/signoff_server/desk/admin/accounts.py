@@ -5,7 +5,7 @@ from typing import Any
 
 from signoff_server.config import load_config
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.marketdata.instruments import pin_outcomes
 from signoff_server.desk.marketdata.markets import MarketData
@@ -19,7 +19,7 @@ from signoff_server.venues.registry import AccountSettings, connect
 from signoff_server.venues.remote.settings import RemoteSettings
 from signoff_shared.api.keys import LOCKED
 from signoff_shared.clock import Clock
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.home import Home
 from signoff_shared.money import usd
 from signoff_shared.policy import Scope, changed

@@ -4,7 +4,7 @@ from contextlib import closing
 from time import time_ns
 
 from signoff_server.desk.admin.accounts import HAS_CHANGED, add_new_accounts, enrol
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution.confirm_cancels import clear_orders
@@ -19,7 +19,7 @@ from signoff_server.venues.remote.sealed import Seal, sealed_accounts
 from signoff_server.venues.remote.settings import RemoteSettings
 from signoff_shared.api.actions import Outcome, ShareSeals, Unlock
 from signoff_shared.api.keys import SealView
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.policy import Scope
 from signoff_shared.text import counted
 

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
 
-from signoff_server.desk.context.account import READ_TIMEOUT_S, Account, or_none
+from signoff_server.desk.context.account import READ_TIMEOUT_S, Account
 from signoff_server.desk.context.cancel_queue import Attempt, Progress, all_done, current_progress
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.orders import find_order, may_touch, order_to_change
@@ -23,7 +23,7 @@ from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Cancel, Outcome
 from signoff_shared.api.views import OrderView
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.money import ZERO
 from signoff_shared.text import clip, counted
 

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.cancel_queue import Progress, all_done, current_progress
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import order_view
@@ -15,7 +15,7 @@ from signoff_server.store.tx import Tx
 from signoff_shared.api.views import OrderView
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.policy import Scope
 from signoff_shared.text import counted
 

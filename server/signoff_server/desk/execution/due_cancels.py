@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from signoff_server.core.records import VenueOrder
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.cancel_queue import Attempt
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.halt_state import stops
@@ -17,7 +17,7 @@ from signoff_server.store.records import OrderRow
 from signoff_server.store.resting import Owner, Resting
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import SECOND_NS
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.policy import Scope
 from signoff_shared.text import visible
 

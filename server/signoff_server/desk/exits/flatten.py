@@ -7,7 +7,7 @@ from decimal import Decimal
 from pydantic import JsonValue
 
 from signoff_server.desk.approval.new_request import propose
-from signoff_server.desk.context.account import Account, or_refusal
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.cancel_queue import current_progress
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.exit_state import Flattening
@@ -27,7 +27,7 @@ from signoff_shared.api.actions import Flatten, Halt, Outcome
 from signoff_shared.api.drafts import FlattenDraft, Plan
 from signoff_shared.api.sentences import DOT, Fact, Phrase, fact, profit, sentence
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_refusal
 from signoff_shared.exits import Bound, PositionId
 from signoff_shared.money import ZERO, quantity, usd_price
 from signoff_shared.orders import Mode

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from signoff_server.core.closing import Room
 from signoff_server.core.exit_wording import owner_name
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.execution.make_room import room_in
 from signoff_server.desk.marketdata.instruments import ids_of
@@ -14,7 +14,7 @@ from signoff_server.desk.risk.pretrade import MarketSnapshot, read_markets
 from signoff_server.store import books
 from signoff_shared.api.drafts import OnPosition
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.exits import PositionId
 from signoff_shared.orders import OUTSIDE
 from signoff_shared.text import clip

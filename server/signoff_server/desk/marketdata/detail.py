@@ -5,7 +5,6 @@ import asyncio
 from signoff_server.core import market_wording as wording
 from signoff_server.core.market import Book, Level, Market
 from signoff_server.core.records import RESOLUTION_S, FundingRate, Resolution
-from signoff_server.desk.context.account import or_none, or_refusal
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.browsing import kept, listed_price, market_view, quote_view, recent_market
 from signoff_server.desk.marketdata.markets import venue_with
@@ -16,7 +15,7 @@ from signoff_shared.api.ticket import Depth
 from signoff_shared.api.views import Point
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none, or_refusal
 
 BOOK_LEVELS, MOST_TRADES = 20, 40
 TRADES_KEPT_S, CHART_KEPT_S, FUNDING_KEPT_S = 5, 60, 60

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from signoff_server.core.marks import Bounds, Pricing, any_price
-from signoff_server.desk.context.account import Account, or_refusal
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.book_state import Books
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.marks import note_book
@@ -13,7 +13,7 @@ from signoff_server.store.records import AccountRow, FollowedRow, InstrumentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_refusal
 
 FOLLOW_EVERY_S = 10.0  # one market each time, for two calls, so that orders keep the venue's rate limit
 _RESTS_NS = 30 * SECOND_NS  # between two looks at the same market

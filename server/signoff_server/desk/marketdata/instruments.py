@@ -8,7 +8,7 @@ from typing import Any
 
 from signoff_server.core.market import Market, Names
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk.context.account import Account, or_refusal
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import as_instrument_view
 from signoff_server.store import ledger
@@ -23,7 +23,7 @@ from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasMargin, HasOutcomeTokens, HasStatement
 from signoff_shared.api.views import InstrumentView
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_refusal
 from signoff_shared.money import ONE, ZERO
 
 _READS_AT_A_TIME = 10  # more might wait on a rate limit past their time-out

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from signoff_server.core.records import MarketQuery, Page
-from signoff_server.desk.context.account import Account, or_none, or_refusal
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import Listing, remember, seen_before
 from signoff_server.desk.marketdata.markets import MarketData
@@ -17,7 +17,7 @@ from signoff_server.store.tx import Tx
 from signoff_server.venues.remote.addresses import SITES, exchange_at, is_address
 from signoff_shared.api.views import InstrumentView
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none, or_refusal
 from signoff_shared.text import clip
 
 _ID = re.compile(r"#?\s*0*([1-9][0-9]{0,14})")

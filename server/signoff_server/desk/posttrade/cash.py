@@ -4,7 +4,7 @@ from collections import Counter
 from decimal import Decimal
 
 from signoff_server.core.records import Balance, MarginState, Payment, Position
-from signoff_server.desk.context.account import Account, or_refusal
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.book_state import Gap
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.marketdata.instruments import ids_of
@@ -15,7 +15,7 @@ from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasFunding, HasPayments
 from signoff_shared.clock import HOUR_NS, MINUTE_NS, SECOND_NS
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_refusal
 from signoff_shared.money import CENT, MICRO, ZERO, plain, usd
 
 PAYMENTS_EVERY_NS = 10 * SECOND_NS

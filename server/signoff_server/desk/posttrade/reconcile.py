@@ -5,7 +5,7 @@ from typing import Literal, TypeVar
 
 from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.core.records import Fill, Settlement, VenueOrder
-from signoff_server.desk.context.account import Account, or_refusal
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.posttrade.booking import book_fill, book_settlement, last_ref
@@ -20,7 +20,7 @@ from signoff_server.store.records import AccountRow, InstrumentRow, LegRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Prepared, Unknown
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_refusal
 from signoff_shared.money import CENT
 from signoff_shared.orders import State, on_side
 

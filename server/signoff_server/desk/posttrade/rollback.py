@@ -11,7 +11,7 @@ from dataclasses import replace
 from signoff_server.core.identity import is_made_by
 from signoff_server.core.records import Fill, VenueOrder
 from signoff_server.core.valuation import notional_usd
-from signoff_server.desk.context.account import Account, Clearance, or_none
+from signoff_server.desk.context.account import Account, Clearance
 from signoff_server.desk.context.book_state import Stray
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import ids_of
@@ -23,7 +23,7 @@ from signoff_server.store.records import AccountRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasUnfilledOrders
 from signoff_shared.clock import MINUTE_NS
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.money import ZERO
 from signoff_shared.orders import Terms
 

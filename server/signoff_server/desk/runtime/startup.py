@@ -10,7 +10,7 @@ from signoff_server.config import Config
 from signoff_server.desk.admin.accounts import enrol, open_account, warm
 from signoff_server.desk.admin.operators import operator_token
 from signoff_server.desk.admin.shutdown import unguarded_orders
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.confirm_tokens import ConfirmTokens
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.events import Events
@@ -36,7 +36,7 @@ from signoff_server.store.tx import Tx
 from signoff_shared import VERSION
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.home import Home
 from signoff_shared.journal import GENESIS_HASH, Head, sha256
 from signoff_shared.orders import State

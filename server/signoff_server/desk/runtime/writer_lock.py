@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from filelock import FileLock, Timeout
 
 from signoff_server.config import Config
-from signoff_server.desk.context.account import or_none
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.risk.mass_cancel import own_halt
 from signoff_server.store.engines import Database, SqliteFile, postgres_url, set_stale_log_aside
@@ -17,7 +16,7 @@ from signoff_server.store.failures import explained
 from signoff_server.store.soundness import check_pages, check_roots
 from signoff_server.store.tx import Tx
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.home import Home
 from signoff_shared.policy import Scope
 

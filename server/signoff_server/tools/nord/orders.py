@@ -4,14 +4,13 @@ from typing import Literal
 
 from pydantic import Field
 
-from signoff_server.desk.context.account import or_none
 from signoff_server.tools.nord.markets import MarketMode, is_perpetual, market_id_of, mode_of
 from signoff_server.tools.nord.shapes import Answer, Digits, Page, PageArguments, SentId, answer
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import CamelResult, Time
 from signoff_shared.api.views import FillView, OrderView
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.money import Exact
 from signoff_shared.orders import Action, OrderStatus, TimeInForce
 

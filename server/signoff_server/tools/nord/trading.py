@@ -10,7 +10,6 @@ from signoff_server.core.intent import Intent
 from signoff_server.core.market import BPS
 from signoff_server.desk.approval.stage import Preview, stage
 from signoff_server.desk.approval.submit import Submission, submit
-from signoff_server.desk.context.account import or_none
 from signoff_server.desk.execution import cancel
 from signoff_server.desk.marketdata.instruments import Listing
 from signoff_server.tools.arguments import AnyCase, AsWhole, Probability, invalid
@@ -24,7 +23,7 @@ from signoff_server.tools.schemas import input_schema
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.clock import MILLISECOND_NS
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.money import ZERO, Exact
 from signoff_shared.orders import Action, OrderType
 

@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 from signoff_server.core.intent import Intent
 from signoff_server.core.market import Market
 from signoff_server.core.records import Balance, MarketQuery
-from signoff_server.desk.context.account import or_none
 from signoff_server.tools.arguments import invalid
 from signoff_server.tools.parlayx.cancelling import A_SWEEP, cancel_each, cancel_within
 from signoff_server.tools.parlayx.common import ByToken, Cash, Dialect, ShareFill
@@ -42,7 +41,7 @@ from signoff_server.tools.parlayx.shapes import (
 from signoff_server.tools.registry import Call
 from signoff_server.tools.results import CamelResult, IfAny, Time
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.money import ZERO, Exact
 from signoff_shared.orders import Side
 from signoff_shared.text import clip

@@ -9,7 +9,6 @@ from typing import Annotated
 from pydantic import Field
 
 from signoff_server.core.market import Names
-from signoff_server.desk.context.account import or_none
 from signoff_server.desk.queries.order_chains import Key
 from signoff_server.tools.arguments import AsWhole, invalid
 from signoff_server.tools.parlayx.exchanges import Exchange, Place
@@ -17,6 +16,7 @@ from signoff_server.tools.parlayx.orders import WITH_ORDER, WITHOUT_ORDER, Order
 from signoff_server.tools.parlayx.shapes import PageToken, Sent, Status
 from signoff_server.tools.registry import Call
 from signoff_shared.api.views import PositionView
+from signoff_shared.errors import or_none
 from signoff_shared.money import CENT
 
 
