@@ -1,9 +1,11 @@
 """config.toml: what it may hold, and what is said when it is wrong."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -40,6 +42,34 @@ class Alerts(Typed):
     urls: list[SecretStr] = []  # Apprise addresses, which hold secrets
 
 
+def _origin(typed: str) -> str:
+    """As a browser spells it. A passkey works only at a host name, and over HTTPS unless that is local."""
+    scheme = "" if "://" in typed else "http://" if typed.lower().startswith("localhost") else "https://"
+    parts = urlsplit(scheme + typed)
+    host = (parts.hostname or "").encode("idna").decode()
+    if not re.fullmatch(r"([a-z0-9-]+\.)*[a-z][a-z0-9-]*", host) or parts.username is not None:
+        raise ValueError(
+            "a passkey needs a host name, like https://desk.example.ts.net or http://localhost:7448"
+        )
+    if parts.scheme != "https" and (parts.scheme, host) != ("http", "localhost"):
+        raise ValueError("a passkey needs https://, unless the host is localhost")
+    if parts.path.strip("/") or parts.query or parts.fragment:
+        raise ValueError(
+            "the page needs a host name to itself, so leave out what follows the name or its port"
+        )
+    is_usual_port = parts.port in (None, 443 if parts.scheme == "https" else 80)
+    return f"{parts.scheme}://{host}" + ("" if is_usual_port else f":{parts.port}")
+
+
+class Phone(Typed):
+    url: Annotated[str, AfterValidator(_origin)]  # what the phone opens
+    port: Annotated[int, Field(ge=1, le=65535, strict=True)] = 7448  # on loopback
+
+    def ticket_url(self, pending_id: int) -> str:
+        """It holds no secret."""
+        return f"{self.url}/requests/{pending_id}"
+
+
 def _postgres_url(typed: SecretStr) -> SecretStr:
     url = typed.get_secret_value().strip()
     if is_postgres_url(url):
@@ -52,6 +82,7 @@ class Config(Typed):
     approval_window_s: Annotated[int, Field(ge=1, le=900, strict=True)] = 900
     keyless: Keyless = Keyless()
     alerts: Alerts = Alerts()
+    phone: Phone | None = None
     accounts: Annotated[dict[Name, AccountSettings], Field(min_length=1)]
 
     @model_validator(mode="before")

@@ -100,3 +100,33 @@ def test_a_mistake_is_named_by_its_key_and_cause(load, content, cause):
     with refused(Code.BAD_SETUP) as caught:
         load(content)
     assert cause in caught.value.cause and "config.toml" in caught.value.cause
+
+
+@pytest.mark.parametrize(
+    ("typed", "origin"),
+    [
+        ("https://Desk.Example.ts.net/", "https://desk.example.ts.net"),
+        (" desk.example.ts.net", "https://desk.example.ts.net"),
+        ("https://desk.example.com:443", "https://desk.example.com"),
+        ("https://desk.example.com:8443", "https://desk.example.com:8443"),
+        ("https://büro.example", "https://xn--bro-hoa.example"),
+        ("localhost:7448", "http://localhost:7448"),
+    ],
+)
+def test_the_phones_address_is_spelt_as_a_browser_spells_it(load, typed, origin):
+    assert load(f'[phone]\nurl = "{typed}"\n{PAPER}').phone.ticket_url(12) == f"{origin}/requests/12"
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("http://127.0.0.1:7448", "needs a host name"),
+        ("https://[::1]", "needs a host name"),
+        ("http://desk.example.com", "needs https://"),
+        ("https://example.com/signoff", "a host name to itself"),
+    ],
+)
+def test_an_address_at_which_no_passkey_works_is_refused(load, typed, cause):
+    with refused(Code.BAD_SETUP) as caught:
+        load(f'[phone]\nurl = "{typed}"\n{PAPER}')
+    assert "phone.url" in caught.value.cause and cause in caught.value.cause

@@ -1,10 +1,10 @@
-"""Questions about the server, its operators and its agents, and the halts on them."""
+"""Questions about the server, its operators, their phones and its agents, and the halts on them."""
 
 from sqlalchemy import func, select
 from sqlmodel import col
 
-from signoff_server.store.records import AgentRow, HaltRow, OperatorRow, ServerRow
-from signoff_server.store.tables import AgentTable, OperatorTable, ServerTable, every
+from signoff_server.store.records import AgentRow, HaltRow, OperatorRow, PhoneRow, ServerRow
+from signoff_server.store.tables import AgentTable, OperatorTable, PhoneTable, ServerTable, every
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import HaltView
 from signoff_shared.policy import Scope
@@ -32,6 +32,15 @@ def current_operators(tx: Tx) -> list[OperatorRow]:
 
 def signers(tx: Tx) -> list[OperatorRow]:
     return [row for row in current_operators(tx) if row.public_key]
+
+
+def all_phones(tx: Tx) -> list[PhoneRow]:
+    """Oldest first, with those that were revoked."""
+    return tx.all(PhoneRow, order_by=col(PhoneTable.id))
+
+
+def current_phones(tx: Tx) -> list[PhoneRow]:
+    return [row for row in all_phones(tx) if not row.revoked]
 
 
 def all_agents(tx: Tx) -> list[AgentRow]:

@@ -81,6 +81,27 @@ class OperatorRow(Record):
     created_at_ns: int = _column(BigInteger)
 
 
+class PhoneRow(Record):
+    """An operator's passkey. Bytes are in base64url, as a browser gives them."""
+
+    id: int = _row_id()
+    operator: str = Field(foreign_key="operators.name")
+    name: str
+    credential_id: str = Field(unique=True)
+    public_key: str  # a COSE key
+    origin: str
+    is_synced: bool  # its maker copies it to the owner's other devices
+    revoked: bool = False
+    created_at_ns: int = _column(BigInteger)
+    # Its Web Push subscription: all three, or none.
+    push_endpoint: str | None = None
+    push_p256dh: str | None = None
+    push_auth: str | None = None
+
+    def unsubscribe(self) -> None:
+        self.push_endpoint = self.push_p256dh = self.push_auth = None
+
+
 class NonceRow(Record):
     nonce: str = Field(primary_key=True)
 

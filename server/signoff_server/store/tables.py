@@ -27,6 +27,10 @@ class OperatorTable(records.OperatorRow, table=True):
     __tablename__ = "operators"
 
 
+class PhoneTable(records.PhoneRow, table=True):
+    __tablename__ = "phones"
+
+
 class NonceTable(records.NonceRow, table=True):
     __tablename__ = "nonces"
 

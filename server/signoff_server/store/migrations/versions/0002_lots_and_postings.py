@@ -25,6 +25,7 @@ def upgrade() -> None:
     _add_tables()
     _add_exits()
     _add_scoreboard()
+    _add_phones()
     tables = sa.MetaData()
     tables.reflect(op.get_bind())
     for account in _select(tables, "accounts"):
@@ -203,6 +204,19 @@ def _add_exits() -> None:
         sa.Column("reason", sa.String()),
     )
     op.create_index("ix_stops_is_standing", "stops", ["is_standing"])
+
+
+def _add_phones() -> None:
+    op.create_table(
+        "phones",
+        sa.Column("id", ROW_NUMBER, primary_key=True),
+        sa.Column("operator", sa.String(), sa.ForeignKey("operators.name"), nullable=False),
+        *(_required(name, sa.String()) for name in ("name", "credential_id", "public_key", "origin")),
+        *(_required(name, sa.Boolean()) for name in ("is_synced", "revoked")),
+        _required("created_at_ns", sa.BigInteger()),
+        *(sa.Column(name, sa.String()) for name in ("push_endpoint", "push_p256dh", "push_auth")),
+        sa.UniqueConstraint("credential_id"),
+    )
 
 
 def _select(tables: sa.MetaData, name: str, **equal: object) -> list[Row]:
