@@ -2,9 +2,9 @@
 
 from decimal import Decimal
 
-from signoff_shared.api.views import InstrumentView, LegView, RequestView
+from signoff_shared.api.views import InstrumentView, LegView, OrderView, RequestView
 from signoff_shared.codes import Code
-from signoff_shared.money import quantity, usd
+from signoff_shared.money import quantity, usd, usd_price
 from signoff_shared.orders import Mode, State, Terms
 from signoff_shared.text import clip
 
@@ -28,15 +28,40 @@ def summary(instrument: InstrumentView, terms: Terms, notional_usd: Decimal, acc
 
 def leg_summary(request: RequestView, leg: LegView) -> str:
     """Once approved, as approved."""
-    terms = leg.terms.with_count(leg.approved_count or leg.terms.count)
+    terms = leg.terms if leg.approved_count is None else leg.approved_terms
     return summary(leg.instrument, terms, leg.notional_usd, request.account, request.mode)
 
 
-def cut_notice(leg: LegView) -> str:
-    """A sentence and a space, if the order was placed with fewer contracts than were asked for."""
-    if leg.order is None or leg.approved_count == leg.terms.count:
+def approved_price(leg: LegView) -> Decimal | None:
+    """`None` until it is approved. The first of two operators does not yet settle it."""
+    return None if leg.approved_count is None else leg.approved_terms.limit_price
+
+
+def operator_note(request: RequestView) -> str | None:
+    """Left with an approval. A request that then ends unsent has the reason for that in its place."""
+    is_approved = request.approved_by and request.state not in _ENDED_UNSENT
+    return (request.reason or None) if is_approved else None
+
+
+def approval_notice(request: RequestView) -> str:
+    """How it was approved otherwise than asked, and the operator's note. Each sentence ends in a space."""
+    notice = ""
+    for leg in (leg for leg in request.legs if leg.order):
+        asked, approved = leg.terms, leg.approved_terms
+        if approved.count != asked.count:
+            notice += f"Only {quantity(approved.count)} of {quantity(asked.count)} were approved. "
+        if approved.limit_price != asked.limit_price:
+            limit = f"{usd_price(approved.limit_price)}{leg.instrument.side_word(asked.side)}"
+            notice += f"The operator changed the limit to {limit}, from {usd_price(asked.limit_price)}. "
+    note = operator_note(request)
+    return notice + (f'The operator\'s note: "{clip(note, 300)}" ' if note else "")
+
+
+def cancel_notice(order: OrderView | None) -> str:
+    """A space and a sentence, if Signoff canceled the order."""
+    if order is None or order.status != "canceled" or not order.cancel_reason:
         return ""
-    return f"Only {quantity(leg.approved_count)} of {quantity(leg.terms.count)} were approved. "
+    return f" Why it was canceled: {clip(order.cancel_reason, 300)}"
 
 
 def reject_code(leg: LegView) -> Code | None:

@@ -63,7 +63,10 @@ async def make_room(desk: Desk, account: Account, market: Market, clearance: Cle
     """Returns how many the close may be sent for, which is never more than was approved."""
     request_id, [count] = clearance.request_id, clearance.counts
     positions, position = await recent_positions(desk, account), PositionId.closed_by(clearance.proposal)
-    actor, reason = clearance.proposal.agent, f"It was in the way of #{request_id}, which closes a position."
+    actor, reason = (
+        clearance.proposal.agent,
+        f"An operator's close (#{request_id}) needed the same contracts.",
+    )
     limit_price = clearance.proposal.legs[0].terms.limit_price
 
     def read_room(tx: Tx) -> Room:

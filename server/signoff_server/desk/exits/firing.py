@@ -167,7 +167,7 @@ def _fire(desk: Desk, tx: Tx, account: Account, stop_id: int, hit: Hit) -> bool:
     what = f"has fired: its {name} was hit at {usd_price(hit.price)}. Its order is #{stop.request_id}"
     record_stop(tx, stop, "stop.fired", SIGNOFF, what)
     if (entry := entry_order(tx, stop)) and entry.status == "open":
-        want_canceled(desk, tx, entry, SIGNOFF, f"Its {name} has fired.")
+        want_canceled(desk, tx, entry, SIGNOFF, f"The {name} that an operator set on it has fired.")
     return True
 
 

@@ -17,12 +17,20 @@ from signoff_server.tools.nord.errors import Error, looking_for
 from signoff_server.tools.nord.markets import market_id_of
 from signoff_server.tools.nord.orders import FillRow, OrderDetail, order_detail
 from signoff_server.tools.nord.shapes import Answer, Digits, PageArguments, answer
-from signoff_server.tools.outcomes import leg_summary, reason, reject_code
+from signoff_server.tools.outcomes import (
+    approval_notice,
+    approved_price,
+    cancel_notice,
+    leg_summary,
+    operator_note,
+    reason,
+    reject_code,
+)
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import CamelResult, IfAny, Time
 from signoff_shared.api.views import FillView, LegView, OrderView, RequestView
 from signoff_shared.codes import Code
-from signoff_shared.money import ZERO, Exact, quantity
+from signoff_shared.money import ZERO, Exact
 from signoff_shared.orders import Action, OrderType, State
 
 Submission = Literal["prepared", "submitting", "accepted", "rejected", "not_submitted", "unknown"]
@@ -75,6 +83,8 @@ class Approval(CamelResult):
     decided_by: str | None = Field(description="operator:NAME, rule:NAME, agent:NAME or signoff")
     reason: str | None = Field(description="the operator's, the venue's or Signoff's own words")
     approved_base_size: Exact | None = Field(description="an operator may approve less than baseSize")
+    approved_limit_price: Exact | None = Field(description="an operator may improve on limitPrice")
+    operator_note: IfAny[str] = Field(None, description="left with an approval")
 
 
 class Execution(CamelResult):
@@ -117,7 +127,7 @@ async def place_record(call: Call, request_id: str, request: RequestView) -> Rec
     result = lifecycle = error = None
     if leg.order:
         order, fills = await read_order(call, leg.order.order_id) or (leg.order, [])
-        result, lifecycle = await _execution(call, order, fills, _reduction(leg))
+        result, lifecycle = await _execution(call, order, fills, approval_notice(request))
     elif code:
         error = Error.of(code, " ".join(filter(None, ["Not placed.", code.meaning, reason(request)])))
     elif state != "accepted":
@@ -184,13 +194,9 @@ def _approval(request: RequestView, leg: LegView) -> Approval:
         decided_by=request.decided_by,
         reason=reason(request),
         approved_base_size=leg.approved_count,
+        approved_limit_price=approved_price(leg),
+        operator_note=operator_note(request),
     )
-
-
-def _reduction(leg: LegView) -> str:
-    if leg.approved_count == leg.terms.count:
-        return ""
-    return f"Only {quantity(leg.approved_count)} of {quantity(leg.terms.count)} was approved. "
 
 
 async def _execution(
@@ -203,7 +209,7 @@ async def _execution(
     elif order.status == "open":
         note += "What has not filled rests, and nord_cancel_order cancels it."
     else:
-        note += "The order has ended, and no more of it will fill."
+        note += f"The order has ended, and no more of it will fill.{cancel_notice(order)}"
     execution = Execution(
         status="placement-acknowledged" if is_awaited else "accepted",
         order_id=order.order_id,

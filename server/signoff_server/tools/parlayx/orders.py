@@ -90,7 +90,7 @@ class Order:
 
     @property
     def terms(self) -> Terms:
-        """As it now stands: after any amendment, decrease or smaller approval."""
+        """As it now stands: after any amendment, decrease or change at its approval."""
         return _terms(self.last)
 
     @property
@@ -155,7 +155,8 @@ class Order:
 def _terms(version: Version) -> Terms:
     leg, order = version.leg, version.order
     if leg:
-        return leg.terms.with_count(order.count if order else leg.approved_count or leg.terms.count)
+        terms = leg.terms if leg.approved_count is None else leg.approved_terms
+        return terms.with_count(order.count) if order else terms
     if order is None:
         raise ValueError("a version has a leg or an order")
     return Terms.model_validate(dict(order) | {"instrument_id": order.instrument.instrument_id})
@@ -196,6 +197,7 @@ class OrderRow(CamelResult):
     created_at: Time
     updated_at: Time
     error: OrderError | None = Field(description="why it was not placed")
+    cancel_note: IfAny[str] = Field(None, description="why Signoff canceled it, as for an operator's close")
 
     @classmethod
     def of(cls, order: Order) -> Self:
@@ -208,6 +210,9 @@ class OrderRow(CamelResult):
             "created_at": order.chain.versions[0].created_at_ns,
             "updated_at": order.last.updated_at_ns,
             "error": _error(order),
+            "cancel_note": order.placed.cancel_reason
+            if order.placed and order.status == "CANCELLED"
+            else None,
         }
         return cls.model_validate(common | cls.own_fields(order))
 

@@ -11,13 +11,19 @@ from signoff_server.core.intent import Intent
 from signoff_server.desk.approval.submit import Submission, submit
 from signoff_server.desk.queries.order_chains import Version
 from signoff_server.tools.arguments import Probability
-from signoff_server.tools.outcomes import cut_notice, leg_summary, reject_code
+from signoff_server.tools.outcomes import (
+    approval_notice,
+    cancel_notice,
+    leg_summary,
+    operator_note,
+    reject_code,
+)
 from signoff_server.tools.parlayx.errors import failure
 from signoff_server.tools.parlayx.exchanges import Exchange
 from signoff_server.tools.parlayx.orders import Order, status_of
 from signoff_server.tools.parlayx.shapes import Sent, Status
 from signoff_server.tools.registry import Call
-from signoff_server.tools.results import CamelResult, Time
+from signoff_server.tools.results import CamelResult, IfAny, Time
 from signoff_shared.api.views import LegView, RequestView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -118,6 +124,7 @@ class Approval(CamelResult):
     expires_at: Time = Field(description="the deadline for a decision")
     decided_by: str | None = Field(description="operator:NAME, rule:NAME, agent:NAME or signoff")
     reason: str | None
+    operator_note: IfAny[str] = Field(None, description="left with an approval")
 
 
 class Approved(CamelResult):
@@ -252,6 +259,7 @@ def _approval(request: RequestView, entries: list[Entry]) -> Approval:
         expires_at=request.expires_at_ns,
         decided_by=request.decided_by,
         reason=request.reason or None,
+        operator_note=operator_note(request),
     )
 
 
@@ -269,4 +277,5 @@ def _next_step(request: RequestView, entries: list[Entry], placed: str) -> str:
     if placed == "no" and entries[0].is_amendment:
         return entries[0].unchanged
     lead = {"yes": "Placed", "some": "Only some were placed", "no": "Not placed"}[placed]
-    return f"{''.join(map(cut_notice, legs))}{lead}: {request.outcome}."
+    canceled = "".join(dict.fromkeys(cancel_notice(leg.order) for leg in legs))
+    return f"{approval_notice(request)}{lead}: {request.outcome}.{canceled}"

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from signoff_server.desk.context import requests
 from signoff_server.tools.arguments import AsNumber, Positive
+from signoff_server.tools.outcomes import approved_price
 from signoff_server.tools.parlayx.exchanges import EXCHANGES
 from signoff_server.tools.parlayx.placing import Approved, EntryError, IdempotencyKey, outcome_of
 from signoff_server.tools.parlayx.shapes import Sent, Status
@@ -38,6 +39,7 @@ class Asked(CamelResult):
     status: Status
     asked_count: Exact = Field(description="contracts or shares")
     approved_count: Exact | None = Field(description="an operator may approve fewer")
+    approved_price: Exact | None = Field(description="may be better; of the side that summary names")
     filled_count: Exact | None
     error: EntryError | None
 
@@ -51,8 +53,8 @@ async def get_request(call: Call, args: Wait) -> Request:
     """What became of a submit, amend or replace. With waitSeconds it returns as soon as that is settled; call
     it again while approval.state is pending (a human has not decided), approved, sending or unknown (it may
     be live: never submit it again). Final states: accepted (placed; read each order), or not placed: rejected
-    (by the human; read reason), expired, withdrawn, voided (by a halt or the dead-man), refused (by the
-    venue)."""
+    (by the human; read reason), expired, withdrawn, voided (by a halt, the dead-man or the human's close),
+    refused (by the venue)."""
     named = requests.get_request(
         call.desk,
         call.caller,
@@ -94,6 +96,7 @@ async def _answer(call: Call, reading: Awaitable[RequestView]) -> Request:
             status=entry.order.status,
             asked_count=entry.leg.terms.count,
             approved_count=entry.leg.approved_count,
+            approved_price=approved_price(entry.leg),
             filled_count=entry.order.filled_count if entry.leg.order or entry.order.placed else None,
             error=entry.error,
         )

@@ -115,7 +115,7 @@ class Fill(Result):
     count: Number
     fee_uusdc: int = Field(description="negative: a rebate")
     tag: FillTag
-    agent: str | None
+    agent: str | None = Field(description="who traded; operator:NAME is a human, who may close your position")
     ts_ns: int
 
 

@@ -155,7 +155,7 @@ class Order(Result):
     filled_count: Number
     remaining_count: Number
     status: OrderStatus
-    agent: str | None = Field(description="who placed it; null: placed outside Signoff")
+    agent: str | None = Field(description="who placed it; operator:NAME: a human; null: outside Signoff")
     pending_id: int | None
     cancel_reason: str | None = Field(description="set once a cancel is wanted")
     created_at_ns: int

@@ -6,11 +6,19 @@ from pydantic import Field, WithJsonSchema, model_validator
 
 from signoff_server.desk.context import requests
 from signoff_server.tools.arguments import AnyCase, Arguments, AsNumber, AsWhole, Cursor, Positive
-from signoff_server.tools.outcomes import cut_notice, leg_summary, reason, reject_code
+from signoff_server.tools.outcomes import (
+    approval_notice,
+    approved_price,
+    cancel_notice,
+    leg_summary,
+    operator_note,
+    reason,
+    reject_code,
+)
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Number, Pager, Result, fitting, number
 from signoff_server.tools.sphinx.orders import Order, OrderFields, order_fields
-from signoff_server.tools.sphinx.units import VenueData, uusdc
+from signoff_server.tools.sphinx.units import VenueData, pips, uusdc
 from signoff_shared.api.views import LegView, RequestView
 from signoff_shared.orders import Mode, OrderStatus, State
 from signoff_shared.text import clip
@@ -53,6 +61,8 @@ class Outcome(VenueData, OrderFields):
     decided_by: str | None = Field(description="operator:NAME, rule:NAME, agent:NAME or signoff")
     decided_at_ns: int | None
     approved_count: Number | None = Field(description="an operator may approve fewer than count")
+    approved_price_pips: int | None = Field(description="an operator may improve on price_pips")
+    operator_note: IfAny[str] = Field(None, description="left with an approval")
     reject_reason: IfAny[str] = Field(None, description="a code for explain_reject_code")
     reason: str | None = Field(description="the operator's, the venue's or Signoff's own words")
     order_id: int | None
@@ -85,6 +95,8 @@ def outcome(request: RequestView) -> Outcome:
         decided_by=request.decided_by,
         decided_at_ns=request.decided_at_ns,
         approved_count=None if leg.approved_count is None else number(leg.approved_count),
+        approved_price_pips=_approved_pips(leg),
+        operator_note=operator_note(request),
         reject_reason=code,
         reason=reason(request),
         order_id=order.order_id if order else None,
@@ -96,6 +108,10 @@ def outcome(request: RequestView) -> Outcome:
         answered_at_ns=leg.answered_at_ns,
         next_step=f"Not placed. {code.meaning} {code.action}" if code else _next_step(request, leg),
     )
+
+
+def _approved_pips(leg: LegView) -> int | None:
+    return None if (price := approved_price(leg)) is None else pips(leg.instrument, price)
 
 
 def _status(leg: LegView) -> Status:
@@ -115,7 +131,8 @@ def _next_step(request: RequestView, leg: LegView) -> str:
         )
     if leg.order:
         rests = f" cancel_order with order_id {leg.order.order_id} cancels what rests."
-        return f"{cut_notice(leg)}Placed: {request.outcome}.{rests * (leg.order.status == 'open')}"
+        after = rests if leg.order.status == "open" else cancel_notice(leg.order)
+        return f"{approval_notice(request)}Placed: {request.outcome}.{after}"
     if leg.state is State.ACCEPTED:
         return "An operator recorded it as placed. Do not place it again. Read your open orders and fills."
     return f"It may be live at the venue. Do NOT place it again. Until that is known, {wait}."
@@ -140,9 +157,9 @@ class WaitArguments(WhichRequest):
 async def get_request(call: Call, args: WaitArguments) -> Outcome:
     """What became of one of your place_order calls. With wait_s it returns as soon as that is settled; call
     it again while `state` is pending (a human has not decided), approved, sending or unknown (it may be
-    live: never place it again). Final states: accepted (placed; see `order`, and approved_count, which may
-    be less than you asked), or not placed: rejected (by the human; read `reason`), expired, withdrawn,
-    voided (by a halt or the dead-man), refused (by the venue)."""
+    live: never place it again). Final states: accepted (placed; see `order`: the human may approve fewer
+    or a better price, and leave an operator_note), or not placed: rejected (by the human; read `reason`),
+    expired, withdrawn, voided (by a halt, the dead-man or the human's close), refused (by the venue)."""
     request = await requests.get_request(
         call.desk,
         call.caller,
@@ -213,8 +230,9 @@ class ListArguments(Arguments):
 class PastRequest(RequestRow):
     outcome: str
     decided_by: str | None
-    reason: str | None = Field(description="its start; get_request has it whole")
+    reason: str | None = Field(description="or the operator's note. Its start; get_request has it whole")
     approved_count: Number | None
+    approved_price_pips: int | None
     order_id: int | None
 
 
@@ -243,5 +261,6 @@ def _past(call: Call, request: RequestView) -> PastRequest:
         decided_by=request.decided_by,
         reason=why and clip(why, 200),
         approved_count=None if leg.approved_count is None else number(leg.approved_count),
+        approved_price_pips=_approved_pips(leg),
         order_id=leg.order.order_id if leg.order else None,
     )
