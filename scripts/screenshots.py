@@ -21,7 +21,7 @@ PICTURES = {
     "waiting-light": ("waiting", README_SIZE, "light"),
     **{
         f"{scene}-80x24": (scene, SMALL, "dark")
-        for scene in ("waiting", "approve-warned", "halt", "story", "market-of-ticket")
+        for scene in ("waiting", "approve-warned", "close", "halt", "story", "market-of-ticket")
     },
 }
 EVERY_PICTURE = {

@@ -8,7 +8,7 @@ from signoff_shared.money import quantity, usd
 from signoff_shared.orders import State
 
 REVERSAL = "A reversal undoes a fill that failed after it matched."
-_ENDED_WITH_A_REASON = (State.REJECTED, State.EXPIRED, State.WITHDRAWN, State.VOIDED)
+ENDED_UNSENT = (State.REJECTED, State.EXPIRED, State.WITHDRAWN, State.VOIDED)
 STATE_ROLES: dict[State, Role] = {
     State.ACCEPTED: "good",
     State.UNKNOWN: "bad",
@@ -28,7 +28,7 @@ def outcome(request: RequestView) -> Phrase:
 def outcome_facts(request: RequestView) -> list[Fact]:
     changed = [leg for leg in request.legs if leg.approved_terms != leg.terms]
     is_repriced = any(leg.approved_terms.limit_price != leg.terms.limit_price for leg in changed)
-    was_approved = request.approved_by and request.state not in _ENDED_WITH_A_REASON
+    was_approved = request.approved_by and request.state not in ENDED_UNSENT
     facts = [
         fact("Purpose", purpose(request)),
         fact("Outcome", outcome(request)),

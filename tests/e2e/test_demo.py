@@ -27,10 +27,16 @@ async def test_the_demo_plays_its_scenes_takes_a_guest_and_leaves_nothing_after_
             assert (await guest.place(symbol="LAUNCH-1"))["status"] == "pending_approval"
 
         await demo.sees("dead-man of maker fired: 0 requests voided, 1 resting order")
-        await demo.sees("moved to")
+        await demo.sees("has fired: its stop was hit")
         url, identity = home.url_file.read_text().strip(), Identity.load(home.path / "operator.json")
         async with OperatorClient(url, identity.token) as operator:
             overview, board = await operator.overview(), await operator.scoreboard()
+        assert 150 in [
+            holder.count
+            for each in overview.positions
+            for holder in each.holders
+            if holder.agent == "operator:you"
+        ]
         scores = {score.agent: score for score in board.agents}
         assert all(scores[name].wins + scores[name].losses for name in ("scout", "hedger", "maker"))
         assert scores["scout"].forecasts and any(score.declined_filled for score in board.agents)

@@ -5,7 +5,8 @@ from decimal import Decimal
 
 from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api.actions import Reject
-from tests.support.rig import PERP
+from signoff_shared.api.drafts import ProtectDraft
+from tests.support.rig import EVENT, PERP
 
 SCENES = {
     "waiting": [],
@@ -20,6 +21,10 @@ SCENES = {
     "orders": ["2"],
     "cancel": ["2", "C"],
     "positions": ["3"],
+    "close": ["3", "c"],
+    "protect": ["3", "p"],
+    "flatten": ["F", "enter"],
+    "own-order": ["O"],
     "agents": ["4"],
     "agent-limits": ["4", "e"],
     "add-agent": ["4", "n"],
@@ -52,6 +57,8 @@ async def trade_for_a_while(rig):
         rig.clock.advance(600)
         await rig.move_price(price)
         await rig.tick()
+    await rig.carry_out(ProtectDraft(market=EVENT, stop_price=Decimal("0.55"), take_price=Decimal("0.8")))
+    await rig.carry_out(ProtectDraft(market="HOUSTON-PERP", stop_price=Decimal(41)))
     too_large = await hedger.place(12, "35.05", symbol="WEST-PERP", rationale="Doubling the hedge.")
     await rig.act(Reject(pending_id=too_large.pending_id, reason="Too large."))
 

@@ -18,7 +18,7 @@ from signoff_shared.clock import local, zone_name
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import ZERO, quantity, usd, usd_price
-from signoff_shared.text import clip, did_you_mean
+from signoff_shared.text import clip, did_you_mean, trader_name
 
 _FIGURES = [field for field in ReportRow.model_fields if field not in ("account", "mode", "agent")]
 # With no title, a file is plain ASCII as a rule, which every spreadsheet reads alike.
@@ -125,7 +125,7 @@ def _show_sums(rows: Sequence[ReportRow]) -> None:
         market = {"market": row.market or _NO_MARKET} if isinstance(row, MarketRow) else {}
         settled = {">settlements": f"{row.settlements:,}", ">settled": usd(row.settled_usd, signed=True)}
         return {
-            "agent": row.agent or OUTSIDE,
+            "agent": trader_name(row.agent or OUTSIDE),
             **market,
             ">fills": f"{row.fills:,}",
             ">volume": usd(row.volume_usd),
@@ -144,7 +144,7 @@ def _show_trades(rows: Sequence[TradeRow]) -> None:
     lines = [
         [
             f"{local(row.at_ns):%Y-%m-%d %H:%M}",
-            row.agent or OUTSIDE,
+            trader_name(row.agent or OUTSIDE),
             row.market or _NO_MARKET,
             _what(row),
             usd(row.net_usd, signed=True),

@@ -13,6 +13,7 @@ from signoff_console.score_wording import OUTSIDE, total
 from signoff_shared.api.scores import Score
 from signoff_shared.clock import local, zone_name
 from signoff_shared.money import ZERO, usd
+from signoff_shared.text import trader_name
 
 
 def scoreboard(
@@ -59,7 +60,7 @@ def _show_account(scores: list[Score], now_ns: int) -> None:
 
     rows = [
         [
-            score.agent or OUTSIDE,
+            trader_name(score.agent or OUTSIDE),
             *amounts([score]),
             score_wording.won(score),
             score.worst_drawdown_range.text(),
@@ -81,5 +82,5 @@ def _show_account(scores: list[Score], now_ns: int) -> None:
     )
     for score in scores:
         if findings := score_wording.findings(score, now_ns):
-            heading(score.agent or OUTSIDE)
+            heading(trader_name(score.agent or OUTSIDE))
             facts(findings)

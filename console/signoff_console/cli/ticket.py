@@ -1,15 +1,14 @@
 """A request as lines of text: what Signoff computed comes first, and the agent's words last."""
 
-from decimal import Decimal
-
 from signoff_console.cli.output import BAD, QUIET, STRONG, WARNING, say
+from signoff_console.wording import purpose
 from signoff_shared.api.sentences import Fact, read
 from signoff_shared.api.ticket import Ticket, total
 from signoff_shared.api.views import InstrumentView, LegView, OrderView, RequestView
 from signoff_shared.clock import minutes_seconds
 from signoff_shared.money import usd, usd_price
 from signoff_shared.orders import Mode
-from signoff_shared.text import clip, counted
+from signoff_shared.text import clip, counted, trader_name
 
 # Short enough that no agent or venue can push the figures off a small screen. A real symbol is always whole.
 _SYMBOL_CHARS, _TITLE_CHARS, _RATIONALE_CHARS = 150, 200, 240
@@ -26,12 +25,13 @@ def describe_order(order: OrderView) -> str:
 
 def describe_request(request: RequestView) -> str:
     return "; ".join(
-        f"{_headline(leg, leg.approved_count)} on {symbol(leg.instrument)}" for leg in request.legs
+        f"{leg.approved_terms.headline(leg.instrument.kind)} on {symbol(leg.instrument)}"
+        for leg in request.legs
     )
 
 
-def _headline(leg: LegView, count: Decimal | None = None) -> str:
-    return leg.terms.with_count(count or leg.terms.count).headline(leg.instrument.kind)
+def _headline(leg: LegView) -> str:
+    return leg.terms.headline(leg.instrument.kind)
 
 
 def _mode_style(mode: Mode) -> str:
@@ -48,7 +48,7 @@ def show_waiting(request: RequestView, now_ns: int) -> None:
     for leg in request.legs:
         say(_headline(leg), STRONG, lead="  ", hang="    ")
         say(symbol(leg.instrument), lead="  on ")
-    say(f"{usd(request.notional_usd)}, by {request.agent} on {request.account}", lead="  ")
+    say(f"{usd(request.notional_usd)}, by {trader_name(request.agent)} on {request.account}", lead="  ")
     if request.approved_by:
         say(f"Approved so far by {', '.join(request.approved_by)}", lead="  ")
     for warning in request.warnings:
@@ -57,9 +57,12 @@ def show_waiting(request: RequestView, now_ns: int) -> None:
 
 def show_ticket(ticket: Ticket) -> None:
     request, now_ns = ticket.request, ticket.now_ns
-    _show_title(request, now_ns)
+    if ticket.draft:
+        say(f"{request.mode.upper()}  your {purpose(request) or 'own order'}", _mode_style(request.mode))
+    else:
+        _show_title(request, now_ns)
     simulated = ", simulated" if any(leg.instrument.simulated for leg in request.legs) else ""
-    say(f"By {request.agent} on {request.account}{simulated}")
+    say(f"By {trader_name(request.agent)} on {request.account}{simulated}")
     for leg, words in zip(request.legs, ticket.legs, strict=True):
         say()
         say(read(words.headline, now_ns), STRONG, hang="  ")
@@ -82,7 +85,7 @@ def show_ticket(ticket: Ticket) -> None:
         say(f"{warning.text} ({warning.name})", WARNING, lead="! ")
     if not ticket.warnings:
         say("No warnings.")
-    _show_facts([ticket.record], now_ns)
+    _show_facts([ticket.record] * (not ticket.draft), now_ns)
     show_rationale(request)
 
 
@@ -90,7 +93,7 @@ def show_request(request: RequestView) -> None:
     """The terms as they were asked, of a request that no longer has a live ticket."""
     say(f"#{request.pending_id}  {request.mode.upper()}  {request.state.value}", _mode_style(request.mode))
     simulated = ", simulated" if any(leg.instrument.simulated for leg in request.legs) else ""
-    say(f"{usd(request.notional_usd)}, by {request.agent} on {request.account}{simulated}")
+    say(f"{usd(request.notional_usd)}, by {trader_name(request.agent)} on {request.account}{simulated}")
     for leg in request.legs:
         say()
         say(_headline(leg) + f": {leg.state.value}" * (len(request.legs) > 1), STRONG, hang="  ")

@@ -6,8 +6,11 @@ import logging
 from contextlib import suppress
 from decimal import Decimal
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
 from signoff_console.client import OperatorClient
 from signoff_console.demo.cast import CAST, Part
+from signoff_console.demo.positions import open_and_move
 from signoff_console.demo.trader import Declined, Trader
 from signoff_console.identity import Identity
 from signoff_shared.api.actions import MovePrice, RotateAgent, SetAgent
@@ -34,12 +37,20 @@ async def play(url: str, identity: Identity) -> None:
             rotated = await operator.act(RotateAgent(name=part.name, reason="Demo"), key)
             assert rotated.token
             tasks.create_task(_act(part, Trader(url, rotated.token)))
+        tasks.create_task(_hold_positions(operator, key))
         while True:
             await asyncio.sleep(1)
             if news := _news(await operator.overview()):
                 with suppress(Refusal):  # the user may have resolved that market just now
                     await operator.act(news, key)
                 await asyncio.sleep(_QUIET_AFTER_NEWS_S)
+
+
+async def _hold_positions(operator: OperatorClient, key: Ed25519PrivateKey | None) -> None:
+    try:
+        await open_and_move(operator, key)
+    except Refusal as refusal:  # the user may have halted
+        log.info("The operator's positions were declined. %s", refusal.cause)
 
 
 async def _act(part: Part, trader: Trader) -> None:

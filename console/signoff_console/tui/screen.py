@@ -11,6 +11,7 @@ from signoff_console.tui.context import Context, Subject
 from signoff_console.tui.dialogs.halt import HaltDialog, ResumeDialog
 from signoff_console.tui.dialogs.palette import PaletteDialog
 from signoff_console.tui.dialogs.readers import HelpReader
+from signoff_console.tui.dialogs.trade_forms import OrderForm, flatten_offer
 from signoff_console.tui.draw.lines import line, wrap
 from signoff_console.tui.draw.status import draw_alerts, draw_status
 from signoff_console.tui.keys import Offer
@@ -95,6 +96,8 @@ class MainScreen(Surface):
             offers.append(Offer("lock", context.keyring.lock, "lock"))
         return [
             *offers,
+            *[flatten_offer(self.app, context)] * all(offer.command != "flatten" for offer in offers),
+            Offer("order", lambda: push(OrderForm(context)), obstacle=context.signing_obstacle),
             Offer("palette", lambda: push(PaletteDialog(self)), "commands"),
             Offer("theme", self._switch_theme),
             Offer("quit", self.app.exit, "quit"),

@@ -137,8 +137,9 @@ def trigger_facts(market: Market, protection: Protection, trader: str, lots: lis
     return facts
 
 
-def entry_trigger_facts(order: Candidate, protection: Protection) -> list[Fact]:
+def entry_triggers(order: Candidate, protection: Protection) -> list[Sentence]:
     """As if the order that they go with filled at its limit."""
     position, owner = protection.position, protection.position.owner or ""
     lot = Lot(0, 1, owner, position.side, position.sign * protection.count, order.terms.limit_price)
-    return trigger_facts(order.market, protection, owner, [lot])
+    facts = trigger_facts(order.market, protection, owner, [lot])
+    return [sentence(f"{each.label}: ", *each.sentence) for each in facts]

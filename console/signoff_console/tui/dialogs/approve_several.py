@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from signoff_console.tui.context import Context
-from signoff_console.tui.dialogs.approve import ApprovalDialog, report
+from signoff_console.tui.dialogs.approve import approve, report
+from signoff_console.tui.dialogs.signing import SigningDialog
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import BLANK, fit, line, worded, wrap
@@ -16,7 +17,7 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import usd
 from signoff_shared.orders import State
-from signoff_shared.text import counted
+from signoff_shared.text import counted, trader_name
 
 MOST_AT_ONCE = 20
 _OTHER_ROWS = 9  # the frame, the titles, the total, what is left out and the keys
@@ -24,7 +25,7 @@ _UNANSWERED = (State.APPROVED, State.SENDING, State.UNKNOWN)
 
 _COLUMNS: list[Column[Ticket]] = [
     Column("#", lambda ticket: str(ticket.request.pending_id), right=True),
-    Column("agent", lambda ticket: ticket.request.agent, shrinks_to=6),
+    Column("agent", lambda ticket: trader_name(ticket.request.agent), shrinks_to=6),
     Column("account", lambda ticket: ticket.request.account, shrinks_to=7, minor=1),
     Column("mode", lambda ticket: words.mode_word(ticket.request.mode)),
     Column("order", lambda ticket: words.leg_trade(ticket.request.legs[0], ticket.legs[0].count)),
@@ -35,8 +36,9 @@ _COLUMNS: list[Column[Ticket]] = [
 ]
 
 
-class ApproveSeveralDialog(ApprovalDialog):
+class ApproveSeveralDialog(SigningDialog):
     DEFAULT_CLASSES = "tall listing"
+    verb = "approve"
 
     def __init__(self, context: Context, requests: Sequence[RequestView]) -> None:
         super().__init__(context, "Approve together")
@@ -119,7 +121,7 @@ class ApproveSeveralDialog(ApprovalDialog):
         for ticket in tickets:
             pending_id = ticket.request.pending_id
             try:
-                request = await self.approve(ticket)
+                request = await approve(self.context, ticket)
                 is_unknown = request is not None and request.state in _UNANSWERED
                 said = report(pending_id, request)
             except Refusal as refusal:

@@ -1,14 +1,13 @@
-"""The decisions that need something typed: a reason, a smaller count, or the truth about an unknown order."""
+"""The decisions that need something typed: a reason, or the truth about an unknown order."""
 
 from collections.abc import Sequence
-from decimal import Decimal
 from functools import partial
 
 from rich.text import Text
 from textual import events
 
+from signoff_console.story import ENDED_UNSENT
 from signoff_console.tui.context import Context
-from signoff_console.tui.dialogs.approve import ApproveDialog
 from signoff_console.tui.dialogs.form import FormDialog, Question, paragraph
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.grid import Column, grid
@@ -19,9 +18,9 @@ from signoff_shared.api.actions import Reject, Settle
 from signoff_shared.api.views import RequestView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import parse_amount, quantity, usd
+from signoff_shared.money import usd
 from signoff_shared.orders import State
-from signoff_shared.text import counted
+from signoff_shared.text import counted, trader_name
 
 QUICK_REASONS = (
     "Too large. Ask again with a smaller count.",
@@ -31,11 +30,9 @@ QUICK_REASONS = (
     "Do not trade this market.",
 )
 
-_NEVER_SENT = (State.REJECTED, State.EXPIRED, State.WITHDRAWN, State.VOIDED)
-
 _COLUMNS: list[Column[RequestView]] = [
     Column("", lambda request: f"#{request.pending_id}"),
-    Column("", lambda request: request.agent, shrinks_to=6),
+    Column("", lambda request: trader_name(request.agent), shrinks_to=6),
     Column("", lambda request: words.mode_word(request.mode)),
     Column("", words.request_trade),
     Column("", lambda request: usd(request.notional_usd), right=True, minor=1),
@@ -43,7 +40,7 @@ _COLUMNS: list[Column[RequestView]] = [
 ]
 
 
-def _listing(requests: Sequence[RequestView], width: int) -> list[Text]:
+def listing(requests: Sequence[RequestView], width: int) -> list[Text]:
     return [
         BLANK,
         *first_of(grid(_COLUMNS, requests[:100], width, titled=False) + [BLANK] * len(requests[100:]), 6),
@@ -76,7 +73,7 @@ class RejectDialog(FormDialog):
             if gone and not self.is_busy
             else BLANK
         )
-        return [*_listing(self._requests, width), *wrap(fate, width, 2), *choices, BLANK]
+        return [*listing(self._requests, width), *wrap(fate, width, 2), *choices, BLANK]
 
     def buttons(self) -> list[Button]:
         return [*super().buttons(), ("", key_button("↑ ↓", "quick reasons"))]
@@ -114,7 +111,7 @@ class RejectDialog(FormDialog):
             except Refusal as refusal:
                 if refusal.code is not Code.NOT_PENDING or len(self._requests) == 1:
                     raise
-                if refusal.details.get("state") in _NEVER_SENT:
+                if refusal.details.get("state") in ENDED_UNSENT:
                     ended += 1
                 else:
                     approved.append(f"#{request.pending_id}")
@@ -126,31 +123,6 @@ class RejectDialog(FormDialog):
             self.finish(f"{lead} {what} rejected.{others}", "warn")
         else:
             self.finish(f"{what} rejected. Nothing was sent.{others}", "text")
-
-
-class ReduceDialog(FormDialog):
-    verb = "review"
-
-    def __init__(self, context: Context, request: RequestView) -> None:
-        self._request, self._most = request, request.legs[0].terms.count
-        advice = f"At most {quantity(self._most)}. You see the new ticket before anything is sent."
-        questions = [Question("count", "Count", TextField(), advice)]
-        super().__init__(context, f"Approve fewer of #{request.pending_id}", questions)
-
-    def draw_body(self, width: int, height: int) -> list[Text]:
-        return [*_listing([self._request], width), BLANK]
-
-    def submit(self, answers: dict[str, str]) -> None:
-        count = self._read(answers["count"])
-        self.close()
-        self.context.open_unlocked(ApproveDialog(self.context, self._request, count))
-
-    def _read(self, typed: str) -> Decimal:
-        if "$" in typed or "usd" in typed.lower():
-            raise ValueError("Give a number of contracts, not dollars.")
-        if not 0 < (count := parse_amount(typed)) <= self._most:
-            raise ValueError(f"The count must be above 0, and at most the {quantity(self._most)} asked for.")
-        return count
 
 
 class SettleDialog(FormDialog):
@@ -177,7 +149,7 @@ class SettleDialog(FormDialog):
         alone = self._request.model_copy(update={"legs": [leg], "notional_usd": leg.notional_usd})
         what = "this order" + f", number {place} of a batch of {len(legs)}" * (len(legs) > 1)
         advice = f"Signoff cannot tell whether the venue got {what}. Look at the venue itself first."
-        return _listing([alone], width) + paragraph(advice, width)
+        return listing([alone], width) + paragraph(advice, width)
 
     def submit(self, answers: dict[str, str]) -> None:
         if answers["placed"] == self._UNDECIDED:

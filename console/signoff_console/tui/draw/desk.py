@@ -10,6 +10,7 @@ from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import BLANK, line
 from signoff_shared.api.views import AgentView, Overview, PositionView, Range, RequestView, Usage
 from signoff_shared.money import round_usd, usd_price
+from signoff_shared.text import trader_name
 
 
 def usage_gauge(usage: Usage, cap_usd: Decimal | None, width: int) -> Text:
@@ -87,7 +88,7 @@ def draw_recent(lately: list[RequestView], now_ns: int, width: int, height: int)
             minor=2,
         ),
         Column("", lambda request: f"#{request.pending_id}", right=True),
-        Column("", lambda request: request.agent, shrinks_to=6),
+        Column("", lambda request: trader_name(request.agent), shrinks_to=6),
         Column("", words.request_trade),
         Column("", words.symbol, shrinks_to=10, minor=1),
         Column("", words.outcome, shrinks_to=24),

@@ -13,6 +13,7 @@ from signoff_shared.clock import local_time, span
 
 _NEXT_STEPS = {
     "LOCKED": ("lock", "unlocks"),
+    "STOP FAILED": ("positions", "shows Positions"),
     "UNKNOWN": ("orders", "shows Orders"),
     **dict.fromkeys(("HALTED", "REDUCE-ONLY"), ("resume", "resumes")),
 }
@@ -78,6 +79,12 @@ def _alerts(context: Context) -> Iterator[tuple[str, str, Text]]:
         yield "VERSION", "warn", line((cause, "warn"))
     if overview is None:
         return
+    if feed.problem and any(position.stops for position in overview.positions):
+        yield (
+            "UNWATCHED",
+            "bad",
+            line(("No stop fires while the server is down. Count none as watched.", "bad")),
+        )
     if overview.halts and context.unresolved:
         yield "UNCHECKED", "bad", line((" ".join(context.unresolved), "bad"))
     for alert in overview.alerts:

@@ -33,8 +33,19 @@ _KIND_ROLES = {
         "order.outside",
         "order.written_off",
         "position.paid_out",
+        "stop.fired",
+        "flatten.started",
     ),
-    "bad": ("request.refused", "request.unknown", "deadman.fired", "halt", "position.gap", "venue.down"),
+    "bad": (
+        "request.refused",
+        "request.unknown",
+        "deadman.fired",
+        "halt",
+        "position.gap",
+        "venue.down",
+        "stop.failed",
+        "stop.blocked",
+    ),
 }
 
 

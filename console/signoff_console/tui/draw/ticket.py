@@ -24,13 +24,15 @@ from signoff_shared.api.sentences import DOT, Fact, Sentence
 from signoff_shared.api.ticket import LimitUse, Ticket
 from signoff_shared.api.views import RequestView
 from signoff_shared.money import ZERO
+from signoff_shared.orders import is_operator
+from signoff_shared.text import trader_name
 
 _LEAST_CHART_ROWS, _MOST_CHART_ROWS = 5, 22
 _DEPTH_WIDTH, _LEAST_SYMBOL_WIDTH = 30, 8
 
 
 def title(request: RequestView) -> Text:
-    names = dotted([(f"#{request.pending_id}", "text.strong"), request.agent, request.account])
+    names = dotted([(f"#{request.pending_id}", "text.strong"), trader_name(request.agent), request.account])
     return line(words.mode_badge(request.mode), " ", names)
 
 
@@ -111,6 +113,8 @@ def draw_request(request: RequestView, status: Text, width: int, height: int) ->
 
 def rationale(request: RequestView, width: int, most_lines: int) -> list[Text]:
     """Each line is marked as a quotation, so that none can pass for Signoff's own."""
+    if is_operator(request.agent):
+        return []
     if not request.rationale:
         return labelled("Agent says", line(("nothing", "muted")), width)
     said = line((request.rationale, "quote"), most_chars=width * most_lines * 2)
@@ -149,7 +153,7 @@ def _batch_facts(ticket: Ticket, width: int) -> list[Text]:
 
 def _brief_limits(limits: list[LimitUse], width: int, most_lines: int) -> list[Text]:
     """The tightest first, and as many as fit whole."""
-    rows: list[list[Text]] = [[]]
+    rows: list[list[Text]] = [[]] if limits else []
     for use in sorted(limits, key=lambda use: -(use.after or ZERO) / (use.cap or 1)):
         if rows[-1] and dotted([*rows[-1], _brief_use(use)]).cell_len > width - LABEL_WIDTH:
             rows.append([])
@@ -164,6 +168,8 @@ def _brief_use(use: LimitUse) -> Text:
 
 def _gauges(ticket: Ticket, width: int) -> list[Text]:
     lines = [heading(line(("Limits", "muted")), line(("■ before  □ this order", "muted")), width)]
+    if not ticket.limits:  # an operator's own order may meet none
+        return []
     for use in ticket.limits:
         before = use.before or ZERO
         bar = gauge(before, max((use.after or ZERO) - before, ZERO), use.cap, min(width // 4, 24))

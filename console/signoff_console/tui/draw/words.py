@@ -8,12 +8,14 @@ from rich.text import Text
 from signoff_console import story
 from signoff_console.tui.attention import EXPIRING_NS
 from signoff_console.tui.draw.lines import line, worded
+from signoff_console.wording import PURPOSES
 from signoff_shared.api import sentences
 from signoff_shared.api.views import AccountView, AgentView, LegView, OrderView, RequestView
 from signoff_shared.clock import local, local_time, minutes_seconds, span
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Mode
 from signoff_shared.policy import TradingState
+from signoff_shared.text import trader_name
 
 _READ_ONLY = line(("read-only", "muted"))
 _TRADING_STATES = {
@@ -73,9 +75,8 @@ def trading_state(state: TradingState, *, as_badge: bool = False) -> Text:
 
 
 def leg_trade(leg: LegView, count: Decimal | None = None) -> Text:
-    terms = leg.terms
-    count = count or leg.approved_count or terms.count
-    return worded(leg.instrument.trade(terms.action, count, terms.side, terms.limit_price))
+    terms = leg.approved_terms
+    return worded(leg.instrument.trade(terms.action, count or terms.count, terms.side, terms.limit_price))
 
 
 def leg_state(leg: LegView) -> Text:
@@ -85,6 +86,7 @@ def leg_state(leg: LegView) -> Text:
 def request_trade(request: RequestView) -> Text:
     first, *others = request.legs
     note = f" +{len(others)} more" if others else " (replaces)" * bool(first.terms.replaces_order_id)
+    note += f" ({PURPOSES[request.purpose]})" * (request.purpose != "order")
     return line(leg_trade(first), (note, "accent"))
 
 
@@ -97,7 +99,7 @@ def symbol(request: RequestView) -> str:
 
 
 def owner(agent: str | None) -> Text:
-    return line(agent or ("outside", "muted"))
+    return line(trader_name(agent) if agent else ("outside", "muted"))
 
 
 def profit(amount_usd: Decimal | None) -> Text:

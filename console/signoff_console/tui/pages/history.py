@@ -27,6 +27,8 @@ _AWAY = "while you were away"
 _AWAY_NOUNS: dict[EventKind, str] = {
     "deadman.fired": "dead-man firing",
     "halt": "halt",
+    "stop.failed": "failed stop",
+    "stop.fired": "fired stop",
     "request.unknown": "unknown outcome",
     "fill": "fill",
     "settlement": "settlement",
@@ -40,7 +42,9 @@ _FILTERS: dict[str, tuple[EventKind, ...]] = {
                   "request.withdrawn", "request.voided"),
     "fills": ("fill", "settlement", "position.paid_out"),
     "trouble": ("request.refused", "request.unknown", "deadman.fired", "position.gap", "limit.near",
-                "venue.down", "order.written_off"),
+                "venue.down", "order.written_off", "stop.failed", "stop.blocked"),
+    "stops": ("stop.set", "stop.changed", "stop.fired", "stop.blocked", "stop.failed", "stop.ended",
+              "flatten.started", "flatten.ended"),
     "controls": ("halt", "resume", "limits.changed", "agent.added", "agent.changed", "agent.rotated",
                  "agent.revoked", "operator.added", "operator.revoked", "operator.recovered"),
 }  # fmt: skip

@@ -1,6 +1,7 @@
 """Search the accounts' markets, keep a watchlist, and look at one market."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -9,6 +10,7 @@ from textual.containers import Container
 from signoff_console import markets as wording
 from signoff_console.tui.context import Context, Subject
 from signoff_console.tui.dialogs.market import MarketReader
+from signoff_console.tui.dialogs.trade_forms import OrderForm
 from signoff_console.tui.draw import market as drawing
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.grid import Column
@@ -22,6 +24,7 @@ from signoff_console.tui.widgets.table import Table
 from signoff_shared.api.markets import MarketView
 from signoff_shared.api.views import Overview
 from signoff_shared.errors import Refusal
+from signoff_shared.orders import Action
 
 _MOST_SEARCH_CHARS = 1000
 
@@ -95,6 +98,8 @@ class MarketsPage(SearchPage):
         return [
             Offer("find", self.start_search, "search"),
             *[Offer("back", self._clear, "clear")] * bool(self._words or self._account),
+            Offer("buy", partial(self._order, "buy"), "buy", self.context.signing_obstacle or nothing),
+            Offer("sell", partial(self._order, "sell"), "sell", self.context.signing_obstacle or nothing),
             Offer("watch", self._toggle_watch, watching, nothing),
             Offer("open", self._read, "read", nothing),
             *self._watch.offers(),
@@ -153,6 +158,11 @@ class MarketsPage(SearchPage):
                 self.context.watchlist.toggle(session.server_id, market.instrument_id)
             except Refusal as refusal:
                 self.context.say(words.refused(refusal), "bad")
+
+    def _order(self, action: Action) -> object:
+        return (market := self._list.selected) and self.app.push_screen(
+            OrderForm(self.context, Subject(market, self._watch.side), action)
+        )
 
     def _read(self) -> object:
         return (market := self._list.selected) and self.app.push_screen(

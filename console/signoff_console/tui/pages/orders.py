@@ -6,10 +6,12 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
+from signoff_console.story import ENDED_UNSENT
 from signoff_console.tui.context import Context, Subject
 from signoff_console.tui.dialogs.decide import SettleDialog
 from signoff_console.tui.dialogs.guarded import ConfirmDialog
 from signoff_console.tui.dialogs.readers import StoryReader
+from signoff_console.tui.dialogs.trade_forms import open_repeat
 from signoff_console.tui.draw import desk, words
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import BLANK, dotted, first_of, labelled, line, wrap
@@ -56,7 +58,7 @@ class OrdersPage(Page):
                 minor=2,
             ),
             Column("id", _number, right=True),
-            Column("agent", lambda row: row.agent, shrinks_to=7),
+            Column("agent", lambda row: words.owner(row.agent), shrinks_to=7),
             Column("account", lambda row: row.account, minor=4),
             Column("mode", self._mode, minor=1),
             Column("order", words.request_trade),
@@ -102,7 +104,14 @@ class OrdersPage(Page):
         ours = [order for order in orders if order.agent]
         unknown = row if isinstance(row, RequestView) and row.state is State.UNKNOWN else None
         request_id = _request_id(row)
+        is_unsent = isinstance(row, RequestView) and row.state in ENDED_UNSENT and row.purpose == "order"
         return [
+            Offer(
+                "again",
+                lambda: isinstance(row, RequestView) and open_repeat(context, row),
+                "take up again" * is_unsent,
+                context.signing_obstacle if is_unsent else "Select a decided request that was never sent.",
+            ),
             Offer(
                 "cancel",
                 partial(self._cancel, resting),

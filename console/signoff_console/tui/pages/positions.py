@@ -1,25 +1,39 @@
 """What each account and each agent holds, and how the account's equity has gone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
 from signoff_console.tui.context import Context, Subject
+from signoff_console.tui.dialogs.trade_forms import (
+    CloseForm,
+    ProtectForm,
+    flatten_offer,
+    open_close,
+    open_unprotect,
+)
 from signoff_console.tui.draw import desk, words
 from signoff_console.tui.draw.charts import line_chart
+from signoff_console.tui.draw.exits import draw_stops, stop_word
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import dotted, line, wrap
 from signoff_console.tui.keys import Offer
 from signoff_console.tui.pages.base import Page
-from signoff_console.tui.widgets.canvas import Panel
+from signoff_console.tui.widgets.canvas import Canvas, Panel
 from signoff_console.tui.widgets.loader import Loader
 from signoff_console.tui.widgets.table import Table
 from signoff_console.wording import mark_origin
-from signoff_shared.api.views import AccountView, Holder, JournalPage, Overview, PositionView
+from signoff_shared.api.views import AccountView, Holder, JournalPage, Overview, PositionView, StopView
 from signoff_shared.journal import Entry
 from signoff_shared.money import usd, usd_price
+from signoff_shared.orders import OUTSIDE
+from signoff_shared.text import trader_name
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -40,7 +54,27 @@ class Stake:
     @property
     def holders(self) -> str:
         holders = [self.part] if isinstance(self.part, Holder) else self.position.holders
-        return ", ".join(holder.agent or "(outside)" for holder in holders)
+        return ", ".join(trader_name(holder.agent or "(outside)") for holder in holders)
+
+    @property
+    def holder(self) -> Holder | None:
+        return self.part if isinstance(self.part, Holder) else None
+
+    @property
+    def stops(self) -> list[StopView]:
+        holder = self.holder
+        return [
+            stop
+            for stop in self.position.stops
+            if holder is None or stop.owner in (None, holder.agent or OUTSIDE)
+        ]
+
+    @property
+    def is_covered(self) -> bool:
+        """Whether stops, and not take-profits alone, cover all of it."""
+        covered = sum(stop.count for stop in self.stops if stop.stop_price is not None)
+        is_shared = self.holder is not None and any(stop.owner is None for stop in self.stops)
+        return covered >= abs(self.position.count if is_shared else self.part.count)
 
 
 def _unredeemed(account: AccountView) -> Text:
@@ -61,13 +95,14 @@ class PositionsPage(Page):
                 "",
                 lambda stake: (stake.position.instrument.title, "muted"),
                 shrinks_to=30,
-                minor=2,
+                minor=3,
                 grows=True,
             ),
             Column("holding", lambda stake: stake.holding, right=True),
-            Column("average", lambda stake: usd_price(stake.part.average_price), right=True, minor=1),
+            Column("average", lambda stake: usd_price(stake.part.average_price), right=True, minor=2),
             Column("mark", lambda stake: usd_price(stake.position.mark), right=True),
-            Column("from", lambda stake: (mark_origin(stake.position, feed.now_ns), "muted")),
+            Column("from", lambda stake: (mark_origin(stake.position, feed.now_ns), "muted"), minor=1),
+            Column("stop", lambda stake: stop_word(stake.stops, stake.is_covered, feed.is_live), right=True),
             Column("P&L", lambda stake: desk.profit_range(stake.part.unrealised_range), right=True),
         ]
         accounts: list[Column[AccountView]] = [
@@ -105,6 +140,7 @@ class PositionsPage(Page):
 
     def compose(self) -> ComposeResult:
         yield self._stakes
+        yield Canvas(self._draw_stops, id="stops")
         yield self._accounts
         with Container(id="equity-and-fills"):
             yield self._chart
@@ -134,7 +170,22 @@ class PositionsPage(Page):
 
     def offers(self) -> list[Offer]:
         held = stake.position if (stake := self._stakes.selected) else None
+        context, push = self.context, self.app.push_screen
+        nothing = context.signing_obstacle or (
+            None if stake and self._stakes.is_active else "Select a position."
+        )
+        no_stop = nothing or (None if stake and stake.stops else "It has no stop or take-profit.")
+
+        def on_it(make: Callable[[Context, PositionView, Holder | None], T]) -> T:
+            assert stake
+            return make(context, stake.position, stake.holder)
+
         return [
+            Offer("close", lambda: on_it(open_close), "close", nothing),
+            Offer("close_part", lambda: push(on_it(CloseForm)), "part", nothing),
+            Offer("protect", lambda: push(on_it(ProtectForm)), "protect", nothing),
+            Offer("unprotect", lambda: on_it(open_unprotect), "" if no_stop else "unprotect", no_stop),
+            flatten_offer(self.app, context, "flatten"),
             self.market_offer([Subject.at(held.account, held.instrument, held.side)] if held else []),
             Offer("group", self._regroup, "by account" if self._is_by_agent else "by agent"),
             *super().offers(),
@@ -142,6 +193,10 @@ class PositionsPage(Page):
 
     def _regroup(self) -> None:
         self._is_by_agent = not self._is_by_agent
+
+    def _draw_stops(self, width: int, height: int) -> list[Text]:
+        stake = self._stakes.selected
+        return [line(" ", text) for text in draw_stops(stake.stops, width - 2)] if stake else []
 
     def _freshness(self, account: AccountView) -> Text:
         if account.problem:

@@ -22,6 +22,7 @@ from signoff_shared.api.scores import Score
 from signoff_shared.api.views import Overview
 from signoff_shared.clock import local, zone_name
 from signoff_shared.money import usd
+from signoff_shared.text import trader_name
 
 # Each period's first day, given today.
 _PERIODS: list[Callable[[date], date | None]] = [
@@ -33,7 +34,7 @@ _PERIODS: list[Callable[[date], date | None]] = [
 
 
 def _owner(score: Score) -> str:
-    return score.agent or score_wording.OUTSIDE
+    return trader_name(score.agent or score_wording.OUTSIDE)
 
 
 def _won(score: Score) -> tuple[str, str]:

@@ -8,10 +8,10 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from signoff_console.tui.context import Context, Subject
-from signoff_console.tui.dialogs.approve import ApproveDialog
 from signoff_console.tui.dialogs.approve_several import MOST_AT_ONCE, ApproveSeveralDialog
-from signoff_console.tui.dialogs.decide import ReduceDialog, RejectDialog
+from signoff_console.tui.dialogs.decide import RejectDialog
 from signoff_console.tui.dialogs.readers import TicketReader
+from signoff_console.tui.dialogs.trade_forms import ApproveForm, open_approval
 from signoff_console.tui.draw import desk, ticket, words
 from signoff_console.tui.draw.grid import Column
 from signoff_console.tui.draw.lines import BLANK, centred, dotted, line
@@ -23,6 +23,7 @@ from signoff_console.tui.widgets.table import Table
 from signoff_shared.api.views import Overview, RequestView
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.money import usd
+from signoff_shared.text import trader_name
 
 # When the selected order ends by another hand, nothing is selected for this long, unless the operator moves.
 _VACANCY_NS = 10 * SECOND_NS
@@ -42,7 +43,7 @@ class WaitingPage(Page):
             Column("", lambda request: ("●" * (request.pending_id in self._marked), "accent.strong")),
             Column("left", lambda request: words.countdown(request.expires_at_ns, context.feed.now_ns)),
             Column("#", lambda request: (str(request.pending_id), "muted"), right=True, minor=2),
-            Column("agent", lambda request: request.agent, shrinks_to=6),
+            Column("agent", lambda request: trader_name(request.agent), shrinks_to=6),
             Column("mode", lambda request: words.mode_word(request.mode)),
             Column("order", words.request_trade),
             Column("market", words.symbol, shrinks_to=8, grows=True),
@@ -88,7 +89,6 @@ class WaitingPage(Page):
         none_at_all = None if marked else nothing
         several = f" {marked:,} marked" * bool(marked)
         too_many = f"At most {MOST_AT_ONCE} can be approved together." if marked > MOST_AT_ONCE else None
-        legs = "Its legs can only be approved together." if selected and len(selected.legs) > 1 else None
         looking = [
             Offer("open", self._read, "read", nothing),
             self.market_offer(Subject.of(selected) if selected else []),
@@ -104,8 +104,8 @@ class WaitingPage(Page):
             Offer(
                 "reduce",
                 self._reduce,
-                "" if marked else "reduce",
-                context.signing_obstacle or nothing or legs,
+                "" if marked else "change",
+                context.signing_obstacle or nothing,
             ),
             *([] if marked else looking),
             Offer("mark", self._mark, "mark", nothing),
@@ -123,16 +123,15 @@ class WaitingPage(Page):
 
     def _approve(self) -> object:
         first, *others = chosen = self._chosen()
-        dialog = ApproveSeveralDialog(self.context, chosen) if others else ApproveDialog(self.context, first)
-        return self.context.open_unlocked(dialog)
+        if others:
+            return self.context.open_unlocked(ApproveSeveralDialog(self.context, chosen))
+        return open_approval(self.context, first)
 
     def _reject(self) -> object:
         return self.app.push_screen(RejectDialog(self.context, self._chosen()))
 
     def _reduce(self) -> object:
-        return (selected := self._list.selected) and self.app.push_screen(
-            ReduceDialog(self.context, selected)
-        )
+        return (selected := self._list.selected) and self.app.push_screen(ApproveForm(self.context, selected))
 
     def _read(self) -> object:
         return (selected := self._list.selected) and self.app.push_screen(

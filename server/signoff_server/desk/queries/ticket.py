@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from signoff_server.core import ticket_wording as wording
-from signoff_server.core.exit_wording import entry_trigger_facts
+from signoff_server.core.exit_wording import entry_triggers
 from signoff_server.core.limits import Candidate, LegValue
 from signoff_server.core.market import Book
 from signoff_server.core.valuation import MarginPreview, stakes
@@ -163,13 +163,16 @@ def _leg_ticket(
         asks=_depth(book, terms.side, "buy"),
         chart=[*chart, Point(at_ns=book.as_of_ns, value=mark)] if book and mark is not None else chart,
         headline=leg.headline(terms.count, terms.limit_price),
-        stakes=wording.stakes(order, mark, value.is_exit, preview),
+        # What is signed with it belongs to the stakes, which no screen leaves out.
+        stakes=[
+            *wording.stakes(order, mark, value.is_exit, preview),
+            *(entry_triggers(order, protection) if protection else []),
+        ],
         replaces=[wording.replaces(order_id, old.get(order_id)) for order_id in old_ids],
         facts=[
             wording.fill_now(order),
             wording.price(order, row.mark_when_asked, mark),
             wording.position(order, leg.instrument, value, tx.now_ns, nets=nets),
-            *(entry_trigger_facts(order, protection) if protection else []),
         ],
         context=context,
         rules=order.market.criterion,
