@@ -52,6 +52,15 @@ def pytest_collection_finish():
     gc.enable()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item):
+    """pytest would give a later test the name of a folder that it has removed, and some caches go by path."""
+    folder = item.funcargs.get("tmp_path")
+    yield
+    if folder:
+        folder.mkdir(exist_ok=True)
+
+
 def pytest_sessionfinish():
     gc.freeze()  # pytest is about to collect five times
 
