@@ -173,7 +173,7 @@ class Code(StrEnum):
         "The agent withdrew the request.",
         "Nothing more is needed.")
     REQUEST_VOIDED = ("request_voided", "order_reject", 409,
-        "A halt, a revocation, the dead-man switch, an operator's close or a delay ended it before it was sent.",
+        "A halt, a revocation, the dead-man switch, an operator's close or a delay ended it unsent.",
         "Read the reason and get_limits before you stage it again.")
     MARKET_CLOSED = ("market_closed", "order_reject", 409,
         "The market is not taking orders.",
