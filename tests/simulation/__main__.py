@@ -9,8 +9,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 from sqlalchemy.exc import IntegrityError
 
+from tests.simulation.broken import Broken
 from tests.simulation.guards import GUARDS, OF_THE_BOOKS, without
-from tests.simulation.promises import Broken
 from tests.simulation.world import simulator
 
 SEEDS_AT_A_TIME = 100

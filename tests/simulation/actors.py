@@ -7,7 +7,7 @@ from decimal import Decimal
 from sqlalchemy import text
 
 from signoff_server.core.intent import Intent
-from signoff_server.desk.admin.actions import act
+from signoff_server.desk.admin.actions import act, show_ticket
 from signoff_server.desk.approval.stage import stage
 from signoff_server.desk.approval.submit import Submission, submit
 from signoff_server.desk.context.requests import get_request, withdraw
@@ -16,7 +16,7 @@ from signoff_server.desk.execution.cancel import cancel_all
 from signoff_server.desk.queries.ticket import get_ticket
 from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api import actions
-from signoff_shared.api.drafts import Changes
+from signoff_shared.api.drafts import Changes, OrderDraft
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.policy import Scope
 from tests.simulation.happenings import move_the_price
@@ -40,6 +40,22 @@ async def place_a_batch(world):
     await place(world, orders=world.random.choice((2, 3)))
 
 
+async def place_as_an_operator(world):
+    """The order gets its wish's name, as an agent's does."""
+    operator, exchange = world.random.choice(OPERATORS), world.some_exchange()
+    ask, (market, side) = _new_ask(world, f"operator:{operator}", exchange), world.some_place(exchange)
+    intent = _wish(world, ask, market, side, world.random.choice(("buy", "buy", "sell"))).intent
+    terms = {name: getattr(intent, name) for name in ("side", "action", "count", "limit_price")}
+    draft = OrderDraft(market=market, account=exchange.name, **terms, **_perhaps_triggers(world, ask))
+    ticket = await show_ticket(world.desk, world.operator(operator), draft)
+    [leg] = ticket.draft.legs
+    leg = leg.model_copy(
+        update={"terms": leg.terms.model_copy(update={"stp_qualifier": intent.stp_qualifier})}
+    )
+    ticket = ticket.model_copy(update={"draft": ticket.draft.model_copy(update={"legs": [leg]})})
+    await _say_yes(world, operator, ask, ticket)
+
+
 async def amend(world):
     if old := _resting_wish(world):
         ask = _new_ask(world, old.ask.agent, old.ask.exchange)
@@ -57,9 +73,13 @@ async def decrease(world):
 
 
 def _resting_wish(world):
-    wishes = world.promises.wishes.values()
+    wishes = [each for each in world.promises.wishes.values() if each.ask.agent in AGENTS]
     resting = [each for each in wishes if each.told and each.told.order and each.told.order.status == "open"]
     return world.random.choice(resting[-3:]) if resting else None
+
+
+def _some_agents_ask(world, fits):
+    return world.some_ask(lambda ask: ask.agent in AGENTS and fits(ask))
 
 
 def _new_ask(world, agent, exchange):
@@ -95,22 +115,22 @@ async def _ask(world, ask):
 
 
 async def poll(world):
-    if ask := world.some_ask(lambda ask: ask.told):
+    if ask := _some_agents_ask(world, lambda ask: ask.told):
         ask.told = await get_request(world.desk, world.caller(ask), pending_id=ask.told.pending_id)
 
 
 async def take_back(world):
-    if ask := world.waiting_ask():
+    if ask := _some_agents_ask(world, lambda ask: ask.told and ask.told.state == "pending"):
         ask.told = await withdraw(world.desk, world.caller(ask), pending_id=ask.told.pending_id)
 
 
 async def cancel(world):
-    if ask := world.some_ask(lambda ask: True):
+    if ask := _some_agents_ask(world, lambda ask: True):
         await cancel_all(world.desk, world.caller(ask))
 
 
 async def arm_and_fall_silent(world):
-    if ask := world.some_ask(lambda ask: any(wish.send for wish in ask.wishes)):
+    if ask := _some_agents_ask(world, lambda ask: any(wish.send for wish in ask.wishes)):
         await set_deadman(world.desk, world.caller(ask), 1000)
         _doom_orders_of(world, ask.agent)
 
@@ -124,24 +144,53 @@ async def approve(world, *, signs=True):
     if not (ask := world.waiting_ask()):
         await place(world)
         return
-    count = None if ask.wishes[1:] else world.random.choice((None, None, ask.wishes[0].intent.count - 2))
-    ticket = await get_ticket(world.desk, ask.told.pending_id, Changes(count=count))
-    approval = actions.Approve.of(ticket, [warning.name for warning in ticket.warnings])
+    (wish, *others), pick, changes = ask.wishes, world.random.choice, Changes()
+    if not others:
+        better_price = wish.intent.limit_price + wish.pit.tick * (-1 if wish.intent.action == "buy" else 1)
+        changes = Changes(
+            count=pick((None, None, wish.intent.count - 2)),
+            limit_price=pick((None, None, None, better_price)),
+            **_perhaps_triggers(world, ask),
+        )
+    ticket = await get_ticket(world.desk, ask.told.pending_id, changes)
+    await _say_yes(world, pick(OPERATORS), ask, ticket, signs=signs)
+
+
+def _perhaps_triggers(world, ask):
+    [wish] = ask.wishes
+    is_long = wish.intent.action == "buy"
+    may_open = is_long or ask.exchange.rules.is_margined
+    wants = may_open and world.random.random() < 0.25
+    return some_triggers(world, wish.pit, wish.intent.side, is_long=is_long) if wants else {}
+
+
+def some_triggers(world, pit, side, *, is_long):
+    """Prices move by ten ticks or twenty, so a stop may fill, or be passed by."""
+    price, step, pick = of_side(pit.fair, side), pit.tick * (1 if is_long else -1), world.random.choice
+    return {
+        "stop_price": price - 8 * step,
+        "worst_price": pick((None, price - 13 * step)),
+        "take_price": pick((None, price + 7 * step)),
+    }
+
+
+async def _say_yes(world, operator, ask, ticket, *, signs=True):
+    approval = actions.Decision.of(ticket, [warning.name for warning in ticket.warnings])
     await world.pause()
-    await _perhaps_interrupt(world)
-    operator = world.random.choice(OPERATORS)
+    await perhaps_interrupt(world)
     if signs:
         for wish, leg in zip(ask.wishes, ticket.legs, strict=True):
             mark = None if "no_quote" in approval.accepted_warnings else leg.figures.mark
-            quotes = len(wish.pit.middles_given)
-            wish.yeses.append(Yes(operator, leg.count, mark, quotes, world.clocks.server_ns()))
-        world.start(_perhaps_interrupt)
+            quotes, price = len(wish.pit.middles_given), ticket.limit_price or wish.intent.limit_price
+            wish.yeses.append(Yes(operator, leg.count, price, mark, quotes, world.clocks.server_ns()))
+        world.promises.exits.note_signed(operator, approval)
+        world.start(perhaps_interrupt)
         ask.told = (await world.sign(operator, approval)).request
     else:
         await act(world.desk, world.operator(operator), approval)
 
 
-async def _perhaps_interrupt(world):
+async def perhaps_interrupt(world):
     """The moments around a yes are the narrowest, so trouble is aimed at them."""
     if world.random.random() < world.trouble_rate:
         await asyncio.sleep(world.random.uniform(0, 0.15))
@@ -223,10 +272,12 @@ async def resume(world):
         if not scope.account:
             world.promises.halts -= {scope.agent} if scope.agent else {None, *AGENTS}
         world.resuming += 1
+        world.promises.exits.halt_lifted_ns = 2**63
         try:
             await world.sign("ana", actions.Resume(scope=scope))
         finally:
             world.resuming -= 1
+            world.promises.exits.halt_lifted_ns = 2**63 if world.resuming else world.clocks.true_ns()
 
 
 async def sleep_or_set_the_clock(world):
@@ -249,7 +300,8 @@ async def fill_the_disk(world):
 
 # How often each is chosen, before a seed turns some off and others up.
 MOVES = {
-    place: 20, approve: 14, place_a_batch: 2, amend: 3, decrease: 0.5, retry: 4, poll: 2, take_back: 1,
+    place: 20, approve: 14, place_a_batch: 2, place_as_an_operator: 3, amend: 3, decrease: 0.5, retry: 4,
+    poll: 2, take_back: 1,
     cancel: 1, arm_and_fall_silent: 1, approve_without_the_key: 1, approve_in_the_database: 0.5, reject: 1,
     settle: 2, tighten: 0.5, halt: 1, resume: 5, sleep_or_set_the_clock: 2, fill_the_disk: 0.5,
 }  # fmt: skip

@@ -9,9 +9,9 @@ from dataclasses import replace
 from decimal import Decimal
 
 from signoff_shared.clock import day_start_ns
+from tests.simulation.broken import require
 from tests.simulation.exchange import OPENING_CASH_USD
 from tests.simulation.oracle import Cash, Contract, Ending, Owners, Trade, Transfer, of_side
-from tests.simulation.promises import require
 
 ROUNDING_USD = Decimal("0.001")
 
@@ -46,7 +46,8 @@ _SCOREBOARD_FAULTS = {
     "declined requests": """
         SELECT owner FROM (
             SELECT owner, rejected a, expired b FROM scores WHERE account = ?1 AND span_ns = 86400000000000
-            UNION ALL SELECT agent, -(state = 'rejected'), -(state = 'expired') FROM requests WHERE account = ?1
+            UNION ALL SELECT agent, -(state = 'rejected'), -(state = 'expired')
+                FROM requests WHERE account = ?1
         ) GROUP BY owner HAVING sum(a) OR sum(b)""",
 }
 _DAY = "SELECT day_opened_at_ns FROM accounts WHERE name = ?"

@@ -52,6 +52,9 @@ class Pit:
     shape: str = "tight"
     last_price: Decimal | None = None
     middles_given: list = field(default_factory=list)  # of each book served with a quote; None: not tight
+    fairs_given: dict = field(
+        default_factory=dict
+    )  # each `fair` of a book with a quote, and when it last was
     prices_given: dict = field(default_factory=dict)  # those fit to be a mark, and when each first was
 
     def bid_and_ask(self):
@@ -68,18 +71,26 @@ class Pit:
 
 @dataclass
 class Send:
-    """An order on its way. With no agent, it was placed at the venue itself."""
+    """An order on its way. With no identity, it was placed at the venue itself."""
 
+    exchange: "Exchange" = field(repr=False, compare=False)
     identity: str | None
     market: str
     terms: Terms
-    agent: str | None = None
+    agent: str | None = None  # whose contracts it closes first, and who owns those that it opens
     versions: list = field(default_factory=list)  # each state of its order, with the time
     may_still_land: bool = True
 
     @property
     def order(self):
         return self.versions[-1][1] if self.versions else None
+
+    @property
+    def may_fill(self):
+        """How many."""
+        if order := self.order:
+            return order.count - order.filled_count if order.status == "open" else 0
+        return self.terms.count if self.may_still_land else 0
 
 
 class Exchange:
@@ -89,6 +100,9 @@ class Exchange:
         self.sends, self.record = [], []
         self.is_down, self.has_quotes = False, True
         self.lists_identities = random.random() < 0.7
+        self.may_oversell = (
+            self.rules.nets and random.random() < 0.5
+        )  # else a sale that cannot rest only reduces
         tick = self.rules.tick
         self.pits = {ref: Pit(_market(ref, self.rules), tick, 50 * tick) for ref in self.rules.markets}
         self._last_ns = 0
@@ -125,6 +139,9 @@ class Exchange:
     def held(self, market, side):
         return self.account()[1].get((market, side), ZERO)
 
+    def send_of(self, trade):
+        return self.sends[int(trade.order_ref[1:])]
+
     def tally(self):
         """How many of each thing happened."""
         trades = self.events(Trade)
@@ -146,7 +163,10 @@ class Exchange:
                 terms.limit_price, terms.tif, terms.count, ZERO, status, self.clocks.true_ns(),
             )  # fmt: skip
             send.versions.append((self._now_ns(), order))
-            self._match(send, TAKER_FEE)
+            if terms.tif == "gtc" or not self._would_meet_its_own(send):
+                self._match(send, TAKER_FEE)
+            if terms.tif != "gtc":
+                self.change(send, status="canceled")
 
     def change(self, send, **changes):
         if send.order and send.order.status == "open":
@@ -188,6 +208,16 @@ class Exchange:
     def transfer(self, market, side, count):
         self.record.append(Transfer(self._now_ns(), market, side, count, ZERO))
 
+    def _would_meet_its_own(self, send):
+        def as_yes(terms):
+            return (terms.action == "buy") == (terms.side == "yes"), of_side(terms.limit_price, terms.side)
+
+        is_bid, price = as_yes(send.terms)
+        resting = (as_yes(x.terms) for x in self.sends if x.market == send.market and x.order and x.may_fill)
+        return any(
+            bids != is_bid and (price >= other if is_bid else price <= other) for bids, other in resting
+        )
+
     def _match(self, send, fee_rate):
         order, rules = send.order, self.rules
         if not order or order.status != "open":
@@ -196,8 +226,9 @@ class Exchange:
         if sign * (order.limit_price - of_side(self.pits[send.market].fair, order.side)) <= 0:
             return
         count = self.random.choice((left, left, min(left, Decimal(3))))
-        if rules.is_on_chain and sign < 0:
-            count = min(count, self.held(send.market, order.side))
+        is_held_to_it = rules.is_on_chain or (rules.nets and order.tif == "ioc" and not self.may_oversell)
+        if send.terms.reduce_only or (is_held_to_it and sign < 0):
+            count = min(count, -sign * self.held(send.market, order.side))
         if count > 0:
             self._trade(
                 send.market, order.side, sign * count, order.limit_price, fee_rate, send.agent, order.ref

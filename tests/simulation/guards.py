@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from textwrap import dedent
 from types import CodeType
 
-from signoff_server.core import limits, lots, market, rules
+from signoff_server.core import closing, limits, lots, market, rules, stops
 from signoff_server.desk.admin import actions
 from signoff_server.desk.approval import decide, idempotency
 from signoff_server.desk.context import halt_state, requests
-from signoff_server.desk.execution import amend, dispatch
+from signoff_server.desk.execution import amend, dispatch, make_room
+from signoff_server.desk.exits import close, firing, flatten
 from signoff_server.desk.posttrade import booking, cash, order_updates, position_breaks
 from signoff_server.desk.risk import daily_loss, deadman
 from signoff_server.store import ledger, limit_usage
@@ -92,7 +93,35 @@ OF_THE_BOOKS = {
     "a spent loss cap latches": (daily_loss.latch_if_loss_spent, "if is_today and", "if False and"),
 }  # fmt: skip
 
-GUARDS = _OF_ORDERS | OF_THE_BOOKS
+_OF_EXITS = {
+    "a halt leaves a close alone": (
+        dispatch._obstacle,
+        ' and clearance.proposal.purpose in ("order", *_BY_STOPS)',
+        "",
+    ),
+    "a close is for no more than is free": (
+        closing.Room._left_by,
+        "max(min(in_account, held), ZERO)",
+        "self.held",
+    ),
+    "a close cancels the sales in its way": (make_room.make_room, "room.free < count or ", ""),
+    "a close cancels the bids that it would meet": (closing.Room.met_by, "in self.opposing", "in []"),
+    "a close keeps to its owner's contracts": (closing.room_to_close, "if owner is not None:", "if False:"),
+    "a close on margin is reduce-only": (close.closing_order, "=market.payoff.is_margined", "=False"),
+    "a flatten waits for orders that may fill": (
+        flatten._close_all,
+        "unsettled_on(tx, account.name, owner)",
+        "0",
+    ),
+    "a flatten keeps to its bounds": (flatten._close_one, "action.worst_price(position)", "None"),
+    "a stop fires once": (firing._conclude, "if (leg.state is State.VOIDED or", "if (True or"),
+    "a stop keeps to its worst price": (firing._fire, "= hit.limit_price", "= market.prices[0].low"),
+    "a stop waits for its trigger": (stops.find_hit, " and _has_reached(protection, trigger, price)", ""),
+    "a stop that is hit fires": (firing._fire_if_hit, "if hit is None or", "if True or"),
+    "an approval's better price is sent": (dispatch._send_leg, ", clearance.limit_price)", ", None)"),
+}
+
+GUARDS = _OF_ORDERS | _OF_EXITS | OF_THE_BOOKS
 
 
 @contextmanager

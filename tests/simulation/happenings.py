@@ -41,7 +41,7 @@ async def trade_outside(world):
         count=pick((2, 5, abs(held) or 7)),
         limit_price=of_side(pit.fair, side) + sign * pit.tick * pick((2, 2, 2, -3)),
     )
-    exchange.sends.append(Send(None, market, terms))
+    exchange.sends.append(Send(exchange, None, market, terms))
     exchange.land(exchange.sends[-1])
 
 

@@ -7,7 +7,9 @@ from decimal import Decimal
 from signoff_server.core.intent import Intent
 from signoff_shared.clock import SECOND_NS, utc_day
 from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits
+from tests.simulation.broken import require
 from tests.simulation.exchange import Exchange, Send
+from tests.simulation.exit_promises import ExitPromises, is_within
 from tests.simulation.oracle import Trade, Transfer, of_side
 
 _SCOPE = {"max_order_usd": 25, "max_daily_usd": 35}
@@ -16,19 +18,11 @@ AGENTS = {
     "ruled": AgentPolicy(auto_under_usd=8, auto_daily_usd=10, **_SCOPE),
     "asks": AgentPolicy(**_SCOPE),
 }
+OF_AN_OPERATOR = AgentPolicy(max_order_usd=10**6, max_daily_usd=10**6)  # only the account's limits bind
 ACCOUNT_LIMITS = AccountLimits(max_daily_usd=50, max_position_contracts=50, collar_pct=50)
 DESK_LIMITS = DeskLimits(two_operators_above_usd=16, max_live_daily_usd=55)
 TIGHTER_ORDER_USD = 5
 NOT_PLACED = ("rejected", "expired", "withdrawn", "voided", "refused")
-
-
-class Broken(AssertionError):
-    pass
-
-
-def require(holds, promise, what):
-    if not holds:
-        raise Broken(f"promise {promise}: {what}")
 
 
 @dataclass
@@ -37,6 +31,7 @@ class Yes:
 
     operator: str
     count: Decimal
+    limit_price: Decimal
     mark_shown: Decimal | None
     quotes_before: int
     earliest_ns: int  # that the server's clock has shown since
@@ -83,7 +78,7 @@ class Wish:
 
 @dataclass(eq=False)
 class Ask:
-    """The wishes that an agent puts in one request."""
+    """The wishes that an agent, or an operator, puts in one request."""
 
     agent: str
     exchange: Exchange
@@ -91,6 +86,10 @@ class Ask:
     wishes: list = field(default_factory=list)
     confirm_token: str | None = None
     told: object = None  # the request, as the agent last heard of it
+
+    @property
+    def policy(self):
+        return AGENTS.get(self.agent, OF_AN_OPERATOR)
 
     @property
     def cost_usd(self):
@@ -101,11 +100,15 @@ class Promises:
     def __init__(self, clocks, read_journal):
         self.asks, self.wishes = [], {}
         self.halts = set()  # a halt's scope is an agent's name, or None for all
+        self.exits = ExitPromises(clocks, self.wishes)
         self._clocks, self._read_journal, self._journal = clocks, read_journal, []
 
     def check_send(self, send):
         """At the instant that an order leaves the server."""
         self._journal = self._read_journal()
+        if send.terms.stp_qualifier is None:
+            self._check_exit(send)
+            return
         wish = self.wishes[send.terms.stp_qualifier]
         terms, asked, agent = send.terms, wish.intent, wish.ask.agent
         require(wish.send is None, 2, f"{asked} was sent twice")
@@ -114,8 +117,9 @@ class Promises:
         require(sending, 2, f"{asked} was sent before it was on disk")
         wish.sent_on = utc_day(sending.at_ns)
         require(not self.halts & {None, agent}, 5, f"{asked} was sent during a halt")
-        sent_as = (send.market, terms.side, terms.action, terms.limit_price)
-        is_as_asked = sent_as == (wish.market, asked.side, asked.action, asked.limit_price)
+        is_as_asked = (send.market, terms.side, terms.action) == (wish.market, asked.side, asked.action)
+        is_as_asked &= terms.limit_price in [yes.limit_price for yes in wish.yeses or [asked]]
+        is_as_asked &= is_within(terms, asked.limit_price)
         require(is_as_asked and terms.count <= asked.count, 4, f"{asked} was sent as {terms}")
         if wish.replaces:
             old, filled_count = wish.replaces
@@ -123,7 +127,7 @@ class Promises:
             require(has_made_way, 2, f"{asked} was sent in place of {old.order}")
         changes = [each for each in self._journal[: sending.seq] if each.kind == "agent.changed"]
         is_tightened = any(each.agent == agent for each in changes)
-        cap_usd = TIGHTER_ORDER_USD if is_tightened else AGENTS[agent].max_order_usd
+        cap_usd = TIGHTER_ORDER_USD if is_tightened else wish.ask.policy.max_order_usd
         require(wish.cost_usd <= cap_usd, 3, f"{asked} is over the order cap")
         decision = self._entry("request.approved", sending.request_id)
         require(decision, 1, f"{asked} was sent with no recorded decision")
@@ -136,6 +140,13 @@ class Promises:
             self._check_yeses(
                 wish, self._entry("request.submitted", sending.request_id).data["expires_at_ns"]
             )
+
+    def _check_exit(self, send):
+        sending = self._entry("request.sending", identity=send.identity)
+        require(sending, 2, f"{send.terms} was sent before it was on disk")
+        asked, decision = (self._entry(f"request.{x}", sending.request_id) for x in ("submitted", "approved"))
+        proof = self._journal[decision.data.get("signed_seq", decision.seq) - 1]
+        self.exits.check_send(send, asked.data["proposal"], proof, is_halted=None in self.halts)
 
     def check_step(self):
         sent = [wish for wish in self.wishes.values() if wish.order]
@@ -150,8 +161,9 @@ class Promises:
     def check_at_rest(self, requests):
         """Once every fault has ended and the server has had time. `requests` are all that it has."""
         self._journal = self._read_journal()
-        legs = {leg.terms.stp_qualifier: leg for request in requests for leg in request.legs}
-        require(len(legs) == sum(len(each.legs) for each in requests), 2, "one wish made two requests")
+        orders = [leg for request in requests if request.purpose == "order" for leg in request.legs]
+        legs = {leg.terms.stp_qualifier: leg for leg in orders}
+        require(len(legs) == len(orders), 2, "one wish made two requests")
         for name, wish in self.wishes.items():
             require(name in legs or not wish.told, 2, f"{wish.intent} was acknowledged and then lost")
             if order := wish.order:
@@ -162,14 +174,15 @@ class Promises:
         require(not self._entry("position.gap"), 6, "a fill was missed or counted twice")
 
     def _check_rule(self, wish):
-        policy, cost_usd = AGENTS[wish.ask.agent], wish.ask.cost_usd
+        policy, cost_usd = wish.ask.policy, wish.ask.cost_usd
         may_pass = policy.approval == "auto" or cost_usd < (policy.auto_under_usd or 0)
         require(may_pass and DESK_LIMITS.approvals_needed(cost_usd) == 1, 1, f"no rule passes {wish.intent}")
         had_quote = len(wish.pit.middles_given) > wish.quotes_before
         require(had_quote, 6, f"{wish.intent} passed the collar with no quote")
 
     def _check_yeses(self, wish, expires_at_ns):
-        yeses = [yes for yes in wish.yeses if yes.count >= wish.send.terms.count]
+        terms = wish.send.terms
+        yeses = [yes for yes in wish.yeses if yes.count >= terms.count and is_within(terms, yes.limit_price)]
         needed = DESK_LIMITS.approvals_needed(wish.ask.cost_usd)
         require(len({yes.operator for yes in yeses}) >= needed, 1, f"{wish.intent} lacks a yes")
         require(any(yes.earliest_ns < expires_at_ns for yes in yeses), 1, f"{wish.intent} had expired")
@@ -195,7 +208,7 @@ def _saw_the_market(yes, wish):
 def _check_daily_caps(sent):
     spent = Counter()
     for wish in sent:
-        policy = AGENTS[wish.ask.agent]
+        policy = wish.ask.policy
         caps_usd = {
             wish.ask.agent: policy.max_daily_usd,
             f"account {wish.ask.exchange.name}": ACCOUNT_LIMITS.max_daily_usd,

@@ -8,16 +8,23 @@ from signoff_server.desk.context.views import request_view
 from signoff_server.desk.queries.history import get_report
 from signoff_server.desk.queries.overview import get_overview
 from signoff_server.store.requests import requests_in
+from signoff_server.store.stops import standing_stops
+from signoff_shared.api import actions
+from signoff_shared.api.drafts import CloseDraft
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import State
+from signoff_shared.policy import Scope
+from tests.simulation import exits
+from tests.simulation.broken import Broken, require
 from tests.simulation.exchange import READ_LAG_NS
 from tests.simulation.happenings import SHAPES
 from tests.simulation.oracle import of_side
-from tests.simulation.promises import Broken, require
+from tests.simulation.promises import AGENTS
 
 MOST_PASSES = 8  # once the faults end, the server has this many to agree with the venues
 PASS_S = 1
+MOST_CLOSES = 40  # of one position, since a venue may fill only three contracts of each
 
 
 async def lull(world):
@@ -55,6 +62,7 @@ async def come_to_rest(world):
                 lambda tx: [request_view(tx, x) for x in requests_in(tx, *State)]
             )
             world.promises.check_at_rest(requests)
+            world.promises.exits.check_at_rest(requests, overview, world.exchanges)
             await _check_books(world, overview)
             return overview
     raise AssertionError("the last check returns or raises")
@@ -64,10 +72,61 @@ async def last_event(world, overview):
     """In calm, so that what must come of it is known without taking Signoff's word for anything."""
     if overview.positions:
         position = world.random.choice(overview.positions)
-        event = world.random.choice((_midnight, _book_thins, _contracts_move, None))
-        if event and position.mark is not None:
+        event = world.random.choice((_midnight, _book_thins, _contracts_move, _get_out, _get_out, _stop_out))
+        if position.mark is not None:
             world.note(event.__name__.strip("_"))
+            if stop_ids := [
+                stop.id for stop in await world.desk.store.read(standing_stops) if stop.state != "fired"
+            ]:
+                await world.sign("ana", actions.Unprotect(stop_ids=stop_ids))
             await event(world, world.exchanges[position.account], position, overview)
+
+
+async def _get_out(world, exchange, position, before):
+    """In a liquid market nothing keeps an operator from closing all that the venue holds."""
+    await _settle_as_lost(world, _unknown(before, exchange.name))
+    market, side = position.instrument.symbol, position.side
+    for pit in exchange.pits.values():
+        pit.shape = "tight" if pit.market.state == "trading" else pit.shape
+    no_room = {"max_daily_usd": 1, "max_daily_loss_usd": 1, "max_position_contracts": 1, "collar_pct": 0}
+    obstacles = [
+        actions.Halt(),
+        actions.SetLimits(account=exchange.name, changes=no_room),
+        actions.SetLimits(changes={"two_operators_above_usd": 1, "max_live_daily_usd": 1}),
+        actions.RevokeAgent(name=world.random.choice(list(AGENTS))),
+    ]
+    for action in world.random.sample(obstacles, world.random.randrange(4)):
+        await world.sign("ana", action)
+    await _pass(world)
+    is_flatten = world.random.random() < 0.3
+    for _ in range(MOST_CLOSES):
+        if not exchange.held(market, side):
+            break
+        held = exchange.held(market, side)
+        try:
+            if is_flatten:
+                outcome = await exits.send_flatten(world, Scope(account=exchange.name))
+            else:
+                draft = CloseDraft(market=market, account=exchange.name, side=side)
+                outcome = await exits.send_close(world, "bo", draft)
+        except Refusal as refusal:
+            raise Broken(f"promise 8: {held} of {market} could not be closed: {refusal.cause}") from None
+        has_shrunk = 0 <= exchange.held(market, side) / held < 1
+        require(
+            has_shrunk, 8, f"{held} of {market} were not closed: {outcome.message} {outcome.positions_left}"
+        )
+    await come_to_rest(world)
+
+
+async def _stop_out(world, exchange, position, _):
+    """A stop is set, and then the price moves one way or the other."""
+    pit = exchange.pits[position.instrument.symbol]
+    pit.shape = "tight"
+    named = {"market": pit.market.ref, "account": exchange.name, "side": position.side}
+    await exits.set_stop(world, named, pit, is_long=position.count > 0)
+    await _pass(world)
+    exchange.move(pit.market.ref, pit.fair + pit.tick * world.random.choice((-10, -10, 10)))
+    await come_to_rest(world)
 
 
 async def _midnight(world, exchange, position, before):
@@ -142,7 +201,7 @@ async def _settle_what_holds_fills_back(world, overview):
         if unknown and (unread := books.unread()):
             is_said = view.unread and view.day_pnl_range.low_usd is None
             require(is_said, 6, f"{view.name} does not say that its figures lack {unread}")
-        if view.unread or not books.is_open():
+        if view.unread or view.flattening or not books.is_open():
             await _settle_as_lost(world, unknown)
 
 

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 
 from tests.simulation import oracle
+from tests.simulation.broken import Broken
 from tests.simulation.guards import GUARDS, without
-from tests.simulation.promises import Broken
 from tests.simulation.world import simulator
 
 

@@ -31,6 +31,7 @@ class Adapter:
         self.capabilities = Capabilities(
             "Nothing.",
             nets_yes_against_no=self._rules.nets,
+            may_oversell=exchange.may_oversell,
             read_lag_ns=READ_LAG_NS,
             shows_client_ids=exchange.lists_identities,
             fills_final_after_ns=FINAL_AFTER_NS if self._rules.is_on_chain else 0,
@@ -49,6 +50,7 @@ class Adapter:
         quotes = pit.bid_and_ask() if exchange.has_quotes else (None, None)
         sound = [pit.last_price]
         if any(quotes):
+            pit.fairs_given[pit.fair] = exchange.clocks.true_ns()
             pit.middles_given.append(pit.fair if pit.shape == "tight" else None)
             sound += [pit.fair] if pit.shape == "tight" else [] if pit.shape == "wide" else quotes
         for price in sound:
@@ -100,7 +102,7 @@ class Adapter:
     async def send(self, prepared):
         await self._process.stops_here_if_dead("before a send")
         exchange, terms = self._exchange, Terms.model_validate_json(prepared.payload)
-        exchange.sends.append(send := Send(prepared.identity, prepared.market_ref, terms))
+        exchange.sends.append(send := Send(exchange, prepared.identity, prepared.market_ref, terms))
         self._on_send(send)
         if exchange.is_down or self._misbehaves("refuses"):
             send.may_still_land = False

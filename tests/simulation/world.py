@@ -36,17 +36,19 @@ from signoff_shared.signing import public_hex, sign
 from tests.simulation import rest
 from tests.simulation.actors import MOVES, OPERATORS, approve, halt, perhaps_stop_a_send, place
 from tests.simulation.books import Books
+from tests.simulation.broken import Broken, require
 from tests.simulation.exchange import VENUES, Exchange
+from tests.simulation.exits import EXITS
 from tests.simulation.happenings import TO_THE_ACCOUNT, TO_THE_MARKET
 from tests.simulation.machine import Clocks, Process, SimulatedLoop, Threads
-from tests.simulation.promises import ACCOUNT_LIMITS, AGENTS, DESK_LIMITS, Broken, Promises, require
+from tests.simulation.promises import ACCOUNT_LIMITS, AGENTS, DESK_LIMITS, Promises
 from tests.simulation.venue import connect
 from tests.support.faults import full_disk
 from tests.support.shortcuts import folder_in_memory
 
 STEPS = 30
 LULL_RATE = 0.025
-ALL_MOVES = MOVES | TO_THE_MARKET | TO_THE_ACCOUNT
+ALL_MOVES = MOVES | EXITS | TO_THE_MARKET | TO_THE_ACCOUNT
 HABITS = ("refuses", "loses the order", "loses the reply", "is late", "lags", "repeats")
 CONFIG = Config(accounts={name: {"venue": "paper"} for name in VENUES})
 KEYS = {name: Ed25519PrivateKey.from_private_bytes(name.encode().ljust(32)) for name in OPERATORS}
@@ -313,10 +315,11 @@ class World(logging.Handler):
         require(verdict.ok, 1, f"the audit fails at {verdict.bad_seq}: {verdict.problem}")
         for exchange in self.exchanges.values():
             self.counts += exchange.tally()
+        self.counts += self.promises.exits.sent
 
     def _was_settled(self, exchange, order_ref):
-        send = exchange.sends[int(order_ref[1:])]
-        return self.promises.wishes[send.terms.stp_qualifier].was_settled
+        name = exchange.sends[int(order_ref[1:])].terms.stp_qualifier
+        return name is not None and self.promises.wishes[name].was_settled
 
     def _on_send(self, send):
         self.note("sent")
