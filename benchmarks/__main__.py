@@ -16,6 +16,7 @@ from benchmarks import (
     reactions,
     scale,
     scoreboard,
+    stops,
 )
 
 BENCHMARKS = {
@@ -24,6 +25,7 @@ BENCHMARKS = {
         for each in (
             order_path,
             reactions,
+            stops,
             load,
             big_halt,
             commands,
