@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from contextlib import closing, suppress
 from decimal import Decimal
-from itertools import count
+from itertools import count, cycle
 from random import Random
 
 import httpx
@@ -18,17 +18,19 @@ import pytest
 
 from signoff_console.client import OperatorClient
 from signoff_server.entry import verify_store
-from signoff_shared.api.actions import Approve, Halt, Resume
+from signoff_shared.api.actions import Approve, Halt, Resume, Settle
+from signoff_shared.api.drafts import CloseDraft, FlattenDraft, ProtectDraft
 from signoff_shared.errors import Refusal
 from tests.e2e.processes import Server, until
 from tests.support.bare_agent import BareAgent
 from tests.support.faults import unread_stream
-from tests.support.rig import eventually
+from tests.support.rig import eventually, yes_to
 from tests.venues.kalshi.listings import FED
 from tests.venues.kalshi.stand_in import StandIn
 from tests.venues.support import Loopback
 
 KILLS = int(os.environ.get("SIGNOFF_TEST_KILLS", 2))
+KILLS_OF_EXITS = max(KILLS // 5, 1)  # each takes longer, since a stop waits out the read lag after a start
 ROOMY = dict.fromkeys(("max_order_usd", "max_daily_usd", "max_open_orders", "max_writes_per_minute"), 10**6)
 
 
@@ -126,6 +128,100 @@ async def test_sigkills_under_load_lose_and_double_nothing(server, kalshi):
     assert verdict.ok
     print(f"\n{KILLS} kills, {cut_sends} of them in a send; {len(at_venue)} orders at the venue")
     print(f"acknowledged: {dict(states)}")
+
+
+async def test_sigkills_never_let_a_close_oversell_or_a_stop_fire_twice(server, kalshi):
+    """An agent buys, and an operator gets out: by two closes at once, by a stop, by a flatten, and again."""
+    agent, key, random = (
+        await connect(server, "auto", approval="auto"),
+        server.identity.key.unseal(),
+        Random(0),
+    )
+    agent.order |= {"price_pips": 6500, "tif": "ioc"}
+    listing, match, sales = kalshi.exchange.listings[FED], kalshi.exchange.place, []
+
+    def held():
+        return kalshi.exchange.position(FED)
+
+    def note_sale(body):
+        if body["side"] == "ask":
+            sales.append((body["client_order_id"], Decimal(body["count"]), held()))
+        return match(body)
+
+    async def close_twice():
+        tickets = [await operator.draft(CloseDraft(market=FED)) for _ in range(2)]
+        await asyncio.gather(*(operator.act(yes_to(each), key) for each in tickets), return_exceptions=True)
+
+    async def stop_out():
+        await operator.act((await operator.plan(ProtectDraft(market=FED, stop_price="0.50"))).action, key)
+        listing.bid, listing.ask = "0.48", "0.50"
+        while held() and not await settle_unknowns() and any(x.state != "failed" for x in await stops()):  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+
+    async def stops():
+        return [stop for each in (await operator.overview()).positions for stop in each.stops]
+
+    async def flatten():
+        return await operator.act((await operator.plan(FlattenDraft())).action, key)
+
+    async def settle_unknowns():
+        """As an operator would, who looks at the venue. Returns whether any was lost."""
+        at_venue = {call.body["client_order_id"] for call in kalshi.received()}
+        unknown = {
+            each.pending_id for each in (await operator.overview()).in_flight if each.state == "unknown"
+        }
+        lost = [
+            x
+            for x in await entries("request.sending")
+            if x.request_id in unknown and x.data["identity"] not in at_venue
+        ]
+        for entry in lost:
+            await operator.act(Settle(pending_id=entry.request_id, placed=False, reason="Not there"), key)
+        return bool(lost)
+
+    async def entries(kind):
+        return (await operator.journal(kinds=[kind], limit=1000)).entries
+
+    async def get_out():
+        for way_out in cycle((close_twice, stop_out, flatten)):
+            with suppress(Refusal, httpx.TransportError):
+                listing.bid, listing.ask = "0.61", "0.63"
+                await settle_unknowns()
+                if (await operator.overview()).state != "trading":
+                    await operator.act(Resume(), key)
+                await asyncio.sleep(1)  # Signoff keeps a book that long
+                await place(agent, 20)
+                await way_out()
+            await asyncio.sleep(0.1)
+
+    kalshi.exchange.place = note_sale
+    async with OperatorClient(server.url, server.identity.token) as operator:
+        load = asyncio.create_task(get_out())
+        for _ in range(KILLS_OF_EXITS):
+            sold = len(sales) + random.randrange(2)
+            await until(lambda sold=sold: len(sales) > sold or load.done())
+            await asyncio.sleep(random.choice((0, 0, random.uniform(0, 2))))
+            server.kill()
+            await server.start()
+        assert load.cancel(), load.result()
+        listing.bid, listing.ask = "0.61", "0.63"
+
+        async def is_flat():
+            await settle_unknowns()
+            return not (await flatten()).positions_left
+
+        await eventually(is_flat, 60)
+        assert held() == 0
+        assert all(count <= was_held for _, count, was_held in sales), sales
+        sent = {entry.data["identity"]: entry.request_id for entry in await entries("request.sending")}
+        decisions = {entry.request_id: entry for entry in await entries("request.approved")}
+        passed_by = [decisions[sent.pop(identity)] for identity, _, _ in sales]  # so none came twice
+        fired = Counter(each.data["signed_seq"] for each in passed_by if each.actor == "rule:stop")
+        assert set(fired.values()) <= {1}
+        cut_sends = len(await entries("request.unknown"))
+    assert verify_store(server.home, None).ok
+    print(f"\n{KILLS_OF_EXITS} kills, {cut_sends} of them in a send")
+    print(f"sales, by who passed them: {dict(Counter(each.actor for each in passed_by))}")
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="it limits another process, as only Linux can")
