@@ -72,6 +72,8 @@ async def test_the_scoreboard_says_what_is_simulated_hypothetical_or_thin(signof
     assert (await signoff("scoreboard --json --since today")).json["agents"][0]["rejected"] == 0
     for day in ("2026-04", "03/02/2026", "2026-13", "0000"):
         await signoff(f"scoreboard --since {day}", status=2)
+    await signoff("paper fault down")
+    assert "cannot be read" not in words and "cannot be read" in (await signoff("scoreboard")).words
 
 
 async def test_a_statement_is_of_one_owner_and_any_month_in_the_local_zone(signoff, traded):

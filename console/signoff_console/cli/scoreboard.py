@@ -8,7 +8,7 @@ import typer
 from signoff_console import periods, score_wording
 from signoff_console.cli.arguments import AsJson, typed_days
 from signoff_console.cli.connection import as_operator
-from signoff_console.cli.output import QUIET, STRONG, facts, heading, print_json, say, table
+from signoff_console.cli.output import QUIET, STRONG, WARNING, facts, heading, print_json, say, table
 from signoff_console.score_wording import OUTSIDE, total
 from signoff_shared.api.scores import Score
 from signoff_shared.clock import local, zone_name
@@ -47,6 +47,8 @@ def scoreboard(
 
 
 def _show_account(scores: list[Score], now_ns: int) -> None:
+    if scores[0].is_stale:
+        say("Its venue cannot be read, so these are the last figures that were known.", WARNING)
     has_funding = any(score.funding_usd for score in scores)
 
     def amounts(some: list[Score]) -> list[str]:

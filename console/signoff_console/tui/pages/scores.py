@@ -73,6 +73,7 @@ class ScoresPage(Page):
             lambda score: (score.account, score.agent),
             self._why_empty,
             id="scoreboard",
+            is_stale=lambda score: score.is_stale,
         )
         self.tables = [self._scores]
         self._findings = Panel("Record", self._draw_findings, id="findings")
