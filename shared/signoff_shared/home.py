@@ -37,6 +37,15 @@ class Home:
         return self.path / "server.log"
 
     @property
+    def push_key_file(self) -> Path:
+        return self.path / "push-key.json"
+
+    @property
+    def alerts_file(self) -> Path:
+        """Holds what has been told, and what is still to be sent."""
+        return self.path / "alerts.json"
+
+    @property
     def operator_file(self) -> Path:
         named = os.environ.get("SIGNOFF_OPERATOR_FILE")
         return Path(named).expanduser() if named else self.path / "operator.json"

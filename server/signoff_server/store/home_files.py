@@ -1,4 +1,4 @@
-"""The files beside the store that a restore needs. None that goes into a backup has a secret in the clear."""
+"""The files beside the store that a restore needs. None in a backup lets anyone trade or approve."""
 
 import json
 import sqlite3
@@ -13,8 +13,9 @@ import tomli_w
 from signoff_shared.home import Home
 
 CONFIG = "config.toml"
-# Paper accounts, rehearsal accounts, ParlayX's and Sphinx's account files, and sealed keys.
-_ACCOUNT_FILES = ("paper-*.db", "*-paper-*.db", "parlayx-*.db", "sphinx-*.json", "*.sealed")
+# Paper accounts, rehearsal accounts, ParlayX's and Sphinx's account files, sealed keys, and the key that
+# phones subscribed to alerts with.
+_ACCOUNT_FILES = ("paper-*.db", "*-paper-*.db", "parlayx-*.db", "sphinx-*.json", "*.sealed", "push-key.json")
 _UNREADABLE = (OSError, ValueError, sqlite3.Error)
 _SECRET_SETTINGS = ("database_url", "alerts")
 _CONFIG_HEADING = "# From a backup, which leaves out database_url and [alerts], since they hold secrets.\n\n"
