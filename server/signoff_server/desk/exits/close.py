@@ -13,7 +13,7 @@ from signoff_server.core.market import Market
 from signoff_server.core.valuation import through
 from signoff_server.desk.approval.market_names import check_named_as_signed
 from signoff_server.desk.approval.new_request import draft_request, propose, store_request
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.context.requests import find_request, is_answered, wait_for
@@ -32,7 +32,7 @@ from signoff_shared.api.drafts import CloseDraft
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.api.views import RequestView
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.exits import PositionId, only_reduces
 from signoff_shared.money import ZERO, plain, quantity, usd, usd_price
 from signoff_shared.orders import State, Terms

@@ -8,14 +8,14 @@ from signoff_server.core.limits import QUOTE_STALE_NS
 from signoff_server.core.market import Book, Market, Quote
 from signoff_server.core.marks import Pricing, price_from
 from signoff_server.core.records import Position
-from signoff_server.desk.context.account import Account, or_none, or_refusal
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import listings
 from signoff_server.desk.marketdata.markets import venue_with
 from signoff_server.venues.protocol import HasQuotes
 from signoff_shared.clock import MINUTE_NS
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none, or_refusal
 from signoff_shared.orders import MarketKind, on_side
 
 BOOKS_A_PASS = 8  # each costs two calls to a real venue

@@ -19,7 +19,7 @@ from signoff_server.desk.approval.recheck import (
     recheck_request,
 )
 from signoff_server.desk.approval.stage import preview_margin, venue_objection
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.requests import find_request
 from signoff_server.desk.context.views import order_view, request_view
@@ -36,7 +36,7 @@ from signoff_shared.api.sentences import Fact
 from signoff_shared.api.ticket import Depth, Figures, LegTicket, Ticket
 from signoff_shared.api.views import LegView, Point
 from signoff_shared.clock import SECOND_NS
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.exits import Protection
 from signoff_shared.orders import Action, Side, on_side
 from signoff_shared.proposal import Proposal

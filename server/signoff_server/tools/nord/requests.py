@@ -10,7 +10,6 @@ from pydantic import Field
 
 from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.desk.context import requests
-from signoff_server.desk.context.account import or_none
 from signoff_server.desk.posttrade.reconcile import catch_up
 from signoff_server.tools.arguments import AsNumber, CamelArguments
 from signoff_server.tools.nord.errors import Error, looking_for
@@ -30,6 +29,7 @@ from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import CamelResult, IfAny, Time
 from signoff_shared.api.views import FillView, LegView, OrderView, RequestView
 from signoff_shared.codes import Code
+from signoff_shared.errors import or_none
 from signoff_shared.money import ZERO, Exact
 from signoff_shared.orders import Action, OrderType, State
 
