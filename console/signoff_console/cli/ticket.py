@@ -74,7 +74,8 @@ def show_ticket(ticket: Ticket) -> None:
         if words.bids or words.asks:
             bid, ask = (usd_price(side[0].price) if side else "none" for side in (words.bids, words.asks))
             say(f"Book: bid {bid}, ask {ask}", hang="  ")
-    say()
+    if ticket.batch or ticket.limits or ticket.if_down or ticket.approvals:
+        say()
     if ticket.batch:
         say(read(total(ticket.legs), now_ns), STRONG, hang="  ")
     _show_facts([*ticket.batch, *(use.fact for use in ticket.limits), *ticket.if_down], now_ns)

@@ -7,6 +7,7 @@ from signoff_shared.api.views import RequestView
 from signoff_shared.clock import span
 from signoff_shared.journal import Entry
 from signoff_shared.money import usd
+from signoff_shared.text import trader_name
 
 # The topics, gravest first, by the kind of journal entry behind each.
 EXPIRING, STORE_DOWN, STILL_LOCKED = "request.expiring", "store.down", "account.still_locked"
@@ -35,16 +36,18 @@ class Notice:
 
 def about_request(kind: str, request: RequestView, now_ns: int) -> Notice:
     orders = "; ".join(leg.terms.headline(leg.instrument.kind) for leg in request.legs[:2])
+    who = trader_name(request.agent)
     return Notice(
         kind,
-        f"#{request.pending_id} {request.agent} on {request.account} ({request.mode.upper()}): {orders}, "
+        f"#{request.pending_id} {who} on {request.account} ({request.mode.upper()}): {orders}, "
         f"{usd(request.notional_usd)}. {span(request.expires_at_ns - now_ns)} left.",
     )
 
 
 def about_entry(entry: Entry) -> Notice:
     if entry.kind == "request.unknown":  # its summary may quote a venue, as may a stop's
-        line = f"#{entry.request_id} of {entry.agent} on {entry.account} may or may not have been placed."
+        who = trader_name(entry.agent)
+        line = f"#{entry.request_id} of {who} on {entry.account} may or may not have been placed."
         return Notice(entry.kind, line)
     if entry.kind.startswith("stop."):
         return Notice(

@@ -49,7 +49,8 @@ class HaltDialog(FormDialog):
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         effect = "Voids waiting requests, cancels resting orders, and holds until an operator resumes."
-        return paragraph(f"{effect} Positions stay open.", width)
+        flatten = self.context.keymap.shown("flatten")
+        return paragraph(f"{effect} Positions stay open, until you flatten ({flatten}).", width)
 
     def submit(self, answers: dict[str, str]) -> None:
         halt = Halt(

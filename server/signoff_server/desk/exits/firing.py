@@ -39,6 +39,7 @@ from signoff_shared.errors import Refusal
 from signoff_shared.exits import Protection
 from signoff_shared.money import ZERO, quantity, usd_price
 from signoff_shared.orders import State
+from signoff_shared.text import trader_name
 
 MOST_TRIES = 5  # at an order that provably never left
 _IDLE_PAUSE_S = 60.0
@@ -158,7 +159,7 @@ def _fire(desk: Desk, tx: Tx, account: Account, stop_id: int, hit: Hit) -> bool:
         proposal,
         snapshot,
         f"rule:{hit.trigger}",
-        f"passed by the {name} that {stop.by} signed",
+        f"passed by the {name} that {trader_name(stop.by)} signed",
         {"signed_seq": stop.signed_seq},
         # The same after a rollback, so that the venue's record shows that it has fired.
         client_order_id=f"stop-{stop.signed_seq}-{stop.tries}",

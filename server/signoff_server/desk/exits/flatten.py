@@ -32,7 +32,7 @@ from signoff_shared.exits import Bound, PositionId
 from signoff_shared.money import ZERO, quantity, usd_price
 from signoff_shared.orders import Mode
 from signoff_shared.policy import Scope
-from signoff_shared.text import clip, counted, did_you_mean
+from signoff_shared.text import clip, counted, did_you_mean, trader_name
 
 MOST_TRIES = 3  # that fall short, at one position
 PATIENCE_S, _PAUSE_S = 5, 0.25  # for cancels and fills to show, before the operator is answered
@@ -233,7 +233,8 @@ async def _close_one(desk: Desk, flattening: Flattening, held: Held) -> None:
         actor, action = signed
         terms = close_terms(held, signed=action.worst_price(position))
         proposal = propose(account, actor, [(market, terms)], "flatten", position.owner)
-        summary, proof = f"passed by the flatten that {actor} signed", {"signed_seq": flattening.signed_seq}
+        summary = f"passed by the flatten that {trader_name(actor)} signed"
+        proof = {"signed_seq": flattening.signed_seq}
         return admit_close(desk, tx, proposal, held.snapshot, "rule:flatten", summary, {**proof}).request.id
 
     request_id = await desk.store.write(write)

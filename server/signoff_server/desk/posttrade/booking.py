@@ -14,6 +14,7 @@ from signoff_server.store.tx import Tx
 from signoff_shared.journal import EventKind
 from signoff_shared.money import MICRO, ONE, ZERO, plain, quantity, usd, usd_price
 from signoff_shared.orders import Action, Side, on_side
+from signoff_shared.text import trader_name
 
 _UNDATED = "ended:"  # begins the ref of a settlement that bears the time at which Signoff learnt of it
 
@@ -179,7 +180,7 @@ def _reverse(tx: Tx, trade: FillRow, ref: str) -> None:
     fields: dict[str, Any] = trade.model_dump(exclude={"id"}) | opposite | {"ref": ref, "tag": "reversal"}
     row = tx.add(FillRow(**fields))
     what = _contracts(tx, row, row.side, row.count, row.price)
-    summary = f"{row.agent or 'outside'}: a trade of {what} failed after it matched, and is taken back"
+    summary = f"{trader_name(row.agent)}: a trade of {what} failed after it matched, and is taken back"
     _record_part(tx, "fill", row, row.agent, summary, count=row.count, fee_usd=row.fee_usd, realised_usd=ZERO)
 
 
@@ -192,7 +193,7 @@ def _record(tx: Tx, row: FillRow, postings: list[Posting]) -> None:
         count = sum((abs(each.lot.count) for each in part), ZERO)
         fee_usd = sum((each.fee_usd for each in part), ZERO)
         realised_usd = sum((each.realised_usd for each in part), ZERO)
-        who, gain = owner or "outside", usd(realised_usd, signed=True)
+        who, gain = trader_name(owner), usd(realised_usd, signed=True)
         if row.tag == "settlement":
             summary = f"{who}: {_contracts(tx, row, side, count, part[0].price)} settled, {gain}"
         else:
@@ -206,7 +207,7 @@ def _record(tx: Tx, row: FillRow, postings: list[Posting]) -> None:
             elif owner == row.agent:
                 summary = f"{who} {trade}"
             else:
-                summary = f"{row.agent or 'outside'} {trade}, which closed {who}'s contracts: {gain}"
+                summary = f"{trader_name(row.agent)} {trade}, which closed {who}'s contracts: {gain}"
         kind: EventKind = "settlement" if row.tag == "settlement" else "fill"
         _record_part(
             tx, kind, row, owner, summary, side, count=count, fee_usd=fee_usd, realised_usd=realised_usd
