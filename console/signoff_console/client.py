@@ -15,6 +15,7 @@ from signoff_console.greeting import GreetingTransport
 from signoff_shared.api.actions import AnyAction, Outcome, Recover, Statement, Step
 from signoff_shared.api.drafts import Changes, Plan, PlanDraft, TicketDraft
 from signoff_shared.api.markets import Chart, ChartSpan, MarketDetail, MarketPage, MarketView, QuoteView
+from signoff_shared.api.phones import Offer, PairingCode, PairingLink, PhoneView
 from signoff_shared.api.scores import MarketRow, Scoreboard, TradeRow
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.api.views import (
@@ -144,6 +145,16 @@ class OperatorClient:
     async def operators(self) -> list[OperatorView]:
         return await self._get(list[OperatorView], "/api/v1/operators")
 
+    async def phones(self) -> list[PhoneView]:
+        return await self._get(list[PhoneView], "/api/v1/phones")
+
+    async def pairing_link(self) -> PairingLink:
+        return await self._look(PairingLink, "/api/v1/phones/link")
+
+    async def offered_passkey(self, code: str) -> Offer:
+        """Of the phone that used the link. `PairPhone` then signs for it."""
+        return await self._look(Offer, "/api/v1/phones/offer", PairingCode(code=code))
+
     async def report(self, since_ns: int, until_ns: int) -> list[ReportRow]:
         return await self._get(list[ReportRow], "/api/v1/report", since_ns=since_ns, until_ns=until_ns)
 
@@ -211,9 +222,9 @@ class OperatorClient:
             response = await self._http.get(path, params={k: v for k, v in query.items() if v is not None})
         return self._read(shape, response)
 
-    async def _look(self, shape: type[T], path: str, body: BaseModel) -> T:
+    async def _look(self, shape: type[T], path: str, body: BaseModel | None = None) -> T:
         with self._reaching(may_have_acted=False):
-            response = await self._http.post(path, json=body.model_dump(mode="json"))
+            response = await self._http.post(path, json=body.model_dump(mode="json") if body else None)
         return self._read(shape, response)
 
     async def _post(self, path: str, body: BaseModel) -> Step:

@@ -23,7 +23,7 @@ EventKind = Literal[
     "flatten.started", "flatten.ended",
     "halt", "resume", "limits.changed", "limit.near",
     "agent.added", "agent.changed", "agent.rotated", "agent.revoked",
-    "operator.added", "operator.revoked", "operator.recovered",
+    "operator.added", "operator.revoked", "operator.recovered", "phone.paired", "phone.revoked",
     "account.added", "account.locked", "account.unlocked",
     "venue.down", "venue.up", "store.up", "paper.rehearsed",
 ]  # fmt: skip

@@ -28,7 +28,7 @@ def is_signed_by(signed: Signed, public_key: str) -> bool:
         key.verify(bytes.fromhex(signed.signature), _DOMAIN + signed.statement.encode())
     except (InvalidSignature, ValueError):
         return False
-    return True
+    return signed.passkey is None
 
 
 def new_recovery_code() -> str:

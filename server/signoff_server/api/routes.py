@@ -18,7 +18,7 @@ from signoff_server.api.guard import problem_response
 from signoff_server.api.long_actions import LongActions
 from signoff_server.api.metrics import exposition
 from signoff_server.api.reasons import read_action
-from signoff_server.desk.admin import actions
+from signoff_server.desk.admin import actions, phones
 from signoff_server.desk.admin.operators import list_operators
 from signoff_server.desk.context.auth import authenticate_operator
 from signoff_server.desk.context.desk import Desk
@@ -42,6 +42,7 @@ from signoff_shared.api.markets import (
     MarketView,
     QuoteView,
 )
+from signoff_shared.api.phones import Offer, PairingCode, PairingLink, PhoneView
 from signoff_shared.api.scores import MarketRow, Scoreboard, TradeRow
 from signoff_shared.api.ticket import Ticket
 from signoff_shared.codes import Code
@@ -51,6 +52,7 @@ from signoff_shared.journal import Entry
 T = TypeVar("T")
 
 _SIGNED = TypeAdapter(Signed)
+_PAIRING_CODE = TypeAdapter(PairingCode)
 _TICKET_DRAFT: TypeAdapter[TicketDraft] = TypeAdapter(TicketDraft)
 _PLAN_DRAFT: TypeAdapter[PlanDraft] = TypeAdapter(PlanDraft)
 
@@ -219,6 +221,21 @@ async def chart(desk: TheDesk, instrument_id: InstrumentId, span: ChartSpan) -> 
 @with_token.get("/operators")
 async def operators(desk: TheDesk) -> list[views.OperatorView]:
     return await list_operators(desk)
+
+
+@with_token.get("/phones")
+async def list_phones(desk: TheDesk) -> list[PhoneView]:
+    return await phones.list_phones(desk)
+
+
+@with_token.post("/phones/link")
+async def pairing_link(desk: TheDesk, operator: Operator) -> PairingLink:
+    return phones.start_pairing(desk, operator)
+
+
+@with_token.post("/phones/offer")
+async def offered_passkey(desk: TheDesk, operator: Operator, request: Request) -> Offer:
+    return phones.find_offer(desk, operator, (await _parse(_PAIRING_CODE, request)).code)
 
 
 @with_token.get("/report")

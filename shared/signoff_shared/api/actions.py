@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import Field, JsonValue, StringConstraints, field_validator
 
 from signoff_shared.api.keys import Hex, SealView
+from signoff_shared.api.phones import Assertion, Passkey
 from signoff_shared.api.ticket import Figures, Ticket
 from signoff_shared.api.views import AgentView, OrderView, RequestView
 from signoff_shared.exits import Bound, PositionId, Protection, is_no_worse
@@ -226,6 +227,19 @@ class Recover(BaseAction):
     recovery_key: PublicKey
 
 
+class PairPhone(BaseAction):
+    """Let a passkey sign as the signer, for what `passkeys.phone_may`."""
+
+    do: Literal["pair_phone"] = "pair_phone"
+    name: Name
+    passkey: Passkey
+
+
+class RevokePhone(Stopping):
+    do: Literal["revoke_phone"] = "revoke_phone"
+    name: Name
+
+
 class LoadAccounts(BaseAction):
     """Start the accounts that config.toml has gained, and list the seals."""
 
@@ -287,7 +301,7 @@ AnyAction = Annotated[
     Approve | PlaceOrder | Protect | Unprotect | Flatten
     | Reject | Cancel | WriteOff | Payout | ExplainCash | Settle | Halt | Resume
     | AddAgent | SetAgent | RotateAgent | RevokeAgent | SetLimits
-    | AddOperator | RevokeOperator | Recover | Shutdown | TryAlerts
+    | AddOperator | RevokeOperator | Recover | PairPhone | RevokePhone | Shutdown | TryAlerts
     | LoadAccounts | Unlock | ShareSeals
     | MovePrice | ResolveEvent | SetFault | ResetPaper,
     Field(discriminator="do"),
@@ -307,7 +321,8 @@ class Statement(Strict):
 
 class Signed(Strict):
     statement: str  # a `Statement` as JSON; kept as text so that the signed bytes never change
-    signature: str
+    signature: str  # the key's, in hex, or the passkey's, in base64url
+    passkey: Assertion | None = Field(default=None, exclude_if=lambda passkey: passkey is None)
 
 
 class Outcome(View):

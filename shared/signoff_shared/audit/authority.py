@@ -2,7 +2,9 @@
 
 from signoff_shared.api import actions
 from signoff_shared.api.actions import AnyAction, Signed, Statement
+from signoff_shared.api.phones import Passkey
 from signoff_shared.journal import Entry
+from signoff_shared.passkeys import is_signed_with, phone_may
 from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits, Scope, Settings, changed, loosens
 from signoff_shared.signing import is_signed_by
 
@@ -16,6 +18,7 @@ _SIGNED_AS = {
     "operator.added": "add_operator",
     "operator.revoked": "revoke_operator",
     "operator.recovered": "recover",
+    "phone.paired": "pair_phone",
 }
 
 
@@ -32,6 +35,7 @@ class Authority:
     def __init__(self, hashes: list[str]) -> None:
         self.nonces: set[str] = set()
         self.keys: dict[str, tuple[str | None, str | None]] = {}  # each operator's own, and for recovery
+        self._phones: dict[str, tuple[str, Passkey]] = {}  # by credential id, each with its operator
         self.policies: dict[str | None, AgentPolicy] = {}
         self.accounts: dict[str, set[str | None]] = {}  # each agent's
         self.desk_limits = DeskLimits()
@@ -58,8 +62,14 @@ class Authority:
                 self.keys[added.name] = (added.public_key, added.recovery_key)
             case "operator.recovered", actions.Recover() as recovered:
                 self.keys[operator] = (recovered.public_key, recovered.recovery_key)
+                self._drop_phones_of(operator)
             case "operator.revoked", actions.RevokeOperator() as revoked:
                 del self.keys[revoked.name]
+                self._drop_phones_of(revoked.name)
+            case "phone.paired", actions.PairPhone(passkey=passkey):
+                self._phones[passkey.credential_id] = (operator, passkey)
+            case "phone.revoked", _:
+                del self._phones[str(data["credential_id"])]
             case "resume", actions.Resume() as resumed:
                 scope = Scope(agent=entry.agent, account=entry.account)
                 require(resumed.scope == scope, "Its signature resumes something else.")
@@ -83,6 +93,9 @@ class Authority:
                 self._follow_limits(entry, action)
         return action
 
+    def _drop_phones_of(self, operator: str) -> None:
+        self._phones = {key: phone for key, phone in self._phones.items() if phone[0] != operator}
+
     def _follow_limits(self, entry: Entry, action: AnyAction | None) -> None:
         asked = action if isinstance(action, actions.SetLimits) and action.account == entry.account else None
         if entry.account is None:
@@ -95,10 +108,15 @@ class Authority:
         signed = Signed.model_validate(entry.data["signed"])
         statement = Statement.model_validate_json(signed.statement)
         is_recovery = isinstance(statement.action, actions.Recover)
-        key = self.keys.get(statement.operator, (None, None))[is_recovery]
-        require(
-            key and is_signed_by(signed, key), f"Its signature is not that of {statement.operator}'s key."
-        )
+        if signed.passkey:
+            owner, passkey = self._phones.get(signed.passkey.credential_id, (None, None))
+            is_theirs = owner == statement.operator and passkey and is_signed_with(signed, passkey)
+            require(is_theirs, f"Its signature is not that of a phone that {statement.operator} had paired.")
+            require(phone_may(statement.action), "A phone signed it, and a phone may not do that.")
+        else:
+            key = self.keys.get(statement.operator, (None, None))[is_recovery]
+            is_theirs = key is not None and is_signed_by(signed, key)
+            require(is_theirs, f"Its signature is not that of {statement.operator}'s key.")
         require(entry.actor == f"operator:{statement.operator}", "It names another operator than its signer.")
         require(statement.server_id == self._server_id, "Its signature is for another server.")
         require(statement.nonce not in self.nonces, "Its signature was used before.")

@@ -13,6 +13,7 @@ from signoff_shared.api.actions import (
     Recover,
     RevokeOperator,
     Settle,
+    Signed,
 )
 from signoff_shared.audit.authority import Authority, Flaw, require
 from signoff_shared.audit.exits import Exits
@@ -33,6 +34,7 @@ class _Request:
     markets: list[MarketName] | None  # None in the journal of release 0.1.0
     limit_price: Decimal | None = None  # the best that an operator has set
     endorsed: dict[str, list[Decimal]] = field(default_factory=dict)
+    phones: dict[str, str | None] = field(default_factory=dict)  # the passkey, if any, of each of those
     approved: dict[int, Terms] | None = None  # the legs that are yet to be sent
 
 
@@ -59,6 +61,11 @@ class Decisions:
             lapsed = f"operator:{action.name}" if isinstance(action, RevokeOperator) else entry.actor
             for request in self._open.values():
                 request.endorsed.pop(lapsed, None)
+        elif entry.kind == "phone.revoked":
+            for request in self._open.values():
+                for actor, credential_id in request.phones.items():
+                    if credential_id == entry.data["credential_id"]:
+                        request.endorsed.pop(actor, None)
         elif entry.data.get("rolled_back"):
             self._count_as_sent(entry)
         elif entry.kind in _ENDS:
@@ -106,6 +113,8 @@ class Decisions:
         else:
             _check_signed(entry, request, counts, action)
             request.endorsed[entry.actor] = counts
+            passkey = Signed.model_validate(entry.data["signed"]).passkey
+            request.phones[entry.actor] = passkey.credential_id if passkey else None
         if entry.kind == "request.approved":
             signers = sum(
                 all(mine <= theirs for mine, theirs in zip(counts, endorsed, strict=True))

@@ -4,13 +4,13 @@ from typing import assert_never
 
 from pydantic import ValidationError
 
-from signoff_server.desk.admin import adjustments, agents, keys, operators
+from signoff_server.desk.admin import adjustments, agents, keys, operators, phones
 from signoff_server.desk.admin.limits import set_limits
 from signoff_server.desk.admin.paper_controls import rehearse
 from signoff_server.desk.admin.shutdown import shut_down
 from signoff_server.desk.approval import decide
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.principals import Operator
+from signoff_server.desk.context.principals import Operator, PairedPhone
 from signoff_server.desk.execution import halt
 from signoff_server.desk.execution.cancel import cancel_for_operator
 from signoff_server.desk.exits.close import close, close_ticket
@@ -28,6 +28,7 @@ from signoff_shared.api.views import OperatorView
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
+from signoff_shared.passkeys import is_signed_with, phone_may
 from signoff_shared.signing import is_signed_by
 
 STATEMENT_LIFE_NS = 120 * SECOND_NS
@@ -47,14 +48,42 @@ async def act_signed(desk: Desk, operator: OperatorView, signed: Signed) -> Outc
     statement = _read(signed)
     if statement.operator != operator.name or not is_signed_by(signed, operator.public_key or ""):
         raise Refusal(Code.SIGNATURE_INVALID, f"The action is not signed with the key of {operator.name}.")
+    return await _perform_signed(desk, signed, statement)
+
+
+async def act_on_phone(desk: Desk, phone: PairedPhone, action: AnyAction) -> Outcome:
+    """With a phone's session alone, which can only stop things."""
+    check_phone_may(action)
+    who = Operator(phone.operator)
+    if action.needs_key != "never":
+        who.must_have_signed("That needs the passkey.")
+    return await _perform(desk, who, action)
+
+
+async def act_signed_on_phone(desk: Desk, phone: PairedPhone, signed: Signed) -> Outcome:
+    statement = _read(signed)
+    if statement.operator != phone.operator or not is_signed_with(signed, phone.passkey):
+        cause = "That is not this phone's passkey on these terms, or it did not verify you. Nothing was sent."
+        raise Refusal(Code.SIGNATURE_INVALID, cause)
+    check_phone_may(statement.action)
+    return await _perform_signed(desk, signed, statement)
+
+
+def check_phone_may(action: AnyAction) -> None:
+    if not phone_may(action):
+        cause = "A phone can only approve, reject, cancel, halt and close."
+        raise Refusal(Code.SIGNATURE_REQUIRED, cause, hint="Do it at the desk.")
+
+
+async def _perform_signed(desk: Desk, signed: Signed, statement: Statement) -> Outcome:
     try:
         await desk.store.write(lambda tx: _spend(desk, tx, statement))
     except Refusal as refusal:
         if refusal.code is Code.STORE_UNAVAILABLE and isinstance(statement.action, actions.Flatten):
-            return await halt_only(desk, Operator(operator.name), statement.action, refusal)
+            return await halt_only(desk, Operator(statement.operator), statement.action, refusal)
         raise
     seen_seq = await desk.store.read(lambda tx: _checked_head(tx, statement))
-    return await _perform(desk, Operator(operator.name, signed, seen_seq), statement.action)
+    return await _perform(desk, Operator(statement.operator, signed, seen_seq), statement.action)
 
 
 async def show_ticket(desk: Desk, operator: OperatorView, draft: TicketDraft) -> Ticket:
@@ -170,6 +199,10 @@ async def _perform(desk: Desk, who: Operator, action: AnyAction) -> Outcome:
             return await operators.add_operator(desk, who, action)
         case actions.RevokeOperator():
             return await operators.revoke_operator(desk, who, action)
+        case actions.PairPhone():
+            return await phones.pair_phone(desk, who, action)
+        case actions.RevokePhone():
+            return await phones.revoke_phone(desk, who, action)
         case actions.LoadAccounts():
             return await keys.load_accounts(desk)
         case actions.Unlock():

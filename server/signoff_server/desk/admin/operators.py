@@ -3,9 +3,9 @@
 from signoff_server.core.lifecycle import RESERVING
 from signoff_server.desk.admin.keys import follow_operators
 from signoff_server.desk.admin.limits import with_reason
+from signoff_server.desk.admin.phones import revoke_phones_of, take_back_approval
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.principals import Operator, operator_view
-from signoff_server.desk.execution.dispatch import void_unsent
 from signoff_server.desk.risk.stops import fail_stop
 from signoff_server.store.principals import all_operators, signers
 from signoff_server.store.records import OperatorRow
@@ -17,8 +17,8 @@ from signoff_shared.api.views import OperatorView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.journal import EventKind, sha256
-from signoff_shared.orders import State
 from signoff_shared.sealing import wrap_token
+from signoff_shared.text import counted
 
 
 def operator_token(secret: str) -> str:
@@ -65,7 +65,8 @@ async def revoke_operator(desk: Desk, who: Operator, action: RevokeOperator) -> 
             cause = f"{operator.name} is the last operator with a key."
             raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Add another operator first.")
         _take_back_approvals(tx, operator.name)
-        return _record(desk, tx, who, "operator.revoked", f"Revoked operator {operator.name}.", action.reason)
+        summary = f"Revoked operator {operator.name}.{_revoke_phones(desk, tx, operator.name)}"
+        return _record(desk, tx, who, "operator.revoked", summary, action.reason)
 
     message = await desk.write_for(who, write)
     await follow_operators(desk, {})
@@ -89,6 +90,7 @@ async def recover(desk: Desk, who: Operator, action: Recover, used_key: str) -> 
         operator.public_key, operator.recovery_key = action.public_key, action.recovery_key
         _take_back_approvals(tx, who.name)
         summary = f"Operator {who.name} has a new key, token and recovery code. The old ones no longer work."
+        summary += _revoke_phones(desk, tx, who.name)
         return _record(desk, tx, who, "operator.recovered", summary, action.reason)
 
     return Outcome(message=await desk.store.write(write), token=wrap_token(token, action.public_key))
@@ -97,14 +99,17 @@ async def recover(desk: Desk, who: Operator, action: Recover, used_key: str) -> 
 def _take_back_approvals(tx: Tx, name: str) -> None:
     """The key may have been in other hands, so nothing more is sent on its word."""
     for stored in requests_in(tx, *RESERVING):
-        request = stored.request
-        if name in request.approvals and request.state is State.PENDING:
-            request.approvals = {other: yes for other, yes in request.approvals.items() if other != name}
-        elif name in request.approvals:
-            void_unsent(tx, stored, f"The key with which {name} approved it was revoked or replaced.")
+        if name in stored.request.approvals:
+            why = f"The key with which {name} approved it was revoked or replaced."
+            take_back_approval(tx, stored, name, why)
     for stop in standing_stops(tx):
         if stop.by == f"operator:{name}" and stop.state == "armed":
             fail_stop(tx, stop, stop.count, f"The key with which {name} signed it was revoked or replaced.")
+
+
+def _revoke_phones(desk: Desk, tx: Tx, name: str) -> str:
+    count = revoke_phones_of(desk, tx, name)
+    return f" That also revokes {counted(count, 'phone')}." if count else ""
 
 
 def _check_key_is_new(tx: Tx, public_key: str | None) -> None:

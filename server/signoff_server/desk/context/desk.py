@@ -11,7 +11,7 @@ from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.confirm_tokens import ConfirmTokens
 from signoff_server.desk.context.events import Events, Wakeup
 from signoff_server.desk.context.halt_state import HaltState
-from signoff_server.desk.context.principals import Operator, Principals
+from signoff_server.desk.context.principals import Operator, Pairing, Principals
 from signoff_server.desk.context.stalls import Stalls
 from signoff_server.store.database import Store
 from signoff_server.store.tx import Tx
@@ -49,6 +49,7 @@ class Desk:
     deadman_due_ns: dict[str, int | None] = field(default_factory=dict)  # as stored, for when the store fails
     stalls: Stalls = field(init=False)
     last_seen_ns: dict[str, int] = field(default_factory=dict)
+    pairings: dict[str, Pairing] = field(default_factory=dict)  # of phones, by operator
     swept_at_ns: int = 0
     timer_wakeup: Wakeup = field(default_factory=Wakeup)
     stopping: asyncio.Event = field(default_factory=asyncio.Event)

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from signoff_server.store.principals import current_agents, current_operators
+from signoff_server.store.principals import current_agents, current_operators, current_phones
 from signoff_server.store.records import OperatorRow
 from signoff_server.store.tx import Tx
-from signoff_shared.api.actions import Signed
+from signoff_shared.api.actions import Signed, Statement
+from signoff_shared.api.phones import Offer, Passkey
 from signoff_shared.api.views import OperatorView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.passkeys import is_signed_with, phone_may
 from signoff_shared.policy import AgentPolicy
 from signoff_shared.signing import is_signed_by
 
@@ -57,14 +59,45 @@ class Operator:
         return {"signed": self.signed.model_dump()} if self.signed else {}
 
     def check_key_stands(self, tx: Tx) -> None:
-        row = tx.get(OperatorRow, self.name)
-        if self.signed and (row.revoked or not is_signed_by(self.signed, row.public_key or "")):
-            cause = f"The key of {self.name} was revoked or replaced while the action was under way."
+        if self.signed and not signature_stands(tx, self.name, self.signed):
+            key = "phone" if self.signed.passkey else "key"
+            cause = f"The {key} of {self.name} was revoked or replaced while the action was under way."
             raise Refusal(Code.SIGNATURE_INVALID, cause)
 
     def must_have_signed(self, cause: str | None = None) -> None:
         if self.signed is None:
             raise Refusal(Code.SIGNATURE_REQUIRED, cause)
+
+
+@dataclass(frozen=True)
+class PairedPhone:
+    name: str
+    operator: str
+    passkey: Passkey
+
+
+@dataclass
+class Pairing:
+    """A one-time link and, once a phone has used it, what that phone offers and the code that it shows."""
+
+    operator: str
+    secret: str
+    expires_at_ns: int
+    offer: Offer | None = None
+    code: str = ""
+    wrong_codes: int = 0
+
+
+def signature_stands(tx: Tx, operator: str, signed: Signed) -> bool:
+    """Whether it is by that operator's present key or, for what a phone may do, by a phone of theirs."""
+    row = tx.find(OperatorRow, operator)
+    if row is None or row.revoked:
+        return False
+    if signed.passkey is None:
+        return is_signed_by(signed, row.public_key or "")
+    phone = read_phones(tx).get(signed.passkey.credential_id)
+    is_theirs = phone is not None and phone.operator == operator and is_signed_with(signed, phone.passkey)
+    return is_theirs and phone_may(Statement.model_validate_json(signed.statement).action)
 
 
 def operator_view(row: OperatorRow) -> OperatorView:
@@ -88,12 +121,22 @@ def read_operators(tx: Tx) -> dict[str, OperatorView]:
     return {row.token_hash: operator_view(row) for row in current_operators(tx)}
 
 
+def read_phones(tx: Tx) -> dict[str, PairedPhone]:
+    return {
+        row.credential_id: PairedPhone(
+            row.name, row.operator, Passkey.model_validate(row, from_attributes=True)
+        )
+        for row in current_phones(tx)
+    }
+
+
 @dataclass
 class Principals:
     agents: dict[str, Caller]
     operators: dict[str, OperatorView]
+    phones: dict[str, PairedPhone]  # by credential id
 
     def follow(self, tx: Tx) -> None:
-        """Call this in a transaction that changes an agent or an operator."""
-        changed = Principals(read_agents(tx), read_operators(tx))
+        """Call this in a transaction that changes an agent, an operator or a phone."""
+        changed = Principals(read_agents(tx), read_operators(tx), read_phones(tx))
         tx.after_commit(lambda: vars(self).update(vars(changed)))

@@ -5,10 +5,10 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from signoff_server.desk.context.desk import Desk
-from signoff_server.store.records import EntryRow, OperatorRow
+from signoff_server.desk.context.principals import signature_stands
+from signoff_server.store.records import EntryRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Signed, Statement
-from signoff_shared.signing import is_signed_by
 
 
 def signed_statement(desk: Desk, tx: Tx, seq: int) -> Statement | None:
@@ -17,8 +17,6 @@ def signed_statement(desk: Desk, tx: Tx, seq: int) -> Statement | None:
     with suppress(ValidationError):
         signed = Signed.model_validate(entry.data.get("signed") if entry else None)
         statement = Statement.model_validate_json(signed.statement)
-        signer = tx.find(OperatorRow, statement.operator)
-        key = signer.public_key if signer and not signer.revoked else None
-        if key and is_signed_by(signed, key) and statement.server_id == desk.server_id:
+        if signature_stands(tx, statement.operator, signed) and statement.server_id == desk.server_id:
             return statement
     return None

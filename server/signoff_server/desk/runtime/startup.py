@@ -15,7 +15,7 @@ from signoff_server.desk.context.confirm_tokens import ConfirmTokens
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.events import Events
 from signoff_server.desk.context.halt_state import HaltState
-from signoff_server.desk.context.principals import Principals, read_agents, read_operators
+from signoff_server.desk.context.principals import Principals, read_agents, read_operators, read_phones
 from signoff_server.desk.execution.dispatch import void_approved, void_unsent
 from signoff_server.desk.exits.flatten import recall_flattens
 from signoff_server.desk.posttrade.pnl import recall_marks, save_marks
@@ -127,7 +127,7 @@ async def take_over(
     if server is None and not store.damage:
         raise Refusal(Code.BAD_SETUP, f"{home.path} is not set up.", hint="Run `signoff init`.")
     principals, halts = (
-        Principals(await read(read_agents) or {}, operators or {}),
+        Principals(await read(read_agents) or {}, operators or {}, await read(read_phones) or {}),
         await read(stored_halts) or [],
     )
     head = await read(Tx.head) or Head(seq=0, hash=GENESIS_HASH)
