@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 from signoff_server.api.routes import with_token, without_token
 from signoff_server.tools import rate_limit
 from signoff_shared.api import actions
+from signoff_shared.api.drafts import OrderDraft
 from signoff_shared.codes import Code
 from signoff_shared.signing import sign
 from tests.support.bare_agent import tool_call
-from tests.support.rig import Rig
+from tests.support.rig import EVENT, Rig
 from tests.tools import tour as sphinx_tour
 from tests.tools.nord import tour as nord_tour
 from tests.tools.parlayx import tour as parlayx_tour
@@ -125,6 +126,9 @@ async def test_every_action_signed_or_not(rig, throw):
     needed |= {"public_key": "a" * 64, "recovery_key": "b" * 64, "scope": {"agent": "scout"}}
     needed |= {"seal_keys": {"paper": "c" * 64}, "copies": {"paper": {"a" * 64: "c" * 160}}}
     needed |= {"account": "paper", "kind": "deposit", "amount_usd": "5"}
+    needed |= {"passkey": {"credential_id": "a", "public_key": "b", "origin": "c", "is_synced": False}}
+    own = await rig.operator.draft(OrderDraft(market=EVENT, action="buy", count=1, stop_price="0.50"))
+    needed |= own.model_dump(mode="json", include={"protection"}) | {"proposal": own.draft, "stop_ids": [1]}
     kinds = [kind for kind in get_args(get_args(actions.AnyAction)[0]) if kind is not actions.Shutdown]
     needed = approval.model_dump(mode="json", exclude={"do"}) | needed
 

@@ -6,7 +6,8 @@ from typing import Self, cast
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-MOST_CONNECTIONS = 200  # with the store's and the venues', under the 256 open files that macOS allows
+# Together with the store's and the venues', these stay under the 256 open files that macOS allows.
+MOST_CONNECTIONS, MOST_PHONE_CONNECTIONS = 200, 24
 STALLED_READER_S = 30  # a console that is dropped resumes from its sequence number
 
 
@@ -18,11 +19,14 @@ class CappedConnections(H11Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._heard_at = self.loop.time()
-        if len(self.connections) > MOST_CONNECTIONS:
+        if len(self.connections) > self._most():
             by_silence = sorted(cast(set[Self], self.connections), key=attrgetter("_heard_at"))
             stalest = next((each for each in by_silence if not each._serves_operator()), by_silence[0])
             self.connections.discard(stalest)
             stalest.transport.abort()
+
+    def _most(self) -> int:
+        return MOST_CONNECTIONS
 
     def data_received(self, data: bytes) -> None:
         self._heard_at = self.loop.time()
@@ -52,3 +56,11 @@ class CappedConnections(H11Protocol):
         is_being_answered = not self.cycle.more_body and not self.cycle.response_complete
         was_greeted = "greeted_operator" in self.scope["state"]  # so its call is about to come
         return was_greeted or (is_being_answered and self.scope["path"].startswith("/api/"))
+
+
+class PhoneConnections(CappedConnections):
+    def _most(self) -> int:
+        return MOST_PHONE_CONNECTIONS
+
+    def _serves_operator(self) -> bool:
+        return bool(self.cycle) and not self.cycle.response_complete and "session" in self.scope["state"]

@@ -57,7 +57,7 @@ class Guard:
             request = Request(scope, receive)
             if scope["path"] == greeting.PATH:
                 return await self._greeter.greet(request)(scope, receive, send)
-            request.state.body, send = self._greeter.unmask(scope, await _body(request), send)
+            request.state.body, send = self._greeter.unmask(scope, await read_body(request), send)
             _check_nesting(request.state.body)
             request.state.hang_up = receive  # with the body read, that is all that can still come
             unread: list[Message] = [{"type": "http.request", "body": request.state.body}]
@@ -91,7 +91,7 @@ def _port(address: SplitResult, scheme: str) -> int:
     return address.port or (443 if scheme == "https" else 80)
 
 
-async def _body(request: Request) -> bytes:
+async def read_body(request: Request) -> bytes:
     body = b""
     async for chunk in request.stream():
         body += chunk

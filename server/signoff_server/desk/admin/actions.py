@@ -54,7 +54,7 @@ async def act_signed(desk: Desk, operator: OperatorView, signed: Signed) -> Outc
 async def act_on_phone(desk: Desk, phone: PairedPhone, action: AnyAction) -> Outcome:
     """With a phone's session alone, which can only stop things."""
     check_phone_may(action)
-    who = Operator(phone.operator)
+    who = Operator(phone.operator, phone=phone.name)
     if action.needs_key != "never":
         who.must_have_signed("That needs the passkey.")
     return await _perform(desk, who, action)
@@ -66,7 +66,7 @@ async def act_signed_on_phone(desk: Desk, phone: PairedPhone, signed: Signed) ->
         cause = "That is not this phone's passkey on these terms, or it did not verify you. Nothing was sent."
         raise Refusal(Code.SIGNATURE_INVALID, cause)
     check_phone_may(statement.action)
-    return await _perform_signed(desk, signed, statement)
+    return await _perform_signed(desk, signed, statement, phone.name)
 
 
 def check_phone_may(action: AnyAction) -> None:
@@ -75,7 +75,9 @@ def check_phone_may(action: AnyAction) -> None:
         raise Refusal(Code.SIGNATURE_REQUIRED, cause, hint="Do it at the desk.")
 
 
-async def _perform_signed(desk: Desk, signed: Signed, statement: Statement) -> Outcome:
+async def _perform_signed(
+    desk: Desk, signed: Signed, statement: Statement, phone: str | None = None
+) -> Outcome:
     try:
         await desk.store.write(lambda tx: _spend(desk, tx, statement))
     except Refusal as refusal:
@@ -83,7 +85,7 @@ async def _perform_signed(desk: Desk, signed: Signed, statement: Statement) -> O
             return await halt_only(desk, Operator(statement.operator), statement.action, refusal)
         raise
     seen_seq = await desk.store.read(lambda tx: _checked_head(tx, statement))
-    return await _perform(desk, Operator(statement.operator, signed, seen_seq), statement.action)
+    return await _perform(desk, Operator(statement.operator, signed, seen_seq, phone), statement.action)
 
 
 async def show_ticket(desk: Desk, operator: OperatorView, draft: TicketDraft) -> Ticket:
@@ -96,6 +98,11 @@ async def show_ticket(desk: Desk, operator: OperatorView, draft: TicketDraft) ->
         case drafts.CloseDraft():
             with as_exit():
                 return await close_ticket(desk, who, draft)
+
+
+async def show_close_on_phone(desk: Desk, phone: PairedPhone, draft: drafts.CloseDraft) -> Ticket:
+    with as_exit():
+        return await close_ticket(desk, Operator(phone.operator), draft)
 
 
 async def show_plan(desk: Desk, operator: OperatorView, draft: PlanDraft) -> Plan:

@@ -118,7 +118,9 @@ async def reject(desk: Desk, who: Operator, action: Reject) -> Outcome:
                 ref = tx.get(InstrumentRow, leg.instrument_id).ref
                 note_fillable(leg, account.last_market(ref), account.last_book(ref))
         warned = warnings_data(last_warnings(desk, tx, PretradeCheck(tx), stored))
-        stored.end(tx, State.REJECTED, who.actor, f"rejected by {who.name}", action.reason or None, **warned)
+        stored.end(
+            tx, State.REJECTED, who.actor, f"rejected by {who.at_device}", action.reason or None, **warned
+        )
         return request_view(tx, stored)
 
     return Outcome(message=f"#{action.pending_id} rejected.", request=await desk.write_for(who, write))
@@ -235,7 +237,7 @@ def _record_yes(
     request, counts = stored.request, action.counts
     request.approvals = request.approvals | {who.name: [plain(count) for count in counts]}
     request.reason = action.reason or (request.reason if len(request.approvals) > 1 else None)
-    summary = f"approved by {who.name}" + "".join(
+    summary = f"approved by {who.at_device}" + "".join(
         f", for {quantity(count)} of {quantity(leg.count)}"
         for leg, count in zip(stored.legs, counts, strict=True)
         if count < leg.count

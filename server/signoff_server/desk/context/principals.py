@@ -49,10 +49,16 @@ class Operator:
     name: str
     signed: Signed | None = None
     seen_seq: int = 0  # the newest journal entry that the signer had seen
+    phone: str | None = None  # its name, if they act from one
 
     @property
     def actor(self) -> str:
         return f"operator:{self.name}"
+
+    @property
+    def at_device(self) -> str:
+        """Such as "ann", or "ann on phone iPhone"."""
+        return f"{self.name} on phone {self.phone}" if self.phone else self.name
 
     @property
     def proof(self) -> dict[str, JsonValue]:

@@ -150,7 +150,8 @@ async def close(desk: Desk, who: Operator, action: PlaceOrder) -> Outcome:
 
     def write(tx: Tx) -> int:
         closable_count(market, room_in(tx, account, market, position, snapshot.positions), None)
-        stored = admit_close(desk, tx, proposal, snapshot, who.actor, f"approved by {who.name}", who.proof)
+        summary = f"approved by {who.at_device}"
+        stored = admit_close(desk, tx, proposal, snapshot, who.actor, summary, who.proof)
         stored.request.reason = action.reason or None
         return stored.request.id
 
