@@ -10,6 +10,7 @@ from signoff_server.venues.remote.throttle import Throttle
 from signoff_shared.api.actions import Halt, Resume
 from signoff_shared.api.drafts import CloseDraft, FlattenDraft
 from signoff_shared.api.sentences import read
+from signoff_shared.clock import DAY_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.policy import Scope
@@ -92,6 +93,16 @@ async def test_it_goes_before_the_reads_that_wait_for_the_rate_limit(rig):
     assert (outcome.positions_left, backlog[-1].done()) == ([], False)
     for each in backlog:
         each.cancel()
+
+
+async def test_its_ticket_does_not_expire_in_a_sleep(rig, monkeypatch):
+    await holder(rig)
+
+    async def sleep(*_):
+        rig.clock.now_ns += DAY_NS
+
+    monkeypatch.setattr("signoff_server.desk.queries.ticket.correct_names", sleep)
+    assert (await rig.operator.draft(CLOSE)).blocker is None
 
 
 async def test_a_flatten_halts_even_if_nothing_can_be_stored(rig):

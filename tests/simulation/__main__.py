@@ -10,7 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from sqlalchemy.exc import IntegrityError
 
 from tests.simulation.broken import Broken
-from tests.simulation.guards import GUARDS, OF_THE_BOOKS, without
+from tests.simulation.guards import GUARDS, OF_EXITS, OF_THE_BOOKS, without
 from tests.simulation.world import simulator
 
 SEEDS_AT_A_TIME = 100
@@ -32,7 +32,8 @@ def hunt(guard):
     with without(guard):  # an edit that no longer fits must not pass for a crash
         pass
     with simulator() as run:
-        for seed in range(guard in OF_THE_BOOKS, 2 * MOST_SEEDS_FOR_A_GUARD, 2):  # those that press on it
+        step = 1 if guard in OF_EXITS else 2  # only the seeds that press on it
+        for seed in range(guard in OF_THE_BOOKS, step * MOST_SEEDS_FOR_A_GUARD, step):
             try:
                 with without(guard):
                     run(seed)

@@ -1,6 +1,7 @@
 """What agents and operators may do next, and what may befall the machine."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 
@@ -18,6 +19,7 @@ from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api import actions
 from signoff_shared.api.drafts import Changes, OrderDraft
 from signoff_shared.clock import DAY_NS, SECOND_NS
+from signoff_shared.errors import Refusal
 from signoff_shared.policy import Scope
 from tests.simulation.happenings import move_the_price
 from tests.simulation.oracle import of_side
@@ -34,6 +36,17 @@ async def place(world, orders=1):
         may_sell = ask.exchange.rules.is_margined or ask.exchange.held(market, side)
         _wish(world, ask, market, side, world.random.choice(("buy", "buy", "sell" if may_sell else "buy")))
     await _ask(world, ask)
+
+
+async def offer(world, exchange, market, side):
+    """An agent rests an exit, which a close then finds in its way."""
+    if held := exchange.held(market, side):
+        ask, pit = _new_ask(world, "auto", exchange), exchange.pits[market]
+        wish = _wish(world, ask, market, side, "sell" if held > 0 else "buy")
+        price = of_side(pit.fair, side) + pit.tick * (5 if held > 0 else -5)
+        wish.intent = replace(wish.intent, count=min(abs(held), wish.intent.count), limit_price=price)
+        with suppress(Refusal):
+            await _ask(world, ask)
 
 
 async def place_a_batch(world):

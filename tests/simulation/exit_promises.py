@@ -68,6 +68,8 @@ class ExitPromises:
             }
             left = [place for place in exchange.account()[1] if place[0] not in stirred]
             require(not left, 8, f"a flatten said that none is left, and {exchange.name} holds {left}")
+            live = [x.terms for x in exchange.sends if x.identity and x.may_fill and not _only_closes(x)]
+            require(not live, 8, f"a flatten said that none is left, and {live} may still fill")
 
     def check_at_rest(self, requests, overview, exchanges):
         for request in requests:

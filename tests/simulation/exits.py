@@ -8,7 +8,7 @@ from signoff_shared.api.drafts import CloseDraft, FlattenDraft, ProtectDraft
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.policy import Scope
-from tests.simulation.actors import OPERATORS, perhaps_interrupt, place, some_triggers
+from tests.simulation.actors import OPERATORS, offer, perhaps_interrupt, place, some_triggers
 from tests.simulation.exit_promises import unless_held_off
 from tests.simulation.happenings import move_the_price
 from tests.simulation.promises import AGENTS
@@ -29,6 +29,8 @@ async def close(world):
     named, _, _ = _some_position(world)
     if named is None:
         return await place(world)
+    if world.random.random() < 0.4:
+        await offer(world, world.exchanges[named["account"]], named["market"], named["side"])
     draft = CloseDraft(**named, count=world.random.choice((None, None, Decimal(2))))
     return await send_close(world, world.random.choice(OPERATORS), draft)
 
@@ -69,6 +71,7 @@ async def _move_soon(world):
 
 
 async def flatten(world):
+    world.start(place)
     agent, account = world.random.choice(list(AGENTS)), world.some_exchange().name
     await send_flatten(world, world.random.choice((Scope(), Scope(account=account), Scope(agent=agent))))
 

@@ -93,7 +93,7 @@ OF_THE_BOOKS = {
     "a spent loss cap latches": (daily_loss.latch_if_loss_spent, "if is_today and", "if False and"),
 }  # fmt: skip
 
-_OF_EXITS = {
+OF_EXITS = {
     "a halt leaves a close alone": (
         dispatch._obstacle,
         ' and clearance.proposal.purpose in ("order", *_BY_STOPS)',
@@ -121,7 +121,7 @@ _OF_EXITS = {
     "an approval's better price is sent": (dispatch._send_leg, ", clearance.limit_price)", ", None)"),
 }
 
-GUARDS = _OF_ORDERS | _OF_EXITS | OF_THE_BOOKS
+GUARDS = _OF_ORDERS | OF_EXITS | OF_THE_BOOKS
 
 
 @contextmanager

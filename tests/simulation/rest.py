@@ -16,6 +16,7 @@ from signoff_shared.errors import Refusal
 from signoff_shared.orders import State
 from signoff_shared.policy import Scope
 from tests.simulation import exits
+from tests.simulation.actors import offer
 from tests.simulation.broken import Broken, require
 from tests.simulation.exchange import READ_LAG_NS
 from tests.simulation.happenings import SHAPES
@@ -88,6 +89,7 @@ async def _get_out(world, exchange, position, before):
     market, side = position.instrument.symbol, position.side
     for pit in exchange.pits.values():
         pit.shape = "tight" if pit.market.state == "trading" else pit.shape
+    await offer(world, exchange, market, side)
     no_room = {"max_daily_usd": 1, "max_daily_loss_usd": 1, "max_position_contracts": 1, "collar_pct": 0}
     obstacles = [
         actions.Halt(),

@@ -43,7 +43,8 @@ def find_request(tx: Tx, pending_id: int) -> StoredRequest:
 def require_pending(tx: Tx, stored: StoredRequest) -> None:
     """Expiry is checked here too, so a late sweep is harmless."""
     request = stored.request
-    is_late = request.state is State.PENDING and tx.now_ns >= request.expires_at_ns
+    is_waiting = request.id and request.state is State.PENDING  # a draft has no id, and does not expire
+    is_late = is_waiting and tx.now_ns >= request.expires_at_ns
     state = State.EXPIRED if is_late else request.state
     if state is not State.PENDING:
         by = f" (decided by {request.decided_by})" if request.decided_by not in (None, SIGNOFF) else ""
