@@ -54,11 +54,11 @@ async def test_positions_are_shown_by_account_and_by_agent(rig, scout):
     await rig.tick()
     async with open_console(rig) as console:
         await console.press("3")
-        await console.sees("FED-CUT-1 40 YES $0.63 $0.70 venue 0 s +$2.80")
+        await console.sees("FED-CUT-1 40 YES $0.63 $0.70 venue 0 s none +$2.80")
         await console.press("b")
         await console.sees(
-            "other FED-CUT-1 30 YES $0.63 $0.70 venue 0 s +$2.10",
-            "scout FED-CUT-1 10 YES $0.63 $0.70 venue 0 s +$0.70",
+            "other FED-CUT-1 30 YES $0.63 $0.70 venue 0 s none +$2.10",
+            "scout FED-CUT-1 10 YES $0.63 $0.70 venue 0 s none +$0.70",
         )
 
 

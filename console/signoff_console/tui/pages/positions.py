@@ -115,6 +115,7 @@ class PositionsPage(Page):
             Column("equity", lambda account: account.equity_range.text(), right=True),
             Column("agents today", lambda account: desk.profit_range(account.day_pnl_range), right=True),
         ]
+        self._columns = stakes
         self._stakes = Table(
             "Positions",
             stakes,
@@ -147,6 +148,7 @@ class PositionsPage(Page):
             yield Panel("Latest fills", self._draw_fills, id="fills")
 
     def sync(self, overview: Overview) -> None:
+        self._stakes.columns = self._columns[len(overview.accounts) == 1 :]  # one account needs no column
         if self._is_by_agent:
             parts = [
                 Stake(position, holder) for position in overview.positions for holder in position.holders
