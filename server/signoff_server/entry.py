@@ -16,7 +16,7 @@ from signoff_server.desk.admin.shutdown import wind_down
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.runtime import backups
 from signoff_server.desk.runtime.audit import is_created, stored_entries, verify_stored
-from signoff_server.desk.runtime.startup import found_desk
+from signoff_server.desk.runtime.startup import create_desk
 from signoff_server.desk.runtime.writer_lock import claim, database_of, sole_owner
 from signoff_server.doctor import Examination, examine
 from signoff_server.listening import Address
@@ -64,7 +64,7 @@ def create_home(
         cause = f"Cannot make a home in {home.path}: {error.strerror}."
         raise Refusal(Code.BAD_SETUP, cause, hint="Set SIGNOFF_HOME to a folder that you own.") from error
     with _database_of(home) as database:
-        return found_desk(database, clock, operator, public_key, recovery_key)
+        return create_desk(database, clock, operator, public_key, recovery_key)
 
 
 def play_demo_history(home: Home, key: Ed25519PrivateKey, agents: dict[str, Toolset], start_ns: int) -> None:

@@ -65,7 +65,11 @@ _OF_ORDERS = {
     ),
     "the dead-man stops the agent's orders": (deadman.fire_if_due, "owner == name", "False"),
     "a check with no data parks the order": (rules.route, "if assessment.unchecked:", "if False:"),
-    "an amendment waits for the old order to end": (amend.make_way, "if order := ", "if order := None and "),
+    "an amendment waits for the old order to end": (
+        amend.cancel_replaced,
+        "if order := ",
+        "if order := None and ",
+    ),
 }
 
 OF_THE_BOOKS = {

@@ -21,7 +21,7 @@ from signoff_server.desk.context.auth import on_exchange
 from signoff_server.desk.marketdata.instruments import listings
 from signoff_server.desk.queries.overview import get_overview
 from signoff_server.desk.runtime.audit import verify_stored
-from signoff_server.desk.runtime.startup import found_desk, take_over
+from signoff_server.desk.runtime.startup import create_desk, take_over
 from signoff_server.desk.runtime.tasks import keep_running
 from signoff_server.store import journal
 from signoff_server.store.database import Store
@@ -243,7 +243,7 @@ class World(logging.Handler):
 
     async def _set_up(self):
         ana = public_hex(KEYS["ana"])
-        found_desk(self.database, self.clocks.server_ns, "ana", ana, ana, self._secret)
+        create_desk(self.database, self.clocks.server_ns, "ana", ana, ana, self._secret)
         for exchange in self.exchanges.values():
             exchange.is_down = not self.opened_in_calm
         await self._start()

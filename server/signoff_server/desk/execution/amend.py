@@ -48,7 +48,7 @@ def check_still_replaceable(tx: Tx, stored: StoredRequest, leg: LegRow) -> Order
     return order
 
 
-async def make_way(desk: Desk, stored: StoredRequest, leg: LegRow) -> None:
+async def cancel_replaced(desk: Desk, stored: StoredRequest, leg: LegRow) -> None:
     """Cancel the order that a leg replaces. It raises unless the venue confirms that no more of it filled."""
     if order := await desk.store.read(lambda tx: check_still_replaceable(tx, stored, leg)):
         actor, reason = f"agent:{stored.request.agent}", f"#{stored.request.id} replaces it."

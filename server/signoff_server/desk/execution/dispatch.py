@@ -13,7 +13,7 @@ from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.halt_state import stops
 from signoff_server.desk.context.requests import find_request
 from signoff_server.desk.context.views import describe
-from signoff_server.desk.execution.amend import make_way
+from signoff_server.desk.execution.amend import cancel_replaced
 from signoff_server.desk.execution.make_room import make_room, room_in
 from signoff_server.desk.posttrade.order_updates import record_answer
 from signoff_server.desk.posttrade.rollback import look_before_sending, must_wait
@@ -115,7 +115,7 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
         if terms.replaces_order_id:
             stored = await desk.store.read(lambda tx: find_request(tx, clearance.request_id))
             if stored.legs[index].state is State.APPROVED:
-                await make_way(desk, stored, stored.legs[index])
+                await cancel_replaced(desk, stored, stored.legs[index])
     except Refusal as refusal:
         reason = f"It could not be sent: {refusal.cause}"
         await desk.store.write(

@@ -50,7 +50,7 @@ def _random_secret() -> str:
     return secrets.token_hex(16)
 
 
-def found_desk(
+def create_desk(
     database: Database,
     clock: Clock,
     operator: str,
