@@ -12,6 +12,11 @@ def is_no_limit(typed: str) -> bool:
     return typed.strip().lower() in (NO_LIMIT, "off")
 
 
+def as_id(typed: str) -> int | None:
+    match = re.fullmatch(r"\s*#?\s*0*([1-9][0-9]{0,14})[\s,]*", typed)
+    return int(match[1]) if match else None
+
+
 def parse_count(typed: str) -> Decimal:
     if re.search(r"\$|usd", typed, re.I):
         raise ValueError(f"{typed!r} is in dollars, and this is a count.")

@@ -129,11 +129,17 @@ class Code(StrEnum):
     POSITION_LIMIT_EXCEEDED = ("position_limit_exceeded", "edge_error", 403,
         "The position, with every order on the same side, would pass the account's limit.",
         "Place a smaller order, or cancel or withdraw another on this side.")
+    EXPOSURE_EXCEEDED = ("exposure_exceeded", "edge_error", 403,
+        "What this agent holds, with its resting and waiting orders, would pass its cap on exposure.",
+        "Place a smaller order, close a position, or cancel or withdraw another order.")
+    EVENT_EXPOSURE_EXCEEDED = ("event_exposure_exceeded", "edge_error", 403,
+        "What the account has at stake in this event, across its markets, would pass the cap.",
+        "Place a smaller order, or close, cancel or withdraw something in this event.")
     PRICE_OUTSIDE_COLLAR = ("price_outside_collar", "edge_error", 403,
         "The limit price is further through the mark than the account allows.",
         "Check the price and its units, and move it nearer to the mark.")
     DAILY_LOSS_EXCEEDED = ("daily_loss_exceeded", "edge_error", 403,
-        "The account's agents have lost as much today as they may.",
+        "This agent, or the account's agents together, have lost as much today as they may.",
         "Only close positions. An operator decides when trading resumes.")
 
     # Deciding.

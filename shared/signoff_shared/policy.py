@@ -3,8 +3,9 @@
 from decimal import Decimal
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import Field, JsonValue, StringConstraints, model_validator
+from pydantic import AfterValidator, Field, JsonValue, StringConstraints, model_validator
 
+from signoff_shared.allowlist import check_pattern, is_within
 from signoff_shared.model import Strict
 from signoff_shared.money import Exact
 
@@ -13,6 +14,7 @@ Amount = Annotated[Exact, Field(ge=0, le=10**12, decimal_places=6)]
 Count = Annotated[Exact, Field(ge=0, le=10**12, decimal_places=9)]  # of contracts, which may be fractions
 Tally = Annotated[int, Field(ge=0, le=1_000_000)]
 RowId = Annotated[int, Field(gt=0, lt=2**53)]
+Allowed = Annotated[RowId | Annotated[str, AfterValidator(check_pattern)], Field(union_mode="left_to_right")]
 Toolset = Literal["sphinx", "nord", "parlayx"]
 
 
@@ -23,7 +25,9 @@ class AgentPolicy(Strict):
     max_open_orders: Tally = 20
     max_waiting: Tally = 20
     max_writes_per_minute: Tally = 120
-    allow: tuple[RowId, ...] | None = None  # instrument ids
+    max_daily_loss_usd: Amount | None = None  # over all its accounts, as is the next
+    max_exposure_usd: Amount | None = None
+    allow: tuple[Allowed, ...] | None = None  # instrument ids, and patterns of symbols
     read_only: bool = False
     account_wide: bool = False  # its cancels and its dead-man reach every order on the account
     require_deadman: bool = False
@@ -48,6 +52,7 @@ class AccountLimits(Strict):
     max_daily_usd: Amount | None = None
     max_position_contracts: Count | None = None
     max_position_usd: Amount | None = None
+    max_event_usd: Amount | None = None  # across the markets of one event
     collar_pct: Amount | None = None  # of $1 on an event, else of the mark
     max_daily_loss_usd: Amount | None = None
 
@@ -114,8 +119,8 @@ def _is_tighter(name: str, old: object, new: object) -> bool:
         return new == _TIGHTEST[name]
     if name == "account_wide":  # either way: it widens an agent's cancels, and also its dead-man
         return False
-    if isinstance(old, tuple) and isinstance(new, tuple):
-        return set(new) <= set(old)
+    if isinstance(old, tuple) and isinstance(new, tuple | None):
+        return is_within(new, old)
     if isinstance(old, int | Decimal) and isinstance(new, int | Decimal):
         return new < old
     return old is None

@@ -28,6 +28,7 @@ async def test_every_flag_reaches_the_policy(signoff, rig):
     await signoff(
         "agent add scout --approval AUTO --max-order '$1,250.50' --max-daily '5000 USD' --max-open 3 "
         f"--max-waiting 4 --max-writes 1,000 --allow '#{event_id}, north-perp' "
+        "--max-daily-loss '$40' --max-exposure 2,000 "
         "--auto-under 5 --auto-daily 50 --auto-exits --read-only --account-wide --require-deadman"
     )
 
@@ -35,6 +36,8 @@ async def test_every_flag_reaches_the_policy(signoff, rig):
         "approval": "auto",
         "max_order_usd": Decimal("1250.50"),
         "max_daily_usd": 5000,
+        "max_daily_loss_usd": 40,
+        "max_exposure_usd": 2000,
         "max_open_orders": 3,
         "max_waiting": 4,
         "max_writes_per_minute": 1000,

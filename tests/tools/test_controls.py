@@ -21,6 +21,7 @@ async def test_get_limits_shows_every_control_and_what_is_taken(rig, connect):
         max_daily_usd=500,
         max_position_contracts=900,
         max_position_usd=800,
+        max_event_usd=700,
         collar_pct="2.5",
         max_daily_loss_usd=50,
     )
@@ -33,6 +34,7 @@ async def test_get_limits_shows_every_control_and_what_is_taken(rig, connect):
     limits = await agent.ok("get_limits")
     assert limits["scope"] == {
         "instrument_allowlist": allow,
+        "symbol_patterns": [],
         "max_order_notional_uusdc": 100 * USD,
         "max_daily_notional_uusdc": 1000 * USD,
         "max_open_orders": 20,
@@ -64,6 +66,7 @@ async def test_get_limits_shows_every_control_and_what_is_taken(rig, connect):
         "live_daily": None,  # it binds only live accounts
         "max_position_contracts": 900,
         "max_position_uusdc": 800 * USD,
+        "max_event_uusdc": 700 * USD,
         "price_collar_bps": 250,
         "max_daily_loss_uusdc": 50 * USD,
         "day_pnl_uusdc": 0,

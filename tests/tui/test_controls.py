@@ -178,7 +178,7 @@ async def test_an_agent_is_added_with_a_token_that_works_and_then_revoked(rig):
 async def test_the_limits_of_an_account_and_of_the_desk_are_edited(rig):
     async with open_console(rig) as console:
         await console.press("4", "tab", "e")
-        await console.type("1,5\t\t\t10%\n")
+        await console.type("1,5\t\t\t\t10%\n")
         await console.sees("Each day, $: '1,5' is not an amount.", "10%")
         await console.press("up", "up", "up", "ctrl+u")
         await console.type("1,500\n")
@@ -200,14 +200,14 @@ async def test_a_limit_that_could_mean_two_things_is_refused(rig):
     await rig.add_agent(allow=allowed)
     async with open_console(rig) as console:
         await console.press("4", "e")
-        await console.type("\t" * 6 + "none")
+        await console.type("\t" * 8 + "none")
         await console.press("enter")
         await console.at_rest()
         assert (await rig.operator.overview()).agents[0].policy.allow == allowed
         await console.sees("could mean every market or none")
         await console.press("ctrl+u")
-        await console.type("FED-CUT-1\n")
-        await console.sees("only numbers go here", "--allow SYMBOL")
+        await console.type("FED-CUT\n")
+        await console.sees("Did you mean FED-CUT-1?")
 
         await console.press("escape", "tab", "e")
         await console.type("\t$500")

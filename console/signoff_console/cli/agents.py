@@ -7,19 +7,17 @@ from typing import Annotated, Any, get_args
 
 import typer
 
+from signoff_console.allowing import allowlist_of, preview, typed_entries, typed_patterns
 from signoff_console.cli.arguments import AsJson, Reason, amount, amount_or_none, given, whole_number
 from signoff_console.cli.clients import ClientName, setup_for
 from signoff_console.cli.connection import OperatorConnection, act, as_operator
-from signoff_console.cli.markets import instrument_id
 from signoff_console.cli.output import STRONG, WARNING, facts, print_json, say, table, verbatim
 from signoff_console.cli.stopping import show_stopped
-from signoff_console.parsing import NO_LIMIT, is_no_limit
+from signoff_console.parsing import NO_LIMIT
 from signoff_console.wording import approval_word
 from signoff_shared.api.actions import AddAgent, Outcome, RevokeAgent, RotateAgent, SetAgent
 from signoff_shared.api.views import AccountView, AgentView, DeadmanView
 from signoff_shared.clock import minutes_seconds, span
-from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
 from signoff_shared.money import usd
 from signoff_shared.policy import AgentPolicy, Toolset
 
@@ -76,13 +74,22 @@ _POLICY_OPTIONS = {
     ),
     "max_order_usd": _option("--max-order", amount, "USD", "Cap on one order.", usd(_DEFAULT.max_order_usd)),
     "max_daily_usd": _option("--max-daily", amount, "USD", "Cap on a UTC day.", usd(_DEFAULT.max_daily_usd)),
+    "max_daily_loss_usd": _option(
+        "--max-daily-loss", amount_or_none, "USD", "The day's loss that makes this agent reduce-only."
+    ),
+    "max_exposure_usd": _option(
+        "--max-exposure", amount_or_none, "USD", "Cap on what it holds, with its open and waiting orders."
+    ),
     "max_open_orders": _option("--max-open", whole_number, "N", "Open orders.", _DEFAULT.max_open_orders),
     "max_waiting": _option("--max-waiting", whole_number, "N", "Waiting requests.", _DEFAULT.max_waiting),
     "max_writes_per_minute": _option(
         "--max-writes", whole_number, "N", "Writes a minute.", _DEFAULT.max_writes_per_minute
     ),
     "allow": Annotated[
-        list[str] | None, typer.Option(metavar="ID,ID", help="Only these markets, by id or symbol; or all.")
+        list[str] | None,
+        typer.Option(
+            metavar="MARKETS", help="Only these: ids, symbols, or patterns such as 'KXFED*'; or all."
+        ),
     ],
     "auto_under_usd": _option(
         "--auto-under", amount_or_none, "USD", "Pass orders under this size unasked, if they have no warning."
@@ -117,39 +124,26 @@ def _account_names(typed: list[str] | None) -> list[str]:
     return list(dict.fromkeys(_listed(typed)))
 
 
-def _market_id(connection: OperatorConnection, accounts: list[str], typed: str) -> int:
-    """On whichever one of the accounts has it."""
-    ids, refusals = set(), []
-    for account in accounts or (None,):
-        try:
-            ids.add(instrument_id(connection, account, typed))
-        except Refusal as refusal:
-            if refusal.code is not Code.NOT_FOUND:
-                raise
-            refusals.append(refusal)
-    if len(ids) > 1:
-        choices = " or ".join(map(str, sorted(ids)))
-        raise typer.BadParameter(
-            f"{typed} is on several accounts. Give its id: {choices}.", param_hint="--allow"
-        )
-    if not ids:
-        raise refusals[0]
-    return ids.pop()
-
-
 def _policy_changes(
-    policy: dict[str, Any], connection: OperatorConnection, accounts: list[str]
+    policy: dict[str, Any],
+    connection: OperatorConnection,
+    accounts: list[str],
+    before: AgentPolicy = _DEFAULT,
 ) -> dict[str, Any]:
-    lists = policy.pop("allow")
+    """It says what each pattern matches, before any passphrase is asked for."""
+    lists, api = policy.pop("allow"), connection.api
     changes = given(**policy)
-    if lists:
-        markets = _listed(lists)
-        if not markets or any(map(is_no_limit, markets)):  # these could mean every market or none
-            raise typer.BadParameter("name markets, or say all.", param_hint="--allow")
-        if [market.lower() for market in markets] == ["all"]:
-            changes["allow"] = None
-        else:
-            changes["allow"] = sorted({_market_id(connection, accounts, market) for market in markets})
+    if not lists:
+        return changes
+    accounts = accounts or [connection.wait(api.overview(most=0)).accounts[0].name]
+    try:
+        entries = typed_entries(" ".join(lists))
+        changes["allow"] = entries and connection.wait(allowlist_of(api, accounts, entries, before.allow))
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--allow") from None
+    for pattern in typed_patterns(entries):
+        found = connection.wait(preview(api, accounts, pattern))
+        say(found.text, WARNING if found.is_doubtful else "", aside=True)
     return changes
 
 
@@ -212,14 +206,14 @@ def set_policy(
     with as_operator() as connection:
         agent = next((agent for agent in connection.overview().agents if agent.name == name), None)
         accounts = moved_to or ([agent.account, *agent.more_accounts] if agent else [])
-        changes = _policy_changes(policy, connection, accounts)
+        changes = _policy_changes(policy, connection, accounts, agent.policy if agent else _DEFAULT)
         if policy["auto_under_usd"] == NO_LIMIT:
             changes.setdefault("auto_daily_usd", None)
         if not changes and not moved_to:
             raise typer.BadParameter("name something to change, such as --max-order 50.")
         outcome = connection.act(SetAgent(name=name, changes=changes, accounts=moved_to, reason=reason))
     if outcome.agent:
-        facts(policy_facts(outcome.agent.policy))
+        facts(policy_facts(outcome.agent))
     show_stopped(outcome)
 
 
@@ -250,10 +244,13 @@ def _hand_over(outcome: Outcome, client: ClientName, http: bool, url: str, as_js
     if as_json:
         print_json({"credential_id": agent.name, "token": outcome.token, "mcp_config": setup.config})
         return
+    caps = {"of loss a day": agent.policy.max_daily_loss_usd, "of exposure": agent.policy.max_exposure_usd}
+    more_caps = "".join(f", {usd(cap_usd)} {what}" for what, cap_usd in caps.items() if cap_usd is not None)
     say(outcome.message, STRONG, aside=True)
     say(
         f"Approval: {_approval_words(agent.policy)}. "
-        f"Caps: {usd(agent.policy.max_order_usd)} an order, {usd(agent.policy.max_daily_usd)} a day.",
+        f"Caps: {usd(agent.policy.max_order_usd)} an order, {usd(agent.policy.max_daily_usd)} a day"
+        f"{more_caps}.",
         aside=True,
     )
     say(aside=True)
@@ -284,9 +281,24 @@ def show_agents(agents: list[AgentView], now_ns: int, accounts: Sequence[Account
             for agent in agents
         ),
     )
+    for agent in agents:
+        if uses := [f"{name} {use}" for name, use in _own_caps(agent).items() if use]:
+            say(f"{agent.name}: {'; '.join(uses)}", hang="  ")
 
 
-def policy_facts(policy: AgentPolicy) -> dict[str, str]:
+def _own_caps(agent: AgentView) -> dict[str, str]:
+    """Those on its loss and its exposure, each with how much is taken. Empty: it has no such cap."""
+    policy, loss, exposure = agent.policy, "", ""
+    if pnl := agent.day_pnl_range:
+        loss = f"{usd(policy.max_daily_loss_usd)} ({pnl.as_loss.text()} lost today)"
+    if usage := agent.exposure:
+        taken = f"{usd(usage.used_usd)} held, {usd(usage.reserved_usd)} reserved"
+        exposure = f"{usd(policy.max_exposure_usd)} ({taken})"
+    return {"max-daily-loss": loss, "max-exposure": exposure}
+
+
+def policy_facts(agent: AgentView) -> dict[str, str]:
+    policy = agent.policy
     switches = {
         "read-only": policy.read_only,
         "account-wide": policy.account_wide,
@@ -297,6 +309,7 @@ def policy_facts(policy: AgentPolicy) -> dict[str, str]:
         "approval": _approval_words(policy),
         "max-order": usd(policy.max_order_usd),
         "max-daily": usd(policy.max_daily_usd),
+        **{name: use or NO_LIMIT for name, use in _own_caps(agent).items()},
         "max-open": str(policy.max_open_orders),
         "max-waiting": str(policy.max_waiting),
         "max-writes": f"{policy.max_writes_per_minute} a minute",

@@ -1,6 +1,5 @@
 """Arguments as people type them."""
 
-import re
 from collections.abc import Callable
 from datetime import date
 from decimal import Decimal
@@ -8,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from signoff_console.parsing import NO_LIMIT, is_no_limit, parse_count, parse_price, parse_whole
+from signoff_console.parsing import NO_LIMIT, as_id, is_no_limit, parse_count, parse_price, parse_whole
 from signoff_console.periods import days_of
 from signoff_shared.money import parse_amount
 
@@ -56,11 +55,6 @@ def typed_days(typed: str, today: date, flag: str) -> tuple[date, date]:
         return days_of(typed, today)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint=flag) from None
-
-
-def as_id(typed: str) -> int | None:
-    match = re.fullmatch(r"\s*#?\s*0*([1-9][0-9]{0,14})[\s,]*", typed)
-    return int(match[1]) if match else None
 
 
 def row_id(typed: str) -> int:

@@ -63,7 +63,7 @@ def show(account: OneAccount = None, as_json: AsJson = False) -> None:
         facts(_account_facts(each))
     for agent in agents:
         heading(f"Agent {agent.name}")
-        facts(policy_facts(agent.policy) | {"max-daily": _daily(agent.policy.max_daily_usd, agent.daily)})
+        facts(policy_facts(agent) | {"max-daily": _daily(agent.policy.max_daily_usd, agent.daily)})
 
 
 @app.command("set")
@@ -75,6 +75,9 @@ def set_limits(
         typer.Option(parser=contracts_or_none, metavar="N", help="An account's contracts in one market."),
     ] = None,
     max_position_usd: Annotated[str | None, _dollars("The same, in dollars.")] = None,
+    max_event_usd: Annotated[
+        str | None, _dollars("An account's exposure to one event, across its markets.")
+    ] = None,
     collar: Annotated[
         str | None,
         typer.Option(
@@ -94,6 +97,7 @@ def set_limits(
         max_daily_usd=max_daily,
         max_position_contracts=max_position,
         max_position_usd=max_position_usd,
+        max_event_usd=max_event_usd,
         collar_pct=collar,
         max_daily_loss_usd=max_daily_loss,
     )
@@ -147,9 +151,17 @@ def _account_facts(account: AccountView) -> dict[str, str]:
         "max-daily": _daily(limits.max_daily_usd, account.daily),
         "max-position": NO_LIMIT if contracts is None else f"{quantity(contracts)} contracts",
         "max-position-usd": _cap(limits.max_position_usd),
+        "max-event-usd": event_cap(account) or NO_LIMIT,
         "collar": NO_LIMIT if limits.collar_pct is None else f"{quantity(limits.collar_pct)}%",
         "max-daily-loss": _cap(limits.max_daily_loss_usd),
     }
+
+
+def event_cap(account: AccountView) -> str | None:
+    cap_usd = account.limits.max_event_usd
+    return (
+        None if cap_usd is None else f"{usd(cap_usd)} ({usd(account.largest_event_usd)} in its largest event)"
+    )
 
 
 def _cap(cap_usd: Decimal | None) -> str:

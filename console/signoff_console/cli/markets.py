@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from signoff_console import markets as wording
-from signoff_console.cli.arguments import AsJson, as_id
+from signoff_console.cli.arguments import AsJson
 from signoff_console.cli.connection import OperatorConnection, as_operator
 from signoff_console.cli.output import QUIET, WARNING, print_json, say, table
 from signoff_console.client import OperatorClient
+from signoff_console.parsing import as_id
 from signoff_shared.api.markets import MOST_AT_ONCE, MarketPage, MarketView, QuoteView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -17,7 +18,7 @@ from signoff_shared.text import clip
 
 Words = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[WORDS]", help="Words of the title, a symbol, an id or a link."),
+    typer.Argument(metavar="[WORDS]", help="Words of the title, a symbol, a pattern, an id or a link."),
 ]
 _Found = tuple[MarketPage, dict[int, QuoteView]]
 

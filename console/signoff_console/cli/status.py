@@ -9,6 +9,7 @@ from signoff_console.cli.agents import show_agents
 from signoff_console.cli.alerts import show_alerts
 from signoff_console.cli.arguments import AsJson
 from signoff_console.cli.connection import as_operator
+from signoff_console.cli.limits import event_cap
 from signoff_console.cli.output import BAD, GOOD, QUIET, WARNING, heading, print_json, say, table
 from signoff_console.cli.ticket import describe_order, describe_request, show_waiting, symbol
 from signoff_console.wording import asked_by, mark_origin, stop_in_full
@@ -43,6 +44,9 @@ def status(everything: Everything = False, as_json: AsJson = False) -> None:
     say(f"Today is the UTC day, which ends at {caps_day_end(overview.now_ns)}.", QUIET)
     heading("Accounts")
     show_accounts(overview.accounts)
+    for account in overview.accounts:
+        if cap := event_cap(account):
+            say(f"{account.name}: max-event-usd {cap}", hang="  ")
     heading("Agents")
     agents = [agent for agent in overview.agents if not agent.revoked]
     show_agents(agents[:most], overview.now_ns, overview.accounts)

@@ -95,10 +95,16 @@ def _limits(overview: Overview) -> Iterator[Sample]:
         uses += [
             ("account", account.name, "daily_usd", taken(account.daily), account.limits.max_daily_usd),
             ("account", account.name, "daily_loss_usd", loss_usd, account.limits.max_daily_loss_usd),
+            ("account", account.name, "event_usd", account.largest_event_usd, account.limits.max_event_usd),
         ]
     for agent in (agent for agent in overview.agents if not agent.revoked):
         policy, open_orders = agent.policy, agent.open_orders + agent.reserved_orders
+        loss = agent.day_pnl_range.as_loss if agent.day_pnl_range else None
+        loss_usd = loss.low_usd if loss and loss.low_usd == loss.high_usd else None
+        exposure_usd = taken(agent.exposure) if agent.exposure else None
         uses += [
+            ("agent", agent.name, "daily_loss_usd", loss_usd, policy.max_daily_loss_usd),
+            ("agent", agent.name, "exposure_usd", exposure_usd, policy.max_exposure_usd),
             ("agent", agent.name, "daily_usd", taken(agent.daily), policy.max_daily_usd),
             ("agent", agent.name, "auto_daily_usd", taken(agent.auto_daily), policy.auto_daily_usd),
             ("agent", agent.name, "open_orders", open_orders, policy.max_open_orders),

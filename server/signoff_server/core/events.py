@@ -1,14 +1,15 @@
-"""What an account has at stake in one event, across its markets."""
+"""What is at stake: an account's in one event, across its markets, or one owner's in all of them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
 from signoff_server.core.market import Market
 from signoff_server.core.marks import Pricing
-from signoff_server.core.payoff import Binary
-from signoff_shared.money import ZERO
+from signoff_server.core.payoff import Binary, Payoff
+from signoff_shared.api.views import Usage
+from signoff_shared.money import MICRO, ZERO
 from signoff_shared.orders import Side, Terms, on_side
 
 _PAYOFF = Binary()
@@ -16,7 +17,7 @@ _PAYOFF = Binary()
 
 @dataclass(frozen=True)
 class Stake:
-    """Event contracts that one owner holds, or that one order would buy."""
+    """Contracts that one owner holds, or that one order would open. A short counts as a long does."""
 
     status: Literal["held", "resting", "waiting"]  # "waiting" includes in flight and unknown
     owner: str | None  # None: outside
@@ -29,6 +30,30 @@ class Stake:
     price: Decimal | None  # an order's limit, or a holding's average cost. None: that is not known
     request_id: int | None = None
     order_id: int | None = None
+
+
+@dataclass(frozen=True)
+class AtStake:
+    """What a stake counts for against a cap on exposure."""
+
+    stake: Stake
+    usd: Decimal
+    may_be_more: bool  # it is margined, and has no mark
+
+
+def at_stake(stake: Stake, payoff: Payoff, pricing: Pricing | None) -> AtStake:
+    """What is margined counts at the highest of its own price, the mark and the risk floor."""
+    if not payoff.is_margined:
+        return AtStake(stake, _stake_usd(stake, pricing), may_be_more=False)
+    mark = pricing.mark.price if pricing and pricing.mark else None
+    return AtStake(stake, payoff.value_usd(stake.count, payoff.risk_price(stake.price, mark)), mark is None)
+
+
+def usage_of(stakes: Sequence[AtStake]) -> Usage:
+    """What is held is used. What rests, is in flight or waits is reserved."""
+    held_usd = sum((each.usd for each in stakes if each.stake.status == "held"), ZERO)
+    open_usd = sum((each.usd for each in stakes if each.stake.status != "held"), ZERO)
+    return Usage(used_usd=held_usd.quantize(MICRO), reserved_usd=open_usd.quantize(MICRO))
 
 
 def exposure_usd(stakes: Iterable[Stake], prices: Mapping[str, Pricing]) -> Decimal:

@@ -1,14 +1,18 @@
 """Whether a request is within every limit. The same check runs at staging, submission and approval."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal
 from functools import cached_property
+from types import MappingProxyType
 
+from signoff_server.core.events import AtStake
 from signoff_server.core.exposure import Commitment, Exposure, is_closing
 from signoff_server.core.intent import stale_rfq
 from signoff_server.core.market import Book, Level, Market
-from signoff_server.core.marks import Bounds, Pricing
+from signoff_server.core.marks import NOTHING, UNBOUNDED, Bounds, Pricing
 from signoff_server.core.valuation import execution, notional_usd, through
+from signoff_shared.allowlist import allows, ids_in, patterns_in
 from signoff_shared.api.ticket import LimitUse
 from signoff_shared.api.views import DeadmanView, HaltView, Usage
 from signoff_shared.clock import SECOND_NS
@@ -56,7 +60,10 @@ class RiskState(Tally):
     desk_limits: DeskLimits
     deadman: DeadmanView
     is_synced: bool  # the account's orders, fills and positions have been read since the server started
-    day_pnl: Bounds
+    day_pnl: Bounds  # of the account's agents
+    # The agent's own, over all its accounts. Each is read only if the agent has a cap on it.
+    own_day_pnl: Bounds = UNBOUNDED
+    own_stakes: Sequence[AtStake] = ()
 
     @property
     def state(self) -> TradingState:
@@ -127,6 +134,14 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class EventExposure:
+    """The account's, without the request that is weighed and the orders that it would replace."""
+
+    event_ref: str
+    usd: Decimal
+
+
+@dataclass(frozen=True)
 class LegValue:
     notional_usd: Decimal
     charge_usd: Decimal  # the part that is no exit, and so counts against the notional caps
@@ -164,8 +179,17 @@ class Assessment:
             self.breaches.append(refusal)
 
 
-def assess(risk: RiskState, candidates: list[Candidate], *, may_park: bool) -> Assessment:
-    """With `may_park`, a position that cannot be read is `unchecked`. At approval it is a breach."""
+def assess(
+    risk: RiskState,
+    candidates: list[Candidate],
+    events: Mapping[int, EventExposure] = MappingProxyType({}),
+    *,
+    may_park: bool,
+) -> Assessment:
+    """With `may_park`, a position that cannot be read is `unchecked`. At approval it is a breach.
+
+    Under a cap on events, `events` has the instrument of each of `event_buys`.
+    """
     result = Assessment()
     for index, candidate in enumerate(candidates):
         exposure = candidate.exposure_after(risk.agent, candidates[:index])
@@ -176,7 +200,10 @@ def assess(risk: RiskState, candidates: list[Candidate], *, may_park: bool) -> A
     result.breaches[:0] = _state_breaches(risk, is_exit=result.is_exit)
     if not result.is_exit:
         _check_notional(risk, result)
-        _check_daily_loss(risk, result)
+        _check_daily_loss(risk.account_limits.max_daily_loss_usd, risk.day_pnl, "Today's loss", result)
+        _check_own_loss(risk, result)
+        _check_exposure(risk, candidates, result)
+        _check_events(risk, candidates, events, result)
     if is_operator(risk.agent):
         return result
     new_orders = sum(not each.replaces_order_of(risk.agent) for each in candidates)
@@ -265,9 +292,12 @@ def _value(
 
 def _check_market(risk: RiskState, candidate: Candidate, mark: Decimal | None, result: Assessment) -> None:
     terms, market, allow = candidate.terms, candidate.market, risk.policy.allow
-    if allow is not None and terms.instrument_id not in allow:
+    if not allows(allow, terms.instrument_id, market.symbol):
         cause = f"Instrument {terms.instrument_id} is not on this agent's allowlist."
-        result.breaches.append(Refusal(Code.INSTRUMENT_NOT_ALLOWED, cause, instrument_allowlist=list(allow)))
+        refusal = Refusal(Code.INSTRUMENT_NOT_ALLOWED, cause, instrument_allowlist=[*ids_in(allow)])
+        if patterns := patterns_in(allow):
+            refusal.details["symbol_patterns"] = [*patterns]
+        result.breaches.append(refusal)
     if market.state != "trading":
         result.breaches.append(Refusal(Code.MARKET_CLOSED, f"The market is {market.state}."))
     if stale := _rfq_breach(candidate, risk.now_ns):
@@ -358,20 +388,80 @@ def _check_notional(risk: RiskState, result: Assessment) -> None:
             result.hold_to(code, use)
 
 
+def _check_exposure(risk: RiskState, candidates: list[Candidate], result: Assessment) -> None:
+    opening = [
+        value.notional_usd
+        for each, value in zip(candidates, result.values, strict=True)
+        if not is_closing(each.market, each.terms)
+    ]
+    if (cap_usd := risk.policy.max_exposure_usd) is None or not opening:
+        return
+    replaced = {each.terms.replaces_order_id for each in candidates} - {None}
+    stakes = [each for each in risk.own_stakes if each.stake.order_id not in replaced]
+    if any(each.may_be_more for each in stakes):
+        result.unchecked.append("exposure cap")
+    before_usd = sum((each.usd for each in stakes), ZERO).quantize(MICRO)
+    after_usd = before_usd + sum(opening)
+    use = LimitUse(label="Agent's exposure", before=before_usd, after=after_usd, cap=cap_usd, in_usd=True)
+    result.hold_to(Code.EXPOSURE_EXCEEDED, use)
+
+
+def event_buys(candidates: list[Candidate]) -> list[Candidate]:
+    """Those that add to the exposure to an event."""
+    return [each for each in candidates if each.market.payoff.has_two_sides and each.terms.action == "buy"]
+
+
+def _check_events(
+    risk: RiskState, candidates: list[Candidate], events: Mapping[int, EventExposure], result: Assessment
+) -> None:
+    if (cap_usd := risk.account_limits.max_event_usd) is None or not (buys := event_buys(candidates)):
+        return
+    if not risk.is_synced or any(each.exposure.positions is None for each in buys):
+        result.unchecked.append("cap on one event")  # the books may lack what was traded outside Signoff
+    by_event: dict[str, list[Candidate]] = {}
+    for each in buys:
+        by_event.setdefault(events[each.terms.instrument_id].event_ref, []).append(each)
+    for its in by_event.values():
+        before_usd = events[its[0].terms.instrument_id].usd.quantize(MICRO)
+        more_usd = sum(notional_usd(each.market, each.terms, None) for each in its)
+        use = LimitUse(
+            label="Event exposure", before=before_usd, after=before_usd + more_usd, cap=cap_usd, in_usd=True
+        )
+        result.hold_to(Code.EVENT_EXPOSURE_EXCEEDED, use)
+
+
+def day_over_accounts(days: Sequence[tuple[Mode, Bounds]]) -> Bounds:
+    """One agent's P&L. Beside a live account, a gain that is not real money offsets no loss."""
+    has_live = any(mode == "live" for mode, _ in days)
+    total = NOTHING
+    for mode, pnl in days:
+        total += Bounds(min(pnl.low, ZERO), min(pnl.high, ZERO)) if has_live and mode != "live" else pnl
+    return total
+
+
 def is_loss_spent(day_pnl_usd: Decimal, cap_usd: Decimal) -> bool:
     return day_pnl_usd < 0 and -day_pnl_usd >= cap_usd
 
 
-def _check_daily_loss(risk: RiskState, result: Assessment) -> None:
+def _check_own_loss(risk: RiskState, result: Assessment) -> None:
+    if (cap_usd := risk.policy.max_daily_loss_usd) is not None:
+        loss = risk.own_day_pnl.view().as_loss
+        loss_usd = loss.low_usd if loss.low_usd == loss.high_usd else None
+        result.uses.append(
+            LimitUse(label="Agent's loss", before=None, after=loss_usd, cap=cap_usd, in_usd=True)
+        )
+        _check_daily_loss(cap_usd, risk.own_day_pnl, "This agent's loss today", result)
+
+
+def _check_daily_loss(cap_usd: Decimal | None, pnl: Bounds, whose: str, result: Assessment) -> None:
     """With only a range for the day, the cap is decided if both of its ends say the same."""
-    cap_usd, pnl = risk.account_limits.max_daily_loss_usd, risk.day_pnl
     if cap_usd is None:
         return
     if is_loss_spent(pnl.high, cap_usd):
         loss_usd, at_least = -pnl.high.quantize(MICRO), "at least " * (pnl.exact is None)
-        cause = f"Today's loss is {at_least}{usd(loss_usd)}, and the cap is {usd(cap_usd)}."
+        cause = f"{whose} is {at_least}{usd(loss_usd)}, and the cap is {usd(cap_usd)}."
         result.breaches.append(
             Refusal(Code.DAILY_LOSS_EXCEEDED, cause, cap_usd=plain(cap_usd), value_usd=plain(loss_usd))
         )
-    elif is_loss_spent(pnl.low, cap_usd):
+    elif is_loss_spent(pnl.low, cap_usd) and "daily loss" not in result.unchecked:
         result.unchecked.append("daily loss")

@@ -25,6 +25,7 @@ class MarketQuery:
     trading_only: bool = True
     limit: int = 50
     cursor: str | None = None
+    is_fragment: bool = False  # `text` is part of the symbols, even if it is also the whole of one
 
     def matches(self, kind: MarketKind, text: str) -> bool:
         """For a venue that has no search of its own."""

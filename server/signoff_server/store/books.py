@@ -65,6 +65,8 @@ _IS_AGENTS_SINCE = (
     col(PostingTable.owner).is_not(None),
 )
 _NET_SINCE = select(func.sum(POSTING_NET_USD)).where(*_IS_AGENTS_SINCE)
+_IS_OWNERS = col(PostingTable.owner) == bindparam("owner", type_=String)
+_OWNERS_NET_SINCE = _NET_SINCE.where(_IS_OWNERS)
 _GONE = (
     select_of(
         *_MARKET,
@@ -179,6 +181,12 @@ def holdings_in(tx: Tx, instrument_id: int) -> list[HoldingRow]:
 def agents_net_today_usd(tx: Tx, account: AccountRow) -> Decimal:
     """Realised, with funding and after fees."""
     [(net_usd,)] = tx.values(_NET_SINCE, **_today(account))
+    return net_usd or ZERO
+
+
+def owner_net_usd(tx: Tx, account: AccountRow, owner: str, since_ns: int) -> Decimal:
+    """Realised on this account after that time, with funding and after fees."""
+    [(net_usd,)] = tx.values(_OWNERS_NET_SINCE, **_today(account) | {"owner": owner, "since_ns": since_ns})
     return net_usd or ZERO
 
 

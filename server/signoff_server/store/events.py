@@ -1,16 +1,20 @@
-"""What is held, resting and waiting in the markets of one event."""
+"""What is held, resting and waiting in the markets of one event, of one owner or of one account."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import (
     BigInteger,
     ClauseElement,
+    ColumnElement,
     String,
+    and_,
     bindparam,
     cast,
     literal_column,
     null,
+    or_,
     select,
     union_all,
 )
@@ -18,6 +22,7 @@ from sqlmodel import col
 
 from signoff_server.core.events import Stake
 from signoff_server.core.lifecycle import RESERVING
+from signoff_server.core.payoff import PAYOFFS
 from signoff_server.store.columns import DecimalText, is_among, select_of
 from signoff_server.store.limit_usage import IS_SAID_TO_REST
 from signoff_server.store.records import InstrumentRow
@@ -40,6 +45,7 @@ _IN_EVENT = select(_SIBLING.c.id).where(
 _ELSEWHERE = _IN_EVENT.where(_SIBLING.c.id != _HERE)
 _MARKET = [table_of(InstrumentRow).c[name] for name in ("id", "ref", "exclusive_set", "nets_yes_against_no")]
 _NO_ID, _NO_COUNT = cast(null(), BigInteger), cast(null(), DecimalText)
+_IS_MARGINED = or_(*(col(InstrumentTable.kind) == k for k, payoff in PAYOFFS.items() if payoff.is_margined))
 
 # Each gives: what it is, the owner, the market, the side, a count and a price, two ids, and two more counts.
 _ORDERS = (
@@ -56,24 +62,20 @@ _ORDERS = (
         OrderTable.booked_count,
     )
     .join_from(OrderTable, InstrumentTable)
-    .where(col(OrderTable.is_watched), col(OrderTable.action) == "buy")
+    .where(col(OrderTable.is_watched))
 )
-_HELD = (
-    select_of(
-        literal_column("'held'", String),
-        HoldingTable.agent,
-        *_MARKET,
-        HoldingTable.side,
-        HoldingTable.count,
-        HoldingTable.cost,
-        _NO_ID,
-        _NO_ID,
-        _NO_COUNT,
-        _NO_COUNT,
-    )
-    .join_from(HoldingTable, InstrumentTable)
-    .where(col(HoldingTable.instrument_id).in_(_IN_EVENT))
-)
+_HELD = select_of(
+    literal_column("'held'", String),
+    HoldingTable.agent,
+    *_MARKET,
+    HoldingTable.side,
+    HoldingTable.count,
+    HoldingTable.cost,
+    _NO_ID,
+    _NO_ID,
+    _NO_COUNT,
+    _NO_COUNT,
+).join_from(HoldingTable, InstrumentTable)
 _LEGS = (
     select_of(
         literal_column("'waiting'", String),
@@ -89,8 +91,18 @@ _LEGS = (
     )
     .join_from(LegTable, RequestTable)
     .join_from(LegTable, InstrumentTable)
-    .where(col(LegTable.action) == "buy")
 )
+_BUY_ORDERS = _ORDERS.where(col(OrderTable.action) == "buy")
+_BUY_LEGS = _LEGS.where(col(LegTable.action) == "buy")
+_HELD_IN_EVENT = _HELD.where(col(HoldingTable.instrument_id).in_(_IN_EVENT))
+# Joined to "", so that no index by agent is chosen: that would go through all of the agent's requests.
+_IS_OWNERS_ORDER = col(OrderTable.agent).concat("") == _OWNER
+_IS_OWNERS_LEG = col(RequestTable.agent).concat("") == _OWNER
+
+
+def _may_open(table: type[OrderTable | LegTable]) -> ColumnElement[bool]:
+    """The opposite of `Payoff.is_closing`."""
+    return or_(and_(_IS_MARGINED, ~col(table.reduce_only)), and_(~_IS_MARGINED, col(table.action) == "buy"))
 
 
 def _all_of(orders: Any, held: Any, legs: Any) -> ClauseElement:
@@ -99,16 +111,23 @@ def _all_of(orders: Any, held: Any, legs: Any) -> ClauseElement:
 
 
 _EVERYONES = _all_of(
-    _ORDERS.where(col(OrderTable.instrument_id).in_(_IN_EVENT)),
-    _HELD,
-    _LEGS.where(col(LegTable.instrument_id).in_(_IN_EVENT)),
+    _BUY_ORDERS.where(col(OrderTable.instrument_id).in_(_IN_EVENT)),
+    _HELD_IN_EVENT,
+    _BUY_LEGS.where(col(LegTable.instrument_id).in_(_IN_EVENT)),
 )
-# Joined to "", so that no index by agent is chosen: that would go through all of the agent's requests.
 _ONE_OWNERS = _all_of(
-    _ORDERS.where(col(OrderTable.instrument_id).in_(_ELSEWHERE), col(OrderTable.agent).concat("") == _OWNER),
-    _HELD.where(col(HoldingTable.agent) == _OWNER),
-    _LEGS.where(col(LegTable.instrument_id).in_(_ELSEWHERE), col(RequestTable.agent).concat("") == _OWNER),
+    _BUY_ORDERS.where(col(OrderTable.instrument_id).in_(_ELSEWHERE), _IS_OWNERS_ORDER),
+    _HELD_IN_EVENT.where(col(HoldingTable.agent) == _OWNER),
+    _BUY_LEGS.where(col(LegTable.instrument_id).in_(_ELSEWHERE), _IS_OWNERS_LEG),
 )
+_OWNERS_EVERYWHERE = _all_of(
+    _ORDERS.where(_IS_OWNERS_ORDER, _may_open(OrderTable)),
+    _HELD.where(col(HoldingTable.agent) == _OWNER),
+    _LEGS.where(_IS_OWNERS_LEG, _may_open(LegTable)),
+)
+# Joined to "" likewise, or the search would go through every market that the account has seen.
+_IS_ACCOUNTS_EVENT = col(InstrumentTable.account).concat("") == bindparam("account"), ~_IS_MARGINED
+_ACCOUNTS_EVENTS = _all_of(*(each.where(*_IS_ACCOUNTS_EVENT) for each in (_BUY_ORDERS, _HELD, _BUY_LEGS)))
 
 
 def event_stakes(tx: Tx, instrument_id: int) -> list[Stake]:
@@ -124,7 +143,23 @@ def stakes_beside_orders_here(tx: Tx, instrument_id: int, owner: str) -> list[St
     return _stakes(tx.values(_ONE_OWNERS, instrument_id=instrument_id, owner=owner, now_ns=tx.now_ns))
 
 
+def owner_stakes(tx: Tx, owner: str) -> list[Stake]:
+    """On every account, and in every kind of market. An order that can only close is left out."""
+    stakes = _signed_stakes(tx.values(_OWNERS_EVERYWHERE, owner=owner, now_ns=tx.now_ns))
+    shorts = [replace(each, count=-each.count) for each in stakes if each.count < 0]
+    return [each for each in stakes if each.count > 0] + shorts
+
+
+def account_stakes(tx: Tx, account: str) -> list[Stake]:
+    """Every owner's, in all of its event contracts."""
+    return _stakes(tx.values(_ACCOUNTS_EVENTS, account=account, now_ns=tx.now_ns))
+
+
 def _stakes(rows: Sequence[Any]) -> list[Stake]:
+    return [stake for stake in _signed_stakes(rows) if stake.count > 0]
+
+
+def _signed_stakes(rows: Sequence[Any]) -> list[Stake]:
     stakes = []
     for row in rows:
         status, owner, instrument_id, ref, exclusive_set, nets, side, count, price, request_id, order_id = (
@@ -138,7 +173,8 @@ def _stakes(rows: Sequence[Any]) -> list[Stake]:
             stakes.append(Stake("waiting", *place, approved_count or count, price, request_id))
         else:
             filled_count, booked_count = row[-2:]
-            resting_count = count - filled_count if status == "open" else ZERO
+            resting_count = max(count - filled_count, ZERO) if status == "open" else ZERO
             stakes.append(Stake("resting", *place, resting_count, price, request_id, order_id))
-            stakes.append(Stake("held", *place, filled_count - booked_count, price))  # not yet in the ledger
-    return [stake for stake in stakes if stake.count > 0]
+            unbooked_count = max(filled_count - booked_count, ZERO)
+            stakes.append(Stake("held", *place, unbooked_count, price))
+    return stakes

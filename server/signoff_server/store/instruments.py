@@ -1,5 +1,7 @@
 """Questions about the markets that an account has seen."""
 
+import re
+
 from sqlalchemy import func, or_
 from sqlmodel import col
 
@@ -34,6 +36,18 @@ def instrument_named(tx: Tx, account: str, value: str, alias: str | None) -> Ins
 def instruments_with_symbol(tx: Tx, symbol: str) -> list[InstrumentRow]:
     """On any account, in any letter case."""
     return tx.all(InstrumentRow, func.lower(InstrumentTable.symbol) == func.lower(symbol))
+
+
+def instruments_matching(tx: Tx, account: str, patterns: list[str], limit: int) -> list[InstrumentRow]:
+    """The newest whose symbol matches one of the patterns of an allowlist."""
+    likes = (re.sub(r"[%_/]", r"/\g<0>", pattern).replace("*", "%") for pattern in patterns)
+    return tx.all(
+        InstrumentRow,
+        col(InstrumentTable.account) == account,
+        or_(*(col(InstrumentTable.symbol).ilike(like, escape="/") for like in likes)),
+        order_by=col(InstrumentTable.id).desc(),
+        limit=limit,
+    )
 
 
 def search_instruments(tx: Tx, account: str, words: list[str], limit: int) -> list[InstrumentRow]:

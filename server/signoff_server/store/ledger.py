@@ -280,21 +280,36 @@ def _instruments_of(account: AccountRow) -> Any:
     return select(col(InstrumentTable.id)).where(col(InstrumentTable.account) == account.name)
 
 
-def _opening_unrealised_usd(tx: Tx, account: AccountRow, instrument_ids: Any) -> Decimal:
+def opening_unrealised_of(tx: Tx, account: AccountRow, owner: str) -> Decimal:
+    """One owner's part of `AccountRow.opening_unrealised_usd`."""
+    return _opening_unrealised_usd(tx, account, _instruments_of(account), owner)
+
+
+def _opening_unrealised_usd(
+    tx: Tx, account: AccountRow, instrument_ids: Any, owner: str | None = None
+) -> Decimal:
     """Of the lots that agents held when the day opened. With only a range, just what was certain counts."""
     total_usd, opened_at_ns = ZERO, account.day_opened_at_ns
-    for mark in tx.all(MarkRow, col(MarkTable.instrument_id).in_(instrument_ids)):
-        if mark.opening_low is None or mark.opening_high is None:
-            continue
-        is_closed_since = (
-            col(PostingTable.instrument_id) == mark.instrument_id,
-            col(PostingTable.generation) == account.generation,
-            col(PostingTable.at_ns) > opened_at_ns,
+    marked = select(col(MarkTable.instrument_id)).where(
+        col(MarkTable.instrument_id).in_(instrument_ids), col(MarkTable.opening_low).is_not(None)
+    )
+    still_held = _LOTS.where(col(LotTable.opened_at_ns) <= opened_at_ns)
+    closed_since = _CLOSED_LOTS.where(
+        col(PostingTable.lot_opened_at_ns) <= opened_at_ns,
+        col(PostingTable.generation) == account.generation,
+        col(PostingTable.at_ns) > opened_at_ns,
+    )
+    for lots, table in ((still_held, LotTable), (closed_since, PostingTable)):
+        here, its_owner = col(table.instrument_id), col(table.owner)
+        query = (
+            lots.add_columns(*map(col, (MarkTable.opening_low, MarkTable.opening_high)))
+            .add_columns(col(InstrumentTable.contract_size))
+            .join_from(table, MarkTable, col(MarkTable.instrument_id) == here)
+            .join(InstrumentTable, col(InstrumentTable.id) == here)
+            .where(here.in_(marked.correlate(None)), its_owner == owner if owner else its_owner.is_not(None))
         )
-        lots = _lots(tx, _LOTS, col(LotTable.instrument_id) == mark.instrument_id)
-        size = tx.get(InstrumentRow, mark.instrument_id).contract_size
-        for lot in [*lots, *_lots(tx, _CLOSED_LOTS, *is_closed_since)]:
-            if lot.owner and lot.price is not None and lot.opened_at_ns <= opened_at_ns:
-                price = Bounds(mark.opening_low, mark.opening_high).on_side(lot.side).clip(lot.price)
+        for *fields, low, high, size in tx.execute(query):
+            if (lot := Lot(*fields)).price is not None:
+                price = Bounds(low, high).on_side(lot.side).clip(lot.price)
                 total_usd += (lot.count * size * (price - lot.price)).quantize(MICRO)
     return total_usd

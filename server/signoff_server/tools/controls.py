@@ -1,10 +1,11 @@
-"""What the toolsets share of an agent's controls: its daily budgets, and its dead-man switch."""
+"""What the toolsets share of an agent's controls: its caps, and its dead-man switch."""
 
 from decimal import Decimal
 from typing import Annotated
 
 from pydantic import Field
 
+from signoff_server.core.events import usage_of
 from signoff_server.core.limits import RiskState
 from signoff_server.desk.risk import deadman
 from signoff_server.tools.arguments import AsWhole, CamelArguments
@@ -54,6 +55,40 @@ class Budget(CamelResult):
     def of_live_accounts(cls, risk: RiskState) -> "Budget | None":
         cap_usd = risk.desk_limits.max_live_daily_usd if risk.mode == "live" else None
         return cls.of(cap_usd, risk.live_daily)
+
+
+class ExposureCap(CamelResult):
+    cap: Exact
+    used: Exact = Field(description="what you hold, at the higher of cost and value, and the reserved part")
+    reserved: Exact = Field(description="by orders that rest, wait, are in flight or are unknown")
+    remaining: Exact
+
+    @classmethod
+    def of(cls, risk: RiskState) -> "ExposureCap | None":
+        budget = Budget.of(risk.policy.max_exposure_usd, usage_of(risk.own_stakes))
+        return cls(**dict(budget)) if budget else None
+
+
+class LossCap(CamelResult):
+    cap: Exact = Field(description="a loss of this much in a UTC day makes you reduce-only")
+    day_pnl: Exact | None = Field(description="your own; null: only its range is known")
+    day_pnl_low: Exact | None = Field(description="at the worst possible prices; null: no bound")
+    day_pnl_high: Exact | None
+
+    @classmethod
+    def of(cls, risk: RiskState) -> "LossCap | None":
+        if (cap_usd := risk.policy.max_daily_loss_usd) is None:
+            return None
+        ends = risk.own_day_pnl.view()
+        return cls(
+            cap=cap_usd, day_pnl=risk.own_day_pnl.exact, day_pnl_low=ends.low_usd, day_pnl_high=ends.high_usd
+        )
+
+
+SymbolPatterns = Annotated[
+    list[str],
+    Field(description="any market whose symbol matches one is allowed too, in any case; * is any text"),
+]
 
 
 @tool("Get the dead-man switch", "read")

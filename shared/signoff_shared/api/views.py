@@ -9,7 +9,7 @@ from typing import Literal
 from signoff_shared.api.sentences import Fact, Phrase, Sentence
 from signoff_shared.journal import Entry, Head
 from signoff_shared.model import View
-from signoff_shared.money import Exact, quantity, usd, usd_price
+from signoff_shared.money import ZERO, Exact, quantity, usd, usd_price
 from signoff_shared.orders import (
     Action,
     MarketKind,
@@ -45,6 +45,13 @@ class Range(View):
         if self.low_usd is None or self.high_usd is None:
             return f"at most {high}" if self.low_usd is None else f"at least {low}"
         return f"{low} to {high}"
+
+    @property
+    def as_loss(self) -> "Range":
+        """Of a P&L. A gain is a loss of nothing."""
+        ends = (self.high_usd, self.low_usd)
+        least_usd, most_usd = (None if end is None else max(-end, ZERO) for end in ends)
+        return Range(low_usd=least_usd, high_usd=most_usd)
 
 
 class Health(View):
@@ -218,6 +225,8 @@ class AgentView(View):
     state: TradingState
     daily: Usage
     auto_daily: Usage  # of the small-order rule's own budget
+    day_pnl_range: Range | None = None  # None, as is the next: it has no such cap
+    exposure: Usage | None = None  # what it holds is used, and its orders and requests are reserved
     orders_today: int
     open_orders: int
     reserved_orders: int
@@ -257,6 +266,7 @@ class AccountView(View):
     unread: list[str]  # what the venue did not give, though the rest of the account was read
     daily: Usage
     limits: AccountLimits
+    largest_event_usd: Exact | None = None  # its exposure to one event; None: it has no such cap
     protection: str  # what guards resting orders if Signoff itself dies
     flattening: list[str] = []  # for each flatten that is under way, what it has yet to close
 

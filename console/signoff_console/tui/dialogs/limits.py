@@ -1,25 +1,31 @@
 """Adding an agent, and editing the limits of an agent, an account or the desk."""
 
-import re
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal, get_args
 
 from pydantic import BaseModel, JsonValue
 from rich.text import Text
+from textual import events
 
-from signoff_console.parsing import is_no_limit, parse_count, parse_whole
+from signoff_console.allowing import Preview, allowlist_of, preview, typed_entries, typed_patterns
+from signoff_console.parsing import as_id, is_no_limit, parse_count, parse_whole
 from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.form import FormDialog, Question
 from signoff_console.tui.dialogs.readers import TokenDialog
-from signoff_console.tui.draw.lines import BLANK
+from signoff_console.tui.draw.lines import BLANK, line, wrap
 from signoff_console.tui.widgets.fields import Choice, TextField
 from signoff_shared.api.actions import AddAgent, SetAgent, SetLimits
 from signoff_shared.api.views import AccountView, AgentView
+from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
 from signoff_shared.money import parse_amount, plain
 from signoff_shared.policy import AgentPolicy, DeskLimits, Toolset
 
+_PREVIEW_LINES = 3
+_TYPING_PAUSE_S = 0.3
 _APPROVALS = {"an operator approves": "require_human", "sent automatically": "auto"}
 
 
@@ -29,7 +35,7 @@ class Setting:
 
     name: str
     label: str
-    kind: Literal["amount", "optional amount", "tally", "switch", "approval", "ids"]
+    kind: Literal["amount", "optional amount", "tally", "switch", "approval", "markets"]
     help: str
 
     def question(self, value: JsonValue) -> Question:
@@ -41,7 +47,9 @@ class Setting:
         elif isinstance(value, list):
             field = TextField(", ".join(map(str, value)) or "nothing", "all")
         else:
-            field = TextField("" if value is None else str(value), "all" if self.kind == "ids" else "none")
+            field = TextField(
+                "" if value is None else str(value), "all" if self.kind == "markets" else "none"
+            )
         return Question(self.name, self.label, field, self.help)
 
     def read(self, answer: str) -> JsonValue:
@@ -55,8 +63,9 @@ class Setting:
             return answer == "yes"
         if self.kind == "approval":
             return _APPROVALS[answer]
-        if self.kind == "ids":
-            return _ids(answer.lower())
+        if self.kind == "markets":
+            entries = typed_entries(answer or "all")
+            return None if entries is None else [as_id(each) or each for each in entries]
         if self.kind == "tally":
             return parse_whole(answer)
         if self.kind == "optional amount" and (not answer or is_no_limit(answer)):
@@ -72,10 +81,19 @@ AGENT_SETTINGS = (
     ),
     Setting("max_order_usd", "Largest order, $", "amount", "The notional of one order."),
     Setting("max_daily_usd", "Each day, $", "amount", "Per UTC day. Waiting requests count."),
+    Setting(
+        "max_daily_loss_usd", "Daily loss, $", "optional amount", "Reaching it makes this agent reduce-only."
+    ),
+    Setting(
+        "max_exposure_usd",
+        "Exposure, $",
+        "optional amount",
+        "All that it holds, with its open and waiting orders.",
+    ),
     Setting("max_open_orders", "Open orders", "tally", "Resting, waiting and in flight."),
     Setting("max_waiting", "Waiting requests", "tally", "How many it may queue for you."),
     Setting("max_writes_per_minute", "Writes a minute", "tally", "Cancels are never limited."),
-    Setting("allow", "Instrument ids", "ids", "Such as 1, 4, 7. Empty allows all."),
+    Setting("allow", "Markets", "markets", "Symbols, ids, or patterns such as KXFED*. Empty allows all."),
     Setting("auto_under_usd", "Pass orders under, $", "optional amount", "Unless they have a warning."),
     Setting("auto_daily_usd", "  up to, a day, $", "optional amount", "So that slicing gains nothing."),
     Setting("auto_exits", "Pass exits", "switch", "Orders that only reduce its position, with no warning."),
@@ -91,6 +109,7 @@ ACCOUNT_SETTINGS = (
         "max_position_contracts", "Position, contracts", "optional amount", "Per instrument, orders included."
     ),
     Setting("max_position_usd", "Position, $", "optional amount", "Per instrument, orders included."),
+    Setting("max_event_usd", "One event, $", "optional amount", "Across its markets, orders included."),
     Setting(
         "collar_pct",
         "Price collar, %",
@@ -105,22 +124,6 @@ DESK_SETTINGS = (
     Setting("max_live_daily_usd", "Live, each day, $", "optional amount", "Over all live accounts together."),
     Setting("two_operators_above_usd", "Two operators above, $", "optional amount", "Both must approve."),
 )
-
-
-def _ids(typed: str) -> JsonValue:
-    if typed in ("", "all"):
-        return None
-    if typed == "nothing":
-        return []
-    ids = re.findall(r"[^\s,]+", typed)
-    if not ids or any(map(is_no_limit, ids)):
-        raise ValueError(f"{typed!r} could mean every market or none. Give ids, or say all or nothing.")
-    try:
-        return [parse_whole(each) for each in ids]
-    except ValueError:
-        raise ValueError(
-            "only numbers go here, such as 1, 4, 7. For symbols, run `signoff agent set NAME --allow SYMBOL`."
-        ) from None
 
 
 class _SettingsDialog(FormDialog):
@@ -144,11 +147,64 @@ class _SettingsDialog(FormDialog):
     def changes(self, answers: dict[str, str]) -> dict[str, JsonValue]:
         """Only what was edited, so that another operator's change in the meantime stands."""
         values = {setting.name: setting.read(answers[setting.name]) for setting in self._settings}
-        self._model.model_validate(values)
+        self._model.model_validate({name: value for name, value in values.items() if name != "allow"})
         return {name: value for name, value in values.items() if value != self._values[name]}
 
 
-class AddAgentDialog(_SettingsDialog):
+class _AgentDialog(_SettingsDialog):
+    """While the markets are typed, it shows what their patterns match."""
+
+    _looked_for: tuple[Sequence[str], Sequence[str]] = ((), ())  # the accounts, and the patterns
+    _previews: Sequence[Preview] = ()
+
+    def accounts(self, answers: dict[str, str]) -> list[str]:
+        """Those that the agent will be on."""
+        raise NotImplementedError
+
+    def draw_footing(self, width: int, height: int) -> list[Text]:
+        if self.remark or self._current.name != "allow" or not self._previews:
+            return super().draw_footing(width, height)
+        shown = sorted(self._previews, key=lambda each: not each.is_doubtful)[:_PREVIEW_LINES]
+        texts = (line((each.text, "warn" if each.is_doubtful else "muted")) for each in shown)
+        return [BLANK, *(row for text in texts for row in wrap(text, width, _PREVIEW_LINES // len(shown)))]
+
+    async def edit(self, event: events.Key) -> None:
+        await super().edit(event)
+        self._look_for_patterns()
+
+    async def with_markets_found(
+        self, changes: dict[str, JsonValue], answers: dict[str, str], before: AgentPolicy
+    ) -> dict[str, JsonValue]:
+        if not changes.get("allow"):
+            return changes
+        entries = typed_entries(answers["allow"]) or []
+        try:
+            allow = await allowlist_of(self.context.client, self.accounts(answers), entries, before.allow)
+        except ValueError as error:
+            raise Refusal(Code.INVALID_ARGUMENT, str(error)) from None
+        return changes | {"allow": [*allow]}
+
+    def _look_for_patterns(self) -> None:
+        answers = {asked.name: asked.field.value for asked in self._questions}
+        try:
+            patterns = typed_patterns(typed_entries(answers["allow"]))
+        except ValueError:  # it is still being typed
+            patterns = []
+        if (wanted := (self.accounts(answers), patterns)) != self._looked_for:
+            self._looked_for, self._previews = wanted, ()
+            look: Callable[[], Coroutine[None, None, None]] = partial(self._look, *wanted)
+            self.run_worker(look, group="preview", exclusive=True)
+
+    async def _look(self, accounts: list[str], patterns: list[str]) -> None:
+        await asyncio.sleep(_TYPING_PAUSE_S)  # so that a venue is not searched at each key
+        try:
+            self._previews = [await preview(self.context.client, accounts, each) for each in patterns]
+        except Refusal as refusal:
+            self._previews = [Preview(refusal.cause, is_doubtful=True)]
+        self.context.redraw()
+
+
+class AddAgentDialog(_AgentDialog):
     verb = "add"
 
     def __init__(self, context: Context, accounts: Sequence[AccountView]) -> None:
@@ -162,16 +218,24 @@ class AddAgentDialog(_SettingsDialog):
 
     def submit(self, answers: dict[str, str]) -> None:
         who = {"name": answers["name"].strip(), "account": self._accounts[answers["account"]]}
-        action = AddAgent.model_validate(
-            who
-            | {"toolset": answers["toolset"], "policy": self.changes(answers), "reason": answers["reason"]}
-        )
-        self.perform(partial(TokenDialog.follow, self, action), "Adding…")
+        changes = self.changes(answers)
+        action = AddAgent.model_validate(who | {"toolset": answers["toolset"], "reason": answers["reason"]})
+
+        async def add() -> None:
+            policy = AgentPolicy.model_validate(
+                await self.with_markets_found(changes, answers, action.policy)
+            )
+            await TokenDialog.follow(self, action.model_copy(update={"policy": policy}))
+
+        self.perform(add, "Adding…")
+
+    def accounts(self, answers: dict[str, str]) -> list[str]:
+        return [self._accounts[answers["account"]]]
 
 
-class EditAgentDialog(_SettingsDialog):
+class EditAgentDialog(_AgentDialog):
     def __init__(self, context: Context, agent: AgentView) -> None:
-        self._agent, self._moves = agent.name, dict[str, list[str]]()
+        self._agent, self._moves = agent, dict[str, list[str]]()
         if not agent.more_accounts:  # several are named with `signoff agent set`
             self._moves[_account_label(agent.account, agent.mode)] = []
             for account in context.feed.accounts:
@@ -182,11 +246,23 @@ class EditAgentDialog(_SettingsDialog):
 
     def submit(self, answers: dict[str, str]) -> None:
         changes, accounts = self.changes(answers), self._moves.get(answers.get("account", ""), [])
+        action = SetAgent(name=self._agent.name, changes=changes, accounts=accounts, reason=answers["reason"])
+
+        async def save() -> None:
+            found = await self.with_markets_found(changes, answers, self._agent.policy)
+            outcome = await self.context.act(
+                action.model_copy(update={"changes": found}), on_progress=self.step_aside
+            )
+            self.finish(outcome.message, "warn" if outcome.orders_left or outcome.unresolved else "good")
+
         if changes or accounts:
-            action = SetAgent(name=self._agent, changes=changes, accounts=accounts, reason=answers["reason"])
-            self.send(action, "Saving…")
+            self.perform(save, "Saving…")
         else:
             self.finish("Nothing changed.", "muted")
+
+    def accounts(self, answers: dict[str, str]) -> list[str]:
+        agent = self._agent
+        return self._moves.get(answers.get("account", "")) or [agent.account, *agent.more_accounts]
 
 
 def _account_label(name: str, mode: str | None) -> str:

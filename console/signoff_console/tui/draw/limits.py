@@ -28,10 +28,14 @@ def draw_agent(agent: AgentView, overview: Overview, now_ns: int, width: int) ->
     allowed = (
         "any market"
         if policy.allow is None
-        else f"only instruments {', '.join(map(str, policy.allow)) or '(none)'}"
+        else f"only markets {', '.join(map(str, policy.allow)) or '(none)'}"
     )
     facts = {
         "Today": _usage(agent.daily, policy.max_daily_usd, width),
+        "Loss today": agent.day_pnl_range is not None
+        and _loss(agent.day_pnl_range, policy.max_daily_loss_usd, width),
+        "Exposure": agent.exposure is not None
+        and _usage(agent.exposure, policy.max_exposure_usd, width, "held"),
         "Open orders": line(
             slots,
             "  ",
@@ -64,17 +68,6 @@ def draw_agent(agent: AgentView, overview: Overview, now_ns: int, width: int) ->
 
 def draw_account(account: AccountView, width: int) -> list[Text]:
     limits = account.limits
-    least_usd, most_usd = (
-        None if end_usd is None else max(-end_usd, ZERO)
-        for end_usd in (account.day_pnl_range.high_usd, account.day_pnl_range.low_usd)
-    )
-    loss = line(
-        Range(low_usd=least_usd, high_usd=most_usd).text(), (f" · {_cap(limits.max_daily_loss_usd)}", "muted")
-    )
-    if limits.max_daily_loss_usd is not None and least_usd is not None and most_usd is not None:
-        loss = line(
-            gauge(least_usd, most_usd - least_usd, limits.max_daily_loss_usd, _bar(width)), "  ", loss
-        )
     contracts = (
         ""
         if limits.max_position_contracts is None
@@ -86,8 +79,10 @@ def draw_account(account: AccountView, width: int) -> list[Text]:
         if account.problem
         else not account.can_trade and line("Read-only: Signoff sends it no order."),
         "Today": _usage(account.daily, limits.max_daily_usd, width),
-        "Loss today": loss,
+        "Loss today": _loss(account.day_pnl_range, limits.max_daily_loss_usd, width),
         "Position": dotted([contracts, dollars]) or line(("no cap", "muted")),
+        "One event": limits.max_event_usd is not None
+        and _event(account.largest_event_usd or ZERO, limits.max_event_usd, width),
         "Price collar": line(
             ("none", "muted") if limits.collar_pct is None else f"{plain(limits.collar_pct)}%"
         ),
@@ -126,16 +121,29 @@ def _deadman(agent: AgentView, now_ns: int) -> Text:
     )
 
 
-def _usage(usage: Usage, cap_usd: Decimal | None, width: int) -> Text:
+def _loss(day_pnl: Range, cap_usd: Decimal | None, width: int) -> Text:
+    loss = day_pnl.as_loss
+    figures = line(loss.text(), (f" · {_cap(cap_usd)}", "muted"))
+    if cap_usd is None or loss.low_usd is None or loss.high_usd is None:
+        return figures
+    return line(gauge(loss.low_usd, loss.high_usd - loss.low_usd, cap_usd, _bar(width)), "  ", figures)
+
+
+def _event(largest_usd: Decimal, cap_usd: Decimal, width: int) -> Text:
+    figures = dotted([f"{round_usd(largest_usd)} in the largest", (_cap(cap_usd), "muted")])
+    return line(gauge(largest_usd, ZERO, cap_usd, _bar(width)), "  ", figures)
+
+
+def _usage(usage: Usage, cap_usd: Decimal | None, width: int, used_word: str = "used") -> Text:
     used, reserved = round_usd(usage.used_usd), round_usd(usage.reserved_usd)
     if cap_usd is None:
         return dotted([f"{used} used", f"{reserved} reserved", ("no cap", "muted")])
     bar = gauge(usage.used_usd, usage.reserved_usd, cap_usd, _bar(width))
-    return line(bar, "  ", _parts(used, reserved, round_usd(cap_usd)))
+    return line(bar, "  ", _parts(used, reserved, round_usd(cap_usd), used_word))
 
 
-def _parts(used: str, reserved: str, cap: str) -> Text:
-    return dotted([f"{used} used", f"{reserved} reserved", (f"cap {cap}", "muted")])
+def _parts(used: str, reserved: str, cap: str, used_word: str = "used") -> Text:
+    return dotted([f"{used} {used_word}", f"{reserved} reserved", (f"cap {cap}", "muted")])
 
 
 def _cap(cap_usd: Decimal | None) -> str:

@@ -13,6 +13,7 @@ from signoff_server.desk.risk.mass_cancel import stop
 from signoff_server.store.principals import agent_in_any_case, current_agents
 from signoff_server.store.records import AgentRow, InstrumentRow
 from signoff_server.store.tx import Tx
+from signoff_shared.allowlist import ids_in
 from signoff_shared.api.actions import AddAgent, Outcome, RevokeAgent, RotateAgent, SetAgent
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -69,6 +70,9 @@ async def set_agent(desk: Desk, who: Operator, action: SetAgent) -> Outcome:
             sentences.append(f"Policy of {agent.name}: {describe_change(before, after)}.")
         if loosens(after, before):
             void_approved(tx, TIGHTENED, Scope(agent=agent.name))
+        for account in (desk.accounts[name] for name in agent.accounts if name in desk.accounts):
+            if after.max_daily_loss_usd is not None or after.max_exposure_usd is not None:
+                tx.after_commit(account.reconcile_wakeup.set)  # a new cap may be spent, or need a price
         summary = " ".join(sentences)
         outcome = _record(desk, tx, who, agent, "agent.changed", summary, action.reason, is_moved=is_moved)
         return outcome, [name for name in old_accounts if name not in agent.accounts]
@@ -156,11 +160,11 @@ def _check_accounts(toolset: str, accounts: list[Account]) -> None:
 
 
 def _check_allowlist(tx: Tx, accounts: list[str], policy: AgentPolicy) -> None:
-    for instrument_id in policy.allow or ():
+    for instrument_id in ids_in(policy.allow):
         instrument = tx.find(InstrumentRow, instrument_id)
         if instrument is None or instrument.account not in accounts:
             cause = f"Account {' or '.join(accounts)} has no instrument {instrument_id}."
-            hint = "Give --allow with that account's markets, by symbol or id, or --allow all."
+            hint = "Give --allow with that account's markets, by symbol, id or pattern, or --allow all."
             raise Refusal(Code.NOT_FOUND, cause, hint=hint)
 
 

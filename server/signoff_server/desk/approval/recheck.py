@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from signoff_server.core.closing import tighter
 from signoff_server.core.intent import check_count, check_typed_price
-from signoff_server.core.limits import Assessment, Candidate, assess, assess_close
+from signoff_server.core.limits import Assessment, Candidate, assess_close
 from signoff_server.core.stops import protection_for
 from signoff_server.core.valuation import execution, stakes
 from signoff_server.core.warnings import grave_warnings
@@ -72,7 +72,7 @@ def recheck_request(
         found = grave_warnings(request.agent, candidates, tx.now_ns)
         warnings = [warning for warning in found if warning.name in _WARNINGS_OF_A_CLOSE]
     else:
-        assessment = assess(risk, candidates, may_park=False)
+        assessment = pretrade.assess(desk, risk, candidates, request.id, may_park=False)
         marks_when_asked = [leg.mark_when_asked for leg in stored.legs]
         warnings = pretrade.warnings(
             request.agent, candidates, assessment.unchecked, request.id, marks_when_asked

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from signoff_server.core.intent import Intent
-from signoff_server.core.limits import Assessment, admission_breach, assess
+from signoff_server.core.limits import Assessment, admission_breach
 from signoff_server.core.market import Book, Market
 from signoff_server.core.rules import Route, route
 from signoff_server.core.valuation import Execution, MarginPreview, Stakes, execution, margin_preview, stakes
@@ -48,7 +48,7 @@ async def stage(desk: Desk, caller: Caller, intent: Intent) -> Preview:
     def judge(tx: Tx) -> tuple[Assessment, list[OrderWarning], Route, Refusal | None]:
         risk, pretrade = risk_state(desk, tx, agent, account.name), PretradeCheck(tx)
         candidates = [pretrade.candidate(terms, snapshot)]
-        assessment = assess(risk, candidates, may_park=True)
+        assessment = pretrade.assess(desk, risk, candidates, may_park=True)
         warnings = pretrade.warnings(agent, candidates, assessment.unchecked)
         routing = route(risk, assessment, warnings)
         breach = next(iter(assessment.breaches), None) or admission_breach(risk, will_wait=not routing.rule)

@@ -1,6 +1,6 @@
 """Turn a staged order into a request. Replay, token, state, limits and reservation are one transaction."""
 
-from signoff_server.core.limits import NEAR_LIMIT, Assessment, Candidate, admission_breach, assess
+from signoff_server.core.limits import NEAR_LIMIT, Assessment, Candidate, admission_breach
 from signoff_server.core.rules import Route, has_rule, heeds_warnings, route
 from signoff_server.core.warnings import grave_warnings
 from signoff_server.desk.approval.idempotency import Submission, Submitted, check_is_new, replay
@@ -96,7 +96,7 @@ def _admit(
     )
     risk, pretrade = risk_state(desk, tx, agent, account.name), PretradeCheck(tx)
     candidates = pretrade.candidates(agent, order.intents, snapshots)
-    assessment = assess(risk, candidates, may_park=True)
+    assessment = pretrade.assess(desk, risk, candidates, may_park=True)
     if refusal := next(iter(assessment.breaches), objection):
         raise refusal
     warnings = (

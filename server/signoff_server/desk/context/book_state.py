@@ -63,7 +63,8 @@ class Books:
     unread: dict[str, str] = field(default_factory=dict)  # what the venue did not give, and why
     payments_read_at_ns: int | None = None
     recorded_at_ns: int | None = None  # when its marks and equity were last stored
-    loss_noted_on: str = ""  # the day on which its loss was last said to be near the cap
+    # The day on which a loss was last said to be near its cap: the account's, or an agent's, by its scope.
+    loss_noted_on: dict[str, str] = field(default_factory=dict)
 
     def bounds(self, market_ref: str, side: Side, kind: MarketKind) -> Bounds:
         """The price of `side`."""

@@ -101,8 +101,7 @@ async def resume(desk: Desk, who: Operator, action: Resume) -> Outcome:
         desk.halt_state.follow(tx)
         summary = f"{who.name} resumed {scope.label}" + (f": {action.reason}" if action.reason else "")
         tx.record("resume", who.actor, summary, agent=scope.agent, account=scope.account, data=who.proof)
-        if scope.account in desk.accounts:
-            latch_if_loss_spent(desk, tx, desk.accounts[scope.account])
+        latch_if_loss_spent(desk, tx, scope)
         return " ".join([f"Resumed {scope.label}.", *(other.cause for other in stored_halts(tx))])
 
     return Outcome(message=await desk.write_for(who, write))

@@ -13,12 +13,15 @@ from signoff_server.core.marks import price_from
 from signoff_server.core.records import MarketQuery
 from signoff_server.desk.context.account import READ_TIMEOUT_S, Account, or_none, or_refusal
 from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.context.views import as_instrument_view
 from signoff_server.desk.marketdata.instruments import seen_before
 from signoff_server.desk.marketdata.markets import MarketData, venue_with
 from signoff_server.desk.marketdata.resolving import Resolved, accounts_for_link, by_ids, stored_as
+from signoff_server.store.instruments import instruments_matching
 from signoff_server.venues.protocol import HasQuotes
 from signoff_server.venues.remote.addresses import is_address
-from signoff_shared.api.markets import MarketPage, MarketView, QuoteView
+from signoff_shared.allowlist import check_pattern, matches
+from signoff_shared.api.markets import MOST_AT_ONCE, MarketPage, MarketView, QuoteView
 from signoff_shared.api.views import InstrumentView
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
@@ -33,10 +36,12 @@ _READS_AT_A_TIME = 4  # so that an approval's reads never queue behind many
 
 
 async def search(desk: Desk, account_name: str | None, text: str, cursor: str | None) -> MarketPage:
-    """Open markets with these words or at this link, after any market that has it as its id or symbol."""
+    """Open markets with these words, of this pattern or at this link, after any with that id or symbol."""
     account, text = desk.account(account_name or next(iter(desk.accounts))), text.strip()
     if is_address(text) and account not in accounts_for_link(list(desk.accounts.values()), text):
         return MarketPage(markets=[])
+    if "*" in text and " " not in text and not is_address(text):
+        return await _search_by_pattern(desk, account, text, cursor)
     query = MarketQuery(text or None, cursor=cursor)
     named = [] if cursor else [each for each in await stored_as(desk, text) if each.account is account]
     page = await or_refusal(MarketData(desk, account.name).list_markets(query))
@@ -52,6 +57,35 @@ async def search(desk: Desk, account_name: str | None, text: str, cursor: str | 
     ]
     unique = {each.instrument_id: each for each in views}
     return MarketPage(markets=list(unique.values()), next_cursor=page.next_cursor)
+
+
+async def _search_by_pattern(desk: Desk, account: Account, pattern: str, cursor: str | None) -> MarketPage:
+    """The open markets that it would allow. The venue is searched for the longest text in it."""
+    try:
+        check_pattern(pattern)
+    except ValueError as error:
+        raise Refusal(Code.INVALID_ARGUMENT, f"That is no pattern: {error}.") from None
+    text, markets = max(pattern.split("*"), key=len) or None, MarketData(desk, account.name)
+    page = await or_refusal(markets.list_markets(MarketQuery(text, cursor=cursor, is_fragment=True)))
+    if isinstance(page, Refusal):
+        if page.code is Code.INVALID_ARGUMENT:
+            raise page
+        rows = await desk.store.read(
+            lambda tx: instruments_matching(tx, account.name, [pattern], MOST_AT_ONCE)
+        )
+        seen = [market_view(account, as_instrument_view(row), None) for row in rows]
+        return MarketPage(markets=[] if cursor else seen, problem=page.cause)
+    # A long search may be given up, so it begins with the series that has that very name, if there is one.
+    named = (
+        await or_none(markets.list_markets(MarketQuery(text))) if page.next_cursor and not cursor else None
+    )
+    found = {each.instrument_id: each.market for each in (*(named.items if named else ()), *page.items)}
+    views = [
+        market_view(account, desk.instrument_views[instrument_id], market)
+        for instrument_id, market in found.items()
+        if matches(pattern, market.symbol)
+    ]
+    return MarketPage(markets=views, next_cursor=page.next_cursor)
 
 
 async def describe(desk: Desk, instrument_ids: list[int]) -> list[MarketView]:

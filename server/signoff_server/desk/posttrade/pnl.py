@@ -16,6 +16,7 @@ from signoff_server.desk.posttrade.cash import check_cash, venue_cash_usd
 from signoff_server.desk.posttrade.owner_pnl import has_new_extreme, record_nets
 from signoff_server.desk.posttrade.position_breaks import check_drift
 from signoff_server.desk.risk.daily_loss import check_daily_loss, day_pnl, is_loss_to_record
+from signoff_server.desk.risk.exposure import margined_markets_to_price
 from signoff_server.store import books, ledger
 from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
@@ -32,7 +33,7 @@ async def value_account(
 ) -> None:
     """`started_at_ns` is from before the fills were read."""
     memory = account.books
-    held, waited_on, pnl_day = await desk.store.read(lambda tx: _what_to_price(tx, account))
+    held, waited_on, pnl_day = await desk.store.read(lambda tx: _what_to_price(desk, tx, account))
     if pnl_day < utc_day(desk.clock()):
         await desk.store.write(lambda tx: _open_day(tx, account))
     memory.held_refs = held
@@ -102,9 +103,14 @@ def save_marks(tx: Tx, account: Account) -> None:
         books.store_marks(tx, row, snapshot.prices, snapshot.as_of_ns)
 
 
-def _what_to_price(tx: Tx, account: Account) -> tuple[set[str], list[str], str]:
+def _what_to_price(desk: Desk, tx: Tx, account: Account) -> tuple[set[str], list[str], str]:
     held = {holding.market_ref for holding in books.holdings(tx, account.name)}
-    return held, books.markets_waited_on(tx, account.name), tx.get(AccountRow, account.name).pnl_day
+    capped = [ref for ref in margined_markets_to_price(desk, tx, account) if ref not in held]
+    return (
+        held,
+        [*books.markets_waited_on(tx, account.name), *capped],
+        tx.get(AccountRow, account.name).pnl_day,
+    )
 
 
 def _open_day(tx: Tx, account: Account) -> None:

@@ -1,6 +1,7 @@
 """All that is current, for operators. It asks no venue, so none can delay it."""
 
 from signoff_server.core.alert_wording import open_alerts
+from signoff_server.core.events import usage_of
 from signoff_server.core.lifecycle import IN_FLIGHT
 from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.context.account import Account
@@ -8,6 +9,8 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import deadman_view, order_view, request_view
 from signoff_server.desk.queries.positions import differences, position_breaks, position_views
 from signoff_server.desk.queries.stops import with_stops
+from signoff_server.desk.risk.daily_loss import agent_day_pnl
+from signoff_server.desk.risk.exposure import agent_stakes, largest_event_usd
 from signoff_server.desk.risk.last_warnings import last_warnings
 from signoff_server.desk.risk.limit_usage import account_limits, desk_limits
 from signoff_server.desk.risk.pretrade import PretradeCheck
@@ -33,18 +36,25 @@ async def get_overview(desk: Desk, most: int | None = None) -> Overview:
 
 def agent_view(desk: Desk, tx: Tx, agent: AgentRow) -> AgentView:
     name, account = agent.name, desk.accounts.get(agent.accounts[0])
-    taken = tally(tx, agent=name)
+    taken, policy = tally(tx, agent=name), AgentPolicy.model_validate(agent.policy)
+    day_pnl = exposure = None
+    if policy.max_daily_loss_usd is not None and not agent.revoked:
+        day_pnl = agent_day_pnl(desk, tx, name, agent.accounts).view()
+    if policy.max_exposure_usd is not None and not agent.revoked:
+        exposure = usage_of(agent_stakes(desk, tx, name, agent.accounts))
     return AgentView(
         name=name,
         account=agent.accounts[0],
         more_accounts=agent.accounts[1:],
         mode=account.mode if account else None,
         toolset=agent.toolset,
-        policy=AgentPolicy.model_validate(agent.policy),
+        policy=policy,
         revoked=agent.revoked,
         state=desk.halt_state.state(name, agent.accounts[0]),
         daily=taken.daily,
         auto_daily=taken.auto_daily,
+        day_pnl_range=day_pnl,
+        exposure=exposure,
         orders_today=taken.orders_today,
         open_orders=taken.open_orders - taken.reserved_orders,
         reserved_orders=taken.reserved_orders,
@@ -93,7 +103,7 @@ def _warnings(desk: Desk, tx: Tx, pretrade: PretradeCheck, stored: StoredRequest
 
 def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
     snapshot, row = account.snapshot, tx.get(AccountRow, account.name)
-    breaks = position_breaks(tx, row)
+    breaks, limits = position_breaks(tx, row), account_limits(tx, account.name)
     equity, day_pnl = (snapshot.equity, snapshot.day_pnl) if snapshot else (UNBOUNDED, UNBOUNDED)
     return AccountView(
         name=account.name,
@@ -121,7 +131,8 @@ def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
             for what, why in dict(account.books.unread).items()
         ],
         daily=tally(tx, account=account.name).account_daily,
-        limits=account_limits(tx, account.name),
+        limits=limits,
+        largest_event_usd=None if limits.max_event_usd is None else largest_event_usd(tx, account),
         protection=account.capabilities.protection,
         flattening=[" ".join(each.left) for each in account.flattenings],
     )

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
 
-from signoff_server.core.events import apart_from
+from signoff_server.core.events import apart_from, exposure_usd
 from signoff_server.core.exposure import Exposure, check_not_remainder, is_closing
 from signoff_server.core.intent import Intent, as_closing, fix_terms
-from signoff_server.core.limits import Candidate
+from signoff_server.core.limits import Assessment, Candidate, EventExposure, RiskState, assess, event_buys
 from signoff_server.core.market import Book, Market
 from signoff_server.core.marks import Pricing, price_from
 from signoff_server.core.records import Position
@@ -194,6 +194,23 @@ class PretradeCheck:
                     candidate = closing
             found.append(candidate)
         return found
+
+    def assess(
+        self,
+        desk: Desk,
+        risk: RiskState,
+        candidates: list[Candidate],
+        request_id: int | None = None,
+        *,
+        may_park: bool,
+    ) -> Assessment:
+        """Against every limit. The stakes in an event are read only if the account has a cap on them."""
+        events, replaced_ids = {}, [each.terms.replaces_order_id for each in candidates]
+        for each in event_buys(candidates) if risk.account_limits.max_event_usd is not None else ():
+            here, prices = each.terms.instrument_id, desk.account(risk.account).books.prices
+            before_usd = exposure_usd(apart_from(self.stakes(here), request_id, replaced_ids), prices)
+            events[here] = EventExposure(desk.instrument_names[here].event_ref or each.market.ref, before_usd)
+        return assess(risk, candidates, events, may_park=may_park)
 
     def warnings(
         self,

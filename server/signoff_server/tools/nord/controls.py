@@ -5,14 +5,15 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from signoff_server.desk.risk.limit_usage import get_risk_state
+from signoff_server.desk.risk.limit_usage import get_allowed_ids, get_risk_state
 from signoff_server.tools import controls
 from signoff_server.tools.arguments import CamelArguments
-from signoff_server.tools.controls import Budget, Deadman
+from signoff_server.tools.controls import Budget, Deadman, ExposureCap, LossCap, SymbolPatterns
 from signoff_server.tools.nord.markets import market_id_of
 from signoff_server.tools.nord.shapes import Answer, Digits, answer
 from signoff_server.tools.registry import Call, Tool, tool
 from signoff_server.tools.results import CamelResult
+from signoff_shared.allowlist import patterns_in
 from signoff_shared.money import Exact
 from signoff_shared.orders import Mode
 from signoff_shared.policy import TradingState
@@ -39,6 +40,7 @@ class SharedLimits(CamelResult):
     live_daily: Budget | None = Field(description="over all live accounts together")
     max_position_size: Exact | None
     max_position_notional: Exact | None
+    max_event_exposure: Exact | None = Field(description="across the markets of one event")
     price_collar_pct: Exact | None = Field(description="how far through the mark a limit may be")
     max_daily_loss: Exact | None
     day_pnl: Exact | None = Field(description="of the account's agents; null: only its range is known")
@@ -50,9 +52,14 @@ class Limits(CamelResult):
     trading_state: TradingState
     halt_reason: str | None
     read_only: bool = Field(description="this agent or its account is")
-    allowed_market_ids: list[Digits] | None = Field(description="null: every market")
+    allowed_market_ids: list[Digits] | None = Field(
+        description="with those seen so far that match a pattern; null: every market"
+    )
+    symbol_patterns: SymbolPatterns
     max_order_notional: Exact
     daily: Budget | None = Field(description="for the UTC day")
+    daily_loss: LossCap | None
+    exposure: ExposureCap | None
     open_orders: Tally = Field(description="resting, and reserved by requests")
     waiting: Tally
     orders_this_minute: Tally
@@ -70,13 +77,15 @@ async def get_limits(call: Call, args: CamelArguments) -> Answer[Limits]:
     order that closes your own position does not. Only an operator can change a limit."""
     risk = await get_risk_state(call.desk, call.caller)
     policy, shared, desk_limits = risk.policy, risk.account_limits, risk.desk_limits
+    allowed = await get_allowed_ids(call.desk, risk)
     limits = Limits(
         trading_state=risk.state,
         halt_reason=risk.halt.cause if risk.halt else None,
         read_only=policy.read_only or not risk.can_trade,
-        allowed_market_ids=None
-        if policy.allow is None
-        else [await market_id_of(call, each) for each in policy.allow],
+        allowed_market_ids=None if allowed is None else [await market_id_of(call, each) for each in allowed],
+        symbol_patterns=patterns_in(policy.allow),
+        daily_loss=LossCap.of(risk),
+        exposure=ExposureCap.of(risk),
         max_order_notional=policy.max_order_usd,
         daily=Budget.of(policy.max_daily_usd, risk.daily),
         open_orders=Tally(cap=policy.max_open_orders, used=risk.open_orders),
@@ -100,6 +109,7 @@ async def get_limits(call: Call, args: CamelArguments) -> Answer[Limits]:
             live_daily=Budget.of_live_accounts(risk),
             max_position_size=shared.max_position_contracts,
             max_position_notional=shared.max_position_usd,
+            max_event_exposure=shared.max_event_usd,
             price_collar_pct=shared.collar_pct,
             max_daily_loss=shared.max_daily_loss_usd,
             day_pnl=risk.day_pnl.exact,

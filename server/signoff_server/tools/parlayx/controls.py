@@ -6,12 +6,13 @@ from pydantic import Field
 
 from signoff_server.core.limits import RiskState
 from signoff_server.desk.context.account import or_none
-from signoff_server.desk.risk.limit_usage import get_risk_state
-from signoff_server.tools.controls import Budget
+from signoff_server.desk.risk.limit_usage import get_allowed_ids, get_risk_state
+from signoff_server.tools.controls import Budget, ExposureCap, LossCap, SymbolPatterns
 from signoff_server.tools.parlayx.exchanges import EXCHANGES, closed_everywhere
 from signoff_server.tools.parlayx.shapes import Sent
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import CamelResult
+from signoff_shared.allowlist import patterns_in
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.money import Exact
 from signoff_shared.orders import Mode
@@ -80,6 +81,7 @@ class AccountLimits(CamelResult):
     live_daily: Budget | None = Field(description="over all live accounts together")
     max_position_contracts: Exact | None
     max_position_usd: Exact | None
+    max_event_usd: Exact | None = Field(description="across the markets of one event")
     collar_pct: Exact | None = Field(description="how far through the mark a limit may be, of $1")
     max_daily_loss_usd: Exact | None
     day_pnl_usd: Exact | None = Field(description="of the account's agents; null: only its range is known")
@@ -111,13 +113,18 @@ class Limits(CamelResult):
     auto_exits: bool = Field(description="an order with no warning that only closes your position needs none")
     max_order_usd: Exact
     daily: Budget | None = Field(description="of the UTC day, over all your accounts")
+    daily_loss: LossCap | None = Field(description="over all your accounts, as is the next")
+    exposure: ExposureCap | None
     open_orders: int = Field(description="resting, and reserved by requests")
     max_open_orders: int
     waiting: int
     max_waiting: int
     writes_this_minute: int
     max_writes_per_minute: int
-    allowed_markets: list[str] | None = Field(description="their symbols; null: every market")
+    allowed_markets: list[str] | None = Field(
+        description="their symbols, with those seen so far that match a pattern; null: every market"
+    )
+    symbol_patterns: SymbolPatterns
     read_only: bool
     account_wide: bool = Field(description="you see and cancel every order on your accounts")
     require_deadman: bool
@@ -133,14 +140,20 @@ async def get_limits(call: Call, args: Sent) -> Limits:
     calls = {each.account: each for each in turned}
     risks = [await get_risk_state(call.desk, each.caller) for each in list(calls.values()) or [call]]
     risk, policy = risks[0], risks[0].policy
+    ids = [each for one in risks for each in await get_allowed_ids(call.desk, one) or ()]
     allowed = [
         instrument.symbol
-        for instrument_id in policy.allow or ()
+        for instrument_id in dict.fromkeys(ids)
         for each in calls.values()
         if (instrument := await or_none(each.markets.get_instrument(instrument_id)))
     ]
     return Limits(
-        **policy.model_dump(exclude={"max_daily_usd", "auto_daily_usd", "allow"}),
+        **policy.model_dump(
+            exclude={"max_daily_usd", "auto_daily_usd", "max_daily_loss_usd", "max_exposure_usd", "allow"}
+        ),
+        daily_loss=LossCap.of(risk),
+        exposure=ExposureCap.of(risk),
+        symbol_patterns=patterns_in(policy.allow),
         approval_window_seconds=call.desk.config.approval_window_s,
         auto_daily=Budget.of(policy.auto_daily_usd, risk.auto_daily),
         daily=Budget.of(policy.max_daily_usd, risk.daily),

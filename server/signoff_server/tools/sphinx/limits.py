@@ -1,16 +1,18 @@
 """get_limits: every control that binds an agent, and how much of each is taken."""
 
 from decimal import Decimal
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from signoff_server.core.limits import RiskState
-from signoff_server.desk.risk.limit_usage import get_risk_state
+from signoff_server.desk.risk.limit_usage import get_allowed_ids, get_risk_state
+from signoff_server.tools import controls
 from signoff_server.tools.arguments import Arguments
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import Number, Result, number
 from signoff_server.tools.sphinx.units import bps, uusdc
+from signoff_shared.allowlist import patterns_in
 from signoff_shared.api.views import DeadmanView, Usage
 from signoff_shared.clock import utc_day
 from signoff_shared.money import ZERO
@@ -38,7 +40,10 @@ class WriteWindow(Result):
 
 
 class AgentScope(Result):
-    instrument_allowlist: list[int] | None = Field(description="null: every instrument")
+    instrument_allowlist: list[int] | None = Field(
+        description="with those seen so far that match a pattern; null: every instrument"
+    )
+    symbol_patterns: controls.SymbolPatterns
     max_order_notional_uusdc: int
     max_daily_notional_uusdc: int
     max_open_orders: int
@@ -61,6 +66,22 @@ class Daily(Budget):
     orders: int
 
 
+class DailyLoss(Result):
+    cap_uusdc: int = Field(description="a loss of this much in a UTC day makes you reduce-only")
+    day_pnl_uusdc: int | None = Field(description="your own; null: only its range is known")
+    day_pnl_low_uusdc: int | None = Field(description="at the worst possible prices; null: no bound")
+    day_pnl_high_uusdc: int | None
+
+
+class Exposure(Result):
+    cap_uusdc: int
+    used_uusdc: int = Field(
+        description="what you hold, at the higher of cost and value, and the reserved part"
+    )
+    reserved_uusdc: int = Field(description="by orders that rest, wait, are in flight or are unknown")
+    remaining_uusdc: int
+
+
 class Approval(Result):
     window_s: int
     auto_under_uusdc: int | None = Field(description="a smaller order with no warning needs no human")
@@ -78,6 +99,7 @@ class SharedLimits(Result):
     live_daily: Budget | None = Field(description="over all live accounts together")
     max_position_contracts: Number | None
     max_position_uusdc: int | None
+    max_event_uusdc: int | None = Field(description="across the markets of one event")
     price_collar_bps: Number | None = Field(description="of $1 on an event, else of the mark")
     max_daily_loss_uusdc: int | None
     day_pnl_uusdc: int | None = Field(description="of the account's agents; null: only its range is known")
@@ -92,6 +114,8 @@ class Limits(Result):
     write: WriteWindow
     scope: AgentScope
     daily: Daily
+    daily_loss: DailyLoss | None = Field(description="null, here and in the next: you have no such cap")
+    exposure: Exposure | None
     open_orders: int = Field(description="resting, and reserved by requests")
     waiting: int
     approval: Approval
@@ -107,6 +131,7 @@ async def get_limits(call: Call, args: Arguments) -> Limits:
     Only an operator can change a limit."""
     risk = await get_risk_state(call.desk, call.caller)
     policy, halt = risk.policy, risk.halt
+    loss, exposure = controls.LossCap.of(risk), controls.ExposureCap.of(risk)
     return Limits(
         credential_id=risk.agent,
         agent=Agent(name=risk.agent, toolset=call.caller.toolset),
@@ -123,7 +148,8 @@ async def get_limits(call: Call, args: Arguments) -> Limits:
             reset_at_ns=risk.writes_reset_at_ns,
         ),
         scope=AgentScope(
-            instrument_allowlist=None if policy.allow is None else list(policy.allow),
+            instrument_allowlist=await get_allowed_ids(call.desk, risk),
+            symbol_patterns=patterns_in(policy.allow),
             max_order_notional_uusdc=uusdc(policy.max_order_usd),
             max_daily_notional_uusdc=uusdc(policy.max_daily_usd),
             max_open_orders=policy.max_open_orders,
@@ -138,6 +164,8 @@ async def get_limits(call: Call, args: Arguments) -> Limits:
             day_utc=utc_day(risk.now_ns),
             orders=risk.orders_today,
         ),
+        daily_loss=DailyLoss(**_in_uusdc(loss)) if loss else None,
+        exposure=Exposure(**_in_uusdc(exposure)) if exposure else None,
         open_orders=risk.open_orders,
         waiting=risk.waiting,
         approval=Approval(
@@ -164,12 +192,17 @@ def _shared_limits(risk: RiskState, venue: str) -> SharedLimits:
         live_daily=_budget_if_capped(live_cap_usd, risk.live_daily),
         max_position_contracts=None if most_contracts is None else number(most_contracts),
         max_position_uusdc=uusdc(limits.max_position_usd),
+        max_event_uusdc=uusdc(limits.max_event_usd),
         price_collar_bps=None if limits.collar_pct is None else bps(limits.collar_pct / 100),
         max_daily_loss_uusdc=uusdc(limits.max_daily_loss_usd),
         day_pnl_uusdc=uusdc(risk.day_pnl.exact),
         day_pnl_low_uusdc=uusdc(risk.day_pnl.view().low_usd),
         day_pnl_high_uusdc=uusdc(risk.day_pnl.view().high_usd),
     )
+
+
+def _in_uusdc(dollars: Result) -> dict[str, Any]:
+    return {f"{name}_uusdc": uusdc(amount) for name, amount in dollars}
 
 
 def _budget(cap_usd: Decimal, usage: Usage) -> Budget:

@@ -69,9 +69,10 @@ class Search:
         walk = _Walk(words, query.trading_only, self._clock() + MOST_TIME_NS, venue_cursor, (event, market))
         if len(words) == 1:
             ticker = words[0].upper()
-            if not query.cursor and (exact := await self._exactly(ticker)):
+            if not query.cursor and not query.is_fragment and (exact := await self._exactly(ticker)):
                 return Page([exact] if exact.state == "trading" or not query.trading_only else [])
-            await self._narrow_to_series(walk, ticker.partition("-")[0])
+            if "-" in ticker or not query.is_fragment:  # KXFED is a series, and also begins KXFEDCHAIR
+                await self._narrow_to_series(walk, ticker.partition("-")[0])
         found, has_more = await self._collect(walk, query.limit)
         return Page(found, write_cursor(listing, walk.venue_cursor, *walk.done) if has_more else None)
 
