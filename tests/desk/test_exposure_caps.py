@@ -29,7 +29,7 @@ async def test_one_agents_loss_stops_it_alone_until_it_is_resumed_with_room(rig)
     other = await rig.add_agent("other", approval="auto", max_daily_loss_usd=20)
     await scout.place(100, "0.63")
     await other.place(10, "0.63")
-    resting = [await agent.place(10, "0.05") for agent in (scout, other)]
+    resting = [await agent.place(10, "0.38") for agent in (scout, other)]
     await rig.move_price("0.46")
     assert [(entry.kind, entry.agent) for entry in await rig.journal("limit.near", "halt")] == [
         ("limit.near", "scout")
@@ -115,7 +115,7 @@ async def test_an_event_is_capped_across_its_markets_for_agents_and_operators_an
         await rig.restart()
         made, codes = await place_at_once([scout] * 6, 20, "0.45", symbol=HOLD)
         assert (len(made), codes) == (4, {Code.EVENT_EXPOSURE_EXCEEDED})  # 60 + 4 × 9
-        assert (await fast.place(100, "0.040", symbol=BTC)).state == "accepted"
+        assert (await scout.place(300, "0.040", symbol=BTC)).state == "pending"
         assert (await rig.operator.overview()).accounts[0].largest_event_usd == 96
         with refused(Code.EVENT_EXPOSURE_EXCEEDED):
             await rig.send(OrderDraft(market=FED, side="yes", action="buy", count=10, limit_price=D("0.60")))
