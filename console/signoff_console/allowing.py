@@ -74,8 +74,8 @@ async def preview(client: OperatorClient, accounts: Sequence[str], pattern: str)
         return Preview(f"{pattern} could not be looked up. {problem}{seen}", is_doubtful=True)
     is_whole = not any(page.next_cursor for page in pages)
     if not symbols:
-        among = "now" if is_whole else "among those searched"
-        return Preview(f"{pattern} matches no open market {among}. It would cover one listed later.", True)
+        text = f"{pattern} matches no open market that a search finds. It would cover one listed later."
+        return Preview(text, is_doubtful=True)
     count = ("" if is_whole else "at least ") + counted(len(symbols), "open market")
     return Preview(f"{pattern} matches {count}: {named}", is_doubtful=False)
 

@@ -180,7 +180,7 @@ async def test_the_limits_of_an_account_and_of_the_desk_are_edited(rig):
         await console.press("4", "tab", "e")
         await console.type("1,5\t\t\t\t10%\n")
         await console.sees("Each day, $: '1,5' is not an amount.", "10%")
-        await console.press("up", "up", "up", "ctrl+u")
+        await console.press("up", "up", "up", "up", "ctrl+u")
         await console.type("1,500\n")
         await console.sees("cap $1,500")
         await console.closed()

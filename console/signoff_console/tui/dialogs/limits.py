@@ -1,10 +1,10 @@
 """Adding an agent, and editing the limits of an agent, an account or the desk."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, JsonValue
 from rich.text import Text
@@ -192,7 +192,7 @@ class _AgentDialog(_SettingsDialog):
             patterns = []
         if (wanted := (self.accounts(answers), patterns)) != self._looked_for:
             self._looked_for, self._previews = wanted, ()
-            look: Callable[[], Coroutine[None, None, None]] = partial(self._look, *wanted)
+            look: Any = partial(self._look, *wanted)  # not a coroutine, which may be canceled unstarted
             self.run_worker(look, group="preview", exclusive=True)
 
     async def _look(self, accounts: list[str], patterns: list[str]) -> None:

@@ -32,6 +32,7 @@ T = TypeVar("T")
 MARKET_KEPT_S = 30
 QUOTES_KEPT_S = 3  # where one call quotes them all
 LISTED_BOOK_KEPT_S = 30  # where each price costs a call or two
+_MOST_SEEN_BEFORE = 20  # that a search by pattern reads again
 _READS_AT_A_TIME = 4  # so that an approval's reads never queue behind many
 
 
@@ -66,26 +67,26 @@ async def _search_by_pattern(desk: Desk, account: Account, pattern: str, cursor:
     except ValueError as error:
         raise Refusal(Code.INVALID_ARGUMENT, f"That is no pattern: {error}.") from None
     text, markets = max(pattern.split("*"), key=len) or None, MarketData(desk, account.name)
+    rows = await desk.store.read(lambda tx: instruments_matching(tx, account.name, [pattern], MOST_AT_ONCE))
     page = await or_refusal(markets.list_markets(MarketQuery(text, cursor=cursor, is_fragment=True)))
     if isinstance(page, Refusal):
         if page.code is Code.INVALID_ARGUMENT:
             raise page
-        rows = await desk.store.read(
-            lambda tx: instruments_matching(tx, account.name, [pattern], MOST_AT_ONCE)
-        )
         seen = [market_view(account, as_instrument_view(row), None) for row in rows]
         return MarketPage(markets=[] if cursor else seen, problem=page.cause)
-    # A long search may be given up, so it begins with the series that has that very name, if there is one.
-    named = (
-        await or_none(markets.list_markets(MarketQuery(text))) if page.next_cursor and not cursor else None
-    )
-    found = {each.instrument_id: each.market for each in (*(named.items if named else ()), *page.items)}
-    views = [
-        market_view(account, desk.instrument_views[instrument_id], market)
-        for instrument_id, market in found.items()
-        if matches(pattern, market.symbol)
-    ]
-    return MarketPage(markets=views, next_cursor=page.next_cursor)
+    listed = page.items
+    if page.next_cursor and not cursor:  # it may be given up, so begin with any series of that very name
+        named = await or_none(markets.list_markets(MarketQuery(text)))
+        listed = [*(named.items if named else ()), *listed]
+    views = {
+        each.instrument_id: market_view(account, desk.instrument_views[each.instrument_id], each.market)
+        for each in listed
+    }
+    # A venue's search may not look at every part of a symbol.
+    missed = [] if cursor else [row.id for row in rows if row.id not in views][:_MOST_SEEN_BEFORE]
+    found = [*views.values(), *(each for each in await describe(desk, missed) if each.state == "trading")]
+    matching = [each for each in found if matches(pattern, each.symbol)]
+    return MarketPage(markets=matching, next_cursor=page.next_cursor)
 
 
 async def describe(desk: Desk, instrument_ids: list[int]) -> list[MarketView]:
