@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from signoff_console import markets
 from signoff_console.client import OperatorClient
-from signoff_console.parsing import as_id, is_no_limit
 from signoff_shared.allowlist import Allowlist, check_pattern, is_within, patterns_in
 from signoff_shared.api.markets import MarketPage
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.parsing import as_id, is_no_limit
 from signoff_shared.text import clip, counted
 
 _MOST_NAMED = 6

@@ -5,8 +5,8 @@ from decimal import Decimal as D
 
 import pytest
 
-from signoff_console.parsing import parse_price
 from signoff_server.venues.protocol import Unknown
+from signoff_shared.parsing import parse_price
 from tests.support.exits import assert_audit_passes, holder
 from tests.support.rig import EVENT, PERP
 

@@ -13,13 +13,13 @@ from signoff_console.cli.clients import ClientName, setup_for
 from signoff_console.cli.connection import OperatorConnection, act, as_operator
 from signoff_console.cli.output import STRONG, WARNING, facts, print_json, say, table, verbatim
 from signoff_console.cli.stopping import show_stopped
-from signoff_console.parsing import NO_LIMIT
-from signoff_console.wording import approval_word
 from signoff_shared.api.actions import AddAgent, Outcome, RevokeAgent, RotateAgent, SetAgent
 from signoff_shared.api.views import AccountView, AgentView, DeadmanView
 from signoff_shared.clock import minutes_seconds, span
 from signoff_shared.money import usd
+from signoff_shared.parsing import NO_LIMIT
 from signoff_shared.policy import AgentPolicy, Toolset
+from signoff_shared.wording import approval_word
 
 app = typer.Typer(help="Add agents, and set what each may do.", no_args_is_help=True)
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from signoff_console.parsing import NO_LIMIT, as_id, is_no_limit, parse_count, parse_price, parse_whole
 from signoff_console.periods import days_of
 from signoff_shared.money import parse_amount
+from signoff_shared.parsing import NO_LIMIT, as_id, is_no_limit, parse_count, parse_price, parse_whole
 
 T = TypeVar("T")
 

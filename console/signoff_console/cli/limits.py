@@ -16,13 +16,13 @@ from signoff_console.cli.arguments import (
 )
 from signoff_console.cli.connection import act, as_operator
 from signoff_console.cli.output import facts, heading, print_json, say
-from signoff_console.parsing import NO_LIMIT
 from signoff_shared.api.actions import SetLimits, TryAlerts
 from signoff_shared.api.views import AccountView, Overview, Usage
 from signoff_shared.clock import caps_day_end
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import quantity, usd
+from signoff_shared.parsing import NO_LIMIT
 from signoff_shared.text import did_you_mean
 
 app = typer.Typer(help="Limits that all agents share.", no_args_is_help=True)

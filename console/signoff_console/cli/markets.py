@@ -10,10 +10,10 @@ from signoff_console.cli.arguments import AsJson
 from signoff_console.cli.connection import OperatorConnection, as_operator
 from signoff_console.cli.output import QUIET, WARNING, print_json, say, table
 from signoff_console.client import OperatorClient
-from signoff_console.parsing import as_id
 from signoff_shared.api.markets import MOST_AT_ONCE, MarketPage, MarketView, QuoteView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
+from signoff_shared.parsing import as_id
 from signoff_shared.text import clip
 
 Words = Annotated[

@@ -1,10 +1,10 @@
 """`signoff show`: one request's ticket and story."""
 
-from signoff_console import story as wording
 from signoff_console.cli.arguments import AsJson, RequestId
 from signoff_console.cli.connection import as_operator
 from signoff_console.cli.output import WARNING, facts, heading, print_json, say, table
 from signoff_console.cli.ticket import show_rationale, show_request, show_ticket
+from signoff_shared import story as wording
 from signoff_shared.api.sentences import read
 from signoff_shared.api.views import Story
 from signoff_shared.clock import local_time

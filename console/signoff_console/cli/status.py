@@ -12,11 +12,11 @@ from signoff_console.cli.connection import as_operator
 from signoff_console.cli.limits import event_cap
 from signoff_console.cli.output import BAD, GOOD, QUIET, WARNING, heading, print_json, say, table
 from signoff_console.cli.ticket import describe_order, describe_request, show_waiting, symbol
-from signoff_console.wording import asked_by, mark_origin, stop_in_full
 from signoff_shared.api.views import Overview, PositionView
 from signoff_shared.clock import caps_day_end, minutes_seconds
 from signoff_shared.money import quantity, usd_price
 from signoff_shared.text import trader_name
+from signoff_shared.wording import asked_by, mark_origin, stop_in_full
 
 MOST_LISTED = 10
 

@@ -1,7 +1,6 @@
 """A request as lines of text: what Signoff computed comes first, and the agent's words last."""
 
 from signoff_console.cli.output import BAD, QUIET, STRONG, WARNING, say
-from signoff_console.wording import purpose
 from signoff_shared.api.sentences import Fact, read
 from signoff_shared.api.ticket import Ticket, total
 from signoff_shared.api.views import InstrumentView, LegView, OrderView, RequestView
@@ -9,6 +8,7 @@ from signoff_shared.clock import minutes_seconds
 from signoff_shared.money import usd, usd_price
 from signoff_shared.orders import Mode
 from signoff_shared.text import clip, counted, trader_name
+from signoff_shared.wording import purpose
 
 # Short enough that no agent or venue can push the figures off a small screen. A real symbol is always whole.
 _SYMBOL_CHARS, _TITLE_CHARS, _RATIONALE_CHARS = 150, 200, 240

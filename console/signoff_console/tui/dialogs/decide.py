@@ -6,7 +6,6 @@ from functools import partial
 from rich.text import Text
 from textual import events
 
-from signoff_console.story import ENDED_UNSENT
 from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.form import FormDialog, Question, paragraph
 from signoff_console.tui.draw import words
@@ -20,6 +19,7 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import usd
 from signoff_shared.orders import State
+from signoff_shared.story import ENDED_UNSENT
 from signoff_shared.text import counted, trader_name
 
 QUICK_REASONS = (

@@ -11,7 +11,6 @@ from rich.text import Text
 from textual import events
 
 from signoff_console.allowing import Preview, allowlist_of, preview, typed_entries, typed_patterns
-from signoff_console.parsing import as_id, is_no_limit, parse_count, parse_whole
 from signoff_console.tui.context import Context
 from signoff_console.tui.dialogs.form import FormDialog, Question
 from signoff_console.tui.dialogs.readers import TokenDialog
@@ -22,6 +21,7 @@ from signoff_shared.api.views import AccountView, AgentView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import parse_amount, plain
+from signoff_shared.parsing import as_id, is_no_limit, parse_count, parse_whole
 from signoff_shared.policy import AgentPolicy, DeskLimits, Toolset
 
 _PREVIEW_LINES = 3

@@ -8,7 +8,6 @@ from typing import Any
 from rich.text import Text
 from textual.app import App
 
-from signoff_console.parsing import parse_count, parse_price
 from signoff_console.tui.context import Context, Subject
 from signoff_console.tui.dialogs.approve import ApproveDialog
 from signoff_console.tui.dialogs.decide import listing
@@ -34,6 +33,7 @@ from signoff_shared.api.drafts import (
 from signoff_shared.api.views import Holder, PositionView, RequestView
 from signoff_shared.money import quantity
 from signoff_shared.orders import OUTSIDE, Action
+from signoff_shared.parsing import parse_count, parse_price
 from signoff_shared.policy import Scope
 from signoff_shared.text import trader_name
 

@@ -8,7 +8,6 @@ from signoff_console import markets
 from signoff_console.tui.draw.charts import depth
 from signoff_console.tui.draw.essentials import essentials
 from signoff_console.tui.draw.lines import BLANK, dotted, first_of, heading, labelled, line, worded, wrap
-from signoff_console.wording import STOP_ROLES, stop_in_full
 from signoff_shared.api.drafts import Plan
 from signoff_shared.api.markets import MarketView, QuoteView
 from signoff_shared.api.sentences import Fact
@@ -17,6 +16,7 @@ from signoff_shared.api.views import PositionView, StopView
 from signoff_shared.exits import is_no_worse
 from signoff_shared.money import usd_price
 from signoff_shared.orders import Side, on_side
+from signoff_shared.wording import STOP_ROLES, stop_in_full
 
 _BOOK_WIDTH, _LEAST_BOOK_ROWS, _MOST_BOOK_ROWS = 40, 5, 13
 

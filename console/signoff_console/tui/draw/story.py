@@ -4,11 +4,11 @@ import json
 
 from rich.text import Text
 
-from signoff_console import story as wording
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import BLANK, dotted, fit, heading, labelled, line, worded, wrap
 from signoff_console.tui.draw.ticket import rationale
+from signoff_shared import story as wording
 from signoff_shared.api.sentences import Fact
 from signoff_shared.api.views import FillView, RequestView, Story
 from signoff_shared.clock import local_time

@@ -5,10 +5,9 @@ from decimal import Decimal
 
 from rich.text import Text
 
-from signoff_console import story
 from signoff_console.tui.attention import EXPIRING_NS
 from signoff_console.tui.draw.lines import line, worded
-from signoff_console.wording import PURPOSES
+from signoff_shared import story
 from signoff_shared.api import sentences
 from signoff_shared.api.views import AccountView, AgentView, LegView, OrderView, RequestView
 from signoff_shared.clock import local, local_time, minutes_seconds, span
@@ -16,6 +15,7 @@ from signoff_shared.errors import Refusal
 from signoff_shared.orders import Mode
 from signoff_shared.policy import TradingState
 from signoff_shared.text import trader_name
+from signoff_shared.wording import PURPOSES
 
 _READ_ONLY = line(("read-only", "muted"))
 _TRADING_STATES = {

@@ -19,11 +19,11 @@ from signoff_console.tui.keys import Offer
 from signoff_console.tui.pages.base import Page
 from signoff_console.tui.widgets.canvas import Panel
 from signoff_console.tui.widgets.table import Table
-from signoff_console.wording import approval_word
 from signoff_shared.api.actions import RevokeAgent
 from signoff_shared.api.views import AccountView, AgentView, Overview
 from signoff_shared.clock import day_end_ns, local_time
 from signoff_shared.policy import Scope
+from signoff_shared.wording import approval_word
 
 Pool = AccountView | Overview  # the overview stands for the desk
 

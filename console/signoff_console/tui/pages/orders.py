@@ -6,7 +6,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 
-from signoff_console.story import ENDED_UNSENT
 from signoff_console.tui.context import Context, Subject
 from signoff_console.tui.dialogs.decide import SettleDialog
 from signoff_console.tui.dialogs.guarded import ConfirmDialog
@@ -25,6 +24,7 @@ from signoff_shared.api.views import OrderView, Overview, RequestView
 from signoff_shared.clock import span
 from signoff_shared.money import quantity, usd
 from signoff_shared.orders import State
+from signoff_shared.story import ENDED_UNSENT
 from signoff_shared.text import counted
 
 Working = OrderView | RequestView  # resting, or in flight

@@ -26,12 +26,12 @@ from signoff_console.tui.pages.base import Page
 from signoff_console.tui.widgets.canvas import Canvas, Panel
 from signoff_console.tui.widgets.loader import Loader
 from signoff_console.tui.widgets.table import Table
-from signoff_console.wording import mark_origin
 from signoff_shared.api.views import AccountView, Holder, JournalPage, Overview, PositionView, StopView
 from signoff_shared.journal import Entry
 from signoff_shared.money import usd, usd_price
 from signoff_shared.orders import OUTSIDE
 from signoff_shared.text import trader_name
+from signoff_shared.wording import mark_origin
 
 T = TypeVar("T")
 

@@ -1,11 +1,11 @@
-"""A request's story in words, for `signoff show` and the console alike."""
+"""A request's story in words, for `signoff show`, the console and the phone alike."""
 
-from signoff_console.wording import purpose
 from signoff_shared.api.sentences import DOT, Fact, Phrase, Role, Sentence, fact, profit
 from signoff_shared.api.views import FillView, LegView, Made, RequestView, Story
 from signoff_shared.journal import Entry
 from signoff_shared.money import quantity, usd
 from signoff_shared.orders import State
+from signoff_shared.wording import purpose
 
 REVERSAL = "A reversal undoes a fill that failed after it matched."
 ENDED_UNSENT = (State.REJECTED, State.EXPIRED, State.WITHDRAWN, State.VOIDED)

@@ -1,4 +1,4 @@
-"""Typed values that the commands and the console must read alike."""
+"""Typed values that the commands, the console and the phone must read alike."""
 
 import re
 from decimal import Decimal

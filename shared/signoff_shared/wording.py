@@ -1,4 +1,4 @@
-"""Words that the commands and the console must use alike."""
+"""Words that the commands, the console and the phone must use alike."""
 
 from signoff_shared.api.sentences import Phrase, Role
 from signoff_shared.api.views import MarkSource, PositionView, RequestView, StopState, StopView
