@@ -76,10 +76,17 @@ def market_row(listing: Listing, *, is_whole: bool = False) -> MarketRow:
     )
 
 
+# A hash that an agent has kept must change only when the terms do, and not when `Market` gains a field.
+_HASHED = (
+    "ref", "symbol", "title", "kind", "prices", "fees", "count_step", "min_count", "min_resting_count",
+    "contract_size", "unit", "margin", "criterion", "closes_at_ns", "price_feed", "simulated", "is_rfq",
+    "sizes_buys_in_cash", "aliases", "categories", "outcomes",
+)  # fmt: skip
+
+
 def _manifest_hash(market: Market) -> str:
-    terms = asdict(market) | {"state": None, "settled_price": None, "indicative_prices": None}
-    for name in ("last_price", "takes_fok_buys", "event_ref", "exclusive_set", "rule_notes"):
-        del terms[name]  # a hash that an agent has kept must change only when the terms do
+    terms = {name: value for name, value in asdict(market).items() if name in _HASHED}
+    terms |= {"state": None, "settled_price": None, "indicative_prices": None}
     return sha256(json.dumps(terms, default=plain, sort_keys=True))[:16]
 
 
