@@ -5,13 +5,14 @@ what came with no fill, when it learnt of an undated settlement, and the valuati
 """
 
 from collections import Counter, defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from signoff_shared.clock import day_start_ns
 from tests.simulation.broken import require
 from tests.simulation.exchange import OPENING_CASH_USD
 from tests.simulation.oracle import Cash, Contract, Ending, Owners, Trade, Transfer, of_side
+from tests.simulation.promises import AGENTS
 
 ROUNDING_USD = Decimal("0.001")
 
@@ -54,9 +55,16 @@ _DAY = "SELECT day_opened_at_ns FROM accounts WHERE name = ?"
 _OPENING_MARKS = f"SELECT i.ref, opening_low, opening_high FROM marks {_OF_ACCOUNT} AND opening_low NOT NULL"
 
 
+@dataclass
+class Day:
+    ends_usd: list
+    is_exact: bool
+
+
 class Books:
     def __init__(self, exchange, sql, was_settled_by_hand):
         self.stored = None
+        self.days = {}  # at the last check of the figures: each agent's, and under None all of theirs
         self._exchange, self._sql, self._was_settled_by_hand = exchange, sql, was_settled_by_hand
         self._booked, self._owners, self._opening_cash = [], None, {}
 
@@ -234,12 +242,17 @@ class Books:
             return then.gain_usd(contract, min(max(cost, low), high))
 
         now, then = self._owners, self._replay([x for x in self._booked if x.at_ns <= opened_at_ns])
-        day_usd = now.agents_pnl_usd(lambda market, contract: now.gain_usd(contract, prices[market]))
-        day_usd -= then.agents_pnl_usd(certain_gain_usd)
-        gone = [each for each in now.gone[len(then.gone) :] if each.owner]
-        for price in (Decimal(0), Decimal(1)) if gone else (None,):  # they may have left at any price
-            gone_usd = sum(now.gain_usd(each, of_side(price, each.side)) for each in gone)
-            self._holds(view.day_pnl_range, day_usd + gone_usd, "the day", is_exact=is_priced and not gone)
+        for agent in (None, *AGENTS):
+            usd = now.agents_pnl_usd(lambda market, contract: now.gain_usd(contract, prices[market]), agent)
+            usd -= then.agents_pnl_usd(certain_gain_usd, agent)
+            gone = [each for each in now.gone[len(then.gone) :] if each.owner and agent in (None, each.owner)]
+            ends_usd = [  # they may have left at any price
+                usd + sum(now.gain_usd(each, of_side(Decimal(price), each.side)) for each in gone)
+                for price in (0, 1)
+            ]
+            self.days[agent] = Day(ends_usd, is_exact=is_priced and not gone)
+        for end_usd in self.days[None].ends_usd:
+            self._holds(view.day_pnl_range, end_usd, "the day", is_exact=self.days[None].is_exact)
 
     def _check_differences(self, view, *, has_stood_still):
         exchange, came = self._exchange, Counter()

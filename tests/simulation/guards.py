@@ -12,8 +12,9 @@ from signoff_server.desk.context import halt_state, requests
 from signoff_server.desk.execution import amend, dispatch, make_room
 from signoff_server.desk.exits import close, firing, flatten
 from signoff_server.desk.posttrade import booking, cash, order_updates, position_breaks
-from signoff_server.desk.risk import daily_loss, deadman
-from signoff_server.store import ledger, limit_usage
+from signoff_server.desk.risk import daily_loss, deadman, exposure, pretrade
+from signoff_server.store import events, ledger, limit_usage
+from signoff_shared import allowlist
 
 _OF_ORDERS = {
     "an approval needs the key": (actions.act, "who.must_have_signed()", "pass"),
@@ -44,6 +45,15 @@ _OF_ORDERS = {
     ),
     "sent orders use the daily caps": (limit_usage.tally, "used_usd=used_usd or", "used_usd="),
     "positions are capped": (limits._check_position, "if is_closing(market, terms) or", "if True or"),
+    "an agent's exposure is capped": (limits._check_exposure, "or not opening:", "or True:"),
+    "what waits counts as exposure": (exposure.agent_stakes, " and stake.request_id == leaving_out", ""),
+    "a short counts as exposure": (events.owner_stakes, " + shorts", ""),
+    "an event is capped across its markets": (
+        pretrade.PretradeCheck.assess,
+        "self.stakes(here)",
+        "[x for x in self.stakes(here) if x.instrument_id == here]",
+    ),
+    "a pattern allows only what it matches": (allowlist.allows, "matches(pattern, symbol)", "True"),
     "a sell needs its contracts": (limits._check_position, "terms.count > free", "False"),
     "limits are checked again at approval": (decide._recheck_as_shown, "if recheck.blocker:", "if False:"),
     "the market is checked again at approval": (
@@ -94,7 +104,15 @@ OF_THE_BOOKS = {
     "a day opens at the last marks": (ledger.open_day, "is_priced = ", "is_priced = False and "),
     "unexplained cash is shown": (cash.check_cash, "if is_open:", "if is_open:\n            return False"),
     "a position break is shown": (position_breaks.check_drift, "if rest and place in lasting:", "if False:"),
-    "a spent loss cap latches": (daily_loss.latch_if_loss_spent, "if is_today and", "if False and"),
+    "a spent loss cap latches": (daily_loss.latch_if_loss_spent, "if day and", "if False and"),
+    "one agent's loss stops that agent": (daily_loss._capped_days, ", *days)", ",)"),
+    "one agent's loss stops no other": (
+        daily_loss.latch_if_loss_spent, "own_halt(scope,", "own_halt(Scope() if scope.agent else scope,"
+    ),
+    "an agent's day is of its own lots": (
+        daily_loss.day_pnl, "if each.owner and agent in (None, each.owner)", "if each.owner"
+    ),
+    "an agent's day is over all its accounts": (daily_loss.agent_day_pnl, "in accounts]", "in accounts[:1]]"),
 }  # fmt: skip
 
 OF_EXITS = {

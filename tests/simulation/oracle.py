@@ -84,10 +84,12 @@ class Owners:
             return Decimal(0)
         return contract.sign * self._size * (of_side(yes_price, contract.side) - contract.price)
 
-    def agents_pnl_usd(self, gain_of):
-        """`gain_of(market, contract)` values what is still open."""
-        agents = {*self.realised, *self.fees, *self.funding} - {None}
-        gains = [gain_of(market, each) for market, held in self.held.items() for each in held if each.owner]
+    def agents_pnl_usd(self, gain_of, only=None):
+        """`gain_of(market, contract)` values what is still open. `only` names one agent."""
+        agents = {only} if only else {*self.realised, *self.fees, *self.funding} - {None}
+        gains = [
+            gain_of(ref, each) for ref, held in self.held.items() for each in held if each.owner in agents
+        ]
         return sum(map(self.net_usd, agents)) + sum(gains)
 
     def _trade(self, trade):

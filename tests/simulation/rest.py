@@ -15,7 +15,7 @@ from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import State
 from signoff_shared.policy import Scope
-from tests.simulation import exits
+from tests.simulation import cap_promises, exits
 from tests.simulation.actors import offer
 from tests.simulation.broken import Broken, require
 from tests.simulation.exchange import READ_LAG_NS
@@ -91,6 +91,7 @@ async def _get_out(world, exchange, position, before):
         pit.shape = "tight" if pit.market.state == "trading" else pit.shape
     await offer(world, exchange, market, side)
     no_room = {"max_daily_usd": 1, "max_daily_loss_usd": 1, "max_position_contracts": 1, "collar_pct": 0}
+    no_room["max_event_usd"] = 0
     obstacles = [
         actions.Halt(),
         actions.SetLimits(account=exchange.name, changes=no_room),
@@ -194,6 +195,7 @@ async def _check_books(world, overview):
         cap_usd, best_usd = view.limits.max_daily_loss_usd, view.day_pnl_range.high_usd
         is_spent = cap_usd and best_usd is not None and best_usd <= -cap_usd
         require(not is_spent or view.state != "trading", 3, f"{name} trades on past its loss cap")
+    cap_promises.check_at_rest(world, overview)
 
 
 async def _settle_what_holds_fills_back(world, overview):

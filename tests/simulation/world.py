@@ -33,7 +33,7 @@ from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
 from signoff_shared.signing import public_hex, sign
-from tests.simulation import rest
+from tests.simulation import cap_promises, rest
 from tests.simulation.actors import MOVES, OPERATORS, approve, halt, perhaps_stop_a_send, place
 from tests.simulation.books import Books
 from tests.simulation.broken import Broken, require
@@ -110,7 +110,7 @@ class World(logging.Handler):
         self.habits["fails a trade"] = 0.25 * (seed % 2)
         self.crash_rate = 0 if crash_at is not None else random.choice((0, 0.01, 0.04))
         self.trouble_rate = random.choice((0, 0.1, 0.5))
-        self.is_crowded = seed % 2 == 0
+        self.is_crowded, self.has_caps = seed % 2 == 0, cap_promises.has_caps(seed)
         self.weights = {
             move: weight * (1 if move in (place, approve) else random.choice((0, 1, 1, 4)))
             for move, weight in ALL_MOVES.items()
@@ -127,6 +127,8 @@ class World(logging.Handler):
         self.clocks = Clocks(20_000 * DAY_NS - self.random.choice((3, 40, 9000)) * SECOND_NS)
         names = self.random.sample(list(VENUES), 1 if self.is_crowded else self.random.choice((1, 1, 2, 3)))
         self.exchanges = {name: Exchange(name, self.clocks, self.random, self._misbehaves) for name in names}
+        for exchange in self.exchanges.values() if self.has_caps else ():
+            cap_promises.put_in_one_event(exchange)
         self.books = {name: Books(x, self.sql, self._was_settled) for name, x in self.exchanges.items()}
         self.promises = Promises(self.clocks, self._journal)
         try:
@@ -166,7 +168,7 @@ class World(logging.Handler):
         """A market and a side. Most often, something is held there."""
         pick, (first, second) = self.random.choice, exchange.rules.markets
         if self.is_crowded:
-            return first, "yes"
+            return pick((first, second)) if self.has_caps else first, "yes"
         side = "yes" if exchange.rules.is_margined else pick(("yes", "yes", "yes", "no"))
         anywhere = (pick((first, first, first, second)), side)
         return pick((anywhere, *exchange.account()[1]))
@@ -193,6 +195,8 @@ class World(logging.Handler):
         if self.failures:
             raise self.failures[0]
         self.promises.check_step()
+        if self.has_caps:
+            cap_promises.check_step(self)
         for books in self.books.values():
             books.check_step()
         if self.process.is_dead:
@@ -255,9 +259,16 @@ class World(logging.Handler):
         on_all = {"account": first, "more_accounts": others, "toolset": "parlayx"}
         loss_cap = {"max_daily_loss_usd": None if self.is_crowded else self.random.choice((None, None, "1"))}
         limits = ACCOUNT_LIMITS.model_dump(mode="json") | loss_cap
+        policies = dict(AGENTS)
+        if self.has_caps:
+            limits["max_event_usd"] = cap_promises.EVENT_USD if self.is_crowded else None
+            for name, policy in AGENTS.items():
+                policies[name] = policy.model_copy(
+                    update=cap_promises.own_caps(name, is_crowded=self.is_crowded)
+                )
         for action in (
             actions.AddOperator(name="bo", public_key=public_hex(KEYS["bo"]), recovery_key=None),
-            *(actions.AddAgent(name=name, policy=policy, **on_all) for name, policy in AGENTS.items()),
+            *(actions.AddAgent(name=name, policy=policy, **on_all) for name, policy in policies.items()),
             *(actions.SetLimits(account=name, changes=limits) for name in self.exchanges),
             actions.SetLimits(changes=DESK_LIMITS.model_dump(mode="json")),
         ):
