@@ -8,7 +8,7 @@ from signoff_server.core.limits import Assessment, admission_breach
 from signoff_server.core.market import Book, Market
 from signoff_server.core.rules import Route, route
 from signoff_server.core.valuation import Execution, MarginPreview, Stakes, execution, margin_preview, stakes
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.principals import Caller
 from signoff_server.desk.marketdata.markets import venue_with
@@ -17,7 +17,7 @@ from signoff_server.desk.risk.pretrade import PretradeCheck, read_markets_for
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasAdmission, HasMargin
 from signoff_shared.api.views import OrderWarning
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.orders import Terms
 
 

@@ -6,7 +6,7 @@ from signoff_server.core.warnings import grave_warnings
 from signoff_server.desk.approval.idempotency import Submission, Submitted, check_is_new, replay
 from signoff_server.desk.approval.new_request import MOST_BATCH_ORDERS, draft_request, propose, store_request
 from signoff_server.desk.approval.stage import venue_objection
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.orders import order_to_replace
 from signoff_server.desk.context.principals import Caller
@@ -21,7 +21,7 @@ from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.journal import sha256
 from signoff_shared.money import ZERO
 

@@ -173,19 +173,3 @@ class Account:
             return [await self.ask(venue.cancel(order.ref, order.market_ref), waits_its_turn=True)]
         except Refusal as refusal:
             return [refusal] * len(orders)
-
-
-async def or_none(read: Awaitable[T]) -> T | None:
-    """For data that a caller can say is missing."""
-    try:
-        return await read
-    except Refusal:
-        return None
-
-
-async def or_refusal(read: Awaitable[T]) -> T | Refusal:
-    """For a caller that goes on, and says why something is missing."""
-    try:
-        return await read
-    except Refusal as refusal:
-        return refusal

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from signoff_server.desk.context.account import Account, or_none
+from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.execution.confirm_cancels import clear_orders
@@ -17,7 +17,7 @@ from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Halt, Outcome, Resume
 from signoff_shared.api.views import HaltView
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.policy import Scope
 from signoff_shared.text import counted, did_you_mean
 

@@ -11,7 +11,7 @@ from typing import TypeVar
 from signoff_server.core.market import Market, Quote
 from signoff_server.core.marks import price_from
 from signoff_server.core.records import MarketQuery
-from signoff_server.desk.context.account import READ_TIMEOUT_S, Account, or_none, or_refusal
+from signoff_server.desk.context.account import READ_TIMEOUT_S, Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import as_instrument_view
 from signoff_server.desk.marketdata.instruments import seen_before
@@ -25,7 +25,7 @@ from signoff_shared.api.markets import MOST_AT_ONCE, MarketPage, MarketView, Quo
 from signoff_shared.api.views import InstrumentView
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none, or_refusal
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from signoff_server.core.market import Book, Market
 from signoff_server.core.marks import Pricing, price_from
 from signoff_server.core.records import Position
 from signoff_server.core.warnings import Setting, find_warnings
-from signoff_server.desk.context.account import Account, Reading, or_none
+from signoff_server.desk.context.account import Account, Reading
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import listings, ref_of
 from signoff_server.desk.marketdata.marks import note_book
@@ -24,7 +24,7 @@ from signoff_server.store.past_trades import latest_trades
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.money import ZERO
 from signoff_shared.orders import Side, Terms
 

@@ -5,7 +5,6 @@ from typing import Literal, Self
 from pydantic import Field
 
 from signoff_server.core.limits import RiskState
-from signoff_server.desk.context.account import or_none
 from signoff_server.desk.risk.limit_usage import get_allowed_ids, get_risk_state
 from signoff_server.tools.controls import Budget, ExposureCap, LossCap, SymbolPatterns
 from signoff_server.tools.parlayx.exchanges import EXCHANGES, closed_everywhere
@@ -14,6 +13,7 @@ from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import CamelResult
 from signoff_shared.allowlist import patterns_in
 from signoff_shared.clock import SECOND_NS
+from signoff_shared.errors import or_none
 from signoff_shared.money import Exact
 from signoff_shared.orders import Mode
 from signoff_shared.policy import TradingState
