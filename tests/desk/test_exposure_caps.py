@@ -153,3 +153,15 @@ async def test_a_pattern_covers_markets_not_yet_seen_and_only_widening_it_needs_
     verdict = verify([*entries, forged.model_copy(update={"hash": forged.computed_hash()})])
     assert "loosens a limit" in verdict.problem
     assert (await scout.place()).state == "pending"
+
+
+async def test_an_order_whose_reply_was_lost_counts_once(rig):
+    scout = await rig.add_agent(approval="auto", max_exposure_usd=15)
+    rig.stop_task("reconcile paper")
+    await rig.set_fault("drop_replies")
+    assert (await scout.place(20, "0.50")).state == "unknown"
+    await rig.set_fault("none")
+    with refused(Code.EXPOSURE_EXCEEDED):
+        await scout.place(11, "0.50")
+    await rig.restart()
+    assert await exposure_of(rig) == (0, 10)

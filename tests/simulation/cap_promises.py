@@ -11,8 +11,8 @@ from tests.simulation.books import ROUNDING_USD
 from tests.simulation.broken import require
 from tests.simulation.oracle import Owners
 
-EXPOSURE_USD = 14
-EVENT_USD = 22
+EXPOSURE_USD = 11
+EVENT_USD = 17
 LOSS_USD = {"auto": Decimal("0.4"), "ruled": Decimal(2)}
 PATTERNS = {"ruled": ("n*", "C*", "*m*"), "asks": ("*1",)}  # every market; and each venue's first
 

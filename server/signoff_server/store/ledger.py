@@ -282,7 +282,10 @@ def _instruments_of(account: AccountRow) -> Any:
 
 def opening_unrealised_of(tx: Tx, account: AccountRow, owner: str) -> Decimal:
     """One owner's part of `AccountRow.opening_unrealised_usd`."""
-    return _opening_unrealised_usd(tx, account, _instruments_of(account), owner)
+    # Joined to "", or the search would go through every market that the account has seen.
+    is_its = col(InstrumentTable.account).concat("") == account.name
+    marked = select(col(MarkTable.instrument_id)).join(InstrumentTable).where(is_its).correlate(None)
+    return _opening_unrealised_usd(tx, account, marked, owner)
 
 
 def _opening_unrealised_usd(
