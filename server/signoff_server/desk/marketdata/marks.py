@@ -143,7 +143,8 @@ def _note(account: Account, ref: str, quote: Quote, value: Decimal | None, kind:
 
 
 def _lose_if_stale(desk: Desk, account: Account, ref: str, *, is_gone: bool = False) -> None:
-    pricing = account.books.prices.get(ref)
+    """A market that has not been read since the start has no price to lose."""
+    pricing = account.books.prices.get(ref) if (account.name, ref) in desk.instrument_ids else None
     if pricing and (is_gone or desk.clock() - pricing.quoted_at_ns > QUOTE_STALE_NS):
         account.books.prices[ref] = pricing.unquoted(_kind(desk, account, ref))
 
