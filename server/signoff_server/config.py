@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from signoff_server.alert_settings import Alerts
 from signoff_server.store.engines import is_postgres_url
 from signoff_server.venues.registry import AccountSettings
 from signoff_shared.codes import Code
@@ -36,10 +37,6 @@ class Keyless(Typed):
 
     account: Name | None = None  # None: the first account
     toolset: Toolset = "sphinx"
-
-
-class Alerts(Typed):
-    urls: list[SecretStr] = []  # Apprise addresses, which hold secrets
 
 
 def _origin(typed: str) -> str:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from signoff_server.alerts.checkup import check_alerts
 from signoff_server.config import Config, load_config
 from signoff_server.desk.runtime.audit import is_created
 from signoff_server.desk.runtime.writer_lock import database_of
@@ -56,6 +57,7 @@ def examine(home: Home, clock: Clock, operator_key: Ed25519PrivateKey | None = N
         "config", f"{home.config_file} declares {counted(len(config.accounts), 'account')}."
     )
     findings = [declared, *_modes(home), _os_user(home, config), _store(home, config), _disk(home)]
+    findings += check_alerts(home, config, clock)
     return Examination(findings, asyncio.run(_accounts(home, config, clock, operator_key)))
 
 
@@ -68,6 +70,8 @@ def _modes(home: Home) -> list[Finding]:
     findings = [_mode("home", home.path, _ANY, "700"), _mode("config mode", home.config_file, _WRITE, "600")]
     if os.access(home.operator_file, os.F_OK):
         findings.append(_mode("operator file", home.operator_file, _READ_OR_WRITE, "600"))
+    if os.access(home.push_key_file, os.F_OK):
+        findings.append(_mode("push key", home.push_key_file, _READ_OR_WRITE, "600"))
     return findings
 
 

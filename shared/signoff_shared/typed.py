@@ -84,7 +84,7 @@ def as_meant(name: str, annotation: Any, value: Any) -> Any:
         if int in kinds and name.endswith("_s") and not name.endswith("_per_s"):
             return _seconds(text)
         if kinds & {int, Decimal}:
-            return as_meant(name, annotation, _number(text))
+            return as_meant(name, annotation, _number(text.removesuffix("%" * name.endswith("_percent"))))
         if list in kinds:
             return shlex.split(text) if name == "command" else [text]
         return text

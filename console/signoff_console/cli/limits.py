@@ -117,7 +117,7 @@ def set_limits(
 
 @alerts_app.command()
 def test() -> None:
-    """Send a test message to each address under alerts in config.toml."""
+    """Send a test message to each phone that has alerts on, and each address in config.toml."""
     say(act(TryAlerts()).message)
 
 

@@ -1,4 +1,4 @@
-"""Tells operators what they would miss with no console open. It only reads, so it never blocks an order."""
+"""Tells operators what they would miss with no console open. No order ever waits for it."""
 
 from signoff_server.alerts.sending import keep_alerting
 

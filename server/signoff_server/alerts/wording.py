@@ -1,71 +1,176 @@
-"""What an alert says. It holds no agent or venue text at all, since each service renders text its own way."""
+"""What an alert says of a request or a journal entry. An agent's rationale and ids are never in it."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from decimal import Decimal
 
-from signoff_shared.api.views import RequestView
-from signoff_shared.clock import span
+from signoff_server.alerts.notices import Notice, Private, Topic, Trades, Words, amount, notice
+from signoff_server.desk.context.desk import SIGNOFF
+from signoff_server.desk.context.views import instrument_view, request_view
+from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, StopRow
+from signoff_server.store.requests import requests_by_id
+from signoff_server.store.tx import Tx
+from signoff_shared.api.views import InstrumentView, RequestView
+from signoff_shared.clock import utc_day
 from signoff_shared.journal import Entry
-from signoff_shared.money import usd
-from signoff_shared.text import trader_name
+from signoff_shared.money import quantity, usd, usd_price
+from signoff_shared.orders import Mode
+from signoff_shared.text import clip, counted, trader_name
 
-# The topics, gravest first, by the kind of journal entry behind each.
-EXPIRING, STORE_DOWN, STILL_LOCKED = "request.expiring", "store.down", "account.still_locked"
-TOPICS = {
-    "halt": "halt",
-    STORE_DOWN: "store failing",
-    STILL_LOCKED: "account locked",
-    "server.stopping": "orders unguarded",
-    "stop.failed": "stop could not close",
-    "stop.blocked": "stop cannot fire",
-    "stop.fired": "stop fired",
-    "deadman.fired": "dead-man fired",
-    "request.unknown": "outcome unknown",
-    EXPIRING: "about to expire",
-    "request.pending": "waiting",
-    "limit.near": "near a limit",
+_MONEY: dict[Mode, str] = {"paper": "simulated", "demo": "demo, simulated", "live": "LIVE"}
+_MOST_LEGS = 2
+_STOPS = {
+    "stop.fired": Topic.STOP_FIRED,
+    "stop.blocked": Topic.STOP_BLOCKED,
+    "stop.failed": Topic.STOP_FAILED,
 }
-MOST_LINES_PER_TOPIC = 3
+_AS_JOURNALED = {
+    "halt": Topic.HALT,
+    "deadman.fired": Topic.DEADMAN,
+    "server.stopping": Topic.UNGUARDED,
+    "phone.paired": Topic.PHONE,
+    "phone.revoked": Topic.PHONE,
+}
+ENTRY_KINDS = [
+    *_STOPS, *_AS_JOURNALED, "fill", "settlement", "flatten.ended", "limit.near", "request.unknown"
+]  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Notice:
-    kind: str
-    line: str
+def account_words(name: str, mode: Mode) -> str:
+    """Such as "kalshi (LIVE)" or "paper (simulated)"."""
+    return f"{name} ({_MONEY[mode]})"
 
 
-def about_request(kind: str, request: RequestView, now_ns: int) -> Notice:
-    orders = "; ".join(leg.terms.headline(leg.instrument.kind) for leg in request.legs[:2])
-    who = trader_name(request.agent)
-    return Notice(
-        kind,
-        f"#{request.pending_id} {who} on {request.account} ({request.mode.upper()}): {orders}, "
-        f"{usd(request.notional_usd)}. {span(request.expires_at_ns - now_ns)} left.",
+def market_words(instrument: InstrumentView) -> Private:
+    title = f" ({clip(instrument.title, 80)})" if instrument.title not in ("", instrument.symbol) else ""
+    return Private(text=f" {clip(instrument.symbol, 60)}{title}", holds=["markets"])
+
+
+def quoted(text: str) -> Private:
+    """Free text, which may hold anything."""
+    return Private(text=f" {clip(text, 400)}", holds=["amounts", "markets"])
+
+
+def about_request(topic: Topic, request: RequestView, at_ns: int) -> Notice:
+    where = account_words(request.account, request.mode)
+    words: Words = [f"#{request.pending_id} {trader_name(request.agent)} on {where}:"]
+    for leg in request.legs[:_MOST_LEGS]:
+        terms, market = leg.approved_terms, leg.instrument
+        words += [
+            f"{';' * (len(words) > 1)} {terms.action.upper()}",
+            amount(f" {quantity(terms.count)}"),
+            market.side_word(terms.side),
+            market_words(market),
+            amount(f" at {usd_price(terms.limit_price)}"),
+        ]
+    if (more := len(request.legs) - _MOST_LEGS) > 0:
+        words.append(f"; and {counted(more, 'more order')}")
+    words += [amount(f", {usd(request.notional_usd)}"), "."]
+    if topic is Topic.UNKNOWN:
+        words.append(" It may or may not have been placed.")
+        return notice(topic, at_ns, *words, request_id=request.pending_id)
+    return notice(
+        topic,
+        at_ns,
+        *words,
+        subject=f"request {request.pending_id}",
+        request_id=request.pending_id,
+        expires_at_ns=request.expires_at_ns,
     )
 
 
-def about_entry(entry: Entry) -> Notice:
-    if entry.kind == "request.unknown":  # its summary may quote a venue, as may a stop's
-        who = trader_name(entry.agent)
-        line = f"#{entry.request_id} of {who} on {entry.account} may or may not have been placed."
-        return Notice(entry.kind, line)
-    if entry.kind.startswith("stop."):
-        return Notice(
-            entry.kind, f"Stop {entry.data['stop_id']} on {entry.account}, for {entry.data['count']}."
-        )
-    return Notice(entry.kind, entry.summary)
+def about_entry(tx: Tx, entry: Entry) -> list[Notice]:
+    """It takes any of `ENTRY_KINDS`."""
+    at_ns, data = entry.at_ns, entry.data
+    where = (
+        f"on {account_words(entry.account, tx.get(AccountRow, entry.account).mode)}" if entry.account else ""
+    )
+    if entry.kind in ("fill", "settlement"):
+        return [_about_trade(tx, entry, where)]
+    if entry.kind in _STOPS:
+        return [_about_stop(tx, entry, where)]
+    if entry.kind == "request.unknown":
+        [stored] = requests_by_id(tx, [entry.request_id or 0])
+        return [about_request(Topic.UNKNOWN, request_view(tx, stored), at_ns)]
+    if entry.kind == "flatten.ended":
+        lefts = data["left"] if isinstance(data["left"], list) else []
+        return [notice(Topic.FLATTEN, at_ns, f"Not closed {where}.", quoted(str(left))) for left in lefts]
+    if entry.kind == "limit.near":
+        return [_about_limit(entry, where)]
+    if entry.kind == "halt":
+        subject = f"halt {entry.summary}" if entry.actor == SIGNOFF else None
+        return [about_halt(entry.summary, str(data["reason"]), at_ns, where, subject)]
+    return [notice(_AS_JOURNALED[entry.kind], at_ns, entry.summary + f" It trades {where}." * bool(where))]
 
 
-def merge(notices: list[Notice]) -> tuple[str, str]:
-    """One title and body, however many there are."""
-    lines = defaultdict(list)
-    for notice in notices:
-        lines[notice.kind].append(notice.line)
-    titles, body = [], []
-    for kind, topic in TOPICS.items():
-        if count := len(lines[kind]):
-            titles.append(topic if count == 1 else f"{topic} ({count})")
-            body += [f"{topic.capitalize()}: {line}" for line in lines[kind][-MOST_LINES_PER_TOPIC:]]
-            if count > MOST_LINES_PER_TOPIC:
-                body.append(f"{topic.capitalize()}: {count - MOST_LINES_PER_TOPIC} more.")
-    return f"Signoff: {', '.join(titles)}", "\n".join([*body, "Open the console to act."])
+def about_halt(cause: str, reason: str, at_ns: int, where: str = "", subject: str | None = None) -> Notice:
+    """Its reason may give the size of a loss."""
+    what = cause.partition(": ")[0].removesuffix(".")
+    why = [amount(f" {clip(reason, 400)}" + "." * reason[-1].isalnum())] if reason else []
+    money = "".join(where.partition(" (")[1:])  # the cause has named the account
+    return notice(Topic.HALT, at_ns, f"{what}{money}.", *why, subject=subject)
+
+
+def _about_limit(entry: Entry, where: str) -> Notice:
+    if entry.request_id is not None:
+        return notice(Topic.LIMIT, entry.at_ns, f"{entry.summary} {where}.", request_id=entry.request_id)
+    loss_usd, cap_usd = (Decimal(str(entry.data[name])) for name in ("loss_usd", "cap_usd"))
+    who, whose = (f"{entry.agent} is", "its") if entry.agent else ("The agents are", "their")
+    return notice(
+        Topic.LOSS,
+        entry.at_ns,
+        f"{who} near {whose} daily loss cap {where}",
+        amount(f": {usd(loss_usd)} lost of {usd(cap_usd)}"),
+        ".",
+        subject=f"loss {entry.account} {entry.agent} {cap_usd} {utc_day(entry.at_ns)}",
+    )
+
+
+def _about_stop(tx: Tx, entry: Entry, where: str) -> Notice:
+    position = tx.get(StopRow, entry.data["stop_id"]).protection.position
+    market = instrument_view(tx, position.instrument_id)
+    whose = "The" if position.owner is None else f"{trader_name(position.owner)}'s"
+    count, _, side = market.holding(position.side, position.sign * _figure(entry, "count")).partition(" ")
+    return notice(
+        _STOPS[entry.kind],
+        entry.at_ns,
+        whose,
+        amount(f" {count}"),
+        f" {side}",
+        market_words(market),
+        f" {where}.",
+        quoted(entry.summary.removesuffix(".") + "."),
+        subject=f"{entry.kind} {entry.data['stop_id']}" if entry.kind == "stop.blocked" else None,
+    )
+
+
+def _about_trade(tx: Tx, entry: Entry, where: str) -> Notice:
+    fill, owner = tx.get(FillRow, entry.data["fill_id"]), trader_name(entry.agent)
+    market = instrument_view(tx, fill.instrument_id)
+    side, tag = entry.data["side"], entry.data["tag"]
+    count, price, realised_usd = (_figure(entry, name) for name in ("count", "price", "realised_usd"))
+    contracts: Words = [market.side_word("yes" if side == "yes" else "no"), market_words(market)]
+    held = [f"{owner}'s", amount(f" {quantity(count)}"), *contracts, amount(f" at {usd_price(price)}")]
+    if entry.kind == "settlement":
+        gain = amount(f": realised {usd(realised_usd, signed=True)}")
+        return notice(Topic.SETTLEMENT, entry.at_ns, *held, f" {where}", gain, ".")
+    if tag == "reversal":
+        return notice(Topic.REVERSAL, entry.at_ns, *held, f" {where} failed after it matched.")
+    verb = "bought" if entry.data["action"] == "buy" else "sold"
+    topic, trader = (
+        (Topic.FILL, trader_name(fill.agent)) if tag == "normal" else (Topic.LIQUIDATION, "The venue")
+    )
+    opening = f"{trader} {verb}" if trader == owner else f"{trader} {verb}, for {owner},"
+    trades = Trades(
+        opening=[opening],
+        contracts=contracts,
+        where=where,
+        count=count,
+        cost=count * price,
+        contract_size=tx.get(InstrumentRow, fill.instrument_id).contract_size,
+        fee_usd=_figure(entry, "fee_usd"),
+        realised_usd=realised_usd,
+    )
+    return notice(topic, entry.at_ns, trades=trades, subject=f"{opening} {side} {fill.instrument_id} {where}")
+
+
+def _figure(entry: Entry, name: str) -> Decimal:
+    return Decimal(str(entry.data[name]))

@@ -17,8 +17,9 @@ CONFIG = "config.toml"
 # phones subscribed to alerts with.
 _ACCOUNT_FILES = ("paper-*.db", "*-paper-*.db", "parlayx-*.db", "sphinx-*.json", "*.sealed", "push-key.json")
 _UNREADABLE = (OSError, ValueError, sqlite3.Error)
-_SECRET_SETTINGS = ("database_url", "alerts")
-_CONFIG_HEADING = "# From a backup, which leaves out database_url and [alerts], since they hold secrets.\n\n"
+_CONFIG_HEADING = (
+    "# From a backup, which leaves out database_url and alerts.urls, since they hold secrets.\n\n"
+)
 
 
 def is_account_file(name: str) -> bool:
@@ -28,8 +29,9 @@ def is_account_file(name: str) -> bool:
 def read_files(home: Home, notes: list[str]) -> Iterator[tuple[str, bytes]]:
     """One that cannot be read is left out with a note, since the store matters more."""
     settings = _settings(home.config_file.read_bytes())
-    public = {key: value for key, value in settings.items() if key not in _SECRET_SETTINGS}
-    yield CONFIG, (_CONFIG_HEADING + tomli_w.dumps(public)).encode()  # a comment may hold a secret too
+    settings.pop("database_url", None)
+    settings.get("alerts", {}).pop("urls", None)  # the rest stays, since it says what may be sent to a phone
+    yield CONFIG, (_CONFIG_HEADING + tomli_w.dumps(settings)).encode()  # a comment may hold a secret too
     for path in sorted(home.path.iterdir()):
         if is_account_file(path.name):
             try:

@@ -222,7 +222,7 @@ async def _perform(desk: Desk, who: Operator, action: AnyAction) -> Outcome:
             return await rehearse(desk, who, action)
         case actions.TryAlerts():
             if desk.try_alerts is None:
-                hint = 'Add [alerts] with urls = ["…"] to config.toml, and restart the server.'
+                hint = 'Add [phone], or [alerts] with urls = ["…"], to config.toml, and restart the server.'
                 raise Refusal(Code.BAD_SETUP, "No alerts are set up.", hint=hint)
             return Outcome(message=await desk.try_alerts())
         case actions.Recover():

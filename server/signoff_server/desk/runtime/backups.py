@@ -155,7 +155,7 @@ def _stage_files(home: Home, files: dict[str, bytes], folder: Path, *, is_same_d
             cause = f"The backup holds no config.toml, and there is no {home.config_file}."
             raise Refusal(Code.BAD_SETUP, cause, hint="Put yours there, and restore again.")
         write_private(folder / CONFIG, files[CONFIG])
-        notes.append("config.toml is the backup's. Add database_url and [alerts] again if you had them.")
+        notes.append("config.toml is the backup's. Add database_url and alerts.urls again if you had them.")
     elif CONFIG in files and accounts_in(files[CONFIG]) != accounts_in(home.config_file.read_bytes()):
         write_private(folder / _OTHER_CONFIG, files[CONFIG])
         notes.append(f"config.toml is kept. The backup's has other accounts, and is now {_OTHER_CONFIG}.")
