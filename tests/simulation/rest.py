@@ -24,6 +24,7 @@ from tests.simulation.oracle import of_side
 from tests.simulation.promises import AGENTS
 
 MOST_PASSES = 8  # once the faults end, the server has this many to agree with the venues
+MOST_PASSES_TO_FLATTEN = 24  # it tries each position a few times, seconds apart
 PASS_S = 1
 MOST_CLOSES = 40  # of one position, since a venue may fill only three contracts of each
 
@@ -48,7 +49,8 @@ async def lull(world):
 
 async def come_to_rest(world):
     """Returns the overview with which all agreed."""
-    for number in range(1, MOST_PASSES + 1):
+    most_passes = MOST_PASSES
+    for number in range(1, MOST_PASSES_TO_FLATTEN + 1):
         for exchange in world.exchanges.values():
             for send in exchange.sends:
                 exchange.land(send)
@@ -58,7 +60,9 @@ async def come_to_rest(world):
             continue
         overview = await get_overview(world.desk)
         await _settle_what_holds_fills_back(world, overview)
-        with suppress(Broken) if number < MOST_PASSES else nullcontext():
+        if any(view.flattening for view in overview.accounts):
+            most_passes = MOST_PASSES_TO_FLATTEN
+        with suppress(Broken) if number < most_passes else nullcontext():
             requests = await world.desk.store.read(
                 lambda tx: [request_view(tx, x) for x in requests_in(tx, *State)]
             )

@@ -47,8 +47,9 @@ async def value_account(
 
     priced = dict.fromkeys([*at_venue, *sorted(held)])
     await refresh_prices(desk, account, priced, waited_on, reading.value)
-    if is_ledger_complete:
-        await _settle_ended(desk, account, {ref: ids[ref] for ref in sorted(held.difference(at_venue))})
+    if "fills" not in memory.unread and "settlements" not in memory.unread:
+        gone = [ref for ref in sorted(held.difference(at_venue)) if ids[ref] not in memory.held_back]
+        await _settle_ended(desk, account, {ref: ids[ref] for ref in gone})
     if "fills" not in memory.unread:
         await check_drift(desk, account, positions, started_at_ns)
     margined = [
