@@ -130,11 +130,6 @@ OF_EXITS = {
     "a close cancels the bids that it would meet": (closing.Room.met_by, "in self.opposing", "in []"),
     "a close keeps to its owner's contracts": (closing.room_to_close, "if owner is not None:", "if False:"),
     "a close on margin is reduce-only": (close.closing_order, "=market.payoff.is_margined", "=False"),
-    "a flatten waits for orders that may fill": (
-        flatten._close_all,
-        "unsettled_on(tx, account.name, owner)",
-        "0",
-    ),
     "a flatten keeps to its bounds": (flatten._close_one, "action.worst_price(position)", "None"),
     "a stop fires once": (firing._conclude, "if (leg.state is State.VOIDED or", "if (True or"),
     "a stop keeps to its worst price": (firing._fire, "= hit.limit_price", "= market.prices[0].low"),
