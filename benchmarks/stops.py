@@ -74,3 +74,4 @@ async def run():
             report_p99("a book that hits a stop → its order at the venue", times_ns, 150)
             times_ms = [each // MILLISECOND_NS for each in await fire(*parts, kalshi.listings)]
             print(f"     {TOGETHER} stops hit at once: from {times_ms[0]} to {times_ms[-1]} ms", flush=True)
+            await asyncio.sleep(1)  # for the stand-in to answer the last
