@@ -3,17 +3,23 @@ BIN := .venv/bin
 READY := .venv/.ready
 unexport PYTHONDONTWRITEBYTECODE  # else each worker compiles every test, and pytest's plugins, at each run
 
-.PHONY: demo test e2e lint faults bench screenshots reference clean
+.PHONY: demo demo-phone test e2e browser lint faults bench screenshots reference clean
 
 demo: $(READY)
 	$(BIN)/signoff demo
 
+demo-phone: $(READY)
+	$(BIN)/signoff demo --phone
+
 test: $(READY)
 	$(BIN)/python -m compileall -q console server shared
-	$(BIN)/pytest -q -n auto --dist worksteal --ignore tests/e2e
+	$(BIN)/pytest -q -n auto --dist worksteal --ignore tests/e2e --ignore tests/browser
 
 e2e: $(READY)
 	$(BIN)/pytest -q -n auto --dist worksteal tests/e2e
+
+browser: $(READY)
+	$(BIN)/pytest -q tests/browser
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -32,6 +38,7 @@ bench: $(READY)
 
 screenshots: $(READY)
 	$(BIN)/python -m scripts.screenshots
+	$(BIN)/python -m scripts.phone_screenshots
 
 reference: $(READY)
 	$(BIN)/python -m scripts.tool_reference

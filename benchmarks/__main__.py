@@ -13,6 +13,7 @@ from benchmarks import (
     memory,
     old_wallet,
     order_path,
+    phone,
     reactions,
     scale,
     scoreboard,
@@ -25,6 +26,7 @@ BENCHMARKS = {
         for each in (
             order_path,
             reactions,
+            phone,
             stops,
             load,
             big_halt,

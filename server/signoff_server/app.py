@@ -1,4 +1,4 @@
-"""One running server: the desk, its tasks, and the two doors to it on one port."""
+"""One running server: the desk, its tasks, the two doors to it on one port, and the phones' on another."""
 
 import asyncio
 import socket
@@ -7,14 +7,14 @@ from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 import uvicorn
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from signoff_server.alerts import keep_alerting
-from signoff_server.api.connections import CappedConnections
+from signoff_server.api.connections import CappedConnections, PhoneConnections
 from signoff_server.api.greeter import Greeter
 from signoff_server.api.guard import Guard
 from signoff_server.api.routes import operator_api
-from signoff_server.config import load_config
+from signoff_server.config import Phone, load_config
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.runtime.startup import open_desk
 from signoff_server.desk.runtime.tasks import keep_running
@@ -22,6 +22,7 @@ from signoff_server.desk.runtime.writer_lock import database_of, sole_owner, sta
 from signoff_server.listening import Address
 from signoff_server.tools import McpEndpoint
 from signoff_shared.clock import Clock
+from signoff_shared.errors import Refusal
 from signoff_shared.files import write_private
 from signoff_shared.home import Home
 
@@ -44,6 +45,7 @@ async def running(home: Home, address: Address, clock: Clock) -> AsyncIterator[R
         database = stack.enter_context(database_of(home, config))
         await stand_by(database)
         listener = stack.enter_context(address.listen())
+        phone_listener = stack.enter_context(_listen_for_phones(config.phone)) if config.phone else None
         desk = await stack.enter_async_context(open_desk(home, config, database, clock))
         await stack.enter_async_context(keep_alerting(desk))
         tasks = await stack.enter_async_context(keep_running(desk))
@@ -53,33 +55,57 @@ async def running(home: Home, address: Address, clock: Clock) -> AsyncIterator[R
         async def doors(scope: Scope, receive: Receive, send: Send) -> None:
             await (mcp if scope["path"].rstrip("/") == "/mcp" else api)(scope, receive, send)
 
-        settings = uvicorn.Config(
-            Guard(doors, address.names, Greeter(desk)),
-            ssl_certfile=address.tls_cert,
-            ssl_keyfile=address.tls_key,
-            http=CappedConnections,
-            backlog=_ACCEPTS_A_TURN,
-            interface="asgi3",
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,  # else a header could make a remote client look like loopback
-            timeout_keep_alive=75,  # longer than clients keep theirs, so that none writes to a closing socket
-            timeout_graceful_shutdown=_DRAIN_S,
-        )
-        server = _Server(settings)
-        serving = asyncio.create_task(server.serve([listener]))
-        serving.add_done_callback(lambda _: desk.stopping.set())
+        guarded = Guard(doors, address.names, Greeter(desk))
+        await stack.enter_async_context(_serving(desk, guarded, listener, address, CappedConnections))
+        if phone_listener:
+            from signoff_server.phone.routes import phone_page  # slow to load, and often not needed
+
+            await stack.enter_async_context(
+                _serving(desk, phone_page(desk), phone_listener, Address(), PhoneConnections)
+            )
         url = address.url(listener)
-        try:
-            _publish(home, url)
-            yield Running(url, desk, tasks)
-        finally:
-            desk.stopping.set()
-            server.should_exit = True
-            await serving
+        _publish(home, url)
+        yield Running(url, desk, tasks)
+
+
+def _listen_for_phones(phone: Phone) -> socket.socket:
+    """If its port is taken the server does not start, since whatever holds it could pose as the page."""
+    try:
+        return Address(port=phone.port).listen()
+    except Refusal as refusal:
+        hint = "Stop whatever holds that port, or set another phone.port in config.toml."
+        raise Refusal(refusal.code, refusal.cause, hint=hint) from None
+
+
+@asynccontextmanager
+async def _serving(
+    desk: Desk, app: ASGIApp, listener: socket.socket, address: Address, connections: type[CappedConnections]
+) -> AsyncIterator[None]:
+    settings = uvicorn.Config(
+        app,
+        ssl_certfile=address.tls_cert,
+        ssl_keyfile=address.tls_key,
+        http=connections,
+        backlog=_ACCEPTS_A_TURN,
+        interface="asgi3",
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,  # else a header could make a remote client look like loopback
+        timeout_keep_alive=75,  # longer than clients keep theirs, so that none writes to a closing socket
+        timeout_graceful_shutdown=_DRAIN_S,
+    )
+    server = _Server(settings)
+    serving = asyncio.create_task(server.serve([listener]))
+    serving.add_done_callback(lambda _: desk.stopping.set())
+    try:
+        yield
+    finally:
+        desk.stopping.set()
+        server.should_exit = True
+        await serving
 
 
 class _Server(uvicorn.Server):

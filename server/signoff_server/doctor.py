@@ -16,6 +16,7 @@ from signoff_server.config import Config, load_config
 from signoff_server.desk.runtime.audit import is_created
 from signoff_server.desk.runtime.writer_lock import database_of
 from signoff_server.onboarding.interview import can_expire
+from signoff_server.phone.checkup import check_phone
 from signoff_server.store.soundness import check_everything, check_writable
 from signoff_server.venues.paper import PaperSettings
 from signoff_server.venues.protocol import Connection, HasCheckup
@@ -38,6 +39,7 @@ _READ_OR_WRITE, _WRITE, _ANY = 0o6, 0o2, 0o7
 class Examination:
     home: list[Finding]
     accounts: dict[str, list[Finding]] = field(default_factory=dict)  # empty if config.toml cannot be read
+    phone: list[Finding] = field(default_factory=list)
 
 
 def examine(home: Home, clock: Clock, operator_key: Ed25519PrivateKey | None = None) -> Examination:
@@ -58,7 +60,8 @@ def examine(home: Home, clock: Clock, operator_key: Ed25519PrivateKey | None = N
     )
     findings = [declared, *_modes(home), _os_user(home, config), _store(home, config), _disk(home)]
     findings += check_alerts(home, config, clock)
-    return Examination(findings, asyncio.run(_accounts(home, config, clock, operator_key)))
+    phone = asyncio.run(check_phone(config.phone)) if config.phone else []
+    return Examination(findings, asyncio.run(_accounts(home, config, clock, operator_key)), phone)
 
 
 def _key_files(settings: RemoteAccount, home: Path) -> list[Finding]:

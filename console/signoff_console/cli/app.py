@@ -37,6 +37,7 @@ _COMMANDS = {
     "restore": "backups.restore",
     "agent": "agents.app",
     "operator": "operators.app",
+    "phone": "phones.app",
     "account": "accounts.app",
     "limits": "limits.app",
     "alerts": "limits.alerts_app",

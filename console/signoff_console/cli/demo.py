@@ -10,12 +10,16 @@ import threading
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from signoff_console.cli.background import ServerProcess
 from signoff_console.cli.clients import signoff_path
 from signoff_console.cli.output import QUIET, STRONG, say, verbatim
 from signoff_console.cli.running import has_terminal
 from signoff_console.client import OperatorClient
+from signoff_console.demo.phone import pair
 from signoff_console.identity import Identity
 from signoff_shared.clock import local_time
 from signoff_shared.home import Home
@@ -27,11 +31,16 @@ _SIMULATED = (
 _TO_JOIN = "To let your own agent join, run this in another terminal:"
 
 
-def demo() -> None:
+def demo(
+    with_phone: Annotated[
+        bool,
+        typer.Option("--phone", help="Also print a link to the phone's page, for a browser on this machine."),
+    ] = False,
+) -> None:
     """Try Signoff with three scripted agents. All is simulated, and nothing is kept."""
     say(_SIMULATED, STRONG)
     say("Playing two weeks of their trading first…", QUIET)
-    with _throwaway_server() as server:
+    with _throwaway_server(with_phone) as server:
         # These load while the server starts.
         from signoff_console.demo.show import play
         from signoff_console.tui import run_console
@@ -45,6 +54,8 @@ def demo() -> None:
         join = f"SIGNOFF_HOME={shlex.quote(str(home.path))} {shlex.quote(signoff_path())} agent add mine"
         say(_TO_JOIN)
         verbatim(join)
+        if with_phone:
+            say(asyncio.run(pair(url, identity, _show_link)), STRONG)
         if has_terminal():
             run_console(
                 url, identity, home.path / "console.toml", welcome=f"{_SIMULATED}\n{_TO_JOIN}\n{join}"
@@ -56,18 +67,30 @@ def demo() -> None:
 
 
 @contextmanager
-def _throwaway_server() -> Iterator[ServerProcess]:
+def _throwaway_server(with_phone: bool) -> Iterator[ServerProcess]:
     with tempfile.TemporaryDirectory(prefix="signoff-demo-", ignore_cleanup_errors=True) as folder:
         # The user's own server and operator file are none of the demo's business.
         os.environ.pop("SIGNOFF_URL", None)
         os.environ.pop("SIGNOFF_OPERATOR_FILE", None)
         os.environ["SIGNOFF_HOME"] = folder
-        server = ServerProcess(Home(Path(folder)), "signoff_console.cli.demo_server", stdin=subprocess.PIPE)
+        server = ServerProcess(
+            Home(Path(folder)),
+            "signoff_console.cli.demo_server",
+            *["--phone"] * with_phone,
+            stdin=subprocess.PIPE,
+        )
         try:
             yield server
         finally:
             server.process.kill()
             server.process.wait()
+
+
+def _show_link(url: str) -> None:
+    say()
+    say("Open this in a browser on this machine, make its window narrow, and create a passkey:", STRONG)
+    verbatim(url)
+    say("The demo types the code for you, and then goes on. Ctrl-C ends it.", QUIET)
 
 
 def _run_quietly(show: Coroutine[None, None, None]) -> None:

@@ -4,6 +4,7 @@ The system closes that pipe however the demo ends, even by SIGKILL, so nothing i
 """
 
 import os
+import socket
 import sys
 import threading
 import time
@@ -25,12 +26,21 @@ def _end_with_the_demo(home: Home) -> None:
     os.execv(sys.executable, [sys.executable, "-I", "-S", "-c", _REMOVE, str(home.path)])
 
 
+def _add_phone_page(home: Home) -> None:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with home.config_file.open("a", encoding="utf-8") as config:
+        config.write(f'\n[phone]\nurl = "http://localhost:{port}"\nport = {port}\n')
+
+
 def main() -> None:
     home, start_ns = Home.find(), time.time_ns() - _HISTORY_NS
     create_home(home, "you", passphrase=None, clock=lambda: start_ns)
     threading.Thread(target=_end_with_the_demo, args=[home], daemon=True).start()
     if key := Identity.load(home.operator_file).key:
         entry.play_demo_history(home, key.unseal(), {part.name: part.toolset for part in CAST}, start_ns)
+    if "--phone" in sys.argv:
+        _add_phone_page(home)
     entry.serve(home, host="127.0.0.1", port=0)
     _end_with_the_demo(home)
 

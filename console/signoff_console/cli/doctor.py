@@ -30,6 +30,7 @@ def doctor(
     """Check the home, the server and each account. It only reads."""
     home, is_named = Home.find(), bool(os.environ.get("SIGNOFF_URL", "").strip())
     accounts: dict[str, list[Finding]] = {}
+    phone: list[Finding] = []
     if is_named and not os.access(home.config_file, os.F_OK):
         fix = "Run `signoff doctor` on the server's machine too, as the server's OS user."
         local = [
@@ -40,10 +41,10 @@ def doctor(
 
         key = Identity.load(home.operator_file).key if opens_seals else None
         examination = entry.examine_home(home, unlock(key) if key else None)
-        local, accounts = examination.home, examination.accounts
+        local, accounts, phone = examination.home, examination.accounts, examination.phone
     operator, token = _operator(home)
     server = _server(home, token, set(accounts), is_named=is_named)
-    subjects = {"home": local + operator, "server": server}
+    subjects = {"home": local + operator, "server": server} | ({"phone": phone} if phone else {})
     subjects |= {f"account {name}": findings for name, findings in accounts.items()}
 
     verdicts = Counter(finding.verdict for findings in subjects.values() for finding in findings)
@@ -91,6 +92,7 @@ def _server(home: Home, token: str | None, declared: set[str], *, is_named: bool
                 return [Finding.failed("version", f"{detail} This command is {VERSION}.", _RESTART)]
             findings.append(Finding.ok("running", detail))
             accounts = server.wait(server.api.overview()).accounts if token else []
+            phones = server.wait(server.api.phones()) if token else []
     except Refusal as refusal:
         if refusal.code is Code.STORE_UNAVAILABLE:
             return [*findings, Finding.failed("store", refusal.cause, refusal.hint)]
@@ -106,6 +108,10 @@ def _server(home: Home, token: str | None, declared: set[str], *, is_named: bool
     if locked := [account.name for account in accounts if account.locked]:
         detail = f"No order is sent or canceled on {', '.join(locked)}."
         findings.append(Finding.warning("locked", detail, "Run `signoff unlock`."))
+    for phone in (each for each in phones if each.is_stranded and not each.revoked):
+        detail = f"Phone {phone.name} was paired at {phone.origin}, which phone.url does not give."
+        fix = f"Put that address back, or run `signoff phone revoke {phone.name}` and pair it again."
+        findings.append(Finding.warning("phones", detail, fix))
     if declared and (running := {account.name for account in accounts}) and running != declared:
         detail = f"config.toml and the running server differ in: {', '.join(sorted(running ^ declared))}."
         findings.append(Finding.warning("accounts", detail, _RESTART))

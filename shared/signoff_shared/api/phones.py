@@ -7,6 +7,8 @@ from pydantic import StringConstraints
 
 from signoff_shared.model import Strict, View
 
+PAGE_HEADER = "Signoff-Page"  # on each of its answers, with an id that is new at every start
+
 Base64Url = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$", max_length=8192)]
 
 

@@ -46,7 +46,8 @@ _FILTERS: dict[str, tuple[EventKind, ...]] = {
     "stops": ("stop.set", "stop.changed", "stop.fired", "stop.blocked", "stop.failed", "stop.ended",
               "flatten.started", "flatten.ended"),
     "controls": ("halt", "resume", "limits.changed", "agent.added", "agent.changed", "agent.rotated",
-                 "agent.revoked", "operator.added", "operator.revoked", "operator.recovered"),
+                 "agent.revoked", "operator.added", "operator.revoked", "operator.recovered",
+                 "phone.paired", "phone.revoked"),
 }  # fmt: skip
 
 
