@@ -8,6 +8,8 @@ from unittest.mock import AsyncMock, patch
 
 import pytest
 
+from signoff_server.store.ledger import start_anew
+from signoff_server.store.records import AccountRow
 from signoff_shared.api.actions import Payout, Settle
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.codes import Code
@@ -163,3 +165,16 @@ async def test_two_late_fills_in_one_pass_leave_the_cash_right(rig, agent):
 
     assert (await account(rig)).differences == []
     assert (await holders(rig))[None, "yes"] == amounts(8, "0.51")
+
+
+async def test_a_trade_that_was_taken_for_an_opening_is_not_settled_twice(rig):
+    rig.stop_task("reconcile paper")
+    await rig.desk.store.write(lambda tx: start_anew(tx, tx.get(AccountRow, "paper")))
+    await trade_outside(rig, D(10), "0.63")
+    with fills_changed(rig, lambda fills: []):
+        assert await holders(rig) == {(None, "yes"): (10, D("0.63"))}
+
+    await rig.venue.resolve_event(EVENT, "yes")
+    await later(rig)
+    [settled] = await rig.journal("settlement")
+    assert (settled.data["count"], settled.data["realised_usd"]) == ("10", "3.7")

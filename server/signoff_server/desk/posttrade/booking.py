@@ -6,6 +6,7 @@ from typing import Any
 
 from signoff_server.core.lots import Posting
 from signoff_server.core.records import Fill, Payment, Settlement
+from signoff_server.desk.context.book_state import Place
 from signoff_server.desk.context.desk import VENUE
 from signoff_server.desk.risk.stops import follow_position, note_failed_trade
 from signoff_server.store import books, ledger, valuations
@@ -70,6 +71,10 @@ def book_settlement(
     tx: Tx, account: str, instrument_id: int, settlement: Settlement, *, is_undated: bool = False
 ) -> None:
     """It closes whatever is held, so booking it again does nothing."""
+    if (books_of := tx.get(AccountRow, account)).positions_opened_at_ns is None and books.holdings_in(
+        tx, instrument_id
+    ):
+        _take_late_fills_from_opening(tx, books_of, instrument_id)
     if not books.holdings_in(tx, instrument_id):  # if they left unexplained, this explains it
         for row in breaks_to_settle(tx, account, instrument_id):
             row.is_void = True
@@ -91,6 +96,27 @@ def book_settlement(
             at_ns=max(settlement.at_ns, books.last_trade_at_ns(tx, instrument_id)),
         )
         _record(tx, row, ledger.post_fill(tx, tx.add(row)))
+
+
+def take_back(tx: Tx, account: AccountRow, tag: str, place: Place, gap: Decimal) -> Decimal:
+    """Undo earlier adjustments that went the other way, since this gap explains them. Returns the rest."""
+    nets = tx.get(InstrumentRow, place[0]).nets_yes_against_no
+    for row in reversed(books.adjustments(tx, account, tag, place[0])):
+        sign = (1 if row.action == "buy" else -1) * (1 if row.side == place[1] else -1)
+        if (nets or row.side == place[1]) and sign * gap < 0:
+            undone = min(row.count, abs(gap))
+            row.count, row.is_void, gap = row.count - undone, undone == row.count, gap + sign * undone
+            ledger.post_fill(tx, row)
+    return gap
+
+
+def _take_late_fills_from_opening(tx: Tx, account: AccountRow, instrument_id: int) -> None:
+    """Trades that showed after the opening was read may be in it. Once settled, it cannot be read again."""
+    if openings := books.adjustments(tx, account, "opening", instrument_id):
+        for fill in books.adjustments(tx, account, "normal", instrument_id):
+            if fill.id > openings[-1].id and fill.agent is None:
+                count = fill.count if fill.action == "buy" else -fill.count
+                take_back(tx, account, "opening", (instrument_id, fill.side), -count)
 
 
 def book_payment(tx: Tx, account_name: str, instrument_id: int | None, payment: Payment) -> PaymentRow:

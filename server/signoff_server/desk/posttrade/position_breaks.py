@@ -9,6 +9,7 @@ from signoff_server.core.records import Position
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.book_state import Gap, Place
 from signoff_server.desk.context.desk import SIGNOFF, Desk
+from signoff_server.desk.posttrade.booking import take_back
 from signoff_server.desk.risk.mass_cancel import impose, own_halt, want_canceled
 from signoff_server.store import books, ledger
 from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, OrderRow
@@ -59,10 +60,10 @@ async def check_drift(
         gaps = _gaps(account, at_venue, _in_ledger(tx, account))
         for place, gap in gaps.items():
             if not is_open and place[0] not in unsettled:
-                rest = _take_back(tx, row, "opening", place, gap)
+                rest = take_back(tx, row, "opening", place, gap)
                 _adopt(tx, account, "opening", place, rest, positions)
             elif is_open and place[0] not in in_doubt and still.get(place) == gap:  # no fill came meanwhile
-                rest = _take_back(tx, row, "break", place, gap)
+                rest = take_back(tx, row, "break", place, gap)
                 if rest and place in lasting:
                     _adopt(tx, account, "break", place, rest, positions)
                     _raise_alarm(desk, tx, account, place, rest)
@@ -101,18 +102,6 @@ def _gaps(account: Account, at_venue: Counts, in_ledger: Counts) -> Counts:
     places = sorted({*at_venue, *in_ledger})
     gaps = {place: at_venue.get(place, ZERO) - in_ledger.get(place, ZERO) for place in places}
     return {place: gap for place, gap in gaps.items() if abs(gap) > account.capabilities.position_dust}
-
-
-def _take_back(tx: Tx, account: AccountRow, tag: str, place: Place, gap: Decimal) -> Decimal:
-    """Undo earlier adjustments that went the other way, since this gap explains them. Returns the rest."""
-    nets = tx.get(InstrumentRow, place[0]).nets_yes_against_no
-    for row in reversed(books.adjustments(tx, account, tag, place[0])):
-        sign = (1 if row.action == "buy" else -1) * (1 if row.side == place[1] else -1)
-        if (nets or row.side == place[1]) and sign * gap < 0:
-            undone = min(row.count, abs(gap))
-            row.count, row.is_void, gap = row.count - undone, undone == row.count, gap + sign * undone
-            ledger.post_fill(tx, row)
-    return gap
 
 
 def _adopt(
