@@ -13,6 +13,7 @@ from mcp import Client
 from mcp_types import TextResourceContents, Tool
 
 from signoff_server.tools.endpoint import TOOLSETS
+from signoff_server.tools.schemas import output_schema
 from signoff_shared.api.actions import AddAgent
 from signoff_shared.policy import AgentPolicy
 from tests.support.rig import Rig
@@ -21,6 +22,7 @@ from tests.tools.parlayx.client import through_parlayx
 
 DOCS = Path(__file__).parents[1] / "docs"
 PAGES = {
+    "plain": DOCS / "tools" / "plain.md",
     "sphinx": DOCS / "tools.md",
     "nord": DOCS / "tools" / "nord.md",
     "parlayx": DOCS / "tools" / "parlayx.md",
@@ -29,11 +31,18 @@ PAGES = {
 Schema = dict[str, Any]
 
 INTRODUCTIONS = {
+    "plain": """\
+# Tool reference: plain
+
+The `plain` toolset. [plain-tools.md](../plain-tools.md) explains the order flow and the units. A failed call
+has `isError` and `{error, code, status, details, correlation_id, hint}`, with one of the
+[codes](../tools.md#codes).""",
     "sphinx": """\
 # Tool reference
 
 The `sphinx` toolset on a paper account. [agents.md](agents.md) explains the order flow and the units. The
-[`nord`](tools/nord.md) and [`parlayx`](tools/parlayx.md) toolsets have pages of their own. A failed call has
+[`plain`](tools/plain.md), [`nord`](tools/nord.md) and [`parlayx`](tools/parlayx.md) toolsets have pages of
+their own. A failed call has
 `isError` and `{error, code, status, details, correlation_id, hint}`, with one of the [codes](#codes).""",
     "nord": """\
 # Tool reference: nord
@@ -80,7 +89,7 @@ async def render(rig: Rig, connect: Connections, toolset: str) -> str:
         CONVENTIONS,
         _table(("Tool", "Purpose", "Needs", "Hints"), index),
         "## Tools",
-        *_sections(tools),
+        *_sections(tools, toolset),
         *(await _resources(trader) if toolset == "sphinx" else []),
     ]
     return "\n\n".join(parts) + "\n"
@@ -108,20 +117,22 @@ def _hints(tool: Tool) -> str:
     return ", ".join(name.removesuffix("_hint").replace("_", "-") for name, is_so in hints.items() if is_so)
 
 
-def _sections(tools: list[Tool]) -> Iterator[str]:
+def _sections(tools: list[Tool], toolset: str) -> Iterator[str]:
     first_seen: dict[str, str] = {}  # a shape that several tools share is spelt out once
+    results = {tool.name: tool.result for tool in TOOLSETS[toolset].tools}
     for tool in tools:
         yield f"### {tool.name}"
         yield tool.description or ""
         if arguments := list(_arguments(tool.input_schema)):
             yield _table(("Argument", "Type", "Default", "Notes"), arguments)
-        output = tool.output_schema or {}
-        name, result = _resolve(output["anyOf"][0], output["$defs"])
+        output = output_schema(results[tool.name])  # a client is sent only its outline
+        definitions = output.pop("$defs", {})
+        name, result = _resolve(output, definitions)
         if name in first_seen:
             yield f"The result is as {first_seen[name]}."
         else:
             first_seen[name] = f"for [{tool.name}](#{tool.name})"
-            rows = list(_fields(result, "", output["$defs"], tool.name, first_seen))
+            rows = list(_fields(result, "", definitions, tool.name, first_seen))
             yield _table(("Result field", "Type", "Notes"), rows)
 
 
@@ -186,7 +197,7 @@ async def generate() -> dict[Path, str]:
     pages = {}
     with tempfile.TemporaryDirectory() as folder:
         for serving, toolsets in (
-            (Rig(Path(folder, "paper")), ["sphinx", "nord"]),
+            (Rig(Path(folder, "paper")), ["plain", "sphinx", "nord"]),
             (through_parlayx(Path(folder, "parlayx")), ["parlayx"]),
         ):
             async with serving as rig, aclosing(Connections(rig)) as connect:

@@ -71,7 +71,7 @@ async def test_an_order_goes_through_and_a_wait_blocks_no_other_call(rig, mode, 
             "accepted_fully_filled",
             "line\u2028break ✓",
         )
-        await agent.refused("unknown_tool", "bücher\r\nX-Header: 1")
+        await agent.unknown("bücher\r\nX-Header: 1")
         assert "reject" in (await agent.client.read_resource("sphx://reject-codes")).contents[0].text
     assert len(rig.received()) == 1
 

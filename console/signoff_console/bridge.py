@@ -56,7 +56,7 @@ class Bridge:
             self._write({"id": None, **_error(_PARSE_ERROR, "That line is not JSON.")})
             return
         match message:
-            case {"id": int(id_) | str(id_), "method": str()} if isinstance(
+            case {"id": int(id_) | str(id_), "method": str()} if not isinstance(id_, bool) and isinstance(
                 message.get("params") or {}, dict
             ):
                 request = {**message, "params": message.get("params") or {}}
@@ -71,7 +71,8 @@ class Bridge:
             case dict() if "id" not in message or "method" not in message:
                 pass  # the server keeps no session, so it has no use for notifications, and asks nothing
             case _:
-                id_of_bad = message.get("id") if isinstance(message, dict) else None
+                sent_id = message.get("id") if isinstance(message, dict) else None
+                id_of_bad = sent_id if type(sent_id) in (int, str) else None
                 self._write({"id": id_of_bad, **_error(_INVALID_REQUEST, "Send one request on each line.")})
 
     def _answer(self, request: Json) -> None:
@@ -162,8 +163,9 @@ def main() -> int:
     if sys.stdin.isatty():
         print("This is for an MCP client to run: `signoff agent add` prints its settings.", file=sys.stderr)
     token = os.environ.get("SIGNOFF_TOKEN", "").strip().removeprefix("Bearer ")
+    wait_s = os.environ.get("SIGNOFF_WAIT_S", "").strip()
     try:
-        Bridge(Server(Home.find().server_url, token), sys.stdout.buffer).serve(sys.stdin.buffer)
+        Bridge(Server(Home.find().server_url, token, wait_s), sys.stdout.buffer).serve(sys.stdin.buffer)
     except KeyboardInterrupt:
         return 130
     return 0

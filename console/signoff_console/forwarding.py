@@ -19,7 +19,7 @@ from urllib.parse import urlsplit
 
 from signoff_shared import greeting
 from signoff_shared.codes import Code
-from signoff_shared.network import BadVariable, is_loopback, tls_context
+from signoff_shared.network import WAIT_HEADER, BadVariable, is_loopback, tls_context
 
 Json = dict[str, Any]
 
@@ -107,8 +107,8 @@ class _Connection:
 class Server:
     """Any number of threads may ask at once. `find_url` is asked each time: a restart may change the port."""
 
-    def __init__(self, find_url: Callable[[], str], token: str) -> None:
-        self._find_url, self._token = find_url, token
+    def __init__(self, find_url: Callable[[], str], token: str, wait_s: str = "") -> None:
+        self._find_url, self._token, self._wait_s = find_url, token, wait_s
         self._idle: deque[_Connection] = deque(maxlen=8)
         self.agreed_version: str | None = None
 
@@ -155,6 +155,8 @@ class Server:
 
     def _headers(self, request: Json) -> dict[str, str]:
         headers = {"Content-Type": "application/json", "Accept": "application/json"}
+        if self._wait_s:
+            headers[WAIT_HEADER] = _header_value(self._wait_s)
         if version := own_version(request):
             params = request["params"]
             mirrored = {

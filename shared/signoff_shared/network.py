@@ -12,6 +12,8 @@ from functools import cache
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
+WAIT_HEADER = "Signoff-Wait"  # the seconds for which an MCP client lets a call wait
+
 _PROXY_SCHEMES = {
     "http": "http",
     "https": "https",

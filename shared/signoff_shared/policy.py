@@ -15,7 +15,7 @@ Count = Annotated[Exact, Field(ge=0, le=10**12, decimal_places=9)]  # of contrac
 Tally = Annotated[int, Field(ge=0, le=1_000_000)]
 RowId = Annotated[int, Field(gt=0, lt=2**53)]
 Allowed = Annotated[RowId | Annotated[str, AfterValidator(check_pattern)], Field(union_mode="left_to_right")]
-Toolset = Literal["sphinx", "nord", "parlayx"]
+Toolset = Literal["plain", "sphinx", "nord", "parlayx"]
 
 
 class AgentPolicy(Strict):

@@ -5,8 +5,9 @@ import json
 from contextlib import asynccontextmanager
 
 import httpx2
+import pytest
 from jsonschema import Draft202012Validator
-from mcp import Client
+from mcp import Client, MCPError
 from mcp.client.streamable_http import streamable_http_client
 
 from signoff_console.bridge import STATUS_TOOL
@@ -16,8 +17,8 @@ PROBLEM_FIELDS = {"error", "code", "status", "details", "correlation_id", "hint"
 
 
 @asynccontextmanager
-async def over_http(rig, token, mode="auto"):
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
+async def over_http(rig, token, mode="auto", **headers):
+    headers |= {"Authorization": f"Bearer {token}"} if token else {}
     # The rig speaks no TLS, and loading the system's certificates is slow.
     async with httpx2.AsyncClient(headers=headers, timeout=60, trust_env=False, verify=False) as http:
         transport = streamable_http_client(f"{rig.url}/mcp", http_client=http)
@@ -55,6 +56,13 @@ class Connection:
         assert set(body) == PROBLEM_FIELDS
         assert body["error"] and body["hint"] and body["correlation_id"]
         return body
+
+    async def unknown(self, name, /, **arguments):
+        """Returns the protocol error's message."""
+        with pytest.raises(MCPError) as caught:
+            await self.client.call_tool(name, arguments)
+        assert (caught.value.code, caught.value.data["code"]) == (-32602, "unknown_tool")
+        return caught.value.message
 
     async def order(self, symbol=EVENT, **changes):
         """The fields of an order. By default it is 10 YES at $0.63, which fills at once."""

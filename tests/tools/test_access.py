@@ -115,7 +115,7 @@ async def test_no_tool_approves_loosens_resumes_or_reveals_a_secret(rig, connect
         "confirm_token_invalid", "place_order", **await other.order(confirm_token=staged.confirm_token)
     )
     for name in ("approve", "approve_order", "resume", "set_limits"):
-        await other.refused("unknown_tool", name, pending_id=before.waiting[0].pending_id)
+        await other.unknown(name, pending_id=before.waiting[0].pending_id)
     await other.refused("invalid_argument", "place_order", **await other.staged(), approval_mode="auto")
 
     after = await rig.operator.overview()

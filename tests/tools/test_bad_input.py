@@ -119,7 +119,7 @@ async def test_every_tool_refuses_an_argument_that_it_does_not_know(connect):
         problem = await agent.refused("invalid_argument", name, **{"x\x1b" * 5000: 1})
         assert len(str(problem)) < 1500
         assert "\x1b" not in problem["error"]
-    assert "get_fills?" in (await agent.refused("unknown_tool", "get_fils"))["error"]
+    assert "get_fills?" in await agent.unknown("get_fils")
 
 
 async def test_mistakes_in_reads_say_what_to_do(rig, connect):

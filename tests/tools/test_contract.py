@@ -28,7 +28,7 @@ async def test_the_listing_has_the_promised_names_arguments_bounds_and_hints(con
         assert (hints.read_only_hint, hints.destructive_hint, hints.idempotent_hint) == tuple(
             hint in promise.hints for hint in ("read-only", "destructive", "idempotent")
         ), name
-        assert schema["additionalProperties"] is False
+        assert "additionalProperties" not in schema
         assert not Draft202012Validator(tools[name].output_schema).is_valid({}), name
 
 

@@ -24,13 +24,14 @@ DIRECT = [
     (CALL | {"id": 'é"\u2028'}, {"MCP-Protocol-Version": "2025-11-25"}),
     (CALL | {"id": 2**70}, {"MCP-Protocol-Version": "2024-11-05"}),
     (CALL | {"params": {"name": "get_limits"}}, {"Content-Type": "application/json; charset=utf-8"}),
-    (with_params(name='no "such" tool é'), {"Accept": "*/*"}),
+    (CALL, {"Accept": "*/*"}),
     (with_params(arguments={"limit": "many"}), {}),
     (with_params(_meta={"progressToken": 1}), {}),
     (with_params(_meta=META), ROUTING),
     (with_params(_meta=META, arguments={"limit": "many"}), ROUTING),
 ]
 LEFT_TO_THE_LIBRARY = [
+    (with_params(name='no "such" tool é'), {}),
     (CALL | {"id": True}, {}),
     (CALL | {"id": None}, {}),
     (CALL | {"jsonrpc": "1.0"}, {}),

@@ -38,6 +38,35 @@ class Sphinx:
         return f"{body['code']} {body['error']}" if is_error else words[body["status"]]
 
 
+class Plain(Sphinx):
+    def __init__(self, connection):
+        super().__init__(connection)
+        self._ids = {}
+
+    async def place(self, key, usd):
+        if (key, usd) not in self._staged:
+            order = {"symbol": EVENT, "action": "buy", "amount_usd": usd, "limit_price": "0.50"}
+            self._staged[key, usd] = (await self.connection.ok("preview_order", **order))["confirm_token"]
+        token = self._staged[key, usd]
+        body, is_error = await self.connection.call("place_order", confirm_token=token, client_order_id=key)
+        self._ids.setdefault(key, body.get("pending_id"))
+        return self._told(body, is_error)
+
+    async def read(self, key):
+        return self._told(*await self.connection.call("get_request", pending_id=self._ids[key], wait_s=0))
+
+    async def arm(self, ttl_ms):
+        await self.connection.ok("set_deadman", ttl_s=ttl_ms / 1000)
+
+    async def withdraw(self, key):
+        await self.connection.ok("cancel", pending_id=self._ids[key])
+
+    def _told(self, body, is_error):
+        words = {"pending_approval": "waiting", "open": "placed"}
+        words |= dict.fromkeys(("rejected", "withdrawn", "expired", "failed"), "not placed")
+        return f"{body['code']} {body['error']}" if is_error else words[body["status"]]
+
+
 class Nord:
     def __init__(self, connection):
         self.connection = connection
@@ -85,7 +114,9 @@ class ParlayX(Nord):
         await self.connection.ok("withdraw_request", idempotencyKey=key)
 
 
-@pytest.mark.parametrize(("toolset", "voice"), [("sphinx", Sphinx), ("nord", Nord), ("parlayx", ParlayX)])
+@pytest.mark.parametrize(
+    ("toolset", "voice"), [("plain", Plain), ("sphinx", Sphinx), ("nord", Nord), ("parlayx", ParlayX)]
+)
 async def test_park_approve_reject_expire_cap_halt_and_retry(rig, connect, toolset, voice):
     policy = AgentPolicy(max_order_usd=100, max_daily_usd=200)
     token = (await rig.act(AddAgent(name="agent", toolset=toolset, policy=policy))).token

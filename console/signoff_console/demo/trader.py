@@ -50,6 +50,6 @@ async def _call(server: Server, tool: str, arguments: dict[str, object]) -> dict
     request = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
     result = (await asyncio.to_thread(server.ask, request))["result"]
     body = dict(result["structuredContent"])
-    if result["isError"] and "data" not in body:  # Nord's tools mark a parked order as an error too
+    if result["isError"] and "data" not in body:  # Nord's tools mark a rejected order as an error too
         raise Declined(f"{tool}: {body}")
     return body

@@ -23,6 +23,7 @@ from signoff_shared.orders import Mode
 
 _FILL_ID, _TAG = col(PostingTable.fill_id), col(FillTable.tag)
 _KIND = func.coalesce(_TAG, col(PaymentTable.kind))
+_END_OF_TIME_NS = 2**63 - 1
 _KIND_WORDS = {"normal": "trade", "priced_break": "payout"}
 _OWNER: tuple[Any, ...] = (
     col(PostingTable.account),
@@ -52,7 +53,24 @@ def by_market(tx: Tx, since_ns: int, until_ns: int) -> list[MarketRow]:
     return [MarketRow(**row) for row in _summed(tx, since_ns, until_ns, *_MARKET, col(InstrumentTable.id))]
 
 
-def by_trade(tx: Tx, since_ns: int, until_ns: int) -> list[TradeRow]:
+def newest_trades(tx: Tx, account: str, owner: str, since_ns: int, limit: int) -> list[TradeRow]:
+    """One owner's parts of its latest fills and settlements in the account's present books, newest first."""
+    at_ns = func.max(col(PostingTable.at_ns))
+    latest = tx.execute(
+        _postings(since_ns, _END_OF_TIME_NS, _FILL_ID, at_ns)
+        .where(col(PostingTable.account) == account, col(PostingTable.owner) == owner, _FILL_ID.is_not(None))
+        .where(col(PostingTable.generation) == tx.get(AccountRow, account).generation)
+        .group_by(_FILL_ID)
+        .order_by(at_ns.desc(), _FILL_ID.desc())
+        .limit(limit)
+    ).all()
+    if not latest:
+        return []
+    rows = by_trade(tx, latest[-1][1], latest[0][1] + 1, _FILL_ID.in_([fill_id for fill_id, _ in latest]))
+    return [row for row in reversed(rows) if row.agent == owner]
+
+
+def by_trade(tx: Tx, since_ns: int, until_ns: int, *where: Any) -> list[TradeRow]:
     """Oldest first."""
     posting = (PostingTable.at_ns, PostingTable.fill_id, PostingTable.payment_id, PostingTable.lot_side)
     closed: tuple[Any, ...] = (col(PostingTable.lot_count), col(PostingTable.price).label("lot_sold_at"))
@@ -67,6 +85,7 @@ def by_trade(tx: Tx, since_ns: int, until_ns: int) -> list[TradeRow]:
         .add_columns(col(OrderTable.request_id), col(InstrumentTable.kind).label("market_kind"))
         .add_columns(*(amount.label(name) for name, amount in _AMOUNTS.items()))
         .outerjoin(OrderTable, col(OrderTable.id) == col(FillTable.order_id))
+        .where(*where)
         .order_by(col(PostingTable.at_ns), _FILL_ID.nulls_first(), col(PostingTable.id))
     )
     mode_of = cache(lambda account, generation: _mode(tx, account, generation))

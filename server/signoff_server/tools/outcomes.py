@@ -10,6 +10,8 @@ from signoff_shared.text import clip
 
 CODES = {code.value: code for code in Code}
 
+IF_IMPATIENT = " (or 4, if such a call times out)"  # some clients give up after 5 s
+
 _ENDED_UNSENT = {
     State.REJECTED: Code.REJECTED_BY_OPERATOR,
     State.EXPIRED: Code.APPROVAL_EXPIRED,
@@ -69,6 +71,12 @@ def reject_code(leg: LegView) -> Code | None:
     if leg.state is State.REFUSED:
         return CODES.get(leg.refusal_code or "", Code.VENUE_REFUSED)
     return _ENDED_UNSENT.get(leg.state)
+
+
+def cause_code(leg: LegView) -> Code | None:
+    """As `reject_code`, but what was voided because the venue did not answer is an outage, and no refusal."""
+    is_outage = leg.state is State.VOIDED and leg.refusal_code == Code.VENUE_UNAVAILABLE
+    return Code.VENUE_UNAVAILABLE if is_outage else reject_code(leg)
 
 
 def reason(request: RequestView) -> str | None:

@@ -20,6 +20,8 @@ from signoff_shared.text import clip, did_you_mean
 
 log = logging.getLogger(__name__)
 
+MOST_WAIT_S = 50  # most clients give up on a call after a minute
+
 Access = Literal["keyless", "read", "write"]
 # What a client is told that a call does. A cancel is destructive and idempotent; placing is neither.
 Effect = Literal["reads", "places", "cancels"]
@@ -30,6 +32,7 @@ class Call:
     desk: Desk
     caller: Caller
     turned_away: Refusal | None = None
+    most_wait_s: float = MOST_WAIT_S  # for a decision, before the caller's client would give up
 
     @property
     def account(self) -> str:
@@ -112,20 +115,23 @@ class Resource:
 class Toolset:
     tools: Sequence[Tool]
     resources: Sequence[Resource]
-    error: type[BaseModel]
-    restate: Callable[[Problem], BaseModel]  # a refusal as an `error`, in the toolset's own names and units
+    restate: Callable[[Problem], BaseModel]  # a refusal, in the toolset's own names and units
+    most_wait_s: float = MOST_WAIT_S  # unless the client says how long it can wait
+
+    def has(self, name: str) -> bool:
+        return any(each.name == name for each in self.tools)
 
     async def answer(self, call: Call, name: str, sent: dict[str, Any]) -> tuple[BaseModel, bool]:
         """The result, and whether it is an error. It never raises."""
         try:
-            found = self._find(call, name)
+            found = self.find(call, name)
             if barrier := call.turned_away or found.barrier(call):
                 raise barrier
             return await found.handle(call, found.arguments.read(sent)), False
         except Exception as error:
             return self.restate(logged(error, call.caller.name, name)), True
 
-    def _find(self, call: Call, name: str) -> Tool:
+    def find(self, call: Call, name: str) -> Tool:
         if found := next((each for each in self.tools if each.name == name), None):
             return found
         advice = did_you_mean(name, (each.name for each in self.tools if each.is_listed(call)))

@@ -34,11 +34,11 @@ class CamelResult(Result):
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
 
 
-def _iso(at_ns: int) -> str:
+def iso_time(at_ns: int) -> str:
     return f"{utc(at_ns):%Y-%m-%dT%H:%M:%S}.{at_ns // MILLISECOND_NS % 1000:03}Z"
 
 
-Time = Annotated[int, PlainSerializer(_iso, return_type=str)]  # from nanoseconds
+Time = Annotated[int, PlainSerializer(iso_time, return_type=str)]  # from nanoseconds
 
 
 def number(amount: Decimal) -> int | float:

@@ -37,7 +37,8 @@ class NordAgent:
 
     async def call(self, name, /, **arguments):
         body, is_error = await self.connection.call(name, **arguments)
-        assert body["ok"] is not is_error
+        is_under_way = not body["ok"] and body.get("data", {}).get("state") in ("prepared", "submitting")
+        assert (body["ok"] or is_under_way) is not is_error
         return body
 
     async def data(self, name, /, **arguments):

@@ -34,7 +34,7 @@ WRITES = {"nord_place_order", "nord_cancel_order", "withdraw_request", "set_dead
 
 
 def arguments_of(schema):
-    assert schema["additionalProperties"] is False
+    assert "additionalProperties" not in schema
     return {name + "!" * (name in schema.get("required", [])) for name in schema["properties"]}
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from signoff_server.core.intent import Intent, differences
-from signoff_server.core.lifecycle import IN_DOUBT
+from signoff_server.core.lifecycle import IN_DOUBT, RESERVING
 from signoff_server.desk.context.views import request_view
 from signoff_server.store.orders import legs_labelled
 from signoff_server.store.records import CancelRow, RequestRow
@@ -27,6 +27,7 @@ class Submission:
     batched: tuple[Intent, ...] = ()  # further orders, reserved and decided with the first
     # With no staging, nothing else would ask the venue, or notice the twin of an order that may be live.
     is_prechecked: bool = False
+    refuses_twins: bool = False  # of a request that waits or may be live
 
     @property
     def intents(self) -> list[Intent]:
@@ -73,13 +74,19 @@ def replay(tx: Tx, agent: str, order: Submission) -> Submitted | None:
     return None
 
 
+def made_by_token(tx: Tx, agent: str, token: str) -> RequestView | None:
+    spender = request_by_token(tx, agent, sha256(token))
+    return request_view(tx, load_request(tx, spender)) if spender else None
+
+
 def check_is_new(tx: Tx, agent: str, order: Submission) -> None:
     _check_labels(tx, agent, [intent.label for intent in order.intents if intent.label])
-    if order.is_prechecked:
+    if states := RESERVING if order.refuses_twins else IN_DOUBT if order.is_prechecked else ():
         intents = [intent.fields() for intent in order.intents]
-        for twin in (each.request for each in requests_in(tx, *IN_DOUBT, agent=agent)):
+        for twin in (each.request for each in requests_in(tx, *states, agent=agent)):
             if not differences(twin.intents, intents):
-                cause = f"Request {twin.id} has the same terms and may be live. Nothing new was placed."
+                stands = "may be live" if twin.state in IN_DOUBT else "is not yet placed"
+                cause = f"Request {twin.id} has the same terms and {stands}. Nothing new was placed."
                 raise Refusal(Code.IDEMPOTENCY_CONFLICT, cause, pending_id=twin.id, state=twin.state.value)
 
 

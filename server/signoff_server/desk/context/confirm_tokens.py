@@ -34,8 +34,10 @@ class ConfirmTokens:
             del staged[next(iter(staged))]
         return now_ns + TOKEN_LIFE_NS
 
-    def check(self, agent: str, token: str, intent: Intent, now_ns: int) -> None:
-        """That it is unspent is the store's to say: the request that spends it records it."""
+    def intent_of(self, agent: str, token: str) -> Intent:
+        return self._staged(agent, token).intent
+
+    def _staged(self, agent: str, token: str) -> _Staged:
         staged = self._by_agent[agent].get(token)
         if staged is None:
             cause = (
@@ -43,6 +45,11 @@ class ConfirmTokens:
                 f"or is not among its latest {MOST_TOKENS_PER_AGENT:,}."
             )
             raise Refusal(Code.CONFIRM_TOKEN_INVALID, cause, hint=_STAGE_AGAIN, reason="unknown")
+        return staged
+
+    def check(self, agent: str, token: str, intent: Intent, now_ns: int) -> None:
+        """That it is unspent is the store's to say: the request that spends it records it."""
+        staged = self._staged(agent, token)
         if now_ns + self._set_back_ns() - staged.set_back_ns >= staged.expires_at_ns:
             cause = f"This confirm token has expired. One lasts {TOKEN_LIFE_NS // SECOND_NS} s."
             raise Refusal(Code.CONFIRM_TOKEN_INVALID, cause, hint=_STAGE_AGAIN, reason="expired")

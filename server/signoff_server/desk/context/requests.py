@@ -112,6 +112,14 @@ async def list_requests(
     )
 
 
+async def list_unfinished(desk: Desk, caller: Caller) -> list[RequestView]:
+    """The caller's own that wait or may be live, oldest first."""
+    agent = caller.agent
+    return await desk.store.read(
+        lambda tx: [request_view(tx, stored) for stored in requests_in(tx, *RESERVING, agent=agent)]
+    )
+
+
 async def list_waiting(desk: Desk, caller: Caller, *, limit: int) -> list[RequestView]:
     """Those of every agent on the caller's account: its own first, then oldest first."""
     agent = caller.agent

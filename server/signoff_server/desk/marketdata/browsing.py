@@ -100,7 +100,9 @@ async def described(found: Resolved) -> MarketView:
     return market_view(found.account, found.instrument, await or_none(recent_market(found)))
 
 
-async def quotes(desk: Desk, instrument_ids: list[int]) -> dict[int, QuoteView]:
+async def quotes(
+    desk: Desk, instrument_ids: list[int], within_s: float | None = None
+) -> dict[int, QuoteView]:
     """A market that its venue does not quote in time is left out."""
     found = await by_ids(desk, instrument_ids)
     views: dict[int, QuoteView] = {}
@@ -127,7 +129,9 @@ async def quotes(desk: Desk, instrument_ids: list[int]) -> dict[int, QuoteView]:
         elif book.code is Code.NO_QUOTE and (market := await or_none(recent_market(one))):
             views[one.instrument.instrument_id] = listed_price(market, desk.clock())
 
-    await asyncio.gather(*map(read_all_of, desk.accounts.values()))
+    with suppress(TimeoutError):
+        async with asyncio.timeout(within_s):
+            await asyncio.gather(*map(read_all_of, desk.accounts.values()))
     return views
 
 

@@ -23,12 +23,14 @@ from signoff_server.desk.marketdata.markets import venue_with
 from signoff_server.desk.marketdata.marks import read_marks
 from signoff_server.desk.posttrade.reconcile import catch_up
 from signoff_server.desk.queries.positions import position_views
+from signoff_server.desk.queries.stops import with_stops
 from signoff_server.store.books import fills_of_order, newest_fills
 from signoff_server.store.orders import newest_orders, resting_orders
 from signoff_server.store.records import CancelRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasFunding, HasMargin, HasQueuePositions, HasSession, HasStatement
 from signoff_shared.api.views import FillView, OrderView, PositionView
+from signoff_shared.errors import or_none
 
 
 class Portfolio:
@@ -50,11 +52,21 @@ class Portfolio:
         )
         return [view for view in views if view.count]
 
+    async def get_owned_positions(self) -> list[PositionView]:
+        """With the latest fills booked to their owners, fresh marks, and the operators' stops."""
+        await or_none(catch_up(self._desk, self._account, needs="fills"))
+        views = await self.get_positions(with_marks=True)
+        return await self._desk.store.read(lambda tx: with_stops(self._desk, tx, self._account, views))
+
     async def get_open_orders(self, instrument_id: int | None = None) -> list[OrderView]:
         """Oldest first. If the venue does not answer, this raises: what Signoff last saw will not do."""
         if instrument_id is not None:
             await ref_of(self._desk, self._account, instrument_id)
         await catch_up(self._desk, self._account)
+        return await self.last_open_orders(instrument_id)
+
+    async def last_open_orders(self, instrument_id: int | None = None) -> list[OrderView]:
+        """Without asking the venue."""
 
         def read(tx: Tx) -> list[OrderView]:
             rows = resting_orders(tx, self._account.name)
@@ -82,6 +94,12 @@ class Portfolio:
             return order_view(tx, tx.get(OrderRow, order_id)), [fill_view(tx, fill) for fill in fills]
 
         return await self._desk.store.read(read)
+
+    async def booked_fills(self, order_id: int) -> list[FillView]:
+        """Without asking the venue, so the latest may be missing."""
+        return await self._desk.store.read(
+            lambda tx: [fill_view(tx, fill) for fill in fills_of_order(tx, order_id)]
+        )
 
     async def order_canceled_as(self, client_order_id: str) -> int | None:
         """The id of the order that the agent cancelled under an id of its own."""

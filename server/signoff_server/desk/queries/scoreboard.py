@@ -64,6 +64,13 @@ async def get_scoreboard(desk: Desk, since_ns: int = 0) -> Scoreboard:
     return await desk.store.read(read)
 
 
+async def get_score(desk: Desk, account_name: str, owner: str, since_ns: int) -> Score | None:
+    """One row of the scoreboard. An agent always has one on its own account."""
+    since_ns -= since_ns % QUARTER_NS
+    rows = await desk.store.read(lambda tx: _scores(desk, tx, tx.get(AccountRow, account_name), since_ns))
+    return next((row for row in rows if row.agent == owner), None)
+
+
 def _memory(desk: Desk, account: AccountRow) -> Books:
     """One that has left config.toml has no prices."""
     return desk.accounts[account.name].books if account.name in desk.accounts else Books()

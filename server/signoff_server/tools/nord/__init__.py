@@ -5,16 +5,18 @@ from typing import Any
 from pydantic import BaseModel
 
 from signoff_server.tools.nord import account, controls, markets, orders, requests, trading
-from signoff_server.tools.nord.errors import Failure, restate
+from signoff_server.tools.nord.errors import restate
 from signoff_server.tools.nord.shapes import Answer
 from signoff_server.tools.registry import Call, Toolset
+
+_UNDER_WAY = ("prepared", "submitting")
 
 
 class _NordToolset(Toolset):
     async def answer(self, call: Call, name: str, sent: dict[str, Any]) -> tuple[BaseModel, bool]:
-        """Whatever is not `ok` is an error to the client, so a parked order never reads as a success."""
+        """What is not `ok` is an error, unless it is still on its way: clients retry errors, or give up."""
         body, _ = await super().answer(call, name, sent)
-        return body, not (isinstance(body, Answer) and body.ok)
+        return body, not (isinstance(body, Answer) and (body.ok or body.data.state in _UNDER_WAY))
 
 
 TOOLSET = _NordToolset(
@@ -37,6 +39,5 @@ TOOLSET = _NordToolset(
         controls.set_deadman,
     ),
     resources=(),
-    error=Failure,
     restate=restate,
 )

@@ -61,7 +61,8 @@ class Error(CamelResult):
     @classmethod
     def of(cls, code: Code, message: str) -> "Error":
         """For a request that did not come about."""
-        return cls(code=_nord_code(code), message=message, hint=_reworded(code.action))
+        hint = "Try again shortly, under a new requestId." if code is Code.VENUE_UNAVAILABLE else code.action
+        return cls(code=_nord_code(code), message=message, hint=_reworded(hint))
 
 
 class Failure(CamelResult):

@@ -17,13 +17,14 @@ from signoff_server.tools.nord.markets import market_id_of
 from signoff_server.tools.nord.orders import FillRow, OrderDetail, order_detail
 from signoff_server.tools.nord.shapes import Answer, Digits, PageArguments, answer
 from signoff_server.tools.outcomes import (
+    IF_IMPATIENT,
     approval_notice,
     approved_price,
     cancel_notice,
+    cause_code,
     leg_summary,
     operator_note,
     reason,
-    reject_code,
 )
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import CamelResult, IfAny, Time
@@ -47,7 +48,7 @@ _SUBMISSIONS: dict[State, Submission] = {
     State.WITHDRAWN: "not_submitted",
     State.VOIDED: "not_submitted",
 }
-_WAIT = "call nord_get_request with this requestId and waitSeconds 50"
+_WAIT = f"call nord_get_request with this requestId and waitSeconds 50{IF_IMPATIENT}"
 _PARKED = Error(
     code="PENDING_APPROVAL",
     message="NOT placed: it waits for a human to approve it.",
@@ -122,7 +123,7 @@ def recorded(call: Call, record: Record) -> Answer[Record]:
 
 async def place_record(call: Call, request_id: str, request: RequestView) -> Record:
     [leg] = request.legs
-    terms, code = leg.terms, reject_code(leg)
+    terms, code = leg.terms, cause_code(leg)
     state = "not_submitted" if code is Code.NEVER_SENT else _SUBMISSIONS[request.state]
     result = lifecycle = error = None
     if leg.order:
@@ -250,7 +251,8 @@ async def nord_get_request(call: Call, args: WaitArguments) -> Answer[Record]:
         request = await requests.get_request(desk, caller, client_order_id=request_id)
     if request.state in IN_DOUBT:
         await or_none(catch_up(desk, desk.account(request.account)))
-    request = await requests.get_request(desk, caller, client_order_id=request_id, wait_s=args.wait_seconds)
+    wait_s = min(args.wait_seconds, call.most_wait_s)
+    request = await requests.get_request(desk, caller, client_order_id=request_id, wait_s=wait_s)
     return recorded(call, await place_record(call, request_id, request))
 
 

@@ -13,7 +13,7 @@ from signoff_server.tools.parlayx import (
     prophetx,
     requests,
 )
-from signoff_server.tools.parlayx.errors import Failure, restate
+from signoff_server.tools.parlayx.errors import restate
 from signoff_server.tools.parlayx.exchanges import closed_everywhere
 from signoff_server.tools.registry import Toolset
 
@@ -38,6 +38,5 @@ TOOLSET = Toolset(
         replace(set_deadman, gate=closed_everywhere),  # one timer covers all of the agent's accounts
     ),
     resources=(),
-    error=Failure,
     restate=restate,
 )

@@ -12,11 +12,12 @@ from signoff_server.desk.approval.submit import Submission, submit
 from signoff_server.desk.queries.order_chains import Version
 from signoff_server.tools.arguments import Probability
 from signoff_server.tools.outcomes import (
+    IF_IMPATIENT,
     approval_notice,
     cancel_notice,
+    cause_code,
     leg_summary,
     operator_note,
-    reject_code,
 )
 from signoff_server.tools.parlayx.errors import failure
 from signoff_server.tools.parlayx.exchanges import Exchange
@@ -166,9 +167,10 @@ class Entry:
             )
         if self.leg.order or self.leg.state is State.PENDING:
             return None
-        code = reject_code(self.leg) or Code.VENUE_REFUSED
+        code = cause_code(self.leg) or Code.VENUE_REFUSED
         lead = self.unchanged if self.is_amendment else "Not placed."
-        return Refusal(code, f"{lead} {code.meaning} {self.version.reason or ''}".strip())
+        hint = "Try again shortly, under a new idempotencyKey." if code is Code.VENUE_UNAVAILABLE else None
+        return Refusal(code, f"{lead} {code.meaning} {self.version.reason or ''}".strip(), hint=hint)
 
     @property
     def unchanged(self) -> str:
@@ -265,7 +267,7 @@ def _approval(request: RequestView, entries: list[Entry]) -> Approval:
 
 def _next_step(request: RequestView, entries: list[Entry], placed: str) -> str:
     legs = [entry.leg for entry in entries]
-    wait = f"call get_request with pendingId {request.pending_id} and waitSeconds 50"
+    wait = f"call get_request with pendingId {request.pending_id} and waitSeconds 50{IF_IMPATIENT}"
     if placed == "unknown":
         return f"It may be live at the venue. Do NOT submit it again. Until that is known, {wait}."
     if legs[0].state is State.PENDING:

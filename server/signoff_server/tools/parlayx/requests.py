@@ -60,7 +60,7 @@ async def get_request(call: Call, args: Wait) -> Request:
         call.caller,
         pending_id=args.pending_id,
         client_order_id=args.idempotency_key,
-        wait_s=args.wait_seconds,
+        wait_s=min(args.wait_seconds, call.most_wait_s),
     )
     return await _answer(call, named)
 

@@ -14,7 +14,6 @@ from signoff_server.tools.sphinx import (
     venue,
 )
 from signoff_server.tools.sphinx.units import restate
-from signoff_shared.errors import Problem
 
 TOOLSET = Toolset(
     tools=(
@@ -50,6 +49,5 @@ TOOLSET = Toolset(
         cancel.set_deadman,
     ),
     resources=reference.RESOURCES,
-    error=Problem,
     restate=restate,
 )

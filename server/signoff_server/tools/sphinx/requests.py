@@ -7,6 +7,7 @@ from pydantic import Field, WithJsonSchema, model_validator
 from signoff_server.desk.context import requests
 from signoff_server.tools.arguments import AnyCase, Arguments, AsNumber, AsWhole, Cursor, Positive
 from signoff_server.tools.outcomes import (
+    IF_IMPATIENT,
     approval_notice,
     approved_price,
     cancel_notice,
@@ -123,7 +124,7 @@ def _status(leg: LegView) -> Status:
 
 
 def _next_step(request: RequestView, leg: LegView) -> str:
-    wait = f"call get_request with pending_id {request.pending_id} and wait_s 50"
+    wait = f"call get_request with pending_id {request.pending_id} and wait_s 50{IF_IMPATIENT}"
     if leg.state is State.PENDING:
         return (
             f"NOT placed: it waits for a human. Do not place it again. To learn the decision, {wait}, "
@@ -165,7 +166,7 @@ async def get_request(call: Call, args: WaitArguments) -> Outcome:
         call.caller,
         pending_id=args.pending_id,
         client_order_id=args.client_order_id,
-        wait_s=args.wait_s,
+        wait_s=min(args.wait_s, call.most_wait_s),
     )
     return outcome(request)
 
