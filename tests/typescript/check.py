@@ -16,12 +16,14 @@ from tests.tools import tour as sphinx_tour
 from tests.tools.nord import tour as nord_tour
 from tests.tools.parlayx import tour as parlayx_tour
 from tests.tools.parlayx.client import through_parlayx
+from tests.tools.plain import tour as plain_tour
 
 HERE = Path(__file__).parent
 
 
 # For each toolset: its server, its calls, and its code for a misspelt argument.
 TOOLSETS = {
+    "plain": (Rig, plain_tour.good_calls, "invalid_argument"),
     "sphinx": (Rig, sphinx_tour.good_calls, "invalid_argument"),
     "nord": (Rig, nord_tour.good_calls, "INVALID_ARGUMENTS"),
     "parlayx": (through_parlayx, parlayx_tour.good_calls, "INVALID_REQUEST"),

@@ -46,8 +46,8 @@ async def test_twenty_dollars_of_the_fed_cut_is_parked_in_three_calls(rig, plain
     assert market["sides"][1] == {"side": "no", "bid": "0.37", "ask": "0.39"}
 
     shown = await agent.ok("preview_order", symbol=market["symbol"], action="buy", amount_usd="$20")
-    # 2% above the ask of $0.63 is $0.6426, so the limit is $0.64, at which $20 buys 31.
-    assert pick(shown, "count", "limit_price", "notional_usd") == ("31", "0.64", "19.84")
+    # 2% above the ask of $0.63 is a limit of $0.6426, at which $20 buys 31.
+    assert pick(shown, "count", "limit_price", "notional_usd") == ("31", "0.6426", "19.9206")
     assert pick(shown, "route", "fills_now") == ("needs_approval", {"count": "31", "average_price": "0.63"})
 
     token = shown["confirm_token"]
@@ -58,7 +58,7 @@ async def test_twenty_dollars_of_the_fed_cut_is_parked_in_three_calls(rig, plain
         "2026-03-02T14:15:00.000Z",
     )
     [request] = (await rig.operator.overview()).waiting
-    assert (request.rationale, request.notional_usd, rig.received()) == ("Soft CPI", D("19.84"), [])
+    assert (request.rationale, request.notional_usd, rig.received()) == ("Soft CPI", D("19.9206"), [])
     assert (await rig.journal("request.submitted"))[0].data["probabilities"] == ["0.7"]
 
 
@@ -127,11 +127,11 @@ async def test_what_has_one_meaning_is_taken(plain):
 async def test_what_would_be_a_guess_is_refused_with_a_next_step(rig, plain):
     agent = await plain()
     for changes, code, words in [
-        ({"limit_price": 60}, "invalid_price", 'If you mean 60 cents, send "0.60".'),
+        ({"limit_price": 60}, "invalid_price", 'If you mean 60¢, send "0.60".'),
         ({"limit_price": "$1"}, "invalid_price", 'send "0.01"'),
-        ({"limit_price": 6250}, "invalid_price", 'If you mean 62.5 cents, send "0.625".'),
+        ({"limit_price": 6250}, "invalid_price", 'If you mean 62.5¢, send "0.625".'),
         ({"limit_price": 600000}, "invalid_price", "send amount_usd"),
-        ({"limit_price": "0.605"}, "invalid_price", "$0.60 or $0.61"),
+        ({"limit_price": "0.60005"}, "invalid_price", "$0.60 or $0.6001"),
         ({"limit_price": "0,60"}, "invalid_argument", "limit_price: write it in dollars"),
         ({"limit_price": None, "tif": "gtc"}, "invalid_argument", "omit tif"),
         ({"count": True}, "invalid_argument", "count: write it"),

@@ -41,6 +41,10 @@ def reworded(hint: str) -> str:
     return _DESK_WORDS.sub(lambda match: _OUR_WORDS[match[0]], hint)
 
 
+def without_id(cause: str) -> str:
+    return re.sub(r"^Instrument \d+ ", "That market ", cause)
+
+
 def restate(problem: Problem) -> Problem:
     error = problem.error
     details: dict[str, JsonValue] = {}
@@ -52,5 +56,5 @@ def restate(problem: Problem) -> Problem:
             error, details[key] = error.replace(", ".join(map(str, value)), ", ".join(names)), [*names]
         elif not key.startswith("instrument"):  # Signoff's own ids, which these tools do not use
             details[key] = value
-    error = re.sub(r"^Instrument \d+ ", "That market ", error)
-    return problem.model_copy(update={"error": error, "details": details, "hint": reworded(problem.hint)})
+    error, hint = without_id(error), reworded(problem.hint)
+    return problem.model_copy(update={"error": error, "details": details, "hint": hint})

@@ -11,7 +11,7 @@ from signoff_server.desk.approval.confirm import confirm
 from signoff_server.desk.approval.stage import Preview, stage
 from signoff_server.tools.arguments import AnyCase, Arguments, Probability, invalid
 from signoff_server.tools.outcomes import summary
-from signoff_server.tools.plain.errors import reworded
+from signoff_server.tools.plain.errors import reworded, without_id
 from signoff_server.tools.plain.markets import SIDES, has_named_outcomes, market_named
 from signoff_server.tools.plain.requests import OrderFields, Outcome, order_fields, outcome
 from signoff_server.tools.plain.shapes import (
@@ -120,7 +120,7 @@ def _check_units(price: Decimal, market: Market) -> None:
     if meant is None or price == 100:
         hint = 'Send a price like "0.60". For the dollars to spend, send amount_usd.'
     else:
-        hint = f'If you mean {plain(meant / CENT)} cents, send "{usd_price(meant)[1:]}".'
+        hint = f'If you mean {plain(meant / CENT)}¢, send "{usd_price(meant)[1:]}".'
     raise Refusal(Code.INVALID_PRICE, cause, hint=hint, fields=["limit_price"])
 
 
@@ -169,7 +169,7 @@ async def preview_order(call: Call, args: OrderArguments) -> Previewed:
         fills_now=FillsNow(count=now.filled_count, average_price=now.average_price) if now else None,
         warnings=preview.warnings,
         route="refused" if refusal else "automatic" if preview.route.rule else "needs_approval",
-        route_reason=refusal.cause if refusal else preview.route.why,
+        route_reason=without_id(refusal.cause) if refusal else preview.route.why,
         refusal_code=refusal.code.value if refusal else None,
         confirm_token=preview.confirm_token,
         confirm_expires_at=preview.confirm_expires_at_ns,
