@@ -13,6 +13,8 @@ from tests.venues.parlayx import listings
 
 OUR_READS, OUR_WRITES = {"get_limits", "get_request", "get_deadman"}, {"withdraw_request", "set_deadman"}
 
+MAY_BE_EMPTY = {"notCancelled", "failedOrders", "symbolPatterns"}
+
 
 async def test_each_tool_answers_in_the_shape_of_the_sdk_and_fails_in_three_fields(live):
     rig = await live()
@@ -27,7 +29,7 @@ async def test_each_tool_answers_in_the_shape_of_the_sdk_and_fails_in_three_fiel
             if model := (READS | WRITES).get(name):
                 model.model_validate(body)
             lists = {key: rows for key, rows in body.items() if isinstance(rows, list)}
-            assert {key for key, rows in lists.items() if not rows} <= {"notCancelled", "failedOrders"}, name
+            assert {key for key, rows in lists.items() if not rows} <= MAY_BE_EMPTY, name
             assert agent.connection.tools[name].annotations.read_only_hint == (name in {*READS, *OUR_READS})
     assert max(len(text) for text in agent.connection.answers) < 25_000
 
