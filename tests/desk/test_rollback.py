@@ -14,14 +14,17 @@ from signoff_server.desk.approval import decide
 from signoff_server.desk.approval.submit import Submission
 from signoff_server.desk.execution import dispatch
 from signoff_server.desk.posttrade import rollback
+from signoff_server.desk.runtime.timers import end_what_is_due
 from signoff_server.entry import verify_store
 from signoff_shared.api.actions import Halt, Resume
+from signoff_shared.api.drafts import CloseDraft, ProtectDraft
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Terms
+from tests.support.exits import holder, move_until
 from tests.support.faults import trade_outside
-from tests.support.rig import eventually, refused
+from tests.support.rig import EVENT, eventually, refused
 from tests.support.stores import POSTGRES, run_as_admin
 
 
@@ -213,3 +216,63 @@ def test_which_orders_may_be_a_buy_of_10_yes_at_40_cents(side, action, count, pr
     terms = Terms(instrument_id=1, side="yes", action="buy", count=10, limit_price=Decimal("0.40"))
     order = VenueOrder("1", None, "M", side, action, Decimal(price), "gtc", Decimal(count), 0, "canceled", 0)
     assert has_terms(order, terms, least_count=terms.count, is_whole=is_whole) == may_be
+
+
+async def start_with_polymarkets_lag(rig, monkeypatch, roll_back):
+    lagging = replace(rig.venue.capabilities, read_lag_ns=30 * SECOND_NS)
+    monkeypatch.setattr(type(rig.venue), "capabilities", lagging)
+    monkeypatch.setattr(decide, "OUTCOME_WAIT_S", 0.05)
+    with monkeypatch.context() as patch:
+        patch.setattr(rollback, "_orders_since", AsyncMock(return_value=[]))
+        await roll_back()
+        await rig.tick()
+
+
+@pytest.mark.parametrize(("looks_at_s", "state", "sent"), [(32, "accepted", 1), (41, "voided", 0)])
+async def test_an_approval_outlives_a_read_lag_as_long_as_its_life(rig, monkeypatch, looks_at_s, state, sent):
+    request = await (await rig.add_agent()).place(10)
+    await start_with_polymarkets_lag(rig, monkeypatch, await snapshot(rig))
+    outcome = await rig.act(await rig.approval(request))
+    assert "not yet sent. The server has just started, and the venue needs 30 s more" in outcome.message
+
+    rig.clock.advance(looks_at_s)
+    await rig.desk.store.write(lambda tx: end_what_is_due(rig.desk, tx))
+    await eventually(lambda: rig.journal(f"request.{state}"))
+    assert len(rig.received()) == sent
+
+
+@pytest.mark.parametrize("then", ["fires", "had fired", "is closed by hand"])
+async def test_a_stop_from_before_the_start_says_that_it_waits_and_holds_no_close_off(rig, monkeypatch, then):
+    await holder(rig)
+    await rig.carry_out(ProtectDraft(market=EVENT, stop_price=Decimal("0.50")))
+    await holder(rig, "next", price="0.65")  # whose contracts a second sale would take
+    roll_back = await snapshot(rig)
+    positions = await rig.venue.positions()
+    if then == "had fired":
+        await move_until(rig, "0.49", "stop.ended")
+    with monkeypatch.context() as lagging:
+        lagging.setattr(type(rig.venue), "positions", AsyncMock(return_value=positions))
+        lagging.setattr(type(rig.venue), "fills", AsyncMock(return_value=[]))
+        await start_with_polymarkets_lag(rig, monkeypatch, roll_back)
+        [blocked] = await move_until(rig, "0.49", "stop.blocked")
+    assert "The server has just started" in blocked.summary and not await rig.journal("stop.fired")
+
+    if then == "is closed by hand":
+        await rig.send(CloseDraft(market=EVENT, owner="scout"))
+    else:
+        rig.clock.advance(30)
+        await move_until(rig, "0.49", "stop.ended" if then == "fires" else "order.found")
+    await rig.tick()
+    assert len(rig.received()) == 3
+    assert [position.count for position in await rig.venue.positions()] == [100]
+
+
+async def test_a_stop_that_is_set_after_the_start_fires_at_once(rig, monkeypatch):
+    await holder(rig)
+    await start_with_polymarkets_lag(rig, monkeypatch, await snapshot(rig))
+    await rig.carry_out(ProtectDraft(market=EVENT, stop_price=Decimal("0.50")))
+    await rig.move_price("0.49")
+    rig.clock.advance(1)
+    await rig.tick()
+    await eventually(lambda: rig.journal("stop.ended"))
+    assert await rig.held() == {}

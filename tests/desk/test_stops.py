@@ -14,7 +14,7 @@ from signoff_shared.api.drafts import CloseDraft, ProtectDraft
 from signoff_shared.api.sentences import read
 from signoff_shared.codes import Code
 from signoff_shared.policy import Scope
-from tests.support.exits import assert_audit_passes, holder, net_by_owner
+from tests.support.exits import assert_audit_passes, holder, move_until, net_by_owner
 from tests.support.faults import edit_store
 from tests.support.rig import EVENT, PERP, eventually, refused
 
@@ -25,18 +25,6 @@ async def stops(rig):
     await rig.tick()
     positions = (await rig.operator.overview()).positions
     return [(stop.state, stop.count) for position in positions for stop in position.stops]
-
-
-async def move_until(rig, price, kind, symbol=EVENT):
-    """Returns the journal's entries of that kind."""
-    await rig.move_price(price, symbol)
-
-    async def entries():
-        rig.clock.advance(1)
-        await rig.tick()
-        return await rig.journal(kind)
-
-    return await eventually(entries)
 
 
 @pytest.mark.parametrize(

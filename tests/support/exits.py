@@ -1,7 +1,7 @@
 """Steps that the tests of closes, flattens and stops share."""
 
 from signoff_shared.audit import verify
-from tests.support.rig import EVENT
+from tests.support.rig import EVENT, eventually
 
 
 async def holder(rig, name="scout", count=100, price="0.63", **terms):
@@ -10,6 +10,18 @@ async def holder(rig, name="scout", count=100, price="0.63", **terms):
     await agent.place(count, price, **{"symbol": EVENT} | terms)
     await rig.tick()
     return agent
+
+
+async def move_until(rig, price, kind, symbol=EVENT):
+    """Returns the journal's entries of that kind."""
+    await rig.move_price(price, symbol)
+
+    async def entries():
+        rig.clock.advance(1)
+        await rig.tick()
+        return await rig.journal(kind)
+
+    return await eventually(entries)
 
 
 async def net_by_owner(rig):

@@ -28,7 +28,7 @@ from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.context.requests import find_request, is_answered, require_pending, wait_for
 from signoff_server.desk.context.views import describe, request_view
 from signoff_server.desk.execution.dispatch import clear_to_send, decision_data
-from signoff_server.desk.posttrade.rollback import look_before_sending
+from signoff_server.desk.posttrade.rollback import lag_left_ns, look_before_sending, must_wait, why_it_waits
 from signoff_server.desk.risk.deadman import fire_if_due
 from signoff_server.desk.risk.last_warnings import last_warnings, warnings_data
 from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck
@@ -107,7 +107,12 @@ async def _outcome(desk: Desk, who: Operator, stored: StoredRequest, verb: str) 
         )
         message = f"#{request.pending_id} now waits for a second operator.{fewer}"
         return Outcome(message=message, request=request)
-    return Outcome(message=f"#{request.pending_id} {verb}: {request.outcome}.", request=request)
+    message = f"#{request.pending_id} {verb}: {request.outcome}."
+    if (account := desk.accounts.get(request.account)) and any(
+        each.request_id == request.pending_id and must_wait(desk, account, each) for each in account.cleared
+    ):
+        message += f" {why_it_waits(lag_left_ns(desk, account))}"
+    return Outcome(message=message, request=request)
 
 
 async def reject(desk: Desk, who: Operator, action: Reject) -> Outcome:

@@ -46,7 +46,7 @@ class Clearance:
     limit_price: Decimal | None  # if an operator improved on it
     decided_at_ns: int
     unique_ids: list[str]
-    is_named: bool  # by its agent, so it may be a retry
+    may_be_retry: bool  # its agent gave it an id of its own
 
 
 class Account:

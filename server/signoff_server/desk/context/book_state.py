@@ -103,9 +103,9 @@ class Past:
     strays: dict[str, Stray] = field(default_factory=dict)  # by the venue's ref
     looking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def may_repeat(self, request_id: int, *, is_named: bool) -> bool:
+    def may_repeat(self, request_id: int, *, may_be_retry: bool) -> bool:
         """Whether an earlier server may have sent it. A new request is a retry only by its agent's own id."""
-        return is_named or not self.has_looked or request_id <= self.last_request_id
+        return may_be_retry or not self.has_looked or request_id <= self.last_request_id
 
     def has_free_stray(self, now_ns: int) -> bool:
         return any(each.is_free(now_ns) for each in self.strays.values())

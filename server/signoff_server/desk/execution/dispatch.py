@@ -39,6 +39,7 @@ log = logging.getLogger(__name__)
 
 APPROVAL_LIFE_NS = 30 * SECOND_NS
 TOO_LATE = f"It was not sent within {APPROVAL_LIFE_NS // SECOND_NS} s of its approval."
+SECOND_LOOK_NS = 10 * SECOND_NS  # allowed for the look at the venue that ends a wait after a start
 SEND_TIMEOUT_S = 20
 COMMIT_LIFE_NS = 5 * SECOND_NS  # well before a standby could take over, and be told of a halt
 _BY_STOPS = ("stop", "take")
@@ -67,8 +68,9 @@ def clear_to_send(
     stored.move(tx, stored.legs, State.APPROVED, actor, summary, data)
     proposal = stored.proposal(tx)
     unique_ids = [unique_id(desk, tx, stored, proposal, index) for index in range(len(counts))]
+    may_be_retry = is_named(stored) and not request.is_close  # a stop has waited before it fired
     clearance = Clearance(
-        request.id, proposal, counts, stored.legs[0].approved_price, tx.now_ns, unique_ids, is_named(stored)
+        request.id, proposal, counts, stored.legs[0].approved_price, tx.now_ns, unique_ids, may_be_retry
     )
     enqueue = account.cleared.appendleft if request.is_close else account.cleared.append
     tx.after_commit(lambda: enqueue(clearance))
@@ -145,7 +147,7 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
 
 async def _was_sent_before(desk: Desk, account: Account, clearance: Clearance, index: int) -> bool:
     """By a store that has since been rolled back. Ordinarily this asks neither the venue nor the store."""
-    await look_before_sending(desk, account, clearance.request_id, is_named=clearance.is_named)
+    await look_before_sending(desk, account, clearance.request_id, may_be_retry=clearance.may_be_retry)
     return account.past.has_free_stray(desk.clock()) and await desk.store.write(
         lambda tx: take_stray(desk, tx, account, find_request(tx, clearance.request_id), index)
     )
@@ -209,7 +211,16 @@ def _obstacle(desk: Desk, clearance: Clearance, leg: LegRow, tx: Tx | None = Non
         return "The server was shutting down."
     if leg.sent_at_ns and desk.clock() - leg.sent_at_ns > COMMIT_LIFE_NS:
         return "The server stood still between recording the send and making it."
-    return TOO_LATE if abs(desk.clock() - clearance.decided_at_ns) > APPROVAL_LIFE_NS else None
+    age_ns = abs(desk.clock() - clearance.decided_at_ns)
+    return TOO_LATE if age_ns > approval_life_ns(desk, clearance.proposal.account) else None
+
+
+def approval_life_ns(desk: Desk, account_name: str) -> int:
+    """Just after a start, it is long enough to wait out the venue's read lag and look again."""
+    account = desk.accounts.get(account_name)
+    wait_ns = account.capabilities.read_lag_ns + SECOND_LOOK_NS if account else 0
+    is_longer = wait_ns > APPROVAL_LIFE_NS and desk.store.clock.open_for_ns() < wait_ns
+    return wait_ns if is_longer else APPROVAL_LIFE_NS
 
 
 async def _send_once(account: Account, prepared: Prepared) -> Accepted | Refused | Unknown:

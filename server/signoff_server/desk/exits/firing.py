@@ -17,6 +17,7 @@ from signoff_server.desk.execution.make_room import recent_positions, room_in
 from signoff_server.desk.exits.close import admit_close, closable_count, closing_order, shortfall
 from signoff_server.desk.exits.signatures import signed_statement
 from signoff_server.desk.marketdata.marks import BOOKS_A_PASS, read_book, watched_book
+from signoff_server.desk.posttrade.rollback import look_before_firing
 from signoff_server.desk.risk.mass_cancel import want_canceled
 from signoff_server.desk.risk.pretrade import last_snapshot
 from signoff_server.desk.risk.stops import (
@@ -107,6 +108,7 @@ async def _fire_if_hit(desk: Desk, account: Account, stop: StopRow, protection: 
     if watch.fired_on_ns.get(stop.id) == book.as_of_ns:
         return  # its order never left: an outage of a moment must not use up its tries
     try:
+        await look_before_firing(desk, account, stop.signed_seq)
         await recent_positions(desk, account)
         if await desk.store.write(lambda tx: _fire(desk, tx, account, stop.id, hit)):
             watch.fired_on_ns[stop.id] = book.as_of_ns

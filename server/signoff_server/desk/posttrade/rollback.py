@@ -22,7 +22,8 @@ from signoff_server.store.orders import leg_sent_as
 from signoff_server.store.records import AccountRow, ServerRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasUnfilledOrders
-from signoff_shared.clock import MINUTE_NS
+from signoff_shared.clock import MINUTE_NS, SECOND_NS, span
+from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, or_none
 from signoff_shared.money import ZERO
 from signoff_shared.orders import Terms
@@ -32,15 +33,37 @@ CLOCKS_DIFFER_NS = 5 * MINUTE_NS
 
 def must_wait(desk: Desk, account: Account, clearance: Clearance) -> bool:
     """Whether the last server may have sent it so lately that the venue's reads do not show it yet."""
-    past = account.past
-    may_repeat = past.may_repeat(clearance.request_id, is_named=clearance.is_named)
-    return may_repeat and not (past.has_seen_all or _shows_all(desk, account))
+    may_repeat = account.past.may_repeat(clearance.request_id, may_be_retry=clearance.may_be_retry)
+    return may_repeat and lag_left_ns(desk, account) > 0
+
+
+def lag_left_ns(desk: Desk, account: Account) -> int:
+    """How long until a read shows all that was sent before this start."""
+    lag_ns = 0 if account.past.has_seen_all else account.capabilities.read_lag_ns
+    return lag_ns and max(lag_ns - desk.store.clock.open_for_ns(), 0)
+
+
+def why_it_waits(left_ns: int) -> str:
+    wait = span(left_ns + SECOND_NS - 1)
+    return f"The server has just started, and the venue needs {wait} more to show if it was sent before."
+
+
+async def look_before_firing(desk: Desk, account: Account, signed_seq: int) -> None:
+    """The last server may have fired a stop that was signed before this start.
+
+    It waits here, and not as an approved order, whose reserved contracts would hold an operator's close off.
+    """
+    if signed_seq > desk.opened_at_seq:
+        return
+    if left_ns := lag_left_ns(desk, account):
+        raise Refusal(Code.VENUE_UNAVAILABLE, f"{why_it_waits(left_ns)} `signoff close` does not wait.")
+    await look_back(desk, account)
 
 
 async def look_before_sending(
-    desk: Desk, account: Account, request_id: int, *, is_named: bool = False
+    desk: Desk, account: Account, request_id: int, *, may_be_retry: bool = False
 ) -> None:
-    if not account.past.may_repeat(request_id, is_named=is_named):
+    if not account.past.may_repeat(request_id, may_be_retry=may_be_retry):
         return
     try:
         await look_back(desk, account)
@@ -54,21 +77,15 @@ async def look_back(desk: Desk, account: Account) -> None:
     past = account.past
 
     def is_due() -> bool:
-        return not past.has_looked or (not past.has_seen_all and _shows_all(desk, account))
+        return not past.has_looked or not (past.has_seen_all or lag_left_ns(desk, account))
 
     if is_due() and not desk.store.damage:  # which sends nothing, and could record nothing
         async with past.looking:
             if is_due():
-                shows_all = _shows_all(desk, account)
+                shows_all = not lag_left_ns(desk, account)
                 await _look(desk, account)
                 past.has_looked, past.has_seen_all = True, shows_all
                 account.dispatch_wakeup.set()
-
-
-def _shows_all(desk: Desk, account: Account) -> bool:
-    """Whether a read that begins now shows all that was sent before this start."""
-    lag_ns = account.capabilities.read_lag_ns
-    return not lag_ns or desk.store.clock.open_for_ns() >= lag_ns
 
 
 async def _look(desk: Desk, account: Account) -> None:

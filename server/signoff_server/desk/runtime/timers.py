@@ -2,7 +2,7 @@
 
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.requests import expire_due
-from signoff_server.desk.execution.dispatch import APPROVAL_LIFE_NS, TOO_LATE, void_unsent
+from signoff_server.desk.execution.dispatch import APPROVAL_LIFE_NS, TOO_LATE, approval_life_ns, void_unsent
 from signoff_server.desk.execution.halt import save_halt
 from signoff_server.desk.risk.deadman import fire_due, fire_early
 from signoff_server.desk.risk.last_warnings import last_warnings, warnings_data
@@ -39,7 +39,9 @@ def end_what_is_due(desk: Desk, tx: Tx) -> int | None:
     expire_due(tx, lambda stored: warnings_data(last_warnings(desk, tx, pretrade, stored)))
     fire_due(desk, tx)
     for stored in approved_by_then(tx, tx.now_ns - APPROVAL_LIFE_NS):
-        void_unsent(tx, stored, TOO_LATE if stored.request.decided_by else "No decision approved it.")
+        request = stored.request
+        if tx.now_ns - (request.decided_at_ns or 0) >= approval_life_ns(desk, request.account):
+            void_unsent(tx, stored, TOO_LATE if request.decided_by else "No decision approved it.")
     save_last_seen(desk, tx)
     return _next_deadline_ns(tx)
 
