@@ -57,6 +57,8 @@ def check_step(world):
 
 def check_at_rest(world, overview):
     """Once each account's figures have been checked."""
+    if world.has_caps and world.is_crowded:
+        _check_all_is_counted(world, overview)
     for view in overview.agents:
         if (cap_usd := view.policy.max_daily_loss_usd) is None or view.revoked:
             continue
@@ -78,6 +80,16 @@ def check_at_rest(world, overview):
             limits = [each.limits for each in overview.accounts if each.name == halt.scope.account]
             is_capped = is_capped or any(each.max_daily_loss_usd for each in limits)
             require(is_capped, 3, f"another's loss stopped {halt.scope.label}")
+
+
+def _check_all_is_counted(world, overview):
+    [exchange], [account] = world.exchanges.values(), overview.accounts
+    at_stake = _least_at_stake(exchange)
+    for view in (each for each in overview.agents if each.exposure):
+        usd, least_usd = view.exposure.used_usd + view.exposure.reserved_usd, at_stake[view.name]
+        require(usd > least_usd - ROUNDING_USD, 3, f"{view.name} has ${least_usd} at stake, not ${usd}")
+    usd, least_usd = account.largest_event_usd, 0 if exchange.rules.is_margined else at_stake.total()
+    require(usd > least_usd - ROUNDING_USD, 3, f"the event has ${least_usd} on it, not ${usd}")
 
 
 def _least_at_stake(exchange):
