@@ -206,7 +206,8 @@ async def _settle_what_holds_fills_back(world, overview):
     """While a lost order is unknown, a stranger's fill may be its own. Signoff must say that it waits."""
     for view in overview.accounts:
         books, unknown = world.books[view.name], _unknown(overview, view.name)
-        if unknown and (unread := books.unread()):
+        readable_ns = world.clocks.true_ns() - READ_LAG_NS  # a flatten or a stop may have only just traded
+        if unknown and (unread := [each for each in books.unread() if each.at_ns < readable_ns]):
             is_said = view.unread and view.day_pnl_range.low_usd is None
             require(is_said, 6, f"{view.name} does not say that its figures lack {unread}")
         if view.unread or view.flattening or not books.is_open():
