@@ -17,7 +17,7 @@ from signoff_server.desk.runtime.audit import is_created
 from signoff_server.desk.runtime.writer_lock import database_of
 from signoff_server.onboarding.interview import can_expire
 from signoff_server.phone.checkup import check_phone
-from signoff_server.store.soundness import check_everything, check_writable
+from signoff_server.store.integrity import check_everything, check_writable
 from signoff_server.venues.paper import PaperSettings
 from signoff_server.venues.protocol import Connection, HasCheckup
 from signoff_server.venues.registry import RemoteAccount, connect_remote

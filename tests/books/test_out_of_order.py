@@ -8,7 +8,7 @@ from unittest.mock import AsyncMock, patch
 
 import pytest
 
-from signoff_server.store.ledger import start_anew
+from signoff_server.store.ledger import reset_books
 from signoff_server.store.records import AccountRow
 from signoff_shared.api.actions import Payout, Settle
 from signoff_shared.clock import DAY_NS, SECOND_NS
@@ -169,7 +169,7 @@ async def test_two_late_fills_in_one_pass_leave_the_cash_right(rig, agent):
 
 async def test_a_trade_that_was_taken_for_an_opening_is_not_settled_twice(rig):
     rig.stop_task("reconcile paper")
-    await rig.desk.store.write(lambda tx: start_anew(tx, tx.get(AccountRow, "paper")))
+    await rig.desk.store.write(lambda tx: reset_books(tx, tx.get(AccountRow, "paper")))
     await trade_outside(rig, D(10), "0.63")
     with fills_changed(rig, lambda fills: []):
         assert await holders(rig) == {(None, "yes"): (10, D("0.63"))}

@@ -97,7 +97,7 @@ async def test_a_statement_is_of_one_owner_and_any_month_in_the_local_zone(signo
 
 async def test_what_an_account_made_on_paper_is_not_called_live_once_it_is(signoff, traded, rig):
     def go_live(tx):
-        ledger.start_anew(tx, account := tx.get(AccountRow, "paper"))
+        ledger.reset_books(tx, account := tx.get(AccountRow, "paper"))
         account.mode = "live"
 
     rig.stop_task("reconcile paper")

@@ -10,7 +10,7 @@ import pytest
 
 from signoff_server import entry
 from signoff_server.desk.runtime import writer_lock
-from signoff_server.store import database, soundness
+from signoff_server.store import database, integrity
 from signoff_server.store.engines import SqliteFile
 from signoff_shared.api.actions import Halt, Shutdown
 from signoff_shared.codes import Code
@@ -36,7 +36,7 @@ async def test_a_zeroed_root_is_named_whichever_table_or_index_it_is(rig, tmp_pa
         copy.write_bytes(whole)
         zero_page(copy, number)
         with SqliteFile(copy) as damaged, refused(Code.STORE_UNAVAILABLE) as caught:
-            soundness.check_roots(damaged)
+            integrity.check_roots(damaged)
         assert f" {name} " in caught.value.cause
 
 
@@ -77,7 +77,7 @@ async def test_the_first_order_waits_a_moment_for_every_page_to_be_read(rig, mon
         store.executemany("INSERT INTO nonces VALUES (?)", [(f"old {n:03}" * 20,) for n in range(200)])
     zero_page(rig.home.store_file, rig.home.store_file.read_bytes().rindex(b"old 150") // PAGE + 1)
     may_read = threading.Event()
-    monkeypatch.setattr(database, "check_pages", lambda it: may_read.wait(10) and soundness.check_pages(it))
+    monkeypatch.setattr(database, "check_pages", lambda it: may_read.wait(10) and integrity.check_pages(it))
     monkeypatch.setattr(writer_lock, "halt_if_damaged", lambda desk: None)
     await rig.start()
 

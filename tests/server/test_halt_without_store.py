@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from signoff_server.store.soundness import check_roots
+from signoff_server.store.integrity import check_roots
 from signoff_shared.api.actions import Halt, SetFault
 from tests.server.test_damage import roots, zero_page
 from tests.support.faults import trade_outside

@@ -5,42 +5,34 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import BigInteger, String, bindparam, delete, func, select
+from sqlalchemy import BigInteger, String, bindparam, func, select
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import IN_DOUBT
-from signoff_server.core.marks import UNBOUNDED, Bounds, Mark, Pricing
 from signoff_server.store.columns import is_among, select_of
 from signoff_server.store.records import (
     AccountRow,
-    EquityRow,
     FillRow,
     HoldingRow,
     InstrumentRow,
-    MarkRow,
     OrderRow,
     PaymentRow,
 )
 from signoff_server.store.scores import POSTING_NET_USD
 from signoff_server.store.tables import (
     IS_RESTING,
-    EquityTable,
     FillTable,
     HoldingTable,
     InstrumentTable,
     LegTable,
-    MarkTable,
     OrderTable,
     PaymentTable,
     PostingTable,
     every,
 )
 from signoff_server.store.tx import Tx
-from signoff_shared.clock import DAY_NS
 from signoff_shared.money import ZERO
 from signoff_shared.orders import MarketKind, Side, State
-
-EQUITY_KEPT_NS = 7 * DAY_NS
 
 _ACCOUNT, _SINCE_NS = bindparam("account", type_=String), bindparam("since_ns", type_=BigInteger)
 _IS_ITS_MARKET = col(InstrumentTable.account) == _ACCOUNT
@@ -135,7 +127,6 @@ _IN_DOUBT = (
     .join_from(LegTable, InstrumentTable)
     .where(is_among(col(LegTable.state), *IN_DOUBT), _IS_ITS_MARKET)
 )
-_MARKS = every(MarkRow).join(InstrumentTable).where(_IS_ITS_MARKET)
 _WAITING_MARKETS = (
     select(col(InstrumentTable.ref))
     .distinct()
@@ -315,56 +306,8 @@ def markets_waited_on(tx: Tx, account: str) -> list[str]:
     return [ref for (ref,) in tx.values(_WAITING_MARKETS, account=account)]
 
 
-def stored_marks(tx: Tx, account: str) -> dict[str, tuple[Mark, MarketKind]]:
-    """By the venue's id of the market, each with its kind."""
-    return {
-        instrument.ref: (
-            Mark(row.low, row.source, row.marked_at_ns, row.last_price),
-            instrument.kind,
-        )
-        for row in tx.load(MarkRow, _MARKS, account=account)
-        for instrument in [tx.get(InstrumentRow, row.instrument_id)]
-        if row.source and row.marked_at_ns is not None
-    }
-
-
-def store_equity(tx: Tx, account: str, equity_usd: Decimal) -> None:
-    tx.find_or_add(EquityRow(account=account, at_ns=tx.now_ns, equity_usd=equity_usd)).equity_usd = equity_usd
-    is_old = col(EquityTable.at_ns) < tx.now_ns - EQUITY_KEPT_NS
-    tx.execute(delete(EquityTable).where(col(EquityTable.account) == account, is_old))
-
-
-def store_marks(tx: Tx, account: AccountRow, prices: dict[int, Pricing], valued_at_ns: int) -> None:
-    """In place of those that were stored. A market that was held when the day opened keeps that price.
-
-    One whose quote cannot be read keeps its last mark, or the next day would count all of its gain again.
-    """
-    its = select(col(InstrumentTable.id)).where(col(InstrumentTable.account) == account.name)
-    rows = {row.instrument_id: row for row in tx.all(MarkRow, col(MarkTable.instrument_id).in_(its))}
-    for instrument_id, pricing in prices.items():
-        mark = pricing.last_mark
-        bounds = Bounds.exactly(mark.price) if mark else pricing.bounds
-        row = rows.pop(instrument_id, None) or tx.add(MarkRow(instrument_id=instrument_id, **vars(bounds)))
-        row.low, row.high = bounds.low, bounds.high
-        row.source, row.marked_at_ns, row.last_price = (
-            (mark.source, mark.at_ns, mark.last_price) if mark else (None, None, None)
-        )
-    for row in rows.values():
-        if row.opening_low is None:
-            tx.delete(row)
-        else:
-            row.low, row.high, row.source = UNBOUNDED.low, UNBOUNDED.high, None
-    account.valued_at_ns = valued_at_ns
-
-
 def _today(account: AccountRow) -> dict[str, object]:
     return {"account": account.name, "generation": account.generation, "since_ns": account.day_opened_at_ns}
-
-
-def equity_readings(tx: Tx, account: str) -> list[tuple[int, Decimal]]:
-    """Times and amounts, oldest first."""
-    query = select_of(EquityTable.at_ns, EquityTable.equity_usd).where(col(EquityTable.account) == account)
-    return [(at_ns, usd) for at_ns, usd in tx.execute(query.order_by(col(EquityTable.at_ns)))]
 
 
 def fills_of_request(tx: Tx, request_id: int) -> list[FillRow]:

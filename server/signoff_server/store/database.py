@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from signoff_server.store.engines import Database
 from signoff_server.store.failures import StoreFailure, Trouble, failure_of
-from signoff_server.store.soundness import Check, check_pages, check_roots
+from signoff_server.store.integrity import Check, check_pages, check_roots
 from signoff_server.store.timekeeping import WatchedClock
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import Clock

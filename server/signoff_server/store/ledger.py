@@ -106,7 +106,7 @@ def rebuild_where_needed(tx: Tx) -> None:
         rebuild(tx, account)
 
 
-def start_anew(tx: Tx, account: AccountRow) -> None:
+def reset_books(tx: Tx, account: AccountRow) -> None:
     """Begin empty books, for a new account or one that has become another. The report keeps the old."""
     tx.execute(delete(EquityTable).where(col(EquityTable.account) == account.name))
     for table in (LotTable, HoldingTable, MarkTable):

@@ -47,10 +47,10 @@ def enrol(desk: Desk, tx: Tx, account: Account, settings: AccountSettings | None
     was_live = row is not None and row.mode == "live"
     if row is None:
         row = tx.add(AccountRow(name=account.name, fingerprint="", **identity))
-        ledger.start_anew(tx, row)
+        ledger.reset_books(tx, row)
     is_elsewhere = (row.venue, row.mode) != (account.venue_name, account.mode)
     if is_elsewhere:
-        ledger.start_anew(tx, row)
+        ledger.reset_books(tx, row)
         row.sqlmodel_update(identity | {"fingerprint": ""})
     if is_elsewhere or (account.fingerprint and row.fingerprint not in ("", account.fingerprint)):
         impose(desk, tx, own_halt(Scope(account=account.name), "halted", HAS_CHANGED, tx.now_ns))

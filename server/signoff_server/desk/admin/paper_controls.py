@@ -83,5 +83,5 @@ async def _reset(desk: Desk, who: Operator, account: Account, venue: HasRehearsa
 
     async with account.reconciling:
         await account.ask(venue.reset())
-        await desk.store.write(lambda tx: ledger.start_anew(tx, tx.get(AccountRow, account.name)))
+        await desk.store.write(lambda tx: ledger.reset_books(tx, tx.get(AccountRow, account.name)))
         account.snapshot = None

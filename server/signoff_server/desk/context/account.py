@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar
 
 from signoff_server.core.market import Book, Market
 from signoff_server.core.records import Position, VenueOrder
-from signoff_server.desk.context.book_state import Books, Past, Snapshot
+from signoff_server.desk.context.book_state import BeforeStart, Books, Snapshot
 from signoff_server.desk.context.cancel_queue import CancelQueue
 from signoff_server.desk.context.events import Wakeup
 from signoff_server.desk.context.exit_state import Flattening, StopWatch
@@ -63,7 +63,7 @@ class Account:
         self.books = Books()
         self.snapshot: Snapshot | None = None
         self.problem: str | None = None  # why the last pass of reconciliation failed
-        self.past = Past(started_at_ns=clock())
+        self.past = BeforeStart(started_at_ns=clock())
         self.cleared: deque[Clearance] = deque()
         self.sending_leg_id: int | None = None
         self.cancels = CancelQueue(

@@ -88,7 +88,7 @@ class Stray:
 
 
 @dataclass
-class Past:
+class BeforeStart:
     """What has been learned of orders from before the start. `rollback.py` fills it in."""
 
     started_at_ns: int

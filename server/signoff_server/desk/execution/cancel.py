@@ -10,7 +10,7 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.orders import find_order, may_touch, order_to_change
 from signoff_server.desk.context.principals import Caller, Operator
 from signoff_server.desk.context.views import order_view
-from signoff_server.desk.execution.due_cancels import attempt_at, queue_cancels, queue_due
+from signoff_server.desk.execution.due_cancels import cancel_attempt, queue_cancels, queue_due
 from signoff_server.desk.marketdata.instruments import ref_of
 from signoff_server.desk.marketdata.markets import MarketData
 from signoff_server.desk.posttrade.reconcile import catch_up
@@ -178,10 +178,10 @@ async def cancel_now(
         for account, resting in by_account.items():
             left = {o.ref: Owner(o.agent, o.is_exit) for o in resting if not attempts[o.id].has_ended}
             desk.halt_state.order_owners.note_cancels(account.name, left)
-    return await desk.store.read(lambda tx: as_they_stand(tx, order_ids, attempts))
+    return await desk.store.read(lambda tx: views_after_cancels(tx, order_ids, attempts))
 
 
-def as_they_stand(tx: Tx, order_ids: list[int], attempts: dict[int, Attempt]) -> list[OrderView]:
+def views_after_cancels(tx: Tx, order_ids: list[int], attempts: dict[int, Attempt]) -> list[OrderView]:
     """With the venue's answers, whether or not those could be stored."""
     rows, views = orders_by_id(tx, order_ids), []
     for order_id in order_ids:
@@ -198,7 +198,7 @@ def as_they_stand(tx: Tx, order_ids: list[int], attempts: dict[int, Attempt]) ->
 async def _try_all(
     desk: Desk, account: Account, orders: list[OrderRow], progress: Progress | None
 ) -> dict[int, Attempt]:
-    wanted = [attempt_at(order, await ref_of(desk, account, order.instrument_id)) for order in orders]
+    wanted = [cancel_attempt(order, await ref_of(desk, account, order.instrument_id)) for order in orders]
     attempts = queue_cancels(desk, account, wanted)
     waiting = asyncio.ensure_future(all_done(attempts))
     if progress:

@@ -7,7 +7,7 @@ from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.cancel_queue import Progress, all_done, current_progress
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import order_view
-from signoff_server.desk.execution.cancel import as_they_stand
+from signoff_server.desk.execution.cancel import views_after_cancels
 from signoff_server.desk.execution.due_cancels import Due, queue_due
 from signoff_server.desk.posttrade.reconcile import catch_up
 from signoff_server.store.orders import resting_orders
@@ -68,7 +68,7 @@ class _Clearing:
 
         left = [each for each in self._due.attempts if not each.has_ended]
         by_id = {each.order_id: each for each in left if each.order_id}
-        views = await or_none(self._desk.store.read(lambda tx: as_they_stand(tx, list(by_id), by_id)))
+        views = await or_none(self._desk.store.read(lambda tx: views_after_cancels(tx, list(by_id), by_id)))
         if unshown := [each for each in left if views is None or not each.order_id]:
             unresolved.append(
                 f"Account {name} still has {counted(len(unshown), 'order')}. {unshown[0].problem}"

@@ -107,7 +107,7 @@ def queue_cancels(desk: Desk, account: Account, wanted: list[Attempt]) -> list[A
     return account.cancels.add(wanted, partial(_record, desk, account))
 
 
-def attempt_at(order: Resting | OrderRow, market_ref: str, earlier_problem: str | None = None) -> Attempt:
+def cancel_attempt(order: Resting | OrderRow, market_ref: str, earlier_problem: str | None = None) -> Attempt:
     last_seen = VenueOrder(
         ref=order.ref,
         identity=None,
@@ -169,7 +169,7 @@ def _in_store(desk: Desk, reach: _Reach, orders: list[Resting], in_doubt: dict[s
         )
         is_due = reach.reaches(as_noted(owner, order.ref, order.identity), order.created_at_ns)
         if is_due:
-            due.append(attempt_at(order, order.market_ref, order.cancel_problem))
+            due.append(cancel_attempt(order, order.market_ref, order.cancel_problem))
         if is_due or order.agent:
             owners[order.ref] = owner._replace(is_to_cancel=is_due)
     order_owners.follow(reach.account, owners)

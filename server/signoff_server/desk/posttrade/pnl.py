@@ -17,7 +17,7 @@ from signoff_server.desk.posttrade.owner_pnl import has_new_extreme, record_nets
 from signoff_server.desk.posttrade.position_breaks import check_drift
 from signoff_server.desk.risk.daily_loss import check_daily_loss, day_pnl, is_loss_to_record
 from signoff_server.desk.risk.exposure import margined_markets_to_price
-from signoff_server.store import books, ledger
+from signoff_server.store import account_values, books, ledger
 from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasMargin, HasPositionLookup
@@ -93,7 +93,7 @@ async def value_account(
 
 def recall_marks(tx: Tx, account: Account) -> None:
     """Stored marks price nothing until their market is read. Then they stand in for a book that is wide."""
-    for ref, (mark, kind) in books.stored_marks(tx, account.name).items():
+    for ref, (mark, kind) in account_values.stored_marks(tx, account.name).items():
         account.books.prices[ref] = Pricing(any_price(kind), mark.at_ns, mark)
 
 
@@ -101,7 +101,7 @@ def save_marks(tx: Tx, account: Account) -> None:
     """Those of the last pass. The first pass of a later day measures from them."""
     row = tx.get(AccountRow, account.name)
     if (snapshot := account.snapshot) and utc_day(snapshot.as_of_ns) <= row.pnl_day:
-        books.store_marks(tx, row, snapshot.prices, snapshot.as_of_ns)
+        account_values.store_marks(tx, row, snapshot.prices, snapshot.as_of_ns)
 
 
 def _what_to_price(desk: Desk, tx: Tx, account: Account) -> tuple[set[str], list[str], str]:
@@ -191,6 +191,6 @@ def _record(desk: Desk, tx: Tx, account: Account) -> None:
     save_marks(tx, account)
     record_nets(tx, account.name, account.books)
     if account.snapshot and (equity_usd := account.snapshot.equity.exact) is not None:
-        books.store_equity(tx, account.name, equity_usd)
+        account_values.store_equity(tx, account.name, equity_usd)
     tx.after_commit(lambda: setattr(account.books, "recorded_at_ns", tx.now_ns))
     check_daily_loss(desk, tx, account)

@@ -17,7 +17,7 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.posttrade.booking import last_ref
 from signoff_server.desk.posttrade.stray_orders import account_for, may_be_signoffs, stored_strays
-from signoff_server.store import books, looking_back
+from signoff_server.store import before_start, books
 from signoff_server.store.orders import leg_sent_as
 from signoff_server.store.records import AccountRow, ServerRow
 from signoff_server.store.tx import Tx
@@ -93,8 +93,8 @@ async def _look(desk: Desk, account: Account) -> None:
 
     def read_start(tx: Tx) -> int:
         past.strays = stored_strays(tx, name)
-        past.last_request_id = looking_back.last_request_id(tx, desk.opened_at_seq)
-        past.last_order_id, heard_at_ns = looking_back.last_heard(tx, name)
+        past.last_request_id = before_start.last_request_id(tx, desk.opened_at_seq)
+        past.last_order_id, heard_at_ns = before_start.last_heard(tx, name)
         past.fills_since_ns = tx.get(AccountRow, name).fills_seen_to_ns - account.fill_overlap_ns
         past.fill_refs = books.fill_refs_since(tx, name, past.fills_since_ns)
         return heard_at_ns - CLOCKS_DIFFER_NS

@@ -15,7 +15,7 @@ from signoff_server.desk.context.desk import SIGNOFF, VENUE, Desk
 from signoff_server.desk.posttrade.booking import give_fills_to_agent, link_early_fills
 from signoff_server.desk.posttrade.order_updates import new_order, record_order
 from signoff_server.desk.risk.mass_cancel import impose, own_halt, want_canceled
-from signoff_server.store import books, journal, looking_back
+from signoff_server.store import before_start, books, journal
 from signoff_server.store.records import LegRow, OrderRow, ServerRow
 from signoff_server.store.requests import StoredRequest, open_since
 from signoff_server.store.tx import Tx
@@ -212,10 +212,10 @@ def _keep(
     if is_ours:
         order = books.order_by_ref(tx, account.name, seen.ref)
         order = order or tx.add(new_order(tx, account.name, instrument_id, seen))
-        order.agent = identity.agent_in(desk.server_id, seen.identity or "", looking_back.agent_names(tx))
+        order.agent = identity.agent_in(desk.server_id, seen.identity or "", before_start.agent_names(tx))
         if order.agent:
             day = utc_day(seen.created_at_ns)
-            looking_back.charge_day(tx, day, order.agent, account.name, account.mode, stray.notional_usd)
+            before_start.charge_day(tx, day, order.agent, account.name, account.mode, stray.notional_usd)
         link_early_fills(tx, order)
         if order.booked_count:  # the order showed too late for the first look
             give_fills_to_agent(tx, order)

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from math import ceil
 
 from signoff_server.desk.context.desk import Desk
-from signoff_server.store import books, journal, statements
+from signoff_server.store import account_values, journal, statements
 from signoff_shared.api.scores import MarketRow, TradeRow
 from signoff_shared.api.views import JournalPage, Point, Pulse, ReportRow
 from signoff_shared.journal import Entry
@@ -71,7 +71,7 @@ async def follow(desk: Desk, after: int) -> AsyncIterator[Entry | Pulse]:
 async def get_equity(desk: Desk, account_name: str) -> list[Point]:
     """Oldest first, thinned out, and ending with the latest reading."""
     account = desk.account(account_name)
-    rows = await desk.store.read(lambda tx: books.equity_readings(tx, account.name))
+    rows = await desk.store.read(lambda tx: account_values.equity_readings(tx, account.name))
     points = [
         Point(at_ns=at_ns, value=value)
         for at_ns, value in rows[:: ceil(len(rows) / _MOST_EQUITY_POINTS) or 1]

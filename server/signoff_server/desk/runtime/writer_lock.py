@@ -13,7 +13,7 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.risk.mass_cancel import own_halt
 from signoff_server.store.engines import Database, SqliteFile, postgres_url, set_stale_log_aside
 from signoff_server.store.failures import explained
-from signoff_server.store.soundness import check_pages, check_roots
+from signoff_server.store.integrity import check_pages, check_roots
 from signoff_server.store.tx import Tx
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, or_none
