@@ -55,7 +55,7 @@ async def running(home: Home, address: Address, clock: Clock) -> AsyncIterator[R
         async def doors(scope: Scope, receive: Receive, send: Send) -> None:
             await (mcp if scope["path"].rstrip("/") == "/mcp" else api)(scope, receive, send)
 
-        guarded = Guard(doors, address.names, Greeter(desk))
+        guarded = Guard(doors, address.names, config.agent_hosts, Greeter(desk))
         await stack.enter_async_context(_serving(desk, guarded, listener, address, CappedConnections))
         if phone_listener:
             from signoff_server.phone.routes import phone_page  # slow to load, and often not needed

@@ -74,9 +74,18 @@ def _postgres_url(typed: SecretStr) -> SecretStr:
     raise ValueError("write it as postgresql://user@host/database, or leave it out to use SQLite")
 
 
+def _host_name(typed: str) -> str:
+    """A pasted address gives its host. A star stands only for what comes before a domain."""
+    host = urlsplit(typed.strip() if "//" in typed else f"//{typed.strip()}").hostname or ""
+    if re.fullmatch(r"[\w.:-]+|\*(\.[\w-]+){2,}", host, re.ASCII):
+        return host
+    raise ValueError('write each name like "host.docker.internal" or "*.tunnel.example"')
+
+
 class Config(Typed):
     database_url: Annotated[SecretStr, AfterValidator(_postgres_url)] | None = None
     approval_window_s: Annotated[int, Field(ge=1, le=900, strict=True)] = 900
+    agent_hosts: list[Annotated[str, AfterValidator(_host_name)]] = []  # further names for /mcp
     keyless: Keyless = Keyless()
     alerts: Alerts = Alerts()
     phone: Phone | None = None
@@ -99,7 +108,7 @@ class Config(Typed):
         return self
 
 
-_TOP_KEYS = ("database_url", "approval_window_s")
+_TOP_KEYS = ("database_url", "approval_window_s", "agent_hosts")
 
 
 def load_config(path: Path) -> Config:

@@ -47,14 +47,16 @@ class Guard:
     An Origin's port is compared with the Host's, and not with our own, which an SSH tunnel changes.
     """
 
-    def __init__(self, app: ASGIApp, names: Sequence[str], greeter: Greeter) -> None:
-        self._app, self._greeter = app, greeter
+    def __init__(
+        self, app: ASGIApp, names: Sequence[str], agent_hosts: Sequence[str], greeter: Greeter
+    ) -> None:
+        self._app, self._agent_hosts, self._greeter = app, agent_hosts, greeter
         self._names = [name.lower() for name in (*LOOPBACK_NAMES, *names)]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            self._check_names(Headers(scope=scope))
             request = Request(scope, receive)
+            request.state.is_relayed = self._check_names(request.headers, scope["path"])
             if scope["path"] == greeting.PATH:
                 return await self._greeter.greet(request)(scope, receive, send)
             request.state.body, send = self._greeter.unmask(scope, await read_body(request), send)
@@ -71,7 +73,8 @@ class Guard:
 
         return await self._app(scope, receive_again, send)
 
-    def _check_names(self, headers: Headers) -> None:
+    def _check_names(self, headers: Headers, path: str) -> bool:
+        """Whether it came by one of `agent_hosts`: from a container or a tunnel, though through loopback."""
         try:
             host = urlsplit(f"//{headers.get('host', '')}")
             origins = [urlsplit(origin) for origin in headers.getlist("origin")]
@@ -79,9 +82,20 @@ class Guard:
                 _port(origin, origin.scheme) == _port(host, origin.scheme) for origin in origins
             )
         except ValueError:
-            is_ours = False
-        if not is_ours:
+            raise Refusal(Code.FORBIDDEN_HOST) from None
+        if is_ours:
+            return False
+        name = host.hostname
+        if origins or not name or path.rstrip("/") != "/mcp":
             raise Refusal(Code.FORBIDDEN_HOST)
+        if any(fnmatchcase(name, allowed) for allowed in self._agent_hosts):
+            return True
+        raise Refusal(
+            Code.FORBIDDEN_HOST,
+            f"This server does not answer to the name {clip(name, 100)}.",
+            hint=f'To allow it, the operator puts agent_hosts = ["{clip(name, 100)}"] at the top of '
+            "config.toml, and restarts the server.",
+        )
 
     def _is_our_name(self, name: str) -> bool:
         return any(fnmatchcase(name, ours) for ours in self._names)

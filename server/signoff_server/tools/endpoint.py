@@ -132,8 +132,9 @@ def _token(request: Request) -> str | None:
 
 
 def _is_local(request: Request) -> bool:
-    """A reverse proxy connects from loopback too, but on behalf of others."""
-    if request.client is None or any(name in request.headers for name in ("forwarded", "x-forwarded-for")):
+    """A reverse proxy or a tunnel connects from loopback too, but on behalf of others."""
+    is_forwarded = any(name in request.headers for name in ("forwarded", "x-forwarded-for"))
+    if request.client is None or is_forwarded or getattr(request.state, "is_relayed", False):
         return False
     return ip_address(request.client.host.removeprefix("::ffff:")).is_loopback
 
