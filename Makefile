@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 unexport PYTHONDONTWRITEBYTECODE  # else each worker compiles every test, and pytest's plugins, at each run
 
-.PHONY: demo demo-phone test e2e browser lint faults bench screenshots reference clean
+.PHONY: demo demo-phone test e2e browser examples lint faults bench screenshots reference clean
 
 demo: $(READY)
 	$(BIN)/signoff demo
@@ -20,6 +20,9 @@ e2e: $(READY)
 
 browser: $(READY)
 	$(BIN)/pytest -q tests/browser
+
+examples: $(READY) examples/.venv/.ready
+	$(BIN)/python -m tests.frameworks.check examples/.venv/bin/python
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -44,10 +47,15 @@ reference: $(READY)
 	$(BIN)/python -m scripts.tool_reference
 
 clean:
-	rm -rf .venv dist
+	rm -rf .venv examples/.venv dist
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Signoff needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+examples/.venv/.ready: examples/requirements.txt
+	$(PYTHON) -m venv examples/.venv
+	examples/.venv/bin/pip install --quiet --requirement $<
 	touch $@

@@ -1,3 +1,4 @@
+import ast
 import asyncio
 import json
 import shlex
@@ -151,6 +152,23 @@ async def test_each_client_is_given_the_bridge_by_its_absolute_path(signoff, rig
         assert Path(entry["command"]).is_absolute()
         assert (entry["args"], entry["env"]["SIGNOFF_URL"]) == (["mcp"], rig.url)
         assert authenticate_agent(rig.desk, entry["env"]["SIGNOFF_TOKEN"]).name == client
+
+
+async def test_a_plain_agents_known_client_says_that_it_can_wait(signoff):
+    for client, wait_s in {"claude-desktop": "50", "codex": "50", "stdio": None}.items():
+        await signoff(f"agent add {client} --toolset plain")
+        entry = bridge_of(client, (await signoff(f"agent rotate {client} --client {client}")).stdout)
+        assert entry["env"].get("SIGNOFF_WAIT_S") == wait_s
+    direct = tomllib.loads((await signoff("agent rotate codex --client codex --http")).stdout)
+    assert direct["mcp_servers"]["signoff"]["http_headers"]["Signoff-Wait"] == "50"
+
+
+async def test_each_frameworks_code_is_python_that_holds_its_agents_token(signoff, rig):
+    """`make examples` runs it."""
+    for client in ("openai-agents", "pydantic-ai", "langchain", "google-adk"):
+        script = ast.parse((await signoff(f"agent add {client} --client {client}", COLUMNS=40)).stdout)
+        settings = ast.literal_eval(next(line.value for line in script.body if isinstance(line, ast.Assign)))
+        assert authenticate_agent(rig.desk, settings["env"]["SIGNOFF_TOKEN"]).name == client
 
 
 @pytest.mark.parametrize("flag", ["", "--http"])

@@ -153,7 +153,8 @@ def add(
     name: AgentName,
     account: Accounts = None,
     toolset: Annotated[
-        Toolset, typer.Option(case_sensitive=False, help="The tools that it sees.")
+        Toolset,
+        typer.Option(case_sensitive=False, help="The tools that it sees. For a new agent, choose plain."),
     ] = "sphinx",
     client: Client = "stdio",
     http: Http = False,
@@ -240,7 +241,7 @@ def revoke(name: AgentName, reason: Reason = "") -> None:
 def _hand_over(outcome: Outcome, client: ClientName, http: bool, url: str, as_json: bool) -> None:
     """Only the configuration goes to standard output, so that it can be sent to a file."""
     assert outcome.agent and outcome.token
-    agent, setup = outcome.agent, setup_for(client, url, outcome.token, http=http)
+    agent, setup = outcome.agent, setup_for(client, url, outcome.token, outcome.agent.toolset, http=http)
     if as_json:
         print_json({"credential_id": agent.name, "token": outcome.token, "mcp_config": setup.config})
         return

@@ -8,18 +8,21 @@ import sys
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, assert_never
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import JsonValue
 
-from signoff_shared.network import is_loopback
+from signoff_console.cli.frameworks import FRAMEWORKS
+from signoff_shared.network import WAIT_HEADER, is_loopback
 
 ClientName = Literal[
-    "stdio", "claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini", "python"
-]
+    "stdio", "claude-desktop", "claude-code", "cursor", "vscode", "codex", "gemini", "python",
+    "openai-agents", "pydantic-ai", "langchain", "google-adk",
+]  # fmt: skip
+_WAIT_S = "50"
 
-_INSTRUCTIONS: dict[ClientName, str] = {
+_INSTRUCTIONS: dict[str, str] = {
     "stdio": "Add this to your MCP client's configuration (--client prints other forms):",
     "claude-desktop": "Add this to claude_desktop_config.json (Settings, Developer, Edit Config), "
     "then quit and restart Claude:",
@@ -29,6 +32,7 @@ _INSTRUCTIONS: dict[ClientName, str] = {
     "codex": "Add this to ~/.codex/config.toml:",
     "gemini": "Add this to ~/.gemini/settings.json:",
     "python": "Install the client with `pip install 'mcp>=2.4'`, and run this:",
+    **{name: framework.instruction for name, framework in FRAMEWORKS.items()},
 }
 _UNGUARDED = (
     "Over plain HTTP, this client gives its token to whatever holds the port while the server is down."
@@ -92,18 +96,22 @@ def signoff_path() -> str:
     return str(Path(found).absolute()) if found else "signoff"
 
 
-def setup_for(client: ClientName, server_url: str, token: str, *, http: bool = False) -> Setup:
+def setup_for(client: ClientName, server_url: str, token: str, toolset: str, *, http: bool = False) -> Setup:
     """Without TLS only the bridge knows its server before it sends the token, so that is the form given."""
     instruction, has_tls = _INSTRUCTIONS[client], server_url.startswith("https:")
+    # The plain toolset keeps its waits short, unless a client is known to allow a call a minute.
+    is_patient = toolset == "plain" and client != "stdio"
     if not (http or (has_tls and client not in ("stdio", "claude-desktop"))):
-        return Setup(instruction, _by_stdio(client, server_url, token))
+        env = {"SIGNOFF_URL": server_url, "SIGNOFF_TOKEN": token}
+        return Setup(instruction, _by_stdio(client, env | {"SIGNOFF_WAIT_S": _WAIT_S} if is_patient else env))
     if not has_tls:
         instruction = f"{_UNGUARDED} {instruction}"
-    return Setup(instruction, _by_http(client, f"{server_url}/mcp", f"Bearer {token}"))
+    headers = {"Authorization": f"Bearer {token}"} | ({WAIT_HEADER: _WAIT_S} if is_patient else {})
+    return Setup(instruction, _by_http(client, f"{server_url}/mcp", headers))
 
 
-def _by_stdio(client: ClientName, server_url: str, token: str) -> JsonValue:
-    command, env = signoff_path(), {"SIGNOFF_URL": server_url, "SIGNOFF_TOKEN": token}
+def _by_stdio(client: ClientName, env: dict[str, str]) -> JsonValue:
+    command = signoff_path()
     bridge: dict[str, Any] = {"command": command, "args": ["mcp"], "env": env}
     match client:
         case "stdio" | "claude-desktop" | "cursor" | "gemini":
@@ -121,23 +129,22 @@ def _by_stdio(client: ClientName, server_url: str, token: str) -> JsonValue:
         case "python":
             return _PYTHON_BY_STDIO.format(bridge=json.dumps(bridge, indent=4))
         case _:
-            assert_never(client)
+            return FRAMEWORKS[client].script(bridge, http=False)
 
 
-def _by_http(client: ClientName, url: str, bearer: str) -> JsonValue:
-    headers: JsonValue = {"Authorization": bearer}
+def _by_http(client: ClientName, url: str, sent: dict[str, str]) -> JsonValue:
+    headers: JsonValue = {**sent}
     match client:
         case "claude-code":
             # --header takes any number of values, so it has to follow the name and the address.
             command = ["claude", "mcp", "add", "--transport", "http", "signoff", url]
-            return shlex.join([*command, "--header", f"Authorization: {bearer}"])
+            flags = [word for name, value in sent.items() for word in ("--header", f"{name}: {value}")]
+            return shlex.join([*command, *flags])
         case "vscode":
             return {"servers": {"signoff": {"type": "http", "url": url, "headers": headers}}}
         case "codex":
-            return (
-                f"[mcp_servers.signoff]\nurl = {json.dumps(url)}\n"
-                f"http_headers = {{ Authorization = {json.dumps(bearer)} }}"
-            )
+            pairs = ", ".join(f"{name} = {json.dumps(value)}" for name, value in sent.items())
+            return f"[mcp_servers.signoff]\nurl = {json.dumps(url)}\nhttp_headers = {{ {pairs} }}"
         case "gemini":
             return {"mcpServers": {"signoff": {"httpUrl": url, "headers": headers}}}
         case "python":
@@ -145,5 +152,7 @@ def _by_http(client: ClientName, url: str, bearer: str) -> JsonValue:
             return _PYTHON_BY_HTTP.format(
                 url=json.dumps(url), headers=json.dumps(headers), may_use_proxy=may_use_proxy
             )
+        case _ if client in FRAMEWORKS:
+            return FRAMEWORKS[client].script({"url": url, "headers": headers}, http=True)
         case _:
             return {"mcpServers": {"signoff": {"url": url, "headers": headers}}}
