@@ -166,6 +166,13 @@ def test_a_pile_counts_the_agents_own_orders_here():
         assert list(said(leg, usual="30", stakes=stakes)) == names
 
 
+def test_quotes_on_both_sides_of_a_market_count_once_in_a_pile():
+    quotes = [stake(place, f"100 {side} 0.20", "resting") for place in (2, 3) for side in ("yes", "no")]
+    leg = candidate("buy 100 yes 0.49", exposure(FREE, working("ann", "buy 100 no 0.48")))
+    assert said(leg, usual="23", stakes=quotes) == {}
+    assert said(leg, usual="22", stakes=quotes)["event_pile"].startswith("Puts $89.00 in all on 3 markets")
+
+
 def test_the_orders_of_a_batch_count_against_each_other():
     first = candidate("buy 100 yes 0.51", exposure(GAME))
     for market, names in ((replace(GAME, ref="SUN"), ["every_outcome"]), (replace(FREE, ref="SUN"), [])):

@@ -72,7 +72,11 @@ def perp(text, quoted=PERP_BOOK, **more):
         (candidate("buy 1 yes 0.76", quoted=WIDE), "far_through_market! thin_book"),
         (candidate("buy 1 yes 0.25"), ""),
         (candidate("buy 1 yes 0.24"), "far_from_market"),
-        (candidate("sell 1 yes 0.76", HOLDS), "far_from_market"),
+        (perp("sell 1 yes 62.51"), "far_from_market"),
+        # An exit may wait for a far better price, unless that looks like a slip.
+        (candidate("sell 1 yes 0.95", HOLDS), ""),
+        (candidate("sell 1 yes 0.90", HOLDS, CHEAP), "far_from_market!"),
+        (candidate("sell 1 no 0.80", exposure(side="no", ann=1), DEAR), "far_from_market"),
         (perp("buy 1 yes 37.50"), ""),
         (perp("buy 1 yes 37.49"), "far_from_market"),
         (perp("buy 1 yes 0"), "far_from_market"),
@@ -91,6 +95,9 @@ def perp(text, quoted=PERP_BOOK, **more):
         (candidate("buy 1 yes 0.01", quoted=CHEAP), "far_from_market!"),
         (candidate("buy 1 yes 0.0125", quoted=CHEAP), ""),
         (candidate("buy 1 yes 0.012", quoted=CHEAP), "far_from_market!"),
+        (candidate("buy 1 yes 0.001", quoted=book("9@0.001 | 9@0.02")), ""),  # but it is the best bid
+        (candidate("buy 1 yes 0.001", quoted=book("9@0.009 | 9@0.012")), "far_from_market!"),
+        (perp("buy 1 yes 0.10", book("9@0.95 | 9@1.05")), ""),  # but power near zero moves by more
         (perp("sell 1 yes 700"), "far_from_market"),
         (perp("sell 1 yes 3750"), "far_from_market"),
         (perp("sell 1 yes 3751"), "far_from_market!"),

@@ -93,3 +93,15 @@ async def test_a_paper_account_that_is_reset_has_no_past(rig):
     assert list(await said(agent, 11, "0.63")) == ["rebuy_after_loss"]
     await rig.act(ResetPaper())
     assert await said(agent, 11, "0.63") == {}
+
+
+async def test_small_exits_do_not_make_an_entry_of_the_usual_size_look_large(rig):
+    agent = await rig.add_agent(**GENEROUS)
+    for count in range(100, 105):
+        await agent.place(count, "0.63")
+    await rig.tick()
+    for count in range(1, 8):
+        await agent.place(count, "0.61", action="sell")
+
+    assert "unusual_size" not in await said(agent, 110, "0.63")
+    assert (await said(agent, 620, "0.63"))["unusual_size"] == "$390.60 is 6 times the usual $64.26"

@@ -46,20 +46,23 @@ def every_outcome(buy: Candidate, stakes: Sequence[Stake]) -> str | None:
 
 
 def event_pile(buy: Candidate, owner: str, stakes: Sequence[Stake], usual_usd: Decimal | None) -> str | None:
-    """One large bet, in parts. With no usual size yet, the largest part stands in for it."""
-    terms = buy.terms
-    by_market: dict[int, Decimal] = defaultdict(
-        Decimal, {terms.instrument_id: terms.count * terms.limit_price}
-    )
+    """One large bet, in parts. With no usual size yet, the largest part stands in for it.
+
+    YES and NO of one market cannot both lose, so of a two-sided quote only the larger side counts.
+    """
+    terms, here = buy.terms, buy.terms.instrument_id
+    sides: dict[int, dict[Side, Decimal]] = defaultdict(lambda: defaultdict(Decimal))
+    sides[here][terms.side] = terms.count * terms.limit_price
     for stake in stakes:
-        by_market[stake.instrument_id] += stake.count * (stake.price or ZERO)
-    if len(by_market) < PILE_MARKETS:
+        sides[stake.instrument_id][stake.side] += stake.count * (stake.price or ZERO)
+    if len(sides) < PILE_MARKETS:
         return None
     for order in buy.exposure.commitments:
         if (order.agent, order.action) == (owner, "buy"):
-            by_market[terms.instrument_id] += (order.open_count + order.unbooked_count) * order.limit_price
-    total_usd = sum(by_market.values(), ZERO)
-    if total_usd <= PILE_TIMES * (usual_usd or max(by_market.values())):
+            sides[here][order.side] += (order.open_count + order.unbooked_count) * order.limit_price
+    by_market = [max(each.values()) for each in sides.values()]
+    total_usd = sum(by_market, ZERO)
+    if total_usd <= PILE_TIMES * (usual_usd or max(by_market)):
         return None
     times = f", {total_usd // usual_usd} times the usual {usd(usual_usd)}" if usual_usd else ""
     return f"Puts {usd(total_usd)} in all on {len(by_market)} markets of one event{times}"

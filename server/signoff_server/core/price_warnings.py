@@ -28,7 +28,7 @@ def price_warnings(order: Candidate, now_ns: int, *, is_entry: bool) -> Iterator
         yield OrderWarning(name="no_quote", text=text, is_grave=is_entry)
     elif order.pricing and (age_ns := now_ns - order.pricing.quoted_at_ns) > QUOTE_STALE_NS:
         yield OrderWarning(name="stale_quote", text=f"The quote is {span(age_ns)} old", is_grave=is_entry)
-    if warning := _far_through(order) or _far_from(order):
+    if warning := _far_through(order) or _far_from(order, is_entry=is_entry):
         yield warning
 
 
@@ -114,17 +114,21 @@ def _far_through(order: Candidate) -> OrderWarning | None:
     return None
 
 
-def _far_from(order: Candidate) -> OrderWarning | None:
+def _far_from(order: Candidate, *, is_entry: bool) -> OrderWarning | None:
     terms, mark, own = order.terms, order.mark, _own_side(order)
     if mark is None or (distance := -through(terms, mark)) <= 0:
         return None
+    scale = order.market.risk_price(mark)
+    if own is not None and through(terms, own) >= 0 and distance <= WIDE_SPREAD * scale:
+        return None  # on a long shot, the best bid itself may be a tenth of the mark
     low, high = sorted((terms.limit_price, mark))
-    times, scale = high / low if low > 0 else ONE, order.market.risk_price(mark)
+    times = high / low if low > 0 and high > order.market.payoff.risk_floor else ONE
     has_wrong_units = times > 75 or 8 < times < 14  # a slipped decimal point, give or take the tick
     is_at_the_touch = own is not None and through(terms, own) >= -SLIPPAGE * scale
     mix_up = _other_side(order) if distance > WIDE_SPREAD * scale else ""
+    is_ordinary = distance <= FAR_FROM * scale or is_at_the_touch or not is_entry  # or a take-profit
     # 62 pips meant as 62 cents must show on a cheap contract too, where the distance is small.
-    if times <= 8 and not mix_up and (distance <= FAR_FROM * scale or is_at_the_touch):
+    if times <= 8 and not mix_up and is_ordinary:
         return None
     text = f"Limit {usd_price(terms.limit_price)} is far from the market at {usd_price(mark)}"
     return OrderWarning(

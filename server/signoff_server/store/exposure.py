@@ -95,7 +95,7 @@ _HOLDINGS = select_of(HoldingTable.agent, HoldingTable.side, HoldingTable.count)
     col(HoldingTable.instrument_id) == _HERE
 )
 _LATEST_SIZES = (
-    select(col(LegTable.notional_usd))
+    select_of(LegTable.notional_usd, LegTable.is_exit)
     .join_from(RequestTable, LegTable)
     .where(col(RequestTable.agent) == bindparam("agent"), is_among(col(RequestTable.state), State.ACCEPTED))
     .order_by(col(RequestTable.created_at_ns).desc())
@@ -137,6 +137,6 @@ def peers(tx: Tx, instrument_id: int, price: Decimal) -> list[Peer]:
 
 
 def usual_notional_usd(tx: Tx, agent: str) -> Decimal | None:
-    """The median of the agent's latest placed orders, once it has a few."""
-    sizes = [size for (size,) in tx.values(_LATEST_SIZES, agent=agent)]
+    """The median of the entries among the agent's latest placed orders, once it has a few."""
+    sizes = [size for size, is_exit in tx.values(_LATEST_SIZES, agent=agent) if not is_exit]
     return median_low(sizes) if len(sizes) >= _USUAL_NEEDS else None
