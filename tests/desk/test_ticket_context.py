@@ -3,8 +3,12 @@
 from dataclasses import replace
 from decimal import Decimal
 
+from signoff_server.store.records import AccountRow
+from signoff_shared.api.actions import ResetPaper, SetAgent
+from signoff_shared.api.drafts import OrderDraft
 from signoff_shared.api.sentences import read
 from tests.books.support import GENEROUS, on_kalshi
+from tests.support.rig import EVENT, FROZEN_PAPER, Rig
 from tests.venues.kalshi.listings import FED, HOLD
 
 
@@ -43,3 +47,29 @@ async def test_a_ticket_names_the_outcome_and_gives_the_event_the_past_and_the_r
         facts = await facts_of(await scout.place(130, "0.42", symbol=FED, side="no"))
         assert facts["Position"].startswith("100 YES → 30 NO")
         assert facts["Event"].startswith("$82.50 → $35.10")
+
+
+async def test_what_was_realised_today_leaves_out_another_mode_and_books_that_were_reset(tmp_path):
+    async with Rig(tmp_path, FROZEN_PAPER + FROZEN_PAPER.replace("accounts.paper", "accounts.other")) as rig:
+        scout = await rig.add_agent(account="paper")
+
+        async def trade_and_read_record():
+            await rig.approve(await scout.place(100, "0.63"))
+            await rig.tick()
+            ticket = await rig.operator.ticket((await scout.place(1, "0.50")).pending_id)
+            return read(ticket.record.sentence, ticket.now_ns)
+
+        await trade_and_read_record()
+        await rig.act(ResetPaper(account="paper"))
+        assert (await trade_and_read_record()).endswith("realised today -$0.63")
+
+        await rig.act(SetAgent(name="scout", changes={}, accounts=["other"]))
+        await rig.desk.store.write(lambda tx: setattr(tx.get(AccountRow, "paper"), "mode", "live"))
+        assert (await trade_and_read_record()).endswith("realised today -$0.63")
+
+
+async def test_an_operators_own_ticket_gives_the_price_once(rig):
+    ticket = await rig.operator.draft(OrderDraft(market=EVENT, action="buy", count=10))
+
+    facts = {each.label: read(each.sentence, ticket.now_ns) for each in ticket.legs[0].facts}
+    assert facts["Price"] == "$0.62 now · quote 0 s old"

@@ -122,6 +122,9 @@ async def test_the_ticket_keeps_its_essentials_and_quotes_the_agent_at_every_siz
             for phrase in ("BUY 900 YES", "Can lose $45.45", *(warning.text for warning in warnings)):
                 assert any(phrase in text for text in lines), (phrase, width, height)
             assert all(text[11:13] == "> " for text in lines if "checks passed" in text)
+            if height > 9:  # each is there, or is named as left out
+                for label in ("Right now", "Position", "Break-even", "Record", "Limits", "Agent says"):
+                    assert any(label in text for text in lines), (label, width, height)
 
 
 async def test_no_terminal_is_so_small_that_the_console_fails(rig, scout):

@@ -71,15 +71,14 @@ def fill_now(order: Candidate) -> Fact:
     return fact("Right now", *(filled if now.filled_count else ["none would fill"]), *others)
 
 
-def price(order: Candidate, when_asked: Decimal | None, mark: Decimal | None) -> Fact:
+def price(order: Candidate, when_asked: Decimal | None, mark: Decimal | None, *, is_draft: bool) -> Fact:
     age = [Phrase("no quote", "muted")]
     if order.book and mark is not None:
         age = [Phrase("quote ", "muted", since_ns=order.book.as_of_ns), Phrase(" old", "muted")]
     now = Phrase(usd_price(mark), "text.strong")
     is_same = mark is not None and mark == when_asked
-    return fact(
-        "Price", f"{usd_price(when_asked)} when asked", ARROW, now, " now", DOT, *age, is_minor=is_same
-    )
+    before = [] if is_draft else sentence(f"{usd_price(when_asked)} when asked", ARROW)
+    return fact("Price", *before, now, " now", DOT, *age, is_minor=is_same)
 
 
 def position(order: Candidate, named: InstrumentView, value: LegValue, now_ns: int, *, nets: bool) -> Fact:

@@ -30,7 +30,7 @@ from signoff_server.store.tables import AccountTable, FillTable, PostingTable, R
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import DAY_NS, MINUTE_NS, day_start_ns
 from signoff_shared.money import ZERO
-from signoff_shared.orders import OUTSIDE, State
+from signoff_shared.orders import OUTSIDE, Mode, State
 
 QUARTER_NS = 15 * MINUTE_NS
 POSTING_NET_USD = type_coerce(
@@ -103,6 +103,12 @@ _FIRST_QUARTER = select(func.min(col(ScoreTable.start_ns))).where(
 def totals(tx: Tx, account: str, since_ns: int = 0) -> dict[str | None, Totals]:
     """By owner, from the start of a quarter of an hour until now."""
     return {owner or None: Totals(*sums) for owner, *sums in tx.values(_TOTALS, **period(account, since_ns))}
+
+
+def booked_usd(tx: Tx, owner: str, mode: Mode, since_ns: int) -> Decimal:
+    """Over all the accounts of one mode."""
+    found = (totals(tx, each.name, since_ns).get(owner) for each in accounts(tx) if each.mode == mode)
+    return sum((each.booked_usd for each in found if each), ZERO)
 
 
 def accounts(tx: Tx) -> list[AccountRow]:

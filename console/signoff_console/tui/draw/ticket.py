@@ -41,7 +41,16 @@ def expiry(request: RequestView, now_ns: int) -> Text:
 
 
 def draw_ticket(ticket: Ticket, now_ns: int, width: int, height: int) -> list[Text]:
-    """The fullest form that fits."""
+    """As `fit_ticket`, with a last line for what it leaves out, unless the essentials need that line."""
+    lines, left_out = fit_ticket(ticket, now_ns, width, height)
+    if not left_out or len(essentials(ticket, width)) >= height:
+        return lines
+    lines, left_out = fit_ticket(ticket, now_ns, width, height - 1)
+    return lines + labelled("Not shown", line((", ".join(left_out), "warn")), width)
+
+
+def fit_ticket(ticket: Ticket, now_ns: int, width: int, height: int) -> tuple[list[Text], list[str]]:
+    """The fullest form that fits, and the labels of the lines left out that have something to tell."""
     request, is_batch, now_ns = ticket.request, bool(ticket.batch), max(now_ns, ticket.now_ns)
     first = ticket.legs[0]
     told = [] if is_batch else first.replaces + first.facts + first.context
@@ -60,23 +69,25 @@ def draw_ticket(ticket: Ticket, now_ns: int, width: int, height: int) -> list[Te
     top += [BLANK, *_gauges(ticket, width), BLANK]
     bottom = [*[BLANK] * (not is_batch), *record, *rationale(request, width, 4)]
     if (spare := height - len(top) - len(bottom)) > _LEAST_CHART_ROWS:
-        return [*top, *market(spare), *bottom]
+        return [*top, *market(spare), *bottom], []
 
     if len(top := essentials(ticket, width, name_lines=2)) > height:
         top = essentials(ticket, width)
     if (cut := len(top) - height) > 0:
-        return [*top[: height - 1], line((f"! {cut + 1} more lines: open the ticket", "warn.strong"))]
+        return [*top[: height - 1], line((f"! {cut + 1} more lines: open the ticket", "warn.strong"))], []
     limits, said = _brief_limits(ticket.limits, width, 1), rationale(request, width, 2)
     if (spare := height - len(top + facts + limits + record)) >= _LEAST_CHART_ROWS + len(said):
-        return [*top, *facts, *limits, *market(spare - len(said)), *record, *said]
+        return [*top, *facts, *limits, *market(spare - len(said)), *record, *said], []
     said = rationale(request, width, max(spare, 1)) if request.rationale or spare > 0 else []
     if spare > len(said):
         limits = _brief_limits(ticket.limits, width, 2)
     minor = [place for place, fact in enumerate(told) if fact.is_minor]
-    left_out = minor[::-1][: max(len(said) - spare, 0)]
-    facts = [text for place, text in enumerate(facts) if place not in left_out]
-    middle = (facts + record + limits)[: max(height - len(top) - len(said), 0)]
-    return [*top, *middle, *said][:height]
+    dropped = minor[::-1][: max(len(said) - spare, 0)]
+    middle = [text for place, text in enumerate(facts) if place not in dropped] + record + limits
+    room = max(height - len(top) - len(said), 0)
+    lines = [*top, *middle[:room], *said, *middle[room:]]
+    labels = (text.plain[:LABEL_WIDTH].strip() for text in lines[height:])
+    return lines[:height], [label for label in labels if label]
 
 
 def draw_whole_ticket(ticket: Ticket, now_ns: int, width: int) -> list[Text]:

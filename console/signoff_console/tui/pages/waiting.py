@@ -177,7 +177,7 @@ class WaitingPage(Page):
 
     def _draw_ticket(self, width: int, height: int) -> list[Text]:
         feed, panel, request = self.context.feed, self._panel, self._list.selected
-        panel.title, panel.note = line(("Ticket", "text.strong")), BLANK
+        panel.title, panel.note, panel.footnote = line(("Ticket", "text.strong")), BLANK, BLANK
         if request is None:
             if isinstance(gone := self._list.selected_key, int):
                 onward = f"Press {self.context.keymap.shown('down')} for the next." * bool(self._list.rows)
@@ -196,7 +196,10 @@ class WaitingPage(Page):
         if shown is None or shown.request.pending_id != request.pending_id:
             status = "Reading the book…" if feed.is_live else "Not connected."
             return ticket.draw_request(request, line((status, "muted")), width, height)
-        return ticket.draw_ticket(shown, feed.now_ns, width, height)
+        lines, left_out = ticket.fit_ticket(shown, feed.now_ns, width, height)
+        if left_out:
+            panel.footnote = line((f"Not shown: {', '.join(left_out)}", "muted"))
+        return lines
 
     def _draw_agents(self, width: int, height: int) -> list[Text]:
         if (overview := self.context.feed.overview) is None:

@@ -81,6 +81,7 @@ class Panel(Canvas):
     def __init__(self, name: str, body: Draw | None = None, *, id: str, always_boxed: bool = False) -> None:
         super().__init__(id=id)
         self.title, self.note = line((name, "text.strong")), BLANK
+        self.footnote = BLANK  # only a box has room for it
         self._body, self._always_boxed = body, always_boxed
 
     @property
@@ -92,7 +93,7 @@ class Panel(Canvas):
         return "rule"
 
     def body(self, width: int, height: int) -> list[Text]:
-        """May set `title` and `note`, which are drawn after it."""
+        """May set `title`, `note` and `footnote`, which are drawn after it."""
         return self._body(width, height) if self._body else []
 
     def draw(self, width: int, height: int) -> list[Text]:
@@ -111,5 +112,5 @@ class Panel(Canvas):
         return [
             heading(self.title, self.note, width, role, "╭╮"),
             *(line(("│ ", role), fit(text, inner_width), (" │", role)) for text in body),
-            heading(BLANK, BLANK, width, role, "╰╯"),
+            heading(self.footnote, BLANK, width, role, "╰╯"),
         ]

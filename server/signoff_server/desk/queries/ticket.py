@@ -171,7 +171,7 @@ def _leg_ticket(
         replaces=[wording.replaces(order_id, old.get(order_id)) for order_id in old_ids],
         facts=[
             wording.fill_now(order),
-            wording.price(order, row.mark_when_asked, mark),
+            wording.price(order, row.mark_when_asked, mark, is_draft=not row.request_id),
             wording.position(order, leg.instrument, value, tx.now_ns, nets=nets),
         ],
         context=context,

@@ -5,8 +5,7 @@ from signoff_server.core.events import apart_from, stake_of
 from signoff_server.core.limits import Candidate, LegValue
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.queries.scoreboard import agent_record
-from signoff_server.store import ledger, past_trades
-from signoff_server.store.books import agent_net_usd
+from signoff_server.store import ledger, past_trades, scores
 from signoff_server.store.events import event_stakes
 from signoff_server.store.exposure import usual_notional_usd
 from signoff_server.store.records import RequestRow
@@ -49,6 +48,6 @@ def record_of(desk: Desk, tx: Tx, request: RequestRow) -> Fact:
         return fact("Asked by", f"{request.agent.removeprefix('operator:')}, an operator")
     record = agent_record(desk, tx, request.agent, request.mode)
     decisions = {"approved": record.approved, "rejected": record.rejected, "expired": record.expired}
-    today_usd = agent_net_usd(tx, request.agent, day_start_ns(tx.now_ns))
+    today_usd = scores.booked_usd(tx, request.agent, request.mode, day_start_ns(tx.now_ns))
     usual_usd = usual_notional_usd(tx, request.agent)
     return wording.record(record.net, record.wins, record.losses, decisions, today_usd, usual_usd)
