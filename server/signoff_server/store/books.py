@@ -203,12 +203,6 @@ def _as_holdings(closed_lots: Iterable[Any]) -> list[Holding]:
     ]
 
 
-def agent_net_usd(tx: Tx, agent: str, since_ns: int) -> Decimal:
-    """Realised on every account, with funding and after fees."""
-    is_its = (col(PostingTable.at_ns) >= since_ns, col(PostingTable.owner) == agent)
-    return tx.scalar(select(func.sum(POSTING_NET_USD)).where(*is_its)) or ZERO
-
-
 def cash_moved_since(tx: Tx, account: str, since_ns: int) -> dict[int | None, Decimal]:
     """In and out alike, by instrument. Each with a posting since is there, even if no cash moved."""
     moved: dict[int | None, Decimal] = {}

@@ -175,8 +175,9 @@ def waiting_ids(tx: Tx) -> list[int]:
     return [request_id for _, request_id in sorted(map(tuple, tx.values(_WAITING, now_ns=tx.now_ns)))]
 
 
-def expiring_by(tx: Tx, at_ns: int) -> list[StoredRequest]:
-    return _load(tx, _IS_PENDING, col(RequestTable.expires_at_ns) <= at_ns)
+def expiring_by(tx: Tx, at_ns: int, limit: int | None = None) -> list[StoredRequest]:
+    """Oldest first."""
+    return _load(tx, _IS_PENDING, col(RequestTable.expires_at_ns) <= at_ns, order_by=_ID, limit=limit)
 
 
 def approved_by_then(tx: Tx, at_ns: int) -> list[StoredRequest]:

@@ -52,12 +52,11 @@ def require_pending(tx: Tx, stored: StoredRequest) -> None:
         raise Refusal(Code.NOT_PENDING, cause, pending_id=request.id, state=state.value)
 
 
-def expire_due(tx: Tx, data_of: Callable[[StoredRequest], dict[str, JsonValue]] = lambda _: {}) -> None:
-    for stored in expiring_by(tx, tx.now_ns):
-        waited = span(stored.request.expires_at_ns - stored.request.created_at_ns)
-        stored.end(
-            tx, State.EXPIRED, SIGNOFF, "expired", f"Nobody decided within {waited}.", **data_of(stored)
-        )
+def expire_if_due(tx: Tx, stored: StoredRequest, **data: JsonValue) -> None:
+    request = stored.request
+    if request.state is State.PENDING and tx.now_ns >= request.expires_at_ns:
+        waited = span(request.expires_at_ns - request.created_at_ns)
+        stored.end(tx, State.EXPIRED, SIGNOFF, "expired", f"Nobody decided within {waited}.", **data)
 
 
 async def wait_for(
@@ -81,7 +80,7 @@ async def wait_for(
         while True:
             request = await desk.store.read_inline(lambda tx: request_view(tx, find_request(tx, pending_id)))
             if request.state is State.PENDING and desk.clock() >= request.expires_at_ns:
-                await desk.store.write(expire_due)
+                await desk.store.write(lambda tx: expire_if_due(tx, find_request(tx, pending_id)))
             elif is_done(request) or loop.time() >= deadline or desk.stopping.is_set():
                 return request
             else:

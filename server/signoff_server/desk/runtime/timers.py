@@ -1,19 +1,20 @@
 """What falls due with nobody asking. A late sweep is safe: each deadline is also checked where it binds."""
 
 from signoff_server.desk.context.desk import SIGNOFF, Desk
-from signoff_server.desk.context.requests import expire_due
+from signoff_server.desk.context.requests import expire_if_due
 from signoff_server.desk.execution.dispatch import APPROVAL_LIFE_NS, TOO_LATE, approval_life_ns, void_unsent
 from signoff_server.desk.execution.halt import save_halt
 from signoff_server.desk.risk.deadman import fire_due, fire_early
 from signoff_server.desk.risk.last_warnings import last_warnings, warnings_data
 from signoff_server.desk.risk.pretrade import PretradeCheck
 from signoff_server.store.records import AgentRow
-from signoff_server.store.requests import approved_by_then, earliest_times_ns, requests_in
+from signoff_server.store.requests import approved_by_then, earliest_times_ns, expiring_by, requests_in
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.orders import State
 
 LONGEST_PAUSE_S = 0.5  # the clock can jump, as after a laptop's sleep, so no deadline is waited for blindly
+EXPIRIES_A_WRITE = 10  # a dead-man that falls due, or a halt, waits for the write that is under way
 
 
 async def sweep(desk: Desk) -> float:
@@ -28,22 +29,25 @@ async def sweep(desk: Desk) -> float:
     if due_ns is not None and (
         due_ns <= now_ns or now_ns < desk.swept_at_ns or desk.store.clock.has_deadlines_to_move
     ):
-        due_ns = await desk.store.write(lambda tx: end_what_is_due(desk, tx))
+        while await desk.store.write(lambda tx: end_what_is_due(desk, tx, EXPIRIES_A_WRITE)):
+            desk.stalls.note_awake(desk.clock())
+        due_ns = await desk.store.read_inline(_next_deadline_ns)
     desk.swept_at_ns = now_ns
     return LONGEST_PAUSE_S if due_ns is None else min(abs(due_ns - desk.clock()) / SECOND_NS, LONGEST_PAUSE_S)
 
 
-def end_what_is_due(desk: Desk, tx: Tx) -> int | None:
-    """Returns the next deadline."""
-    pretrade = PretradeCheck(tx)
-    expire_due(tx, lambda stored: warnings_data(last_warnings(desk, tx, pretrade, stored)))
+def end_what_is_due(desk: Desk, tx: Tx, most_expiries: int | None = None) -> bool:
+    """Returns whether more requests may be left to expire."""
+    pretrade, expiring = PretradeCheck(tx), expiring_by(tx, tx.now_ns, most_expiries)
+    for stored in expiring:
+        expire_if_due(tx, stored, **warnings_data(last_warnings(desk, tx, pretrade, stored)))
     fire_due(desk, tx)
     for stored in approved_by_then(tx, tx.now_ns - APPROVAL_LIFE_NS):
         request = stored.request
         if tx.now_ns - (request.decided_at_ns or 0) >= approval_life_ns(desk, request.account):
             void_unsent(tx, stored, TOO_LATE if request.decided_by else "No decision approved it.")
     save_last_seen(desk, tx)
-    return _next_deadline_ns(tx)
+    return len(expiring) == most_expiries
 
 
 def end_deadlines(desk: Desk, tx: Tx) -> None:
