@@ -69,14 +69,21 @@ def cancel_notice(order: OrderView | None) -> str:
 def reject_code(leg: LegView) -> Code | None:
     """`None` unless it has ended without being placed."""
     if leg.state is State.REFUSED:
-        return CODES.get(leg.refusal_code or "", Code.VENUE_REFUSED)
+        code = CODES.get(leg.refusal_code or "", Code.VENUE_REFUSED)
+        return Code.VENUE_REFUSED if code is Code.VENUE_UNAVAILABLE else code
     return _ENDED_UNSENT.get(leg.state)
 
 
 def cause_code(leg: LegView) -> Code | None:
-    """As `reject_code`, but what was voided because the venue did not answer is an outage, and no refusal."""
-    is_outage = leg.state is State.VOIDED and leg.refusal_code == Code.VENUE_UNAVAILABLE
-    return Code.VENUE_UNAVAILABLE if is_outage else reject_code(leg)
+    """As `reject_code`, but it tells a venue that was away or busy, or a delay, from a refusal."""
+    code = reject_code(leg)
+    is_passing = code and leg.refusal_code in (Code.VENUE_UNAVAILABLE, Code.NEVER_SENT)
+    return CODES[leg.refusal_code or ""] if is_passing else code
+
+
+def meaning(code: Code) -> str:
+    """Of a `cause_code`."""
+    return "The venue was away or busy." if code is Code.VENUE_UNAVAILABLE else code.meaning
 
 
 def reason(request: RequestView) -> str | None:

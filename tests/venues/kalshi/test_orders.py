@@ -245,4 +245,5 @@ async def test_orders_over_kalshis_limit_are_refused_and_not_retried(harness):
     answers = await asyncio.gather(*await burst(harness, 20))
     reasons = [answer.reason for answer in answers if not isinstance(answer, Accepted)]
     assert set(reasons) == {"Kalshi answered HTTP 429: too many requests."}
+    assert {answer.code for answer in answers if not isinstance(answer, Accepted)} == {"venue_unavailable"}
     assert (await harness.received(), len(harness.exchange.orders)) == (20, 20 - len(reasons))

@@ -20,13 +20,13 @@ async def test_only_a_known_refusal_counts_as_not_placed(on):
         (error(400, "INSUFFICIENT_BALANCE"), Code.INSUFFICIENT_BALANCE),
         (error(400, "INVALID_REQUEST", f"bad {SEED}\x1b[2J"), Code.VENUE_REFUSED),
         (error(403, "FORBIDDEN"), Code.VENUE_REFUSED),
-        (error(503, "AUTH_UNAVAILABLE"), Code.VENUE_REFUSED),
+        (error(503, "AUTH_UNAVAILABLE"), Code.VENUE_UNAVAILABLE),
         (error(500, "INTERNAL_ERROR"), None),
         (error(422, "IDEMPOTENCY_CONFLICT"), None),
         (error(400, "A_CODE_OF_NEXT_YEAR"), None),
         (HTMLResponse("<h1>Forbidden</h1>", 403), None),
         (JSONResponse({"orderId": "not a uuid"}), None),
-        (error(429, "RATE_LIMITED"), Code.VENUE_REFUSED),
+        (error(429, "RATE_LIMITED"), Code.VENUE_UNAVAILABLE),
     ]:
         before = await harness.received()
         harness.stand_in.fail_next(reply, acts=False)

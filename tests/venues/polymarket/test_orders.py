@@ -41,7 +41,7 @@ async def test_only_an_answer_that_proves_a_refusal_is_one(harness):
         (error(403, "Trading restricted in your region"), Code.VENUE_REFUSED),
         (html(403), Code.VENUE_REFUSED),
         (error(503, "post-only mode: only post-only orders and cancels are allowed"), Code.VENUE_REFUSED),
-        (error(429, "Too Many Requests"), Code.VENUE_REFUSED),
+        (error(429, "Too Many Requests"), Code.VENUE_UNAVAILABLE),
         (error(500, "order timed out"), Code.VENUE_REFUSED),
         (error(500, "FOK orders are filled or killed"), Code.FOK_NOT_FILLABLE),
         (error(500, "there are no matching orders"), Code.VENUE_REFUSED),

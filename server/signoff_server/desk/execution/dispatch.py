@@ -119,9 +119,9 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
             if stored.legs[index].state is State.APPROVED:
                 await cancel_replaced(desk, stored, stored.legs[index])
     except Refusal as refusal:
-        reason = f"It could not be sent: {refusal.cause}"
+        reason, code = f"It could not be sent: {refusal.cause}", refusal.code
         await desk.store.write(
-            lambda tx: _void_leg(tx, find_request(tx, clearance.request_id), index, reason)
+            lambda tx: _void_leg(tx, find_request(tx, clearance.request_id), index, reason, code)
         )
         return
     leg = await desk.store.write(
@@ -234,15 +234,18 @@ async def _send_once(account: Account, prepared: Prepared) -> Accepted | Refused
         return Unknown("The send failed midway.")
 
 
-def _void_leg(tx: Tx, stored: StoredRequest, index: int, reason: str) -> None:
+def _void_leg(tx: Tx, stored: StoredRequest, index: int, reason: str, code: Code | None = None) -> None:
     """The rest of its batch goes on."""
     if (leg := stored.legs[index]).state is State.APPROVED:
         leg.refusal = stored.request.reason = reason
+        leg.refusal_code = code.value if code else None
         stored.move(tx, [leg], State.VOIDED, SIGNOFF, f"voided: {reason}", {"reason": reason})
 
 
 def void_unsent(tx: Tx, stored: StoredRequest, reason: str) -> None:
     if stored.legs_in(State.PENDING, State.APPROVED):
+        for leg in stored.legs_in(State.APPROVED) if reason == TOO_LATE else ():  # nobody forbade it
+            leg.refusal_code = Code.NEVER_SENT.value
         stored.end(tx, State.VOIDED, SIGNOFF, "voided", reason)
 
 

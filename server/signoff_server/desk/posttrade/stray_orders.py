@@ -200,6 +200,7 @@ def _adopt(desk: Desk, tx: Tx, account: Account, stray: Stray, stored: StoredReq
 def _doubt(tx: Tx, stored: StoredRequest, leg: LegRow, why: str) -> None:
     stored.request.reason = why
     if leg.state is not State.UNKNOWN:
+        leg.refusal_code = None
         stored.move(tx, [leg], State.UNKNOWN, SIGNOFF, f"may have been sent before: {why}", rolled_back=True)
 
 

@@ -23,6 +23,7 @@ from signoff_server.tools.outcomes import (
     cancel_notice,
     cause_code,
     leg_summary,
+    meaning,
     operator_note,
     reason,
 )
@@ -130,7 +131,7 @@ async def place_record(call: Call, request_id: str, request: RequestView) -> Rec
         order, fills = await read_order(call, leg.order.order_id) or (leg.order, [])
         result, lifecycle = await _execution(call, order, fills, approval_notice(request))
     elif code:
-        error = Error.of(code, " ".join(filter(None, ["Not placed.", code.meaning, reason(request)])))
+        error = Error.of(code, " ".join(filter(None, ["Not placed.", meaning(code), reason(request)])))
     elif state != "accepted":
         error = _PARKED if state == "prepared" else _IN_DOUBT
     return Record(

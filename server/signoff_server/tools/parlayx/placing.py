@@ -17,6 +17,7 @@ from signoff_server.tools.outcomes import (
     cancel_notice,
     cause_code,
     leg_summary,
+    meaning,
     operator_note,
 )
 from signoff_server.tools.parlayx.errors import failure
@@ -170,7 +171,7 @@ class Entry:
         code = cause_code(self.leg) or Code.VENUE_REFUSED
         lead = self.unchanged if self.is_amendment else "Not placed."
         hint = "Try again shortly, under a new idempotencyKey." if code is Code.VENUE_UNAVAILABLE else None
-        return Refusal(code, f"{lead} {code.meaning} {self.version.reason or ''}".strip(), hint=hint)
+        return Refusal(code, f"{lead} {meaning(code)} {self.version.reason or ''}".strip(), hint=hint)
 
     @property
     def unchanged(self) -> str:

@@ -12,6 +12,7 @@ from signoff_server.tools.outcomes import (
     cancel_notice,
     cause_code,
     leg_summary,
+    meaning,
     operator_note,
     reason,
 )
@@ -123,7 +124,7 @@ def _next_step(request: RequestView, leg: LegView) -> str:
     wait = f"call get_request with pending_id {request.pending_id}"
     if code := cause_code(leg):
         again = " Preview it again." * (code is Code.VENUE_UNAVAILABLE)
-        return f"Not placed. {code.meaning} {reworded(code.action)}{again}"
+        return f"Not placed. {meaning(code)} {reworded(code.action)}{again}"
     if leg.state is State.PENDING:
         return (
             f"NOT placed yet: it waits for a human. Do not ask again. To wait for the decision, {wait}. "

@@ -131,6 +131,8 @@ class Placing:
         if response.status_code not in _NOT_PLACED or complaint.code == "order_already_exists" or may_exist:
             return Unknown(complaint.text)
         code = _REFUSALS.get(complaint.code, Code.VENUE_REFUSED)
+        if response.status_code == httpx.codes.TOO_MANY_REQUESTS:
+            code = Code.VENUE_UNAVAILABLE
         if complaint.code == "invalid_order" and "post only cross" in complaint.text:
             code = Code.POST_ONLY_WOULD_CROSS
         return Refused(code, f"{complaint.text} {_ADVICE.get(complaint.code, '')}".strip())

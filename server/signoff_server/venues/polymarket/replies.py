@@ -25,7 +25,7 @@ _NOT_TAKING_ORDERS = re.compile(r"post-only mode|cancel-only|trading is currentl
 _REFUSED_AS_500 = re.compile(
     r"(order timed out|FOK orders are filled or killed|there are no matching orders)\.?", re.I
 )
-_TURNED_AWAY = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN, httpx.codes.TOO_MANY_REQUESTS)
+_TURNED_AWAY = (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN)
 _CODES = {
     "not enough balance": Code.INSUFFICIENT_BALANCE,
     "crosses book": Code.POST_ONLY_WOULD_CROSS,
@@ -40,6 +40,8 @@ _CODES = {
 
 def judge(clob: Host, answer: httpx.Response, sent: VenueOrder) -> Accepted | Refused | Unknown:
     said, status = error_in(answer), answer.status_code
+    if status == httpx.codes.TOO_MANY_REQUESTS:
+        return Refused(Code.VENUE_UNAVAILABLE, clob.complaint(answer))
     if not answer.is_success:
         is_refusal = (
             status in _TURNED_AWAY
