@@ -47,6 +47,7 @@ async def tour(rig: Rig, phone: Handset) -> AsyncIterator[str]:
         await phone.tap("Approve with passkey" if button == "Approve" else "Back")
     await phone.sees("Approved by ana")
     yield "approved"
+    await rig.tick()
     await phone.tap("Back")
     for tab in ("Limits", "History", "This phone", "Positions"):
         await phone.tap(tab)

@@ -73,7 +73,7 @@ class Handset:
         return within.get_by_role("button", **named).or_(within.get_by_role("link", **named)).first
 
     async def settled(self):
-        await self.page.locator("body:not([data-settling], [data-state=loading])").wait_for()
+        await self.page.locator("body:not([data-state=loading], :has([data-settling]))").wait_for()
 
     async def tap(self, name):
         target = await self.target(name)

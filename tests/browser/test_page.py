@@ -41,6 +41,7 @@ async def test_approve_fewer_at_a_better_price_then_cancel_close_and_halt(rig, p
         await phone.tap(button)
     await phone.sees("BUY 20 YES at $0.61", "of 40 at $0.62 asked")
     await phone.tap("Approve")
+    await phone.settled()
     await phone.sheet.get_by_text("Add a note").tap()
     await phone.sheet.get_by_label("Note").fill("Join the bid.")
     await phone.tap("Approve with passkey")
@@ -75,9 +76,9 @@ async def test_a_double_tap_decides_nothing_else_and_a_reason_reaches_the_agent(
     assert rig.received() == []
 
 
-async def test_a_tap_on_a_list_that_has_just_moved_opens_nothing(rig, phone):
+async def test_a_list_that_has_just_moved_takes_no_tap_and_holds_up_no_halt(rig, phone):
     scout = await rig.add_agent()
-    top, _ = await scout.place(1), await scout.place(2)
+    top, second = await scout.place(1), await scout.place(2)
     await phone.page.locator("#request-2").wait_for()
     await phone.settled()
     # From inside the page, so that a slow machine cannot make the tap late.
@@ -89,6 +90,17 @@ async def test_a_tap_on_a_list_that_has_just_moved_opens_nothing(rig, phone):
     })""")
     await rig.operator.act(actions.Reject(pending_id=top.pending_id))
     assert await eventually(lambda: phone.page.evaluate("window.landedOn")) == "/"
+
+    await phone.tap("Halt")
+    await expect(await phone.target("Halt now")).to_be_enabled()
+    await phone.settled()
+    await phone.page.evaluate("""() => document.addEventListener("drawn", function tap() {
+        if (document.getElementById("request-2")) return;
+        document.removeEventListener("drawn", tap);
+        document.querySelector("#sheet .danger").click();
+    })""")
+    await rig.operator.act(actions.Reject(pending_id=second.pending_id))
+    await phone.sees("HALTED")
 
 
 async def test_a_request_that_is_decided_elsewhere_closes_its_sheet_and_says_by_whom(rig, phone):

@@ -1,12 +1,15 @@
 """The phone's listener, over HTTP with a passkey in software. tests/browser has the page itself."""
 
 import asyncio
+import re
 import socket
 from decimal import Decimal
+from html import unescape
 
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from signoff_server.desk.approval.submit import Submission
 from signoff_server.entry import verify_store
 from signoff_server.phone import screens
 from signoff_server.store.principals import all_phones
@@ -14,9 +17,9 @@ from signoff_shared.api import actions
 from signoff_shared.api.drafts import CloseDraft, OrderDraft
 from signoff_shared.codes import Code
 from signoff_shared.signing import public_hex, recovery_key
-from tests.support.faults import Hold, full_disk
+from tests.support.faults import Hold, full_disk, trade_outside
 from tests.support.phone import PRESENT, Phone, push_subscription, text_of, with_phone
-from tests.support.rig import EVENT, Rig, eventually, refused, yes_to
+from tests.support.rig import EVENT, PERP, Rig, eventually, refused, yes_to
 
 SCREENS = ["/", "/positions", "/limits", "/history", "/requests/1", "/close?market=FED-CUT-1", "/phone"]
 
@@ -252,6 +255,60 @@ async def test_it_signs_in_after_a_restart_and_halts_on_a_full_disk(rig, phone):
         await phone.sign_in()
         assert "The halt binds all the same" in (await phone.act(actions.Halt())).unresolved[0]
         assert "HALTED" in await phone.call("/screens/")
+
+
+async def test_every_screen_is_drawn_of_a_busy_desk_and_says_when_its_venue_is_down(rig, phone):
+    scout = await rig.add_agent(max_order_usd=500, max_daily_loss_usd=50, max_exposure_usd=900)
+    await rig.set_limits(max_daily_loss_usd=70, max_event_usd=800)
+    await rig.set_limits(None, two_operators_above_usd=400)
+    await rig.approve(await scout.place(20))
+    await trade_outside(rig, 7, "0.63")
+    await scout.place(5, "41.20", symbol=PERP, action="sell")
+    await scout.submit(
+        Submission(await scout.intent(1, "0.60"), None, batched=(await scout.intent(2, "0.61"),))
+    )
+    await rig.tick()
+
+    async def words(path):
+        return " ".join(unescape(re.sub("<[^>]*>", "", await phone.call(f"/screens{path}"))).split())
+
+    for path, expected in {
+        "/requests/2": ["SELL 5 at $41.20", "can lose more", "$41.20 or higher"],
+        "/requests/3": ["Order 2: BUY 2 YES at $0.61", "2 orders · $1.82 in all"],
+        "/positions": ["27 YES", "scout: 20 YES", "outside: 7 YES"],
+        "/close?market=1&owner=outside&count=3": ["SELL 3 YES", "Your close of an outside position"],
+        "/close?market=1&side=maybe": ["There is no such position"],
+        "/requests/99": ["There is no request 99", "Halt now"],
+        "/limits": ["Loss today$0.33 of $70", "Loss today$0.33 of $50", "of $900", "of $800", "above $400"],
+    }.items():
+        shown = await words(path)
+        assert [each for each in expected if each not in shown] == [], shown
+
+    await rig.set_fault("down")
+    rig.clock.advance(180)
+    await rig.tick()
+    assert "Not current: last read 3 min ago" in await words("/")
+    assert ["with passkey" in await words(path) for path in ("/requests/2", "/close?market=1")] == [
+        False,
+        False,
+    ]
+
+
+async def test_malformed_calls_are_refused_with_a_cause(rig, phone):
+    good = phone.answer((await phone.call("/sign-in/challenge", {}))["challenge"])
+    secret = (await rig.operator.pairing_link()).url.partition("#")[2]
+    made = dict.fromkeys(("credential_id", "client_data", "attestation"), "AAAAA") | {"secret": secret}
+    garbled = [good | {"assertion": good["assertion"] | {name: "AAAAA"}} for name in good["assertion"]]
+    for path in (
+        "/sign-in",
+        "/pair/offer",
+        "/actions",
+        "/signed-actions/challenge",
+        "/signed-actions",
+        "/push",
+    ):
+        for body in ([], {"action": 1}, {"secret": "x" * 300_000}, made, *garbled):
+            assert 400 <= (await phone.send(path, body)).json()["status"] < 500, (path, body)
 
 
 async def test_agent_text_stays_text_on_every_screen(rig, phone):

@@ -71,7 +71,7 @@ function draw(html, askedAt) {
   holdTapsIfMoved(screen, () => patch(screen, wanted));
   drawnAt = askedAt;
   setState(Date.now() - drawnAt > OLD_MS ? "slow" : "live");
-  if (!wasShown) holdTaps();
+  if (!wasShown) holdTaps(screen);
   const heading = screen.querySelector("h1");
   if (visit.isNew) {
     scrollTo(0, 0);

@@ -26,7 +26,7 @@ export function openSheet(id) {
   clearNotices();
   dialog.showModal();
   title.focus();
-  holdTaps();
+  holdTaps(dialog);
   setTimeout(() => sync(Object.assign(mine, { isArmed: true })), ARMS_MS[form.dataset.head ? "signed" : "other"]);
 }
 
@@ -35,7 +35,7 @@ function closeSheet(mine = sheet) {
   sheet = null;
   dialog.close();
   dialog.replaceChildren();
-  holdTaps();
+  holdTaps(document.getElementById("screen"));
 }
 
 const canConfirm = (mine) => mine.isArmed && !mine.isBusy && mine.form.checkValidity();
