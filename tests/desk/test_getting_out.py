@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal as D
 
 from signoff_server.desk.approval.submit import Submission, submit
-from signoff_server.desk.exits.flatten import go_on_flattening
+from signoff_server.desk.exits.flatten_rounds import go_on_flattening
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_shared.api.actions import Halt, Resume
 from signoff_shared.api.drafts import CloseDraft, FlattenDraft

@@ -7,6 +7,7 @@ from decimal import Decimal as D
 import pytest
 
 from signoff_server.core.market import Level
+from signoff_server.core.records import Position
 from signoff_server.desk.execution.cancel import cancel_order
 from signoff_server.venues.protocol import Refused, Unknown
 from signoff_shared.api.actions import Halt, Reject, Resume, RevokeAgent, RevokeOperator, SetAgent
@@ -270,3 +271,89 @@ async def test_a_trade_that_fails_after_it_matched_brings_the_stop_back_as_faile
     rig.venue.fills, rig.venue.positions = failing, lambda: asyncio.sleep(0, held)
     assert await stops(rig) == [("failed", 100)]
     await assert_audit_passes(rig)
+
+
+def fail_trades(rig, *counts):
+    """The sales of those sizes fail after they matched, and the venue gives their contracts back."""
+    fills, positions = rig.venue.fills, rig.venue.positions
+
+    async def failing(since_ns):
+        return [replace(each, has_failed=each.count in counts) for each in await fills(since_ns)]
+
+    async def with_them_back():
+        held = sum(each.count for each in await positions())
+        return [Position(market_ref=EVENT, side="yes", count=held + sum(counts), average_price=D("0.63"))]
+
+    rig.venue.fills, rig.venue.positions = failing, with_them_back
+
+
+@pytest.mark.parametrize(
+    ("trades", "failed", "stop"),
+    [
+        ([-30], [30], ("armed", 100)),
+        ([-30, -20], [30], ("armed", 80)),
+        ([-30, -20], [30, 20], ("armed", 100)),
+        ([40, -30, -25], [30], ("armed", 100)),  # the first sale took nothing from the stop
+        ([-30, 50, -20], [20], ("armed", 70)),  # nor did the last, and the 50 were never covered
+        ([-60, -40], [40], ("failed", 40)),
+    ],
+)
+async def test_a_sale_that_fails_gives_back_what_it_took_from_the_stop(rig, trades, failed, stop):
+    scout = await holder(rig)
+    await rig.carry_out(BOTH)
+    for count in trades:
+        price, action = ("0.65", "buy") if count > 0 else ("0.60", "sell")
+        await scout.place(abs(count), price, action=action)
+        await rig.tick()
+    fail_trades(rig, *failed)
+    assert await stops(rig) == [stop]
+    await assert_audit_passes(rig)
+
+
+async def test_a_failed_sale_does_not_bring_back_a_stop_that_was_taken_off(rig):
+    scout = await holder(rig)
+    await rig.carry_out(BOTH)
+    await scout.place(30, "0.61", action="sell")
+    await rig.tick()
+    await rig.carry_out(ProtectDraft(market=EVENT, off=True))
+    fail_trades(rig, 30)
+    assert (await stops(rig), await rig.held()) == ([], {(EVENT, "scout"): 100})
+
+
+async def stop_prices(rig):
+    [position] = (await rig.operator.overview()).positions
+    return [(stop.stop_price, stop.take_price) for stop in position.stops]
+
+
+async def test_a_moved_stop_replaces_the_one_that_was_set_while_another_owner_held_some(rig):
+    await holder(rig)
+    await holder(rig, "other", 30)
+    await rig.carry_out(BOTH)
+    lower = ProtectDraft(market=EVENT, stop_price=D("0.40"))
+    plan = await rig.operator.plan(lower.model_copy(update={"owner": "scout"}))
+    assert "Stays" in [fact.label for fact in plan.facts]
+    with refused(Code.NOT_FOUND) as caught:
+        await rig.operator.plan(ProtectDraft(market=EVENT, owner="scout", off=True))
+    assert caught.value.cause == f"No stop on {EVENT} is for scout alone."
+
+    await rig.send(CloseDraft(market=EVENT, owner="other"))
+    await rig.carry_out(lower)
+    assert await stop_prices(rig) == [(D("0.40"), D("0.80"))]
+
+
+async def test_a_take_profit_on_all_keeps_the_stop_of_any_owner(rig):
+    await holder(rig)
+    await holder(rig, "other", 30)
+    await rig.carry_out(ProtectDraft(market=EVENT, owner="scout", stop_price=D("0.50")))
+    await rig.carry_out(ProtectDraft(market=EVENT, owner="other", take_price=D("0.90")))
+    await rig.carry_out(ProtectDraft(market=EVENT, take_price=D("0.80")))
+    assert await stop_prices(rig) == [(D("0.50"), D("0.80"))]
+
+
+async def test_protecting_what_is_held_leaves_the_stop_of_an_order_that_has_yet_to_fill(rig):
+    scout = await rig.add_agent()
+    await rig.approve(await scout.place(30))
+    await rig.approve(await scout.place(100, "0.60"), stop_price=D("0.50"))
+    await rig.carry_out(ProtectDraft(market=EVENT, stop_price=D("0.45")))
+    await rig.move_price("0.58")
+    assert await stops(rig) == [("armed", 100), ("armed", 30)]

@@ -219,6 +219,8 @@ def test_a_flatten_keeps_to_its_bounds_and_ends_with_its_halt(exits):
         exits, asked, again(exits, 5, limit_price="0.01", proposal={"owner": "scout"}), "another owner"
     )
     assert_refused(exits, ended, [ended, *again(exits, 5)], "No stop or flatten")
+    assert verify(rechained([*exits[: asked.seq - 1], *again(exits, 5)])).ok
+    assert_refused(exits, asked, [exits[-1], *again(exits, 5)], "No stop or flatten")
     started = exits[first(exits, "flatten.started")]
     unsigned = started.model_copy(update={"data": {"accounts": ["paper"]}})
     assert_refused(exits, started, [unsigned], "needs a signature")

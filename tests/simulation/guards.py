@@ -10,7 +10,7 @@ from signoff_server.desk.admin import actions
 from signoff_server.desk.approval import decide, idempotency
 from signoff_server.desk.context import halt_state, requests
 from signoff_server.desk.execution import amend, dispatch, make_room
-from signoff_server.desk.exits import close, firing, flatten
+from signoff_server.desk.exits import close_terms, firing, flatten_rounds
 from signoff_server.desk.posttrade import booking, cash, order_updates, position_breaks
 from signoff_server.desk.risk import daily_loss, deadman, exposure, pretrade
 from signoff_server.store import events, ledger, limit_usage
@@ -129,8 +129,8 @@ OF_EXITS = {
     "a close cancels the sales in its way": (make_room.make_room, "room.free < count or ", ""),
     "a close cancels the bids that it would meet": (closing.Room.met_by, "in self.opposing", "in []"),
     "a close keeps to its owner's contracts": (closing.room_to_close, "if owner is not None:", "if False:"),
-    "a close on margin is reduce-only": (close.closing_order, "=market.payoff.is_margined", "=False"),
-    "a flatten keeps to its bounds": (flatten._close_one, "action.worst_price(position)", "None"),
+    "a close on margin is reduce-only": (close_terms.closing_order, "=market.payoff.is_margined", "=False"),
+    "a flatten keeps to its bounds": (flatten_rounds._close_one, "action.worst_price(position)", "None"),
     "a stop fires once": (firing._conclude, "if (leg.state is State.VOIDED or", "if (True or"),
     "a stop keeps to its worst price": (firing._fire, "= hit.limit_price", "= market.prices[0].low"),
     "a stop waits for its trigger": (stops.find_hit, " and _has_reached(protection, trigger, price)", ""),

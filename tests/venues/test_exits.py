@@ -13,7 +13,7 @@ from signoff_shared.api.drafts import CloseDraft, FlattenDraft, ProtectDraft
 from signoff_shared.codes import Code
 from tests.support.exits import assert_audit_passes
 from tests.support.rig import Rig, eventually, refused
-from tests.venues.nord.engine import ASK, BID, BTC, HOUSE
+from tests.venues.nord.engine import ACCOUNT, ASK, BID, BTC, HOUSE, SOL_RFQ
 from tests.venues.paper.trader import FUTURE, RFQ
 from tests.venues.polymarket.world import levels
 from tests.venues.shadow import harness as shadow
@@ -231,6 +231,24 @@ async def test_a_perpetual_on_nord_long_and_short(desk_on, action, price, stop, 
     # By field number: the side, the fill mode (2 is IOC), reduce-only and the size.
     sent = [[fields.get(number, 0) for number in (3, 4, 5, 7)] for fields in venue.engine.placements[1:]]
     assert sent == [[side, 2, 1, 20], [side, 2, 1, 30]]
+
+
+async def test_a_position_in_an_rfq_market_on_nord_is_left_for_nord_to_close(desk_on):
+    rig, venue = await desk_on("nord")
+    for account, side in ((HOUSE, ASK), (ACCOUNT, BID)):
+        venue.engine.trade_as(account, SOL_RFQ, side, 10_000, 100)
+    assert await settle_down(rig, venue) == [1]
+    for look in (
+        rig.operator.draft(CloseDraft(market="SOLUSD", limit_price=D(99))),
+        rig.operator.plan(ProtectDraft(market="SOLUSD", stop_price=D(90))),
+    ):
+        with refused(Code.NOT_SUPPORTED) as caught:
+            await look
+        assert "Close it there" in caught.value.cause
+    plan = await rig.operator.plan(FlattenDraft())
+    assert [fact.label for fact in plan.facts] == ["First", "Unpriced", "Cannot close"]
+    [left] = (await rig.act(plan.action)).positions_left
+    assert "Close it there" in left and venue.engine.placements == []
 
 
 @pytest.mark.parametrize(

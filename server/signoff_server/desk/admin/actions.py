@@ -14,7 +14,8 @@ from signoff_server.desk.context.principals import Operator, PairedPhone
 from signoff_server.desk.execution import halt
 from signoff_server.desk.execution.cancel import cancel_for_operator
 from signoff_server.desk.exits.close import close, close_ticket
-from signoff_server.desk.exits.flatten import flatten, halt_only, plan_flatten
+from signoff_server.desk.exits.flatten import flatten, halt_only
+from signoff_server.desk.exits.flatten_plan import plan_flatten
 from signoff_server.desk.exits.protect import plan_protection, protect, unprotect
 from signoff_server.desk.queries.own_orders import order_ticket, repeat_ticket
 from signoff_server.store.records import EntryRow, NonceRow, OperatorRow

@@ -14,7 +14,9 @@ from signoff_server.desk.context.halt_state import suspending
 from signoff_server.desk.context.requests import find_request
 from signoff_server.desk.context.views import request_view
 from signoff_server.desk.execution.make_room import recent_positions, room_in
-from signoff_server.desk.exits.close import admit_close, closable_count, closing_order, shortfall
+from signoff_server.desk.exits.close import admit_close
+from signoff_server.desk.exits.close_outcome import shortfall
+from signoff_server.desk.exits.close_terms import closable_count, closing_order
 from signoff_server.desk.exits.signatures import signed_statement
 from signoff_server.desk.marketdata.marks import BOOKS_A_PASS, read_book, watched_book
 from signoff_server.desk.posttrade.rollback import look_before_firing

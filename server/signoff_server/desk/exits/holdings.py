@@ -1,6 +1,7 @@
 """Find the position that an operator means."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
 from signoff_server.core.closing import Room
 from signoff_server.core.exit_wording import owner_name
@@ -81,7 +82,11 @@ async def find_position(desk: Desk, asked: OnPosition, *, names_sole_holder: boo
     await or_none(catch_up(desk, account, needs="fills"))
     rows = await desk.store.read(lambda tx: books.holdings_in(tx, market.instrument_id))
     holders, symbol = sorted({row.agent for row in rows}), clip(market.symbol, 80)
-    owner = find_owner(asked.owner, holders, symbol)
+    owner = None if asked.owner is None else find_owner(asked.owner, holders)
+    if asked.owner is not None and owner is None:
+        hint = f"It is held by {', '.join(map(owner_name, holders))}." if holders else SEE_POSITIONS
+        cause = f"{owner_name(asked.owner)} holds nothing in {symbol}."
+        raise Refusal(Code.INSUFFICIENT_POSITION, cause, hint=hint)
     if owner is None and names_sole_holder and len(holders) == 1:
         [owner] = holders
     positions = [
@@ -99,13 +104,16 @@ async def find_position(desk: Desk, asked: OnPosition, *, names_sole_holder: boo
     return await look_at(desk, account, positions[0])
 
 
-def find_owner(typed: str | None, holders: list[str], symbol: str) -> str | None:
-    """An agent goes before an operator, or outside, of the same name."""
-    if typed is None:
-        return None
+def find_owner(typed: str, holders: list[str]) -> str | None:
+    """The holder of that name, if any. An agent goes before an operator, or outside, of the same name."""
     name, by_name = typed.strip().casefold(), {holder.casefold(): holder for holder in holders}
     for spelling in (name, f"operator:{name}", OUTSIDE if name == "outside" else name):
         if spelling in by_name:
             return by_name[spelling]
-    hint = f"It is held by {', '.join(map(owner_name, holders))}." if holders else "Nobody does."
-    raise Refusal(Code.INSUFFICIENT_POSITION, f"{owner_name(typed)} holds nothing in {symbol}.", hint=hint)
+    return None
+
+
+def describe_position(desk: Desk, position: PositionId, count: Decimal | None = None) -> str:
+    named = desk.instrument_views[position.instrument_id]
+    held = f"{named.holding(position.side, position.sign * count)} of " if count else ""
+    return f"{held}{clip(named.symbol, 80)} on {position.account}"

@@ -1,5 +1,7 @@
 """Set and take off the stops of a position that is held. One can also be set with an approval."""
 
+from decimal import Decimal
+
 from signoff_server.core.closing import tradable
 from signoff_server.core.exit_wording import describe_triggers, owner_name, remainder, trigger_facts
 from signoff_server.core.limits import close_breach
@@ -16,14 +18,21 @@ from signoff_server.desk.exits.holdings import (
     find_position,
     look_at,
 )
-from signoff_server.desk.risk.stops import add_stop, describe_stop, end_stop, record_stop
+from signoff_server.desk.risk.stops import (
+    add_stop,
+    describe_stop,
+    end_stop,
+    entry_order,
+    held_count,
+    record_stop,
+)
 from signoff_server.store import ledger
 from signoff_server.store.records import StopRow
 from signoff_server.store.stops import stops_in
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Outcome, Protect, Unprotect
 from signoff_shared.api.drafts import Plan, ProtectDraft, Triggers
-from signoff_shared.api.sentences import Phrase, fact, sentence
+from signoff_shared.api.sentences import Fact, Phrase, fact, sentence
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.exits import PositionId, Protection
@@ -42,16 +51,14 @@ async def plan_protection(desk: Desk, who: Operator, asked: ProtectDraft) -> Pla
     def read(tx: Tx) -> Plan:
         replaced = _replaced(tx, position)
         protection = _checked(held, _with_kept(asked, replaced))
-        named, lots = (
-            instrument_view(tx, position.instrument_id),
-            ledger.open_lots(tx, position.instrument_id),
-        )
+        named = instrument_view(tx, position.instrument_id)
+        lots = ledger.open_lots(tx, position.instrument_id)
         whose = "" if position.owner is None else f", held by {owner_name(position.owner)}"
         facts = [
             fact("Market", Phrase(clip(market.title, 200), "quote")),
             fact("Price now", usd_price(held.snapshot.mark(position.side))),
             *trigger_facts(market, protection, who.actor, lots),
-            *(fact("Replaces", describe_triggers(stop.protection)) for stop in replaced),
+            *_facts_on_other_stops(tx, position, replaced),
             fact("If down", _LIMITS),
         ]
         if halt := suspending(desk.halt_state.halts, position.account):
@@ -113,13 +120,40 @@ def _checked(held: Held, triggers: Triggers) -> Protection:
     return protection_for(market, room.position, room.held, triggers, held.snapshot.mark(room.position.side))
 
 
-def _replaced(tx: Tx, position: PositionId) -> list[StopRow]:
+def _overlapping(tx: Tx, position: PositionId) -> list[StopRow]:
+    """The stops that cover some of the same contracts, or will as their orders fill."""
     return [
         stop
         for stop in stops_in(tx, position.instrument_id)
         for other in [stop.protection.position]
-        if stop.state != "fired" and other.side == position.side and position.owner in (None, other.owner)
+        if stop.state != "fired" and other.side == position.side
+        if other.owner is None or position.owner in (None, other.owner)
     ]
+
+
+def _replaced(tx: Tx, position: PositionId) -> list[StopRow]:
+    """Not one that waits for its order to fill, nor one that also covers another owner's contracts."""
+    is_all = held_count(tx, position) == held_count(tx, position.model_copy(update={"owner": None}))
+    return [
+        stop
+        for stop in _overlapping(tx, position)
+        if stop.count and (is_all or stop.protection.position.owner is not None)
+    ]
+
+
+def _facts_on_other_stops(tx: Tx, position: PositionId, replaced: list[StopRow]) -> list[Fact]:
+    facts, replaced_ids = [], {stop.id for stop in replaced}
+    for stop in _overlapping(tx, position):
+        entry, triggers = entry_order(tx, stop), describe_triggers(stop.protection)
+        if stop.id not in replaced_ids:
+            covers = "on the whole position" if stop.count else "on an order that has yet to fill"
+            facts.append(fact("Stays", f"{triggers}, {covers}"))
+        elif entry and entry.status == "open":
+            unprotected = Phrase(f". What order {entry.id} fills from now on will have no stop.", "warn")
+            facts.append(fact("Replaces", triggers, unprotected))
+        else:
+            facts.append(fact("Replaces", triggers))
+    return facts
 
 
 def _with_kept(asked: Triggers, replaced: list[StopRow]) -> Triggers:
@@ -128,7 +162,11 @@ def _with_kept(asked: Triggers, replaced: list[StopRow]) -> Triggers:
     given = Triggers.of(asked).model_dump(exclude_none=True)
     if not (armed and given):
         return asked
-    kept = Triggers.of(armed[-1]).model_dump(exclude={"worst_price"} if "stop_price" in given else None)
+    kept: dict[str, Decimal] = {}
+    for each in armed:  # of several, the newest trigger of each kind
+        kept |= Triggers.of(each).model_dump(exclude_none=True)
+    if "stop_price" in given:
+        kept.pop("worst_price", None)
     return Triggers(**kept | given)
 
 
@@ -142,12 +180,13 @@ async def _plan_taking_off(desk: Desk, asked: ProtectDraft) -> Plan:
         stops = stops_in(tx, found.instrument.instrument_id)
         positions = {stop.id: stop.protection.position for stop in stops}
         owners = sorted({each.owner for each in positions.values() if each.owner is not None})
-        owner = find_owner(asked.owner, owners, f"a stop on {symbol}") if stops else None
-        stops = [
-            stop
-            for stop in stops
-            if owner in (None, positions[stop.id].owner) and asked.side in (None, positions[stop.id].side)
-        ]
+        stops = [stop for stop in stops if asked.side in (None, positions[stop.id].side)]
+        if stops and asked.owner is not None:
+            owner = find_owner(asked.owner, owners)
+            if not (stops := [stop for stop in stops if owner and positions[stop.id].owner == owner]):
+                cause = f"No stop on {symbol} is for {owner_name(asked.owner)} alone."
+                hint = "To take off all of its stops, choose the whole position, and no owner."
+                raise Refusal(Code.NOT_FOUND, cause, hint=hint)
         if not stops:
             raise Refusal(Code.NOT_FOUND, f"There is no stop on {symbol}.", hint=SEE_POSITIONS)
         return Plan(

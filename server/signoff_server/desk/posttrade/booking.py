@@ -10,6 +10,7 @@ from signoff_server.desk.context.book_state import Place
 from signoff_server.desk.context.desk import VENUE
 from signoff_server.desk.risk.stops import follow_position, note_failed_trade
 from signoff_server.store import books, ledger, valuations
+from signoff_server.store.exposure import holdings
 from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, LegRow, OrderRow, PaymentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.journal import EventKind
@@ -36,9 +37,10 @@ def last_ref(fill: Fill) -> str:
 def book_fill(tx: Tx, account: str, instrument_id: int, fill: Fill) -> None:
     row = books.fill_by_ref(tx, account, fill.ref) or _book_trade(tx, account, instrument_id, fill)
     if fill.has_failed and not row.is_void:
+        held_before = holdings(tx, instrument_id)
         _reverse(tx, row, last_ref(fill))
-        note_failed_trade(tx, row)
-    follow_position(tx, instrument_id)
+        note_failed_trade(tx, row, held_before)
+    follow_position(tx, instrument_id, row.id)
 
 
 def link_early_fills(tx: Tx, order: OrderRow) -> None:

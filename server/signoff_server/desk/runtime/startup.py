@@ -17,7 +17,7 @@ from signoff_server.desk.context.events import Events
 from signoff_server.desk.context.halt_state import HaltState
 from signoff_server.desk.context.principals import Principals, read_agents, read_operators, read_phones
 from signoff_server.desk.execution.dispatch import void_approved, void_unsent
-from signoff_server.desk.exits.flatten import recall_flattens
+from signoff_server.desk.exits.flatten_rounds import recall_flattens
 from signoff_server.desk.posttrade.pnl import recall_marks, save_marks
 from signoff_server.desk.posttrade.reconcile import abandon_sends
 from signoff_server.desk.risk.mass_cancel import impose, own_halt

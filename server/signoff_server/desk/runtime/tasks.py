@@ -13,7 +13,7 @@ from signoff_server.desk.context.events import Wakeup
 from signoff_server.desk.execution.dispatch import dispatch
 from signoff_server.desk.execution.due_cancels import CancelWatch
 from signoff_server.desk.exits.firing import fire_stops, read_protected_books
-from signoff_server.desk.exits.flatten import go_on_flattening
+from signoff_server.desk.exits.flatten_rounds import go_on_flattening
 from signoff_server.desk.marketdata.following import FOLLOW_EVERY_S, follow_next
 from signoff_server.desk.marketdata.markets import venue_with
 from signoff_server.desk.posttrade.reconcile import reconcile
