@@ -1,9 +1,11 @@
 """Closing, flattening, protecting and the operator's own orders, by real key presses."""
 
+import asyncio
 from decimal import Decimal as D
 
+from signoff_server.desk.exits.flatten_rounds import go_on_flattening
 from signoff_shared.api.actions import Halt
-from signoff_shared.api.drafts import ProtectDraft
+from signoff_shared.api.drafts import FlattenDraft, ProtectDraft
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from tests.support.exits import assert_audit_passes, holder
@@ -215,3 +217,68 @@ async def test_approving_at_a_better_price_with_a_stop_and_a_note(rig, scout):
     await rig.tick()
     [stop] = (await rig.operator.overview()).positions[0].stops
     assert (stop.stop_price, stop.take_price) == (D("0.55"), D("0.80"))
+
+
+async def test_a_market_that_is_held_is_protected_and_closed_from_markets(rig):
+    await holder(rig, price="0.39", side="no")
+    async with open_console(rig) as console:
+        await console.press("6")
+        await console.sees("c close", "p protect")
+        await console.press("p")
+        await fill_in(console, "30c")
+        await console.sees("PROTECT 100 NO")
+        await console.confirm()
+        await console.closed()
+        await console.press("c")
+        await console.sees("SELL 100 NO")
+        await console.confirm()
+        await console.closed()
+        await console.no_longer_sees("p protect")
+        await console.press("c")
+        await console.sees("Nothing is held in that market.")
+    assert await rig.held() == {}
+
+
+async def test_what_a_flatten_leaves_is_listed_once_though_its_dialog_was_closed(rig):
+    await holder(rig)
+    async with open_console(rig) as console:
+        await console.press("F")
+        await fill_in(console)
+        await console.sees("1 position to close")
+        await rig.move_price("0.40")
+        act, go_on = (client := console.app.context.client).act, asyncio.Event()
+
+        async def slowly(*action, **more):
+            await go_on.wait()
+            return await act(*action, **more)
+
+        client.act = slowly
+        await console.confirm()
+        await console.sees("Halting, canceling and closing")
+        await console.press("escape")
+        await console.closed()
+        await console.press("O")
+        go_on.set()
+        await console.until(lambda: console.app.context.left_open)
+        await console.at_rest()
+        assert console.shows("Your own order") and not console.shows("Not all is closed")
+
+        await console.press("escape")
+        await console.sees("Not all is closed", "Nothing would fill within $0.57")
+        await console.press("escape")
+        await console.at_rest()
+        assert not console.has_dialog
+
+
+async def test_what_a_flatten_leaves_is_listed_when_it_ends_after_an_outage(rig):
+    await holder(rig)
+    plan = await rig.operator.plan(FlattenDraft())
+    await rig.move_price("0.40")
+    await rig.set_fault("down")
+    await rig.act(plan.action)
+    async with open_console(rig) as console:
+        await console.sees("FLATTENING")
+        await rig.set_fault("none")
+        await rig.tick()
+        await go_on_flattening(rig.desk, rig.desk.accounts["paper"])
+        await console.sees("Not all is closed", "Nothing would fill within $0.57")

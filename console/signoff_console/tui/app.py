@@ -13,11 +13,12 @@ from signoff_console.client import OperatorClient
 from signoff_console.identity import Identity
 from signoff_console.tui.arming import QUIET_NS
 from signoff_console.tui.attention import NEWS_ROLES, Attention
-from signoff_console.tui.context import Absence, Context
+from signoff_console.tui.context import Absence, Context, LeftOpen
 from signoff_console.tui.dialogs.base import Dialog
 from signoff_console.tui.dialogs.form import FormDialog
 from signoff_console.tui.dialogs.guarded import GuardedDialog
 from signoff_console.tui.dialogs.halt import HaltDialog
+from signoff_console.tui.dialogs.own_order import LeftReader
 from signoff_console.tui.dialogs.unlock import UnlockDialog
 from signoff_console.tui.feed import Feed
 from signoff_console.tui.keyring import Keyring
@@ -144,6 +145,9 @@ class ConsoleApp(App[None]):
         for screen in self.screen_stack:
             if self.is_running and isinstance(screen, Surface) and screen.is_mounted:
                 screen.sync()
+        left = self.context.left_open
+        if left and self.is_running and self.screen is self._main and not self._main.is_typing:
+            self.push_screen(LeftReader(self.context, left))
 
     def _on_feed(self) -> None:
         feed = self.context.feed
@@ -169,6 +173,9 @@ class ConsoleApp(App[None]):
             self.context.announce(entry.summary, role)
             if role == "bad":
                 self._ring()
+        if entry.kind == "flatten.ended" and isinstance(left := entry.data["left"], list):
+            message = f"The flatten of {entry.account} has ended."
+            self.context.tell_left(LeftOpen(message, [str(each) for each in left]))
 
     async def _catch_up(self, session: Session) -> None:
         seen, context = self._bookmark, self.context

@@ -42,6 +42,14 @@ class Absence:
 
 
 @dataclass(frozen=True)
+class LeftOpen:
+    """What a close or a flatten has left, and why."""
+
+    message: str
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Subject:
     """The market that a row or a ticket is about, and the side whose prices it shows."""
 
@@ -74,6 +82,8 @@ class Context:
     absence: Absence | None = None
     unresolved: list[str] = field(default_factory=list)  # what the last halt could not check
     decided_here: set[int] = field(default_factory=set)
+    left_open: LeftOpen | None = None  # to be shown once no dialog is open and nothing is being typed
+    left_told: set[str] = field(default_factory=set)
     _notice: Notice | None = None
     _answer_read_ns: int = 0
 
@@ -104,6 +114,12 @@ class Context:
         """News, which must not wipe out what came of the operator's own action before it can be read."""
         if self.clock() >= self._answer_read_ns:
             self._notice = Notice(text, role, self.clock() + _NOTICE_NS)
+            self.redraw()
+
+    def tell_left(self, left: LeftOpen) -> None:
+        """Once, though both a flatten's answer and the journal tell it."""
+        if not self.left_told.issuperset(left.lines):
+            self.left_open = left
             self.redraw()
 
     @contextmanager

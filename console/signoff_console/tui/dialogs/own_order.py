@@ -1,11 +1,10 @@
 """The tickets of what the operator does unasked: an order, a close, a stop and a flatten."""
 
-from collections.abc import Sequence
 from functools import partial
 
 from rich.text import Text
 
-from signoff_console.tui.context import Context
+from signoff_console.tui.context import Context, LeftOpen
 from signoff_console.tui.dialogs.base import Dialog
 from signoff_console.tui.dialogs.reader import Reader
 from signoff_console.tui.dialogs.signing import SigningDialog, TicketDialog
@@ -125,22 +124,22 @@ class PlanDialog(SigningDialog):
 
 
 class LeftReader(Reader):
-    """What a close or a flatten has left, and why."""
-
-    def __init__(self, context: Context, message: str, left: Sequence[str]) -> None:
+    def __init__(self, context: Context, left: LeftOpen) -> None:
         super().__init__(context, "Not all is closed")
         self.add_class("danger")
-        self._message, self._left = message, left
+        self._left, context.left_open = left, None
+        context.left_told.update(left.lines)
 
     def text(self, width: int) -> list[Text]:
         lead = line(("! ", "warn.strong"))
-        left = [text for each in self._left for text in wrap(line((each, "warn")), width, lead=lead)]
-        return [*wrap(line(self._message), width), BLANK, line(("Still open", "text.strong")), *left]
+        left = [text for each in self._left.lines for text in wrap(line((each, "warn")), width, lead=lead)]
+        return [*wrap(line(self._left.message), width), BLANK, line(("Still open", "text.strong")), *left]
 
 
 async def _carry_out(dialog: Dialog, action: AnyAction) -> None:
     """A failure ends the dialog. After a lost reply, one more key press would be a second order."""
     context = dialog.context
+    context.left_told.clear()
     try:
         # Straight to the client: no passphrase prompt may come between the look and the send.
         outcome = await context.client.act(
@@ -162,7 +161,9 @@ def _report(dialog: Dialog, outcome: Outcome) -> None:
     if left := [*outcome.positions_left, *orders, *outcome.unresolved]:
         dialog.finish(f"{outcome.message} Still open: {' '.join(left)}", "bad")
         if is_watched and outcome.positions_left:
-            dialog.app.push_screen(LeftReader(dialog.context, outcome.message, left))
+            dialog.app.push_screen(LeftReader(dialog.context, LeftOpen(outcome.message, left)))
+        elif outcome.positions_left:
+            dialog.context.tell_left(LeftOpen(outcome.message, left))
     elif request is None or request.state is State.PENDING:
         dialog.finish(outcome.message, "accent" if request else "good")
     else:

@@ -10,7 +10,7 @@ from textual.containers import Container
 from signoff_console import markets as wording
 from signoff_console.tui.context import Context, Subject
 from signoff_console.tui.dialogs.market import MarketReader
-from signoff_console.tui.dialogs.trade_forms import OrderForm
+from signoff_console.tui.dialogs.trade_forms import OrderForm, ProtectForm, open_close
 from signoff_console.tui.draw import market as drawing
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.grid import Column
@@ -22,7 +22,7 @@ from signoff_console.tui.widgets.market_list import MarketList
 from signoff_console.tui.widgets.market_watch import MarketWatch
 from signoff_console.tui.widgets.table import Table
 from signoff_shared.api.markets import MarketView
-from signoff_shared.api.views import Overview
+from signoff_shared.api.views import Overview, PositionView
 from signoff_shared.errors import Refusal
 from signoff_shared.orders import Action
 
@@ -100,6 +100,7 @@ class MarketsPage(SearchPage):
             *[Offer("back", self._clear, "clear")] * bool(self._words or self._account),
             Offer("buy", partial(self._order, "buy"), "buy", self.context.signing_obstacle or nothing),
             Offer("sell", partial(self._order, "sell"), "sell", self.context.signing_obstacle or nothing),
+            *self._exit_offers(),
             Offer("watch", self._toggle_watch, watching, nothing),
             Offer("open", self._read, "read", nothing),
             *self._watch.offers(),
@@ -123,6 +124,30 @@ class MarketsPage(SearchPage):
     def _watched(self) -> list[int]:
         session = self.context.feed.session
         return self.context.watchlist.ids(session.server_id) if session else []
+
+    @property
+    def _held(self) -> PositionView | None:
+        """The position in the selected market. If both sides are held, that of the side shown."""
+        market, overview = self._list.selected, self.context.feed.overview
+        if market is None or overview is None:
+            return None
+        held = [each for each in overview.positions if each.instrument.instrument_id == market.instrument_id]
+        return min(held, key=lambda each: each.side != self._watch.side, default=None)
+
+    def _exit_offers(self) -> list[Offer]:
+        context, held = self.context, self._held
+        obstacle = context.signing_obstacle or (None if held else "Nothing is held in that market.")
+        return [
+            Offer(
+                "close_held", lambda: held and open_close(context, held, None), "close" * bool(held), obstacle
+            ),
+            Offer(
+                "protect_held",
+                lambda: held and self.app.push_screen(ProtectForm(context, held, None)),
+                "protect" * bool(held),
+                obstacle,
+            ),
+        ]
 
     def _quote_rows_in_view(self) -> None:
         self._found.quote(self._list.in_view if self.display else [])
