@@ -1,9 +1,10 @@
 """A request's story in words, for `signoff show`, the console and the phone alike."""
 
+from signoff_shared.api.actions import Decision, Signed, Statement
 from signoff_shared.api.sentences import DOT, Fact, Phrase, Role, Sentence, fact, profit
 from signoff_shared.api.views import FillView, LegView, Made, RequestView, Story
 from signoff_shared.journal import Entry
-from signoff_shared.money import quantity, usd
+from signoff_shared.money import quantity, usd, usd_price
 from signoff_shared.orders import State
 from signoff_shared.wording import purpose
 
@@ -44,6 +45,24 @@ def story_facts(story: Story) -> list[Fact]:
     """What it was warned of, what came of it, and what it has made."""
     warned = [fact("Warned", Phrase(warning.text, "warn")) for warning in story.warned]
     return [*warned, *outcome_facts(story.request), *([_made(story, story.made)] if story.made else [])]
+
+
+def signed_facts(story: Story) -> list[Fact]:
+    """The figures of the ticket that an operator last said yes to, from what they signed."""
+    signed = [Signed.model_validate(each.data["signed"]) for each in story.entries if "signed" in each.data]
+    actions = [Statement.model_validate_json(each.statement).action for each in signed]
+    decisions = [action for action in actions if isinstance(action, Decision)]
+    if not decisions:
+        return []
+    facts = []
+    for leg, shown in zip(story.request.legs, decisions[-1].shown, strict=True):
+        parts = [f"mark {usd_price(shown.mark)}"]
+        if shown.fill_price is not None:
+            parts.append(f"would fill at {usd_price(shown.fill_price)}")
+        if leg.terms.action == "buy" and leg.instrument.kind == "event":
+            parts.insert(0, f"could lose {usd(shown.loss_usd)}")
+        facts.append(fact("Ticket", *_dotted([[Phrase(part)] for part in parts])))
+    return facts
 
 
 def step(entry: Entry) -> str:

@@ -146,3 +146,19 @@ async def test_approving_at_a_better_price_with_a_stop_and_a_note(signoff, rig):
     story = (await signoff("show 1")).words
     assert "Approved BUY 100 YES at $0.63" in story
     assert "Note No higher." in story
+    assert "Ticket could lose $63.63 · mark $0.62 · would fill at $0.63" in story
+
+
+@pytest.mark.parametrize(
+    ("line", "says"),
+    [
+        (f"close {EVENT} --count 1.5 --yes", "The nearest valid: 1 or 2."),
+        (f"order buy 0.4 {EVENT} --yes", "The nearest valid: 1."),
+        (f"payout {EVENT.lower()} 1 --note Resolved", "still"),
+        ("payout FED-CUT-2 1 --note Resolved", f"Did you mean {EVENT}?"),
+    ],
+)
+async def test_a_mistyped_count_or_market_gets_the_nearest(signoff, rig, line, says):
+    await holder(rig)
+    assert says in (await signoff(line, status=1)).words
+    assert len(rig.received()) == 1

@@ -1,11 +1,11 @@
 """What the commands that sign an order share: their flags, the ticket and its question, and the result."""
 
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from signoff_console.cli.arguments import price
+from signoff_console.cli.arguments import contracts, price
 from signoff_console.cli.output import BAD, EXIT_REFUSED, EXIT_UNCONFIRMED, GOOD, WARNING, print_json, say
 from signoff_console.cli.prompts import agrees, ask
 from signoff_console.cli.ticket import show_stakes, show_ticket
@@ -19,7 +19,21 @@ from signoff_shared.orders import State
 from signoff_shared.text import clip
 
 _IN_FLIGHT = (State.APPROVED, State.SENDING, State.UNKNOWN)
+MARKET_HELP = "Its id, its symbol or a link."
 
+
+def price_option(meaning: str) -> Any:
+    return typer.Option(parser=price, metavar="PRICE", help=meaning)
+
+
+def count_option(meaning: str) -> Any:
+    return typer.Option(parser=contracts, metavar="N", help=meaning)
+
+
+Market = Annotated[str, typer.Argument(metavar="MARKET", help=MARKET_HELP)]
+Account = Annotated[
+    str | None, typer.Option("--account", metavar="NAME", help="Needed only if several have that market.")
+]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Note = Annotated[
     str, typer.Option("--note", "--reason", metavar="TEXT", help="The journal keeps it.", show_default=False)
@@ -28,18 +42,9 @@ Accept = Annotated[
     list[str] | None,
     typer.Option(metavar="WARNING", help="When it does not ask: acknowledge a warning by name. Repeatable."),
 ]
-Stop = Annotated[
-    Decimal | None,
-    typer.Option(parser=price, metavar="PRICE", help="Close the position if the price turns to this."),
-]
-Worst = Annotated[
-    Decimal | None,
-    typer.Option(parser=price, metavar="PRICE", help="The worst price at which the stop may fill."),
-]
-Take = Annotated[
-    Decimal | None,
-    typer.Option(parser=price, metavar="PRICE", help="Close the position at this better price."),
-]
+Stop = Annotated[Decimal | None, price_option("Close the position if the price turns to this.")]
+Worst = Annotated[Decimal | None, price_option("The worst price at which the stop may fill.")]
+Take = Annotated[Decimal | None, price_option("Close the position at this better price.")]
 
 
 def require_unasked(as_json: bool, is_unasked: bool, flags: str = "--yes") -> None:

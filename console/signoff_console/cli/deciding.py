@@ -5,14 +5,18 @@ from typing import Annotated
 
 import typer
 
-from signoff_console.cli.arguments import AsJson, RequestId, contracts, price, row_id
+from signoff_console.cli.arguments import AsJson, RequestId, price
 from signoff_console.cli.confirming import (
     Accept,
+    Account,
+    Market,
     Stop,
     Take,
     Worst,
     Yes,
     confirm,
+    count_option,
+    price_option,
     require_accepted,
     require_unasked,
     review,
@@ -33,13 +37,8 @@ def approve(
         str | None,
         typer.Option(metavar="D", help="Approve these exact terms without asking. From `pending --json`."),
     ] = None,
-    count: Annotated[
-        Decimal | None, typer.Option(parser=contracts, metavar="N", help="Approve fewer than were asked for.")
-    ] = None,
-    limit: Annotated[
-        Decimal | None,
-        typer.Option(parser=price, metavar="PRICE", help="Approve at a better price than was asked for."),
-    ] = None,
+    count: Annotated[Decimal | None, count_option("Approve fewer than were asked for.")] = None,
+    limit: Annotated[Decimal | None, price_option("Approve at a better price than was asked for.")] = None,
     stop: Stop = None,
     worst: Worst = None,
     take: Take = None,
@@ -102,11 +101,15 @@ def settle(
 
 
 def payout(
-    instrument_id: Annotated[int, typer.Argument(parser=row_id, metavar="MARKET", help="Its instrument id.")],
+    market: Market,
     paid: Annotated[
         Decimal, typer.Argument(parser=price, metavar="PRICE", help="On an event: 1 for YES, 0 for NO.")
     ],
     note: Annotated[str, typer.Option("--note", "--reason", metavar="TEXT", help="How you know.")],
+    account: Account = None,
 ) -> None:
     """Book a settlement that the venue does not report."""
-    say(act(Payout(instrument_id=instrument_id, price=paid, reason=note)).message)
+    with as_operator() as connection:
+        found = connection.wait(connection.api.resolve_market(market, account))
+        outcome = connection.act(Payout(instrument_id=found.instrument_id, price=paid, reason=note))
+    say(outcome.message)

@@ -33,7 +33,7 @@ def show(pending_id: RequestId, as_json: AsJson = False) -> None:
     else:
         show_request(story.request)
         say()
-        for fact in wording.story_facts(story):
+        for fact in (*wording.signed_facts(story), *wording.story_facts(story)):
             facts({f"{fact.label:10}": read(fact.sentence, story.now_ns)})
         _show_steps(story)
         _show_fills(story)

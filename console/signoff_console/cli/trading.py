@@ -5,15 +5,20 @@ from typing import Annotated, Literal
 
 import typer
 
-from signoff_console.cli.arguments import AsJson, Reason, contracts, price, row_id
+from signoff_console.cli.arguments import AsJson, Reason, contracts, row_id
 from signoff_console.cli.confirming import (
+    MARKET_HELP,
     Accept,
+    Account,
+    Market,
     Note,
     Stop,
     Take,
     Worst,
     Yes,
     confirm,
+    count_option,
+    price_option,
     require_accepted,
     require_unasked,
     review,
@@ -32,17 +37,12 @@ from signoff_shared.api.drafts import (
     PlanDraft,
     ProtectDraft,
     RepeatDraft,
+    TicketDraft,
     Triggers,
 )
 from signoff_shared.api.sentences import read
 from signoff_shared.policy import Scope
 
-_MARKET_HELP = "Its id, its symbol or a link."
-
-Market = Annotated[str, typer.Argument(metavar="MARKET", help=_MARKET_HELP)]
-Account = Annotated[
-    str | None, typer.Option("--account", metavar="NAME", help="Needed only if several have that market.")
-]
 Owner = Annotated[
     str | None,
     typer.Option("--agent", metavar="NAME", help="Only this owner's part: an agent, an operator or outside."),
@@ -57,14 +57,11 @@ def order(
         Literal["buy", "sell"] | None, typer.Argument(case_sensitive=False, metavar="buy|sell")
     ] = None,
     count: Annotated[Decimal | None, typer.Argument(parser=contracts, metavar="COUNT")] = None,
-    market: Annotated[str | None, typer.Argument(metavar="MARKET", help=_MARKET_HELP)] = None,
+    market: Annotated[str | None, typer.Argument(metavar="MARKET", help=MARKET_HELP)] = None,
     side: Annotated[
         Literal["yes", "no"] | None, typer.Option(case_sensitive=False, help="Of an event. Left out, yes.")
     ] = None,
-    limit: Annotated[
-        Decimal | None,
-        typer.Option(parser=price, metavar="PRICE", help="Of the side traded. Left out, a market order."),
-    ] = None,
+    limit: Annotated[Decimal | None, price_option("Of the side traded. Left out, a market order.")] = None,
     tif: Annotated[
         Literal["gtc", "ioc", "fok"] | None,
         typer.Option(case_sensitive=False, help="Rest (the default), fill what it can now, or all or none."),
@@ -83,7 +80,6 @@ def order(
     as_json: AsJson = False,
 ) -> None:
     """Place an order of your own."""
-    require_unasked(as_json, yes)
     prices = {"limit_price": limit, "stop_price": stop, "worst_price": worst, "take_price": take}
     terms = {"action": action, "count": count, "market": market, "side": side, "tif": tif, "account": account}
     terms = {name: value for name, value in terms.items() if value is not None}
@@ -96,16 +92,7 @@ def order(
         draft = OrderDraft.model_validate(prices | terms)
     else:
         raise typer.BadParameter("Write it like `signoff order buy 100 MARKET --limit 0.60`, or give --from.")
-    with as_operator() as connection:
-        connection.sealed_key()
-        review(ticket := connection.wait(connection.api.draft(draft)), is_silent=as_json)
-        if yes:
-            grave = [warning for warning in ticket.warnings if warning.is_grave]
-            require_accepted(grave, accept, "Nothing was sent.", "send")
-        else:
-            confirm(ticket, "send", "this order")
-        outcome = connection.act(Decision.of(ticket, warning_names(ticket), note))
-    show_result(outcome, as_json)
+    _send(draft, note, yes, as_json, accept)
 
 
 def close(
@@ -113,27 +100,15 @@ def close(
     account: Account = None,
     owner: Owner = None,
     side: HeldSide = None,
-    count: Annotated[
-        Decimal | None, typer.Option(parser=contracts, metavar="N", help="Close only so many.")
-    ] = None,
-    limit: Annotated[
-        Decimal | None,
-        typer.Option(parser=price, metavar="PRICE", help="The worst price. Left out, Signoff sets one."),
-    ] = None,
+    count: Annotated[Decimal | None, count_option("Close only so many.")] = None,
+    limit: Annotated[Decimal | None, price_option("The worst price. Left out, Signoff sets one.")] = None,
     note: Note = "",
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Close a position, whoever owns it. No halt or cap is in its way."""
-    require_unasked(as_json, yes)
     draft = CloseDraft(market=market, account=account, owner=owner, side=side, count=count, limit_price=limit)
-    with as_operator() as connection:
-        connection.sealed_key()
-        review(ticket := connection.wait(connection.api.draft(draft)), is_silent=as_json)
-        if not yes:
-            confirm(ticket, "close", "it")
-        outcome = connection.act(Decision.of(ticket, warning_names(ticket), note))
-    show_result(outcome, as_json)
+    _send(draft, note, yes, as_json)
 
 
 def protect(
@@ -174,7 +149,23 @@ def flatten(
     show_stopped(outcome, as_json, f"A halt holds until `{resume_command(draft.scope)}`.", closes=True)
 
 
+def _send(draft: TicketDraft, note: str, yes: bool, as_json: bool, accept: list[str] | None = None) -> None:
+    """Show an order's ticket, ask, and sign it. No warning holds a close back."""
+    require_unasked(as_json, yes)
+    with as_operator() as connection:
+        connection.sealed_key()
+        review(ticket := connection.wait(connection.api.draft(draft)), is_silent=as_json)
+        if not yes:
+            confirm(ticket, *(("close", "it") if draft.do == "close" else ("send", "this order")))
+        elif draft.do != "close":
+            grave = [warning for warning in ticket.warnings if warning.is_grave]
+            require_accepted(grave, accept, "Nothing was sent.", "send")
+        outcome = connection.act(Decision.of(ticket, warning_names(ticket), note))
+    show_result(outcome, as_json)
+
+
 def _carry_out(draft: PlanDraft, question: str, yes: bool, as_json: bool, reason: str = "") -> Outcome:
+    """Show the ticket of a stop or a flatten, ask, and sign it."""
     require_unasked(as_json, yes)
     with as_operator() as connection:
         connection.sealed_key()

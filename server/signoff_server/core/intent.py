@@ -113,10 +113,14 @@ def stale_rfq() -> Refusal:
 
 def check_count(count: Decimal, market: Market) -> None:
     if not market.min_count <= count <= MOST_CONTRACTS or count % market.count_step:
+        below = min(count - count % market.count_step, MOST_CONTRACTS)
+        around = (below, max(below + market.count_step, market.min_count))
+        nearest = [quantity(each) for each in around if market.min_count <= each <= MOST_CONTRACTS]
         raise Refusal(
             Code.INVALID_COUNT,
             f"The count must be from {quantity(market.min_count)} to {quantity(MOST_CONTRACTS)}, "
             f"in steps of {quantity(market.count_step)}.",
+            hint=f"The nearest valid: {' or '.join(nearest)}.",
             min_count=plain(market.min_count),
             count_step=plain(market.count_step),
         )
@@ -171,7 +175,7 @@ def _check_shape(intent: Intent, market: Market) -> None:
     }
     for cause, is_made in mistakes.items():
         if is_made:
-            raise Refusal(Code.INVALID_ARGUMENT, cause)
+            raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Change the order, and try again.")
     if intent.tif == "fok" and intent.action == "buy" and not market.takes_fok_buys:
         raise no_fok_buy()
 
