@@ -103,7 +103,7 @@ OF_THE_BOOKS = {
     "a wide book gives no mark": (market.Quote.mark.fget, "return middle if", "return middle if 1 or"),
     "a day opens at the last marks": (ledger.open_day, "is_priced = ", "is_priced = False and "),
     "unexplained cash is shown": (cash.check_cash, "if is_open:", "if is_open:\n            return False"),
-    "a position break is shown": (position_breaks.check_drift, "if rest and place in lasting:", "if False:"),
+    "a position break is shown": (position_breaks.check_positions, "rest and place in lasting", "False"),
     "a spent loss cap latches": (daily_loss.latch_if_loss_spent, "if day and", "if False and"),
     "one agent's loss stops that agent": (daily_loss._capped_days, ", *days)", ",)"),
     "one agent's loss stops no other": (

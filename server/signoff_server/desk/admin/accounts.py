@@ -70,7 +70,7 @@ def _cap_daily_loss(tx: Tx, row: AccountRow, settings: RemoteSettings) -> None:
         tx.record("limits.changed", SIGNOFF, summary, account=row.name, data={"limits": row.limits})
 
 
-async def warm(desk: Desk, account: Account) -> None:
+async def preload(desk: Desk, account: Account) -> None:
     """A simulated venue answers at once, so its ids and figures can be there for the first caller."""
     if account.capabilities.simulated:
         await or_none(MarketData(desk, account.name).list_markets(MarketQuery()))
@@ -124,4 +124,4 @@ async def _add(desk: Desk, name: str, settings: AccountSettings) -> None:
     desk.config = desk.config.model_copy(update={"accounts": desk.config.accounts | {name: settings}})
     desk.accounts = desk.accounts | {name: account}
     desk.start_tasks_of(account)
-    await warm(desk, account)
+    await preload(desk, account)

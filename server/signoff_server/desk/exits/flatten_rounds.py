@@ -32,7 +32,7 @@ async def go_on_flattening(desk: Desk, account: Account) -> None:
         await flatten_round(desk, account, flattening)
 
 
-def recall_flattens(desk: Desk, tx: Tx) -> None:
+def load_flattens(desk: Desk, tx: Tx) -> None:
     """At a start, take up the flattens that had not ended."""
     for signed_seq, names in _unended(tx).items():
         for account in (desk.accounts[name] for name in names if name in desk.accounts):

@@ -14,7 +14,7 @@ from signoff_server.desk.marketdata.marks import refresh_prices
 from signoff_server.desk.posttrade.booking import book_settlement
 from signoff_server.desk.posttrade.cash import check_cash, venue_cash_usd
 from signoff_server.desk.posttrade.owner_pnl import has_new_extreme, record_nets
-from signoff_server.desk.posttrade.position_breaks import check_drift
+from signoff_server.desk.posttrade.position_breaks import check_positions
 from signoff_server.desk.risk.daily_loss import check_daily_loss, day_pnl, is_loss_to_record
 from signoff_server.desk.risk.exposure import margined_markets_to_price
 from signoff_server.store import account_values, books, ledger
@@ -51,7 +51,7 @@ async def value_account(
         gone = [ref for ref in sorted(held.difference(at_venue)) if ids[ref] not in memory.held_back]
         await _settle_ended(desk, account, {ref: ids[ref] for ref in gone})
     if "fills" not in memory.unread:
-        await check_drift(desk, account, positions, started_at_ns)
+        await check_positions(desk, account, positions, started_at_ns)
     margined = [
         (position, names.contract_size)
         for (instrument_id, _), position in positions.items()
@@ -91,7 +91,7 @@ async def value_account(
         await desk.store.write(lambda tx: record_nets(tx, account.name, memory))
 
 
-def recall_marks(tx: Tx, account: Account) -> None:
+def load_marks(tx: Tx, account: Account) -> None:
     """Stored marks price nothing until their market is read. Then they stand in for a book that is wide."""
     for ref, (mark, kind) in account_values.stored_marks(tx, account.name).items():
         account.books.prices[ref] = Pricing(any_price(kind), mark.at_ns, mark)

@@ -25,7 +25,7 @@ GAP_GRACE_NS = MINUTE_NS
 Counts = dict[Place, Decimal]
 
 
-async def check_drift(
+async def check_positions(
     desk: Desk, account: Account, positions: dict[Place, Position], read_after_ns: int
 ) -> None:
     at_venue = _counts(account, [(place, position.count) for place, position in positions.items()])

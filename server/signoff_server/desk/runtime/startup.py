@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmana
 from typing import Any, TypeVar
 
 from signoff_server.config import Config
-from signoff_server.desk.admin.accounts import enrol, open_account, warm
+from signoff_server.desk.admin.accounts import enrol, open_account, preload
 from signoff_server.desk.admin.operators import operator_token
 from signoff_server.desk.admin.shutdown import unguarded_orders
 from signoff_server.desk.context.account import Account
@@ -17,8 +17,8 @@ from signoff_server.desk.context.events import Events
 from signoff_server.desk.context.halt_state import HaltState
 from signoff_server.desk.context.principals import Principals, read_agents, read_operators, read_phones
 from signoff_server.desk.execution.dispatch import void_approved, void_unsent
-from signoff_server.desk.exits.flatten_rounds import recall_flattens
-from signoff_server.desk.posttrade.pnl import recall_marks, save_marks
+from signoff_server.desk.exits.flatten_rounds import load_flattens
+from signoff_server.desk.posttrade.pnl import load_marks, save_marks
 from signoff_server.desk.posttrade.reconcile import abandon_sends
 from signoff_server.desk.risk.mass_cancel import impose, own_halt
 from signoff_server.desk.runtime.backups import halt_if_restored, migrate_with_backup
@@ -93,7 +93,7 @@ async def open_desk(home: Home, config: Config, database: Database, clock: Clock
         for name, settings in config.accounts.items():
             accounts[name] = open_account(name, settings, home, clock)
         desk = await take_over(home, config, store, accounts, clock, _random_secret)
-        await asyncio.gather(*(warm(desk, each) for each in accounts.values()))
+        await asyncio.gather(*(preload(desk, each) for each in accounts.values()))
         try:
             yield desk
         finally:
@@ -177,8 +177,8 @@ def _tidy_up(desk: Desk, tx: Tx) -> None:
         tx.after_commit(lambda: desk.halt_state.saved(latched))
     for account in desk.accounts.values():
         enrol(desk, tx, account, desk.config.accounts.get(account.name))
-        recall_marks(tx, account)
-    recall_flattens(desk, tx)
+        load_marks(tx, account)
+    load_flattens(desk, tx)
     for stored in requests_in(tx, State.PENDING):
         if stored.request.account not in desk.accounts:
             void_unsent(tx, stored, "Its account is no longer in config.toml.")
