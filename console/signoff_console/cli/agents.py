@@ -264,7 +264,7 @@ def _hand_over(outcome: Outcome, client: ClientName, http: bool, url: str, as_js
 
 def show_agents(agents: list[AgentView], now_ns: int, accounts: Sequence[AccountView] = ()) -> None:
     if not agents:
-        say("No agents yet. Add one with `signoff agent add NAME`.")
+        say("No agents yet. Add one with `signoff agent add NAME --toolset plain`.")
         return
     table(
         ["agent", "account", "state", ">used", ">reserved", ">daily cap", "dead-man", "seen"],

@@ -29,7 +29,8 @@ def init(
     set_up(Home.find(), name or login_name(), with_passphrase=not no_passphrase)
     say()
     say(
-        "Next, `signoff` starts the server and opens the console; `signoff agent add NAME` connects an agent."
+        "Next, `signoff` starts the server and opens the console; "
+        "`signoff agent add NAME --toolset plain` connects an agent."
     )
 
 
