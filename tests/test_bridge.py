@@ -181,6 +181,15 @@ async def test_bad_lines_and_cancelled_calls_do_not_disturb_the_rest(rig):
     assert imported.isdisjoint({"mcp", "pydantic", "typer", "textual", "signoff_server"})
 
 
+async def test_it_passes_on_the_clients_longest_wait_and_refuses_an_id_that_is_none(rig):
+    agent = await rig.add_agent()
+    waiting = await agent.place()
+    lines = [call(True, "get_limits"), call(1, "get_request", pending_id=waiting.pending_id, wait_s=50)]
+    (bad, waited), _ = await piped(rig, agent.token, lines, SIGNOFF_WAIT_S="1")
+    assert (bad["id"], bad["error"]["code"]) == (None, -32600)
+    assert waited["result"]["structuredContent"]["status"] == "pending_approval"
+
+
 async def test_an_interrupt_shows_in_the_exit_status(rig):
     process = await asyncio.create_subprocess_exec(
         sys.executable,
