@@ -58,7 +58,9 @@ async def test_every_statement_and_the_scoreboard_add_up_to_the_same_books(signo
         "(outside) settlement sell yes 30 1",
         "scout settlement sell yes 100 1",
     ]
-    assert "scout FED-CUT-1 1 $63.00 $0.63 +$37.00" in (await signoff("report --by market")).words
+    by_market = (await signoff("report --by market")).words
+    assert "scout FED-CUT-1 1 $63.00 $0.63 +$37.00" in by_market
+    assert "paper (PAPER, simulated money)" in by_market and "Open positions are left out" in by_market
     assert "scout FED-CUT-1 settle 100 YES at $1.00 +$37.00" in (await signoff("report --by trade")).words
 
 

@@ -240,7 +240,7 @@ def trade(order_id, *, is_exit):
 @pytest.mark.parametrize(
     ("other", "warnings"),
     [
-        (peer("bob", "buy 100 yes 0.50", "pending"), {"twin": "Same terms as #7, which is pending"}),
+        (peer("bob", "buy 100 yes 0.50", "pending"), {"twin": "Same terms as bob's #7, which is pending"}),
         (peer("ann", "buy 100 yes 0.50", "accepted"), {"twin": "Same terms as #7, which was placed"}),
         (peer("ann", "buy 101 yes 0.50", "pending"), {}),
         (peer("ann", "buy 100 yes 0.49", "pending"), {}),
@@ -277,16 +277,21 @@ def test_an_order_that_has_ended_is_a_twin_only_while_its_position_stands(leg, f
     assert said(leg, earlier, trades=trades) == (twin if is_twin else {})
 
 
+def test_an_exit_is_no_twin_of_another_agents():
+    assert said(EXIT, peer("bob", "sell 100 yes 0.50", "pending")) == {}
+    assert list(said(EXIT, peer("ann", "sell 100 yes 0.50", "pending"))) == ["twin"]
+
+
 def position(held):
     return {"against_other_agent": f"Trades against bob's position of {held}"}
 
 
-def bobs_order(price):
-    return {"against_other_agent": f"Trades against bob's order for 5 at ${price}"}
+def bobs_order(trade):
+    return {"against_other_agent": f"Trades against bob's order to {trade}"}
 
 
-def crosses(whose="its own order"):
-    return {"crosses_own_order": f"Would trade with {whose}, for 5 at $0.50"}
+def crosses(whose="its own order", side="NO"):
+    return {"crosses_own_order": f"Would trade with {whose} to buy 5 {side} at $0.50"}
 
 
 def facing(text, agent="bob", **held):
@@ -312,24 +317,24 @@ def test_three_quarters_of_a_rejected_order_repeats_it():
             exposure(ann=4, outside=6),
             {"selling_others_contracts": "Closes 6 contracts that ann did not buy"},
         ),
-        ("buy 10 yes 0.50", facing("buy 5 no 0.10"), bobs_order("0.90")),  # both would open, at any price
+        ("buy 10 yes 0.50", facing("buy 5 no 0.10"), bobs_order("buy 5 NO at $0.10")),  # both would open
         ("buy 10 yes 0.50", facing("buy 5 yes 0.50"), {}),
         ("buy 10 yes 0.50", facing("buy 5 no 0.50", "ann"), crosses()),
-        ("buy 10 yes 0.50", facing("buy 5 no 0.50", None), crosses("an order placed outside Signoff")),
-        ("sell 10 yes 0.50", facing("buy 5 yes 0.50", "ann", ann=10), crosses()),
+        ("buy 10 yes 0.50", facing("buy 5 no 0.50", None), crosses("an outside order")),
+        ("sell 10 yes 0.50", facing("buy 5 yes 0.50", "ann", ann=10), crosses(side="YES")),
         ("buy 10 yes 0.50", facing("buy 5 no 0.49", "ann"), {}),  # she quotes both sides
         ("buy 10 yes 0.50", facing("buy 5 no 0.51", "ann"), {}),  # that one waits, and would not rest
         ("buy 10 yes 0.53", facing("buy 5 no 0.48", "ann"), {}),  # 1,000 at 0.51 are ahead of hers
         ("buy 10 yes 0.50", facing("buy 0 no 0.50"), {}),
         ("buy 10 yes 0.50", facing("sell 5 yes 0.51"), {}),  # his exit counts only if she would meet it
-        ("buy 10 yes 0.50", facing("sell 5 yes 0.50"), bobs_order("0.50")),
-        ("buy 10 yes 0.50", facing("sell 5 yes 0.49"), bobs_order("0.49")),
+        ("buy 10 yes 0.50", facing("sell 5 yes 0.50"), bobs_order("sell 5 YES at $0.50")),
+        ("buy 10 yes 0.50", facing("sell 5 yes 0.49"), bobs_order("sell 5 YES at $0.49")),
         ("sell 10 yes 0.52", facing("buy 5 yes 0.51", ann=10), {}),
-        ("sell 10 yes 0.52", facing("sell 5 no 0.48", ann=10), bobs_order("0.52")),
+        ("sell 10 yes 0.52", facing("sell 5 no 0.48", ann=10), bobs_order("sell 5 NO at $0.48")),
         ("sell 10 yes 0.52", facing("sell 5 no 0.49", ann=10), {}),
-        ("buy 10 no 0.48", facing("buy 5 yes 0.52"), bobs_order("0.48")),
+        ("buy 10 no 0.48", facing("buy 5 yes 0.52"), bobs_order("buy 5 YES at $0.52")),
         ("sell 10 no 0.52", facing("sell 5 yes 0.49", ann=10, side="no"), {}),
-        ("sell 10 no 0.52", facing("sell 5 yes 0.48", ann=10, side="no"), bobs_order("0.52")),
+        ("sell 10 no 0.52", facing("sell 5 yes 0.48", ann=10, side="no"), bobs_order("sell 5 YES at $0.48")),
     ],
 )
 def test_other_agents(text, held, warnings):

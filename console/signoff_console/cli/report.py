@@ -11,13 +11,14 @@ from signoff_console import periods
 from signoff_console.cli.arguments import AsJson, typed_days
 from signoff_console.cli.connection import as_operator
 from signoff_console.cli.output import QUIET, STRONG, heading, print_csv, print_json, say, table
-from signoff_console.score_wording import OUTSIDE
+from signoff_console.score_wording import OUTSIDE, money_word
 from signoff_shared.api.scores import MarketRow, TradeRow
 from signoff_shared.api.views import ReportRow
 from signoff_shared.clock import local, zone_name
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import ZERO, quantity, usd, usd_price
+from signoff_shared.orders import Mode
 from signoff_shared.text import clip, did_you_mean, trader_name
 
 _FIGURES = [field for field in ReportRow.model_fields if field not in ("account", "mode", "agent")]
@@ -106,14 +107,15 @@ def _show(rows: list[Any]) -> None:
         say("No fills or settlements.")
         return
 
-    def books(row: ReportRow | TradeRow) -> tuple[str, str]:
+    def books(row: ReportRow | TradeRow) -> tuple[str, Mode]:
         return row.account, row.mode
 
     for (account, mode), its in groupby(sorted(rows, key=books), key=books):
-        heading(f"{account} ({mode.upper()})")
+        heading(f"{account} ({money_word(mode)})")
         (_show_trades if isinstance(rows[0], TradeRow) else _show_sums)(list(its))
     say()
     say("Realised is before fees and includes what settled. Net is after fees and funding.", QUIET)
+    say("Open positions are left out: `signoff scoreboard` counts them.", QUIET)
 
 
 def _show_sums(rows: Sequence[ReportRow]) -> None:

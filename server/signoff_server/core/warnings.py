@@ -159,20 +159,24 @@ def _entry(candidate: Candidate, setting: Setting, earlier: list[Candidate]) -> 
 
 def _repeats(candidate: Candidate, setting: Setting) -> Found:
     terms = candidate.terms
+    is_exit = candidate.exposure.exit_count(setting.agent, terms) == terms.count
     for peer in setting.peers:
-        if (peer.side, peer.action) != (terms.side, terms.action):
+        is_own = peer.agent == setting.agent
+        if (peer.side, peer.action) != (terms.side, terms.action) or (is_exit and not is_own):
             continue
         if peer.state is State.REJECTED:
-            if peer.agent == setting.agent and terms.count >= REPEAT_SHARE * peer.count:
+            if is_own and terms.count >= REPEAT_SHARE * peer.count:
                 ago = span(setting.now_ns - peer.changed_at_ns)
                 yield "repeat_of_rejected", f"Repeats #{peer.request_id}, rejected {ago} ago"
         elif (peer.count, peer.limit_price) == (terms.count, terms.limit_price):
+            whose = "" if is_own else f"{trader_name(peer.agent)}'s "
+            same = f"Same terms as {whose}#{peer.request_id}"
             if not peer.has_ended:
                 fate = "was placed" if peer.state is State.ACCEPTED else f"is {peer.state}"
-                yield "twin", f"Same terms as #{peer.request_id}, which {fate}"
+                yield "twin", f"{same}, which {fate}"
             elif _still_stands(peer, candidate, setting):
                 ago = span(setting.now_ns - peer.changed_at_ns)
-                yield "twin", f"Same terms as #{peer.request_id}, which was placed {ago} ago and filled"
+                yield "twin", f"{same}, which was placed {ago} ago and filled"
 
 
 def _still_stands(ended: Peer, candidate: Candidate, setting: Setting) -> bool:
@@ -211,14 +215,15 @@ def _orders_met(candidate: Candidate, agent: str, exposure: Exposure) -> Found:
         if not other.open_count or is_long(other.side, other.action) == terms.is_long:
             continue
         price = other.limit_price if other.side == terms.side else ONE - other.limit_price
-        room, at = through(terms, price), f"{quantity(other.open_count)} at {usd_price(price)}"
+        room, amount = through(terms, price), candidate.market.payoff.amount(other.open_count, other.side)
+        trade = f"to {other.action} {amount} at {usd_price(other.limit_price)}"
         if other.agent in (None, agent):
             ahead = (level.count for level in candidate.facing if through(terms, level.price) > room)
             if room >= 0 and sum(ahead) < terms.count and _would_rest(other, candidate.book):
-                whose = "its own order" if other.agent else "an order placed outside Signoff"
-                yield "crosses_own_order", f"Would trade with {whose}, for {at}"
+                whose = "its own order" if other.agent else "an outside order"
+                yield "crosses_own_order", f"Would trade with {whose} {trade}"
         elif room >= 0 or not (is_exit or is_closing(candidate.market, other)):
-            yield "against_other_agent", f"Trades against {trader_name(other.agent)}'s order for {at}"
+            yield "against_other_agent", f"Trades against {trader_name(other.agent)}'s order {trade}"
 
 
 def _would_rest(order: Commitment, book: Book | None) -> bool:
