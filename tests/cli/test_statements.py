@@ -9,6 +9,7 @@ import pytest
 from signoff_server.store import ledger
 from signoff_server.store.records import AccountRow
 from signoff_shared.api.actions import Reject
+from signoff_shared.api.drafts import CloseDraft
 from tests.books.support import GENEROUS, later
 from tests.support.faults import trade_outside
 from tests.support.rig import EVENT, PERP
@@ -108,3 +109,33 @@ async def test_what_an_account_made_on_paper_is_not_called_live_once_it_is(signo
     for by in ("agent", "market", "trade"):
         assert {row["mode"] for row in await rows(signoff, f"--by {by}")} == {"paper"}
     assert {row["net_usd"] for row in (await signoff("scoreboard --json")).json["agents"]} == {"0"}
+
+
+async def test_a_day_of_23_hours_with_one_close_of_two_agents_is_the_same_everywhere(signoff, rig):
+    """In New York, 8 March runs from 05:00 UTC to 04:00 UTC on the 9th."""
+    scout, other = await rig.add_agent(**GENEROUS), await rig.add_agent("other", **GENEROUS)
+    await later(rig, (5 * 24 + 15) * 3600 - 60)  # 23:59 on the 7th
+    await scout.place(100, "0.63")
+    await later(rig, 120)
+    await other.place(50, "0.63")
+    await later(rig, 23 * 3600 - 120)  # 23:59 on the 8th
+    await rig.move_price("0.70")
+    await rig.send(CloseDraft(market=EVENT, count=120))
+    await later(rig, 120)
+    await other.place(30, "0.69", action="sell")
+    await rig.tick()
+
+    with time_zone(NEW_YORK):
+        day = await rows(signoff, "--by trade --since 2026-03-08 --until 2026-03-08")
+        since = await rows(signoff, "--since 2026-03-08")
+        board = (await signoff("scoreboard --json --since 2026-03-08")).json["agents"]
+
+    assert [" ".join(map(row.get, ("time", "zone", "agent", "count", "net_usd"))) for row in day] == [
+        "2026-03-08 00:01:00 EST other 50 -0.315",
+        "2026-03-08 23:59:00 EDT scout 100 5.31",  # 100 × 0.06, less a fee of 0.69
+        "2026-03-08 23:59:00 EDT other 20 1.062",
+    ]
+    told = ("agent", "realised_usd", "fees_usd")
+    expected = [["other", "3", "0.66"], ["scout", "6", "0.69"]]
+    assert [list(map(row.get, told)) for row in since] == expected
+    assert [list(map(row.get, told)) for row in board[:2]] == expected
