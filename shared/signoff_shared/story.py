@@ -35,7 +35,10 @@ def outcome_facts(request: RequestView) -> list[Fact]:
         fact("Outcome", outcome(request)),
         fact("Venue", *_dotted([[Phrase(leg.refusal)] for leg in request.legs if leg.refusal])),
         fact("Approved" if is_repriced else "Reduced to", *_dotted([_as_approved(leg) for leg in changed])),
-        fact("Decided by", ", ".join(request.approved_by) or request.decided_by or ""),
+        fact(
+            "Decided by",
+            ", ".join(request.approved_by) or (request.decided_by or "").removeprefix("operator:"),
+        ),
         fact("Note" if was_approved else "Reason", request.reason or ""),
     ]
     return [each for each in facts if each.sentence]

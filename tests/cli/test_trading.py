@@ -162,3 +162,9 @@ async def test_a_mistyped_count_or_market_gets_the_nearest(signoff, rig, line, s
     await holder(rig)
     assert says in (await signoff(line, status=1)).words
     assert len(rig.received()) == 1
+
+
+async def test_a_story_names_who_rejected_as_it_names_who_approved(signoff, rig):
+    await (await rig.add_agent()).place(10)
+    await signoff("reject 1")
+    assert "Decided by ana" in (await signoff("show 1")).words

@@ -173,3 +173,11 @@ async def test_a_new_halt_does_not_revive_a_flatten_that_a_resume_ended(rig):
 
 async def has_entries(rig, kind, count):
     return len(await rig.journal(kind)) >= count
+
+
+async def test_a_flattens_ticket_does_not_count_an_unread_account_as_empty(rig):
+    await holder(rig)
+    await rig.set_fault("down")
+    rig.clock.advance(60)
+    plan = await rig.operator.plan(FlattenDraft())
+    assert read(plan.headline, 0) == "FLATTEN all trading: whatever is held on paper"

@@ -237,6 +237,7 @@ async def test_a_halt_in_force_shows_each_reason_that_it_was_given_once(rig):
         [in_force] = (await rig.operator.overview()).halts
         return in_force.reason
 
+    assert await reason_after(level="reduce_only") == ""
     assert await reason_after(level="reduce_only", reason="Lunch") == "Lunch"
     assert await reason_after(level="reduce_only") == "Lunch"
     assert await reason_after(reason="Odd fills") == "Odd fills (also by ana: Lunch)"

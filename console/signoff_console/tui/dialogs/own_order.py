@@ -1,5 +1,6 @@
 """The tickets of what the operator does unasked: an order, a close, a stop and a flatten."""
 
+from dataclasses import replace
 from functools import partial
 
 from rich.text import Text
@@ -11,6 +12,7 @@ from signoff_console.tui.dialogs.signing import SigningDialog, TicketDialog
 from signoff_console.tui.draw import words
 from signoff_console.tui.draw.exits import draw_close, draw_plan
 from signoff_console.tui.draw.lines import BLANK, dotted, line, wrap
+from signoff_console.tui.keys import Offer
 from signoff_console.tui.widgets.loader import Loader
 from signoff_shared.api.actions import AnyAction, Decision, Outcome
 from signoff_shared.api.drafts import CloseDraft, FlattenDraft, Plan, PlanDraft, TicketDraft
@@ -66,6 +68,10 @@ class CloseDialog(OrderDialog):
     @property
     def takes_count(self) -> bool:
         return False
+
+    def offers(self) -> list[Offer]:
+        """Here "esc close" would read as closing the position."""
+        return [replace(each, label="back") if each.command == "back" else each for each in super().offers()]
 
     def must_read(self, ticket: Ticket, width: int) -> list[Text]:
         return draw_close(ticket, self.context.feed.now_ns, width, 0)

@@ -28,6 +28,7 @@ async def plan_flatten(desk: Desk, who: Operator, asked: FlattenDraft) -> Plan:
     facts: list[Fact] = []
     bounds: list[Bound] = []
     gains: list[Decimal | None] = []
+    unread: list[str] = []
 
     async def look(account: Account, position: PositionId) -> None:
         held = await look_at(desk, account, position)
@@ -46,6 +47,7 @@ async def plan_flatten(desk: Desk, who: Operator, asked: FlattenDraft) -> Plan:
     for account in accounts:
         if isinstance(positions := await or_refusal(open_positions(desk, account, scope.agent)), Refusal):
             facts.append(fact("Waits", Phrase(f"{account.name}: {positions.cause}", "warn")))
+            unread.append(account.name)
             continue
         for position in positions:
             if refusal := await or_refusal(look(account, position)):
@@ -64,12 +66,12 @@ async def plan_flatten(desk: Desk, who: Operator, asked: FlattenDraft) -> Plan:
         summary.append(fact("Realises", profit(total_usd), Phrase(" after fees, at these prices", "muted")))
     if any(each.label != "Close" for each in facts):
         summary.append(fact("Unpriced", _UNPRICED))
+    to_close = [f"{counted(len(bounds), 'position')} to close"] * bool(bounds or not unread)
+    to_close += [f"whatever is held on {', '.join(unread)}"] * bool(unread)
     return Plan(
         now_ns=desk.clock(),
         mode=max((account.mode for account in accounts), key=_MODES.index, default="paper"),
-        headline=sentence(
-            Phrase(f"FLATTEN {scope.label}", "text.strong"), f": {counted(len(bounds), 'position')} to close"
-        ),
+        headline=sentence(Phrase(f"FLATTEN {scope.label}", "text.strong"), f": {', and '.join(to_close)}"),
         facts=[*summary, *sorted(facts, key=lambda each: each.label == "Close")],
         action=Flatten(scope=scope, outside_too=asked.outside_too, bounds=bounds),
     )

@@ -80,6 +80,8 @@ def impose(desk: Desk, tx: Tx, halt: HaltView) -> Stopped:
             row.level, row.by, row.reason = halt.level, halt.by, _both(halt.reason, row.reason, row.by)
             if not row.outside_too:  # else it would reach outside orders that were placed since
                 row.since_ns = halt.since_ns
+        elif not row.reason and row.by == halt.by:
+            row.reason = halt.reason
         else:
             row.reason = _both(row.reason, halt.reason, halt.by)
         if halt.outside_too:
