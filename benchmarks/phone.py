@@ -1,10 +1,9 @@
-"""From an agent's call to its request being drawn on the phone's page, in Chromium over loopback."""
+"""From a request being parked to its being drawn on the phone's page, in Chromium over loopback."""
 
 import asyncio
 import random
-import time
 
-from benchmarks.measuring import MOVING_PAPER, ROOMY, an_order, percentile, report, serving
+from benchmarks.measuring import MOVING_PAPER, ROOMY, an_order, percentile, report, serving, stage_and_place
 from signoff_console.client import OperatorClient
 from signoff_shared.api.actions import Reject
 from tests.browser.driver import chromium, handset
@@ -33,16 +32,12 @@ async def run():
             await phone.page.evaluate(WATCH)
             order, waiting, times_ms = await an_order(agent), [], []
             for _ in range(ROUNDS):
-                confirm_token = (await agent.call("stage_order", **order))["confirm_token"]
                 await asyncio.sleep(random.uniform(0, 0.3))  # at times while the last change is being drawn
-                asked_ms = time.time() * 1000
-                waiting.append(
-                    (await agent.call("place_order", **order, confirm_token=confirm_token))["pending_id"]
-                )
-                drawn = await phone.page.wait_for_function(
-                    "id => drawn[id]", arg=f"request-{waiting[-1]}", polling=50
-                )
-                times_ms.append(await drawn.json_value() - asked_ms)
+                waiting.append(pending_id := (await stage_and_place(agent, order))["pending_id"])
+                card = f"request-{pending_id}"
+                drawn = await phone.page.wait_for_function("id => drawn[id]", arg=card, polling=100)
+                parked_ns = (await desk.story(pending_id)).request.created_at_ns
+                times_ms.append(await drawn.json_value() - parked_ns / 10**6)
                 if len(waiting) > WAITING:
                     await desk.act(Reject(pending_id=waiting.pop(0)))
     detail = f"p50 {percentile(times_ms, 50):.0f} ms, n={ROUNDS}, {WAITING} waiting"

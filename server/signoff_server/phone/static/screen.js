@@ -52,17 +52,20 @@ export async function redraw() {
     mine.isBehind = false;
     const query = new URLSearchParams(location.search);
     if (mine.isNew) query.set("first", "");
+    const askedAt = Date.now();
     try {
-      const askedAt = Date.now();
       const html = await get(`/screens${location.pathname}?${query}`);
       if (mine === visit) draw(html, askedAt);
     } catch (error) {
       if (mine === visit) fail(error);
     }
-    await sleep(Number(document.getElementById("main")?.dataset.gapMs ?? 0));
+    await pace(askedAt, Number(document.getElementById("main")?.dataset.gapMs ?? 0));
   }
   mine.isDrawing = false;
 }
+
+/** Spares the server a busy journal's every entry, and adds no wait to a call that was slow by itself. */
+const pace = (askedAt, gapMs) => sleep(Math.min(askedAt + gapMs - Date.now(), gapMs));
 
 function draw(html, askedAt) {
   const wanted = Object.assign(document.createElement("template"), { innerHTML: html }).content;
@@ -99,11 +102,14 @@ let follower = 0;
 /** Asks for news without a pause, so that a change is drawn at once and a lost connection is soon noticed. */
 async function follow() {
   const me = ++follower;
-  for (let seq = 0; visit && me === follower && !document.hidden; await sleep(50)) {
+  let seq = 0;
+  while (visit && me === follower && !document.hidden) {
+    const askedAt = Date.now();
     try {
       const news = await get(`/news?seq=${seq}`, SILENCE_MS);
       [seq, clockAheadMs] = [news.seq, news.now_ms - Date.now()];
       redraw();
+      await pace(askedAt, 50);
     } catch (error) {
       if (visit && me === follower && !document.hidden) {
         forgetDrawing();
