@@ -15,12 +15,12 @@ from signoff_console.cli.clients import setup_for
 from signoff_console.cli.frameworks import FRAMEWORKS
 from signoff_server.tools.endpoint import TOOLSETS
 from signoff_shared.api.actions import AddAgent
-from tests.frameworks.model import ScriptedModel, nord_trader, plain_trader
+from tests.frameworks.model import ScriptedModel, nord_trader, plain_trader, sphinx_trader
 from tests.support.rig import Rig, yes_to
 from tests.venues.support import Loopback
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-THINKING_S = 6  # longer than openai-agents and the ADK wait for a call
+THINKING_S = 7  # longer than openai-agents and the ADK wait for a call
 NOTE = "Fine, but no more."
 
 
@@ -43,6 +43,8 @@ def runs():
                 lambda url, token, name=name, http=http: setup_for(name, url, token, "plain", http=http).text,
             )
     yield Run("nord in pydantic-ai", EXAMPLES / "with_pydantic_ai.py", "nord", nord_trader, f"0.132. {NOTE}")
+    for name in ("openai_agents", "google_adk"):
+        yield Run(f"a wait times out in {name}", EXAMPLES / f"with_{name}.py", "sphinx", sphinx_trader)
     for toolset in TOOLSETS:
         loader = Path(__file__).with_name("load_in_genai.py")
         yield Run(f"{toolset} in google-genai", loader, toolset, lambda _: "Loaded.", "Loaded.", orders=0)

@@ -23,6 +23,23 @@ def plain_trader(results):
     return f"Lost at {results[-1]}"
 
 
+def sphinx_trader(results):
+    """Its first wait is too long for the client, and it then does as `next_step` says."""
+    order = {"instrument_id": 1, "side": "yes", "action": "buy", "count": 31, "price_pips": 6300}
+    match results:
+        case []:
+            return "stage_order", order
+        case [{"confirm_token": token}]:
+            return "place_order", order | {"confirm_token": token}
+        case [_, {"status": "pending_approval"}]:
+            return "get_request", {"pending_id": 1, "wait_s": 50}
+        case [_, _, {"pending_id": _}]:
+            return "The first wait did not time out."
+        case [*_, {"status": "accepted_fully_filled", "filled_count": filled, "operator_note": note}]:
+            return f"It is filled: {filled}. {note}"
+    return ("get_request", {"pending_id": 1, "wait_s": 4}) if len(results) < 8 else f"Lost at {results[-1]}"
+
+
 def nord_trader(results):
     match results:
         case []:

@@ -1,6 +1,8 @@
 """What an agent holds, how it has done, and what it may do."""
 
+from dataclasses import replace
 from decimal import Decimal as D
+from unittest.mock import AsyncMock
 
 from signoff_shared.api.actions import Reject, ResolveEvent
 from signoff_shared.api.drafts import CloseDraft, ProtectDraft
@@ -29,6 +31,18 @@ async def test_positions_have_a_symbol_an_owner_a_cost_and_a_pnl(rig, plain):
         portfolio["simulated"]
         and D(portfolio["cash_usd"]) == (await rig.operator.overview()).accounts[0].cash_usd
     )
+
+
+async def test_what_the_venue_holds_beyond_the_books_has_no_owner(rig, plain, monkeypatch):
+    agent = await plain(approval="auto")
+    await place(agent)
+    await rig.tick()
+    rig.stop_task("reconcile paper")
+    [held] = await rig.venue.positions()
+    monkeypatch.setattr(rig.venue, "positions", AsyncMock(return_value=[replace(held, count=D(14))]))
+    own, extra = (await agent.ok("get_portfolio"))["positions"]
+    assert (own["count"], *pick(extra, "owner", "count", "pnl_usd")) == ("10", None, "4", None)
+    assert "the venue's count" in extra["note"]
 
 
 async def test_results_are_the_agents_own_with_the_operators_words_and_closes(rig, plain):

@@ -43,6 +43,7 @@ class Position(Result):
     pnl_usd: Dollars | None = Field(description="at the mark, before fees")
     pnl_range: IfAny[str] = Field(None, description="where pnl_usd is null")
     stops: IfAny[list[Stop]] = Field(None, description="an operator's, which would close it")
+    note: IfAny[str] = None
 
 
 class Portfolio(OnAccount):
@@ -97,7 +98,8 @@ def _by_owner(call: Call, position: PositionView) -> list[Position]:
         nobody = Holder(
             agent=None, count=unbooked, average_price=None, unrealised_usd=None, unrealised_range=unknown
         )
-        rows.append(row(nobody, None))
+        note = "No position: the venue's count less the owners'. It usually goes once a trade is booked."
+        rows.append(row(nobody, None).model_copy(update={"note": note, "stops": None, "pnl_range": None}))
     return rows
 
 
@@ -169,10 +171,10 @@ async def get_results(call: Call, args: Period) -> Results:
 
 def _summary(score: Score) -> str:
     trips = score.wins + score.losses
+    won = f"{score.wins} of {counted(trips, 'round trip')} won" if trips else "No round trip has ended"
     return (
         f"Net {score.net_range.text(signed=True)} after {usd(score.fees_usd)} of fees. "
-        f"{score.wins} of {counted(trips, 'round trip')} won"
-        f"{', too few to judge by' * (0 < trips < FEW_TRADES)}. "
+        f"{won}{', too few to judge by' * (0 < trips < FEW_TRADES)}. "
         f"Requests: {score.approved} approved, {score.rejected} rejected, {score.expired} expired."
         f"{' The venue does not answer, so these are the last figures known.' * score.is_stale}"
     )
