@@ -55,7 +55,7 @@ $(READY): pyproject.toml constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-examples/.venv/.ready: examples/requirements.txt
+examples/.venv/.ready: examples/requirements.txt examples/constraints.txt
 	$(PYTHON) -m venv examples/.venv
 	examples/.venv/bin/pip install --quiet --requirement $<
 	touch $@

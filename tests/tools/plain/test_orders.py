@@ -108,6 +108,8 @@ async def test_a_market_with_no_sides_shows_none_and_needs_none(plain):
     assert (await agent.ok("get_portfolio"))["positions"] == []
     fraction = await preview(agent, symbol="SOL-PERP", count=0.1 + 0.2, limit_price=149)
     assert fraction["count"] == "0.3"
+    by_quote = await place(agent, symbol="GOLD-RFQ", count=None, amount_usd=50, limit_price=None)
+    assert by_quote["order_id"] and by_quote["tif"] == "ioc"
 
 
 async def test_what_has_one_meaning_is_taken(plain):
