@@ -52,6 +52,8 @@ async def fire(kalshi, server, agent, operator, listings):
     for listing in listings:
         plan = await operator.plan(ProtectDraft(market=listing.ticker, stop_price="0.50"))
         await server.act(plan.action)
+    if len(listings) > 1:  # else the books that were read just now would fall a whole reading after the rest
+        await asyncio.sleep(4)
     kalshi.quoted_at_ns = None
     for listing in listings:
         listing.bid, listing.ask = LOW

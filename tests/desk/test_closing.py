@@ -6,6 +6,7 @@ from decimal import Decimal as D
 
 import pytest
 
+from signoff_server.desk.execution.dispatch import dispatch
 from signoff_server.venues.protocol import Unknown
 from signoff_shared.api.actions import Halt, RevokeAgent
 from signoff_shared.api.drafts import CloseDraft, FlattenDraft
@@ -234,3 +235,19 @@ async def test_a_flatten_goes_on_after_a_restart_and_only_once(rig):
     await rig.restart()
     assert rig.desk.accounts["paper"].flattenings == []
     await assert_audit_passes(rig)
+
+
+async def test_closes_go_before_other_orders_and_oldest_first(rig):
+    scout = await holder(rig)
+    rig.stop_task("dispatch paper")
+    asked = []
+    for ask in (
+        lambda: scout.place(7, "0.50"),
+        lambda: rig.send(CloseDraft(market=EVENT, count=10)),
+        lambda: rig.send(CloseDraft(market=EVENT, count=20)),
+    ):
+        asked.append(asyncio.create_task(ask()))
+        await eventually(lambda: asyncio.sleep(0, len(rig.desk.accounts["paper"].cleared) == len(asked)))
+    await dispatch(rig.desk, rig.desk.accounts["paper"])
+    await asyncio.gather(*asked)
+    assert [entry.request_id for entry in await rig.journal("request.sending")] == [1, 3, 4, 2]

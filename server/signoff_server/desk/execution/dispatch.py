@@ -72,8 +72,7 @@ def clear_to_send(
     clearance = Clearance(
         request.id, proposal, counts, stored.legs[0].approved_price, tx.now_ns, unique_ids, may_be_retry
     )
-    enqueue = account.cleared.appendleft if request.is_close else account.cleared.append
-    tx.after_commit(lambda: enqueue(clearance))
+    tx.after_commit(lambda: account.cleared.append(clearance))
     tx.after_commit(account.dispatch_wakeup.set)
 
 
@@ -84,7 +83,7 @@ async def dispatch(desk: Desk, account: Account) -> None:
 
 async def _send_cleared(desk: Desk, account: Account, *, only_closes: bool) -> None:
     while not desk.stopping.is_set():
-        clearance = next((each for each in account.cleared if not must_wait(desk, account, each)), None)
+        clearance = _next_to_send(desk, account)
         is_close = clearance is not None and clearance.proposal.purpose != "order"
         if clearance is None or (only_closes and not is_close):
             return
@@ -99,6 +98,12 @@ async def _send_cleared(desk: Desk, account: Account, *, only_closes: bool) -> N
                 account.sending_leg_id = None
         if clearance.proposal.purpose in _BY_STOPS:
             account.stop_wakeup.set()
+
+
+def _next_to_send(desk: Desk, account: Account) -> Clearance | None:
+    """Closes go before other orders, and each kind in the order in which it was approved."""
+    ready = (each for each in account.cleared if not must_wait(desk, account, each))
+    return min(ready, key=lambda each: each.proposal.purpose == "order", default=None)
 
 
 async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: int) -> None:
