@@ -2,10 +2,14 @@
 
 from decimal import Decimal
 
+from signoff_shared.codes import Code
 from signoff_shared.model import View
 from signoff_shared.money import Exact
 from signoff_shared.orders import Action, Purpose, Side
 from signoff_shared.proposal import Proposal
+
+# Refusals that say nothing against the order itself, such as a rate limit. It was provably not placed.
+RETRIED_REFUSALS = (Code.NEVER_SENT, Code.VENUE_UNAVAILABLE)
 
 
 class PositionId(View):

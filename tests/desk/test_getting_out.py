@@ -6,6 +6,7 @@ from decimal import Decimal as D
 
 from signoff_server.desk.approval.submit import Submission, submit
 from signoff_server.desk.exits.flatten_rounds import go_on_flattening
+from signoff_server.venues.protocol import Refused
 from signoff_server.venues.remote.throttle import Throttle
 from signoff_shared.api.actions import Halt, Resume
 from signoff_shared.api.drafts import CloseDraft, FlattenDraft
@@ -181,3 +182,12 @@ async def test_a_flattens_ticket_does_not_count_an_unread_account_as_empty(rig):
     rig.clock.advance(60)
     plan = await rig.operator.plan(FlattenDraft())
     assert read(plan.headline, 0) == "FLATTEN all trading: whatever is held on paper"
+
+
+async def test_a_flatten_outlasts_a_rate_limit(rig):
+    await holder(rig)
+    refusals, send = [Refused(Code.VENUE_UNAVAILABLE, "Too many requests.")] * 4, rig.venue.send
+    rig.venue.send = lambda order: asyncio.sleep(0, refusals.pop()) if refusals else send(order)
+    outcome = await rig.carry_out(FlattenDraft())
+    assert (outcome.positions_left, await rig.held(), refusals) == ([], {}, [])
+    await assert_audit_passes(rig)

@@ -197,10 +197,11 @@ async def test_it_falls_with_the_key_that_signed_it(rig):
     assert (await stops(rig), len(rig.received())) == ([("failed", 100)], 1)
 
 
-async def test_an_outage_of_a_moment_does_not_use_up_its_tries(rig):
+@pytest.mark.parametrize("code", [Code.NEVER_SENT, Code.VENUE_UNAVAILABLE])
+async def test_an_outage_or_a_rate_limit_of_a_moment_does_not_use_up_its_tries(rig, code):
     await holder(rig)
     await rig.carry_out(BOTH)
-    send, rig.venue.send = rig.venue.send, lambda _: asyncio.sleep(0, Refused(Code.NEVER_SENT, "No route."))
+    send, rig.venue.send = rig.venue.send, lambda _: asyncio.sleep(0, Refused(code, "Not now."))
     await move_until(rig, "0.49", "stop.changed")
     for _ in range(10):
         await rig.tick()

@@ -205,6 +205,7 @@ def test_a_stop_fires_once_and_within_what_was_signed(exits):
         ("fired before", [asked, yes, *twice]),
         ("fired before", [asked, yes, send, placed, *twice]),
         ("fired before", [asked, yes, send, placed, never_sent, *twice]),
+        ("fired before", [asked, yes, send, with_data(never_sent, code="venue_refused"), *twice]),
         ("fired before", [asked, yes, no_leg_voided, *twice]),
     ]:
         assert_refused(exits, asked, ending, problem)

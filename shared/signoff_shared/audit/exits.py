@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from signoff_shared.api.actions import AnyAction, Decision, Flatten, Protect, Recover, Resume, RevokeOperator
 from signoff_shared.audit.authority import Flaw, require
-from signoff_shared.codes import Code
-from signoff_shared.exits import Protection
+from signoff_shared.exits import RETRIED_REFUSALS, Protection
 from signoff_shared.journal import Entry
 from signoff_shared.proposal import Proposal
 
@@ -16,14 +15,14 @@ _STEPS = ("request.voided", "request.refused", "request.accepted")
 class _Signed:
     by: str
     exit: Protection | Flatten
-    fired_as: int | None = None  # a stop's request, unless that provably never left
+    fired_as: int | None = None  # a stop's request, unless that was provably not placed
     was_placed: bool = False
 
     def follow(self, step: Entry) -> None:
         """`step` is one of its request's."""
         self.was_placed |= step.kind == "request.accepted"
-        never_left = step.kind == "request.voided" or step.data.get("code") == Code.NEVER_SENT
-        if never_left and step.data["legs"] == [0] and not self.was_placed:
+        may_retry = step.kind == "request.voided" or step.data.get("code") in RETRIED_REFUSALS
+        if may_retry and step.data["legs"] == [0] and not self.was_placed:
             self.fired_as = None
 
 

@@ -39,12 +39,12 @@ from signoff_server.venues.remote.throttle import as_exit
 from signoff_shared.api.actions import Decision, Protect
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.exits import Protection
+from signoff_shared.exits import RETRIED_REFUSALS, Protection
 from signoff_shared.money import ZERO, quantity, usd_price
 from signoff_shared.orders import State
 from signoff_shared.text import trader_name
 
-MOST_TRIES = 5  # at an order that provably never left
+MOST_TRIES = 5  # at an order that was provably not placed
 _IDLE_PAUSE_S = 60.0
 
 
@@ -108,7 +108,7 @@ async def _fire_if_hit(desk: Desk, account: Account, stop: StopRow, protection: 
     if not hit.is_firm and book.as_of_ns - first_at_ns < CONFIRMED_AFTER_NS:
         return
     if watch.fired_on_ns.get(stop.id) == book.as_of_ns:
-        return  # its order never left: an outage of a moment must not use up its tries
+        return  # its order was not placed: an outage of a moment must not use up its tries
     try:
         await look_before_firing(desk, account, stop.signed_seq)
         await recent_positions(desk, account)
@@ -189,9 +189,9 @@ def _has_outcome(tx: Tx, stop: StopRow) -> bool:
 def _conclude(tx: Tx, stop: StopRow) -> None:
     stored = find_request(tx, stop.request_id or 0)
     [leg] = stored.legs
-    if (leg.state is State.VOIDED or leg.refusal_code == Code.NEVER_SENT) and stop.tries < MOST_TRIES:
+    if (leg.state is State.VOIDED or leg.refusal_code in RETRIED_REFUSALS) and stop.tries < MOST_TRIES:
         stop.state = "armed"
-        record_stop(tx, stop, "stop.changed", SIGNOFF, "is armed again, since its order was never sent")
+        record_stop(tx, stop, "stop.changed", SIGNOFF, "is armed again, since its order was not placed")
         stop.request_id = None
         return
     order = order_of_leg(tx, leg.id)

@@ -20,6 +20,7 @@ from signoff_server.venues.remote.throttle import as_exit
 from signoff_shared.api.actions import Flatten
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, or_refusal
+from signoff_shared.exits import RETRIED_REFUSALS
 from signoff_shared.policy import Scope
 from signoff_shared.text import clip, counted, trader_name
 
@@ -115,8 +116,10 @@ async def _close_one(desk: Desk, flattening: Flattening, held: Held) -> None:
         return admit_close(desk, tx, proposal, held.snapshot, "rule:flatten", summary, proof).request.id
 
     request_id = await desk.store.write(write)
-    flattening.sent += 1
     request = await wait_for_outcome(desk, account, request_id)
+    if request.legs[0].refusal_code in RETRIED_REFUSALS:  # it is waited out, and uses up no try
+        raise Refusal(Code.VENUE_UNAVAILABLE, shortfall(request))
+    flattening.sent += 1
     flattening.last_outcomes[position] = shortfall(request)
     order = request.legs[0].order
     flattening.tries[position] += order is None or order.status != "filled"
