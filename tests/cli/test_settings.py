@@ -86,9 +86,9 @@ async def test_a_paper_price_moves_to_what_was_typed(signoff, symbol, typed, mar
     assert market["mark"] == mark
 
 
-async def test_cents_for_an_events_price_are_refused(signoff):
+async def test_cents_for_an_events_price_must_be_marked_as_cents(signoff):
     assert "not a price here" in (await signoff(f"paper move {EVENT} 55", status=1)).words
-    assert "0.55 on an event" in (await signoff(f"paper move {EVENT} 55c", status=2)).words
+    assert "moved to $0.55" in (await signoff(f"paper move {EVENT} 55c")).words
 
 
 async def test_a_reset_asks_first(signoff, rig):
