@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from dataclasses import replace
 from datetime import UTC, datetime, time
 from decimal import Decimal as D
 
@@ -54,6 +55,27 @@ async def test_a_burst_of_fills_is_summed_up_and_the_next_waits_five_minutes(rig
         f"ana (operator) sold, for scout, 100 YES {await market(rig)} at $0.61 on paper (simulated): "
         "$61.00, fee $0.61, realised -$2.00."
     )
+
+
+@pytest.mark.parametrize(
+    ("action", "did", "trade"), [("buy", "bought", "purchase"), ("sell", "sold", "sale")]
+)
+async def test_a_trade_that_is_taken_back_is_told_after_its_fill(rig, inbox, all_is_sent, action, did, trade):
+    price, read_fills = "41.30" if action == "buy" else "41.20", rig.venue.fills
+
+    async def failed_fills(*arguments):
+        return [replace(fill, has_failed=True) for fill in await read_fills(*arguments)]
+
+    rig.venue.fills = failed_fills
+    await holder(rig, count=10, price=price, symbol=PERP, action=action)
+    await rig.tick()
+    await all_is_sent()
+    await inbox.hears("Trade taken back", rig.clock)
+
+    what = f"10 {await market(rig, PERP)} at ${price} on paper (simulated)"
+    filled, taken_back = (line for each in inbox.messages for line in each.split("\n")[1:])
+    assert filled.startswith(f"Filled: scout {did} {what}")
+    assert taken_back == f"Trade taken back: scout's {trade} of {what} failed after it matched."
 
 
 async def test_a_settlement(rig, inbox):
@@ -225,7 +247,7 @@ async def test_what_must_stay_on_the_machine_does_even_if_it_was_owed(
     rig.clock.advance(900)
     await rig.tick()
     await rig.act((await rig.operator.plan(FlattenDraft())).action)
-    await rig.operator.act(Halt(scope={"agent": "slow"}, reason="Down $137"))
+    await rig.operator.act(Halt(scope={"agent": "slow"}, reason="Down $137 in FED-CUT-1"))
     await rig.act(ResolveEvent(instrument_id=await rig.instrument_id(), outcome="no"))
     await rig.tick()
     await rig.stop()

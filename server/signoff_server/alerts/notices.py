@@ -37,8 +37,8 @@ class Topic(Enum):
     VENUE_UP = About("venue back", "venue", "/positions")
     LIMIT = About("near a limit", "limit", "/limits")
     MOVE = About("large move", "move", "/positions")
-    REVERSAL = About("trade taken back", "fill", "/positions")
     FILL = About("filled", "fill", "/positions")
+    REVERSAL = About("trade taken back", "fill", "/positions")  # after the fill that it undoes
     SETTLEMENT = About("settled", "settlement", "/positions")
     MISSED = About("expired unanswered", "waiting", "/history")
     SUMMARY = About("daily summary", "summary", "/positions")

@@ -89,6 +89,8 @@ class Outbox:
         oldest_ns = {each.topic: each.at_ns for each in reversed(self._queued)}
 
         def is_gathering(topic: Topic) -> bool:
+            if topic is Topic.FILL and Topic.REVERSAL in oldest_ns:
+                return False  # else a fill would be told after it was taken back
             return topic in _BURSTS and (
                 abs(now_ns - oldest_ns[topic]) < BURST_WAIT_NS
                 or abs(now_ns - self._sent_at_ns.get(topic, 0)) < BURST_GAP_NS

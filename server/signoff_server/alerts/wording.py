@@ -102,9 +102,9 @@ def about_entry(tx: Tx, entry: Entry) -> list[Notice]:
 
 
 def about_halt(cause: str, reason: str, at_ns: int, where: str = "", subject: str | None = None) -> Notice:
-    """Its reason may give the size of a loss."""
+    """Its reason may give the size of a loss, or name a market."""
     what = cause.partition(": ")[0].removesuffix(".")
-    why = [amount(f" {clip(reason, 400)}" + "." * reason[-1].isalnum())] if reason else []
+    why = [quoted(reason + "." * reason[-1].isalnum())] if reason else []
     money = "".join(where.partition(" (")[1:])  # the cause has named the account
     return notice(Topic.HALT, at_ns, f"{what}{money}.", *why, subject=subject)
 
@@ -148,12 +148,13 @@ def _about_trade(tx: Tx, entry: Entry, where: str) -> Notice:
     side, tag = entry.data["side"], entry.data["tag"]
     count, price, realised_usd = (_figure(entry, name) for name in ("count", "price", "realised_usd"))
     contracts: Words = [market.side_word("yes" if side == "yes" else "no"), market_words(market)]
-    held = [f"{owner}'s", amount(f" {quantity(count)}"), *contracts, amount(f" at {usd_price(price)}")]
+    traded = [amount(f" {quantity(count)}"), *contracts, amount(f" at {usd_price(price)}"), f" {where}"]
     if entry.kind == "settlement":
         gain = amount(f": realised {usd(realised_usd, signed=True)}")
-        return notice(Topic.SETTLEMENT, entry.at_ns, *held, f" {where}", gain, ".")
-    if tag == "reversal":
-        return notice(Topic.REVERSAL, entry.at_ns, *held, f" {where} failed after it matched.")
+        return notice(Topic.SETTLEMENT, entry.at_ns, f"{owner}'s", *traded, gain, ".")
+    if tag == "reversal":  # which is the opposite of the trade that failed
+        what = f"{owner}'s {'sale' if entry.data['action'] == 'buy' else 'purchase'} of"
+        return notice(Topic.REVERSAL, entry.at_ns, what, *traded, " failed after it matched.")
     verb = "bought" if entry.data["action"] == "buy" else "sold"
     topic, trader = (
         (Topic.FILL, trader_name(fill.agent)) if tag == "normal" else (Topic.LIQUIDATION, "The venue")
