@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import socket
 from shutil import rmtree
 
@@ -17,15 +16,15 @@ from signoff_server.store.principals import current_phones
 from signoff_shared.api.actions import Halt, RevokePhone, TryAlerts
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
-from tests.support.alerts import PAGE, SECRET, PushService, Service, base64url
-from tests.support.rig import refused
+from tests.support.alerts import PAGE, SECRET, PushService, Service, allowed_push_service, base64url
+from tests.support.phone import Phone, with_phone
+from tests.support.rig import Rig, refused
 from tests.support.stores import needs_sqlite
 
 
 @pytest.fixture
-def phone(monkeypatch):
-    with PushService() as service:
-        monkeypatch.setattr(push, "PUSH_SERVICES", [re.escape(service.origin)])
+def phone():
+    with allowed_push_service() as service:
         yield service
 
 
@@ -123,22 +122,31 @@ async def test_a_revoked_phone_hears_nothing_more(rig, phone, inbox, all_is_sent
 
 
 @needs_sqlite
-async def test_the_key_and_the_settings_survive_a_backup_and_a_lost_home(rig, phone, tmp_path, all_is_sent):
-    assert rig.home.push_key_file.stat().st_mode & 0o777 == 0o600
-    await asyncio.to_thread(entry.back_up, rig.home, tmp_path / "backup")
-    await rig.stop()
-    rmtree(rig.home.path)
-    entry.restore(rig.home, tmp_path / "backup")
-    await rig.start()
+async def test_a_backup_holds_no_push_key_and_a_phone_subscribes_again(tmp_path, phone, inbox):
+    backup, config = tmp_path / "backup", f"[alerts]\nurls = {[inbox.url]}\namounts = true\n{with_phone()}"
+    async with Rig(tmp_path / "home", config) as rig:
+        await (handset := await Phone(rig).pair()).turn_alerts_on(phone)
+        assert rig.home.push_key_file.stat().st_mode & 0o777 == 0o600
+        await asyncio.to_thread(entry.back_up, rig.home, backup)
+        [secret] = json.loads(rig.home.push_key_file.read_bytes()).values()
+        assert secret.encode() not in backup.read_bytes()
+        await rig.stop()
+        assert not any("phone" in note for note in entry.restore(rig.home, backup).notes)
 
-    assert "restored from a backup" in (await phone.shows(1))[0]["body"]
-    config = rig.home.config_file.read_text()
-    assert "amounts = true" in config and SECRET not in config
-    await all_is_sent()
-    await rig.restart()
-    await all_is_sent()
-    assert (await rig.act(TryAlerts())).message == "Sent 1 test alert: to ana's phone pixel."
-    assert [each["title"] for each in await phone.shows(2)] == ["Signoff: halt", "Signoff: test"]
+        rmtree(rig.home.path)
+        assert "until you open Signoff on it" in entry.restore(rig.home, backup).notes[-1]
+        restored = rig.home.config_file.read_text()
+        assert "amounts = true" in restored and SECRET not in restored
+        rig.home.config_file.write_text(restored.replace("[alerts]", f"[alerts]\nurls = {[inbox.url]}"))
+        await rig.start()
+        await inbox.hears("Alerts no longer reach ana's phone iPhone.", rig.clock)
+        assert [each.gets_alerts for each in await rig.operator.phones()] == [False]
+
+        phone.posts.clear()
+        await handset.sign_in()
+        await handset.turn_alerts_on(phone)
+        await rig.act(TryAlerts())
+        assert [each["title"] for each in await phone.shows(1)] == ["Signoff: test"]
 
 
 async def test_a_damaged_key_is_not_replaced_and_doctor_says_so(rig, phone):

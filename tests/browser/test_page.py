@@ -10,7 +10,7 @@ from playwright.async_api import expect
 
 from signoff_server.entry import verify_store
 from signoff_shared.api import actions
-from tests.support.phone import push_subscription
+from tests.support.alerts import allowed_push_service
 from tests.support.rig import eventually
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
@@ -207,8 +207,8 @@ PUSH_MANAGER = """(given) => {
 async def test_alerts_turn_on_and_off_and_a_push_shows_as_text_that_leads_only_here(rig, phone):
     page, url = phone.page, rig.desk.config.phone.url
     await page.context.grant_permissions(["notifications"])
-    async with push_subscription() as subscription:
-        await page.evaluate(PUSH_MANAGER, subscription)
+    with allowed_push_service() as service:
+        await page.evaluate(PUSH_MANAGER, service.subscription)
         await phone.tap("This phone")
         for switch, is_on in (("on", True), ("off", False)):
             await phone.tap(f"Turn alerts {switch}")
@@ -237,3 +237,32 @@ async def test_alerts_turn_on_and_off_and_a_push_shows_as_text_that_leads_only_h
     [service_worker] = page.context.service_workers
     await service_worker.evaluate("url => show(url).catch(() => {})", f"{url}/limits")
     await phone.sees("Daily caps start again")
+
+
+async def test_a_request_is_pushed_to_the_pages_subscription_and_its_link_opens_the_ticket(rig, phone):
+    page, scout = phone.page, await rig.add_agent()
+    await page.context.grant_permissions(["notifications"])
+    with allowed_push_service() as service:
+        await page.evaluate(PUSH_MANAGER, service.subscription)
+        await phone.tap("This phone")
+        await phone.tap("Turn alerts on")
+        await phone.sees("Alerts are on.")
+        service.server_key = await page.evaluate("""async () => {
+            const { options } = await (await navigator.serviceWorker.ready).pushManager.getSubscription();
+            return (await import("/static/server.js")).toText(options.applicationServerKey);
+        }""")
+        await phone.tap("Sign out")
+        await scout.place(7)
+
+        async def pushed():
+            rig.clock.advance(1)  # the news of its pairing may have gone just before
+            return next((each for each in await service.shows(0) if each["tag"] == "request-1"), None)
+
+        alert = await eventually(pushed)
+    assert "#1 scout on paper (simulated): BUY 7 YES FED-CUT-1" in alert["body"]
+
+    await page.goto(alert["url"])
+    await phone.sees("Sign in with your passkey")
+    assert "scout" not in await page.content()
+    await phone.tap("Sign in with your passkey")
+    await phone.sees("Request #1", "BUY 7 YES at $0.63")

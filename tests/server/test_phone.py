@@ -14,11 +14,12 @@ from signoff_server.entry import verify_store
 from signoff_server.phone import screens
 from signoff_server.store.principals import all_phones
 from signoff_shared.api import actions
-from signoff_shared.api.drafts import CloseDraft, OrderDraft
+from signoff_shared.api.drafts import CloseDraft, OrderDraft, ProtectDraft
 from signoff_shared.codes import Code
 from signoff_shared.signing import public_hex, recovery_key
+from tests.support.alerts import allowed_push_service
 from tests.support.faults import Hold, full_disk, trade_outside
-from tests.support.phone import PRESENT, Phone, push_subscription, text_of, with_phone
+from tests.support.phone import PRESENT, Phone, text_of, with_phone
 from tests.support.rig import EVENT, PERP, Rig, eventually, refused, yes_to
 
 SCREENS = ["/", "/positions", "/limits", "/history", "/requests/1", "/close?market=FED-CUT-1", "/phone"]
@@ -36,9 +37,9 @@ async def phone(rig):
 
 
 @pytest.fixture
-async def subscription():
-    async with push_subscription() as subscription:
-        yield subscription
+def service():
+    with allowed_push_service() as service:
+        yield service
 
 
 async def test_it_approves_fewer_at_a_better_price_and_closes_and_the_audit_agrees(rig, phone):
@@ -160,12 +161,12 @@ async def test_a_phone_and_its_desk_key_are_one_operator(rig, phone):
 
 @pytest.mark.parametrize("how", ["phone revoked", "operator revoked", "operator recovered"])
 async def test_it_loses_its_session_alerts_half_approvals_and_unsent_approvals_at_once(
-    rig, phone, subscription, how
+    rig, phone, service, how
 ):
     bo, scout = await rig.add_operator("bo"), await rig.add_agent()
     await rig.set_limits(None, two_operators_above_usd=10)
     half, at_desk, unsent = await scout.place(30), await scout.place(40), await scout.place(1)
-    await phone.call("/push", subscription)
+    await phone.turn_alerts_on(service)
     await phone.approve(half)
     await rig.approve(at_desk)
     rig.stop_task("dispatch paper")
@@ -262,6 +263,7 @@ async def test_every_screen_is_drawn_of_a_busy_desk_and_says_when_its_venue_is_d
     await rig.set_limits(max_daily_loss_usd=70, max_event_usd=800)
     await rig.set_limits(None, two_operators_above_usd=400)
     await rig.approve(await scout.place(20))
+    await rig.carry_out(ProtectDraft(market=EVENT, stop_price=Decimal("0.50")))
     await trade_outside(rig, 7, "0.63")
     await scout.place(5, "41.20", symbol=PERP, action="sell")
     await scout.submit(
@@ -275,7 +277,7 @@ async def test_every_screen_is_drawn_of_a_busy_desk_and_says_when_its_venue_is_d
     for path, expected in {
         "/requests/2": ["SELL 5 at $41.20", "can lose more", "$41.20 or higher"],
         "/requests/3": ["Order 2: BUY 2 YES at $0.61", "2 orders · $1.82 in all"],
-        "/positions": ["27 YES", "scout: 20 YES", "outside: 7 YES"],
+        "/positions": ["27 YES", "scout: 20 YES", "outside: 7 YES", "stop $0.50 (at worst $0.45) on 20"],
         "/close?market=1&owner=outside&count=3": ["SELL 3 YES", "Your close of an outside position"],
         "/close?market=1&side=maybe": ["There is no such position"],
         "/requests/99": ["There is no request 99", "Halt now"],
@@ -348,16 +350,16 @@ async def test_a_request_can_be_rejected_while_its_venue_hangs(rig, phone, monke
     assert "Reading the book" in html and 'id="reject-1"' in html and 'id="sign-' not in html
 
 
-async def test_a_subscription_is_one_phones_and_only_at_a_push_service(rig, phone, subscription):
+async def test_a_subscription_is_one_phones_and_only_at_a_push_service(rig, phone, service):
     async def endpoints():
         return [row.push_endpoint for row in await rig.desk.store.read(all_phones)]
 
     with refused(Code.INVALID_ARGUMENT):
-        await phone.call("/push", subscription | {"endpoint": f"{rig.url}/healthz"})
-    await phone.call("/push", subscription)
+        await phone.call("/push", service.subscription | {"endpoint": f"{rig.url}/healthz"})
+    await phone.turn_alerts_on(service)
     again = await Phone(rig).pair()
-    await again.call("/push", subscription)
-    assert await endpoints() == [None, subscription["endpoint"]]
+    await again.turn_alerts_on(service)
+    assert await endpoints() == [None, service.endpoint]
     await again.call("/push/off", {})
     assert await endpoints() == [None, None]
 

@@ -6,9 +6,11 @@ import os
 import re
 import threading
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from contextlib import contextmanager
 from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import ec
@@ -17,7 +19,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from signoff_server.desk.context.push import vapid_public_key
+from signoff_server.desk.context import push
 from signoff_server.store.records import PhoneRow
 from tests.support.rig import eventually
 
@@ -112,19 +114,20 @@ class PushService(Service):
         self.status, self.endpoint = 201, f"{self.origin}/send/{SECRET}"
         self._key, self._auth = ec.generate_private_key(ec.SECP256R1()), os.urandom(16)
         self._point = self._key.public_key().public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
-        self.keys = {"push_p256dh": base64url(self._point), "push_auth": base64url(self._auth)}
+        self.keys = {"p256dh": base64url(self._point), "auth": base64url(self._auth)}
+        self.subscription = {"endpoint": self.endpoint, **self.keys}
 
     async def subscribe(self, rig, name="pixel"):
-        self._server_key = vapid_public_key(rig.home)
+        self.server_key = push.vapid_public_key(rig.home)
         passkey = {"credential_id": name, "public_key": "AA", "origin": PAGE, "is_synced": False}
-        row = PhoneRow(operator="ana", name=name, created_at_ns=rig.clock(), **passkey, **self.keys)
-        row.push_endpoint = self.endpoint
+        row = PhoneRow(operator="ana", name=name, created_at_ns=rig.clock(), **passkey)
+        row.push_endpoint, row.push_p256dh, row.push_auth = self.subscription.values()
         await rig.desk.store.write(lambda tx: tx.add(row))
 
     def claims(self, post):
         """It raises unless the key that was subscribed with signed them, for this service."""
         token, key = re.fullmatch(r"vapid t=(\S+),\s*k=(\S+)", post.headers["Authorization"]).groups()
-        assert key == self._server_key
+        assert key == self.server_key
         public = ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), urlsafe_b64decode(key + "="))
         return jwt.decode(token, public, ["ES256"], audience=self.origin, options={"verify_exp": False})
 
@@ -146,3 +149,10 @@ class PushService(Service):
         """The notifications, once there are that many."""
         await eventually(lambda: asyncio.sleep(0, len(self.posts) >= count))
         return [self.claims(post) and self.decrypted(post) for post in self.posts]
+
+
+@contextmanager
+def allowed_push_service():
+    """The only one that the server will post to."""
+    with PushService() as service, patch.object(push, "PUSH_SERVICES", [re.escape(service.origin)]):
+        yield service

@@ -5,21 +5,15 @@ import json
 import secrets
 import socket
 from base64 import urlsafe_b64encode
-from contextlib import asynccontextmanager
-from unittest.mock import patch
 
 import cbor2
 import httpx
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
-from starlette.responses import Response
 
-from signoff_server.desk.context import push
 from signoff_shared.api.actions import Outcome, PairPhone
 from signoff_shared.errors import Problem, Refusal
 from tests.support.rig import FROZEN_PAPER
-from tests.venues.support import Loopback
 
 PRESENT, VERIFIED, SYNCED, HAS_KEY = 0x01, 0x04, 0x18, 0x40
 
@@ -32,16 +26,6 @@ def with_phone(config=FROZEN_PAPER):
 
 def text_of(raw):
     return urlsafe_b64encode(raw).rstrip(b"=").decode()
-
-
-@asynccontextmanager
-async def push_subscription():
-    """At a loopback service that takes whatever is pushed."""
-    key = ec.generate_private_key(ec.SECP256R1()).public_key()
-    point = key.public_bytes(Encoding.X962, PublicFormat.UncompressedPoint)
-    async with Loopback(Response(status_code=201)) as service:
-        with patch.object(push, "PUSH_SERVICES", [service.url]):
-            yield {"endpoint": f"{service.url}/push", "p256dh": text_of(point), "auth": text_of(bytes(16))}
 
 
 class Phone:
@@ -91,6 +75,10 @@ class Phone:
     async def sign_in(self):
         answer = self.answer((await self.call("/sign-in/challenge", {}))["challenge"])
         self.token = (await self.call("/sign-in", answer))["token"]
+
+    async def turn_alerts_on(self, service):
+        service.server_key = (await self.call("/push"))["key"]
+        await self.call("/push", service.subscription)
 
     def answer(self, challenge, flags=PRESENT | VERIFIED | SYNCED, host="localhost", **client_data):
         data, client = self._data(flags, host), self._client_data("webauthn.get", challenge, **client_data)

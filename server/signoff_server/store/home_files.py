@@ -13,9 +13,8 @@ import tomli_w
 from signoff_shared.home import Home
 
 CONFIG = "config.toml"
-# Paper accounts, rehearsal accounts, ParlayX's and Sphinx's account files, sealed keys, and the key that
-# phones subscribed to alerts with.
-_ACCOUNT_FILES = ("paper-*.db", "*-paper-*.db", "parlayx-*.db", "sphinx-*.json", "*.sealed", "push-key.json")
+# Paper accounts, rehearsal accounts, ParlayX's and Sphinx's account files, and sealed keys.
+_ACCOUNT_FILES = ("paper-*.db", "*-paper-*.db", "parlayx-*.db", "sphinx-*.json", "*.sealed")
 _UNREADABLE = (OSError, ValueError, sqlite3.Error)
 _CONFIG_HEADING = (
     "# From a backup, which leaves out database_url and alerts.urls, since they hold secrets.\n\n"
@@ -49,6 +48,10 @@ def is_sound(path: Path) -> bool:
 
 def accounts_in(config: bytes) -> dict[str, Any]:
     return dict(_settings(config).get("accounts", {}))
+
+
+def serves_phones(config: bytes) -> bool:
+    return "phone" in _settings(config)
 
 
 def _settings(config: bytes) -> dict[str, Any]:

@@ -14,7 +14,14 @@ from signoff_server.desk.runtime.audit import verify_stored
 from signoff_server.store import copying
 from signoff_server.store.engines import Database, SqliteFile
 from signoff_server.store.failures import StoreFailure, Trouble
-from signoff_server.store.home_files import CONFIG, accounts_in, is_account_file, is_sound, read_files
+from signoff_server.store.home_files import (
+    CONFIG,
+    accounts_in,
+    is_account_file,
+    is_sound,
+    read_files,
+    serves_phones,
+)
 from signoff_server.store.records import ServerRow
 from signoff_server.store.requests import requests_in
 from signoff_server.store.schema import REVISION, migrate, revision_of
@@ -159,6 +166,8 @@ def _stage_files(home: Home, files: dict[str, bytes], folder: Path, *, is_same_d
     elif CONFIG in files and accounts_in(files[CONFIG]) != accounts_in(home.config_file.read_bytes()):
         write_private(folder / _OTHER_CONFIG, files[CONFIG])
         notes.append(f"config.toml is kept. The backup's has other accounts, and is now {_OTHER_CONFIG}.")
+    if serves_phones(files.get(CONFIG, b"")) and not home.push_key_file.exists():
+        notes.append("No alert reaches a phone until you open Signoff on it, and sign in.")
     return notes
 
 
