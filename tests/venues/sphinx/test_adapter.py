@@ -89,6 +89,13 @@ async def test_only_a_clear_refusal_counts_as_not_placed(harness):
     assert await harness.received() == 9
 
 
+async def test_a_429_at_either_step_is_an_outage_and_not_a_refusal_of_the_order(harness):
+    for tool in ("place_order", "stage_order"):
+        harness.relay.rewrites[tool] = failure("rate_limited", 429)
+        answer = await harness.send(harness.resting(tif="ioc"))
+        assert (type(answer), answer.code) == (Refused, Code.VENUE_UNAVAILABLE), tool
+
+
 async def test_what_staging_would_reject_is_not_placed(harness):
     answer = await harness.send(harness.terms(harness.selling_price, "sell"))
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from http import HTTPStatus
 from typing import Any
 
 from pydantic import BaseModel
@@ -106,7 +107,7 @@ class Placing:
             is_repeat = any(sign in declined.failure.code.lower() for sign in _SIGNS_OF_A_REPEAT)
             if is_repeat or not _is_refusal(declined):
                 return Unknown(f"{declined.cause} {_LOOK_THERE}")
-            return _refused(declined.failure.code, declined.cause)
+            return _declined(declined)
         if placed.status == "pending_approval":
             held = self._link.quote(f"Sphinx holds it for its own approval, as {placed.pending_id}.")
             return Unknown(f"{held} Decide it in Sphinx's terminal, and then use `signoff settle`.")
@@ -129,7 +130,7 @@ class Placing:
         except Declined as declined:
             if not _is_refusal(declined):
                 raise
-            return _refused(declined.failure.code, declined.cause)
+            return _declined(declined)
         if (why := staged.would_reject) or not staged.confirm_token:
             named = why if isinstance(why, dict) else {"code": why}
             words = named.get("error") or json.dumps(why, default=str)
@@ -155,6 +156,12 @@ class Placing:
 def _is_refusal(declined: Declined) -> bool:
     """A client error. A timeout or a server error may have come after the order was taken."""
     return declined.failure.status in range(400, 499) and declined.failure.status != 408
+
+
+def _declined(declined: Declined) -> Refused:
+    if declined.failure.status == HTTPStatus.TOO_MANY_REQUESTS:  # busy, which passes
+        return Refused(Code.VENUE_UNAVAILABLE, declined.cause)
+    return _refused(declined.failure.code, declined.cause)
 
 
 def _refused(code: str, reason: str) -> Refused:
