@@ -16,8 +16,8 @@ SIGNOFF = {
 
 
 async def main():
-    agent = Agent("openai:gpt-5", toolsets=[MCPToolset(StdioTransport(**SIGNOFF))])
-    result = await agent.run(TASK)
+    signoff = MCPToolset(StdioTransport(**SIGNOFF), max_retries=5)  # each refusal counts as a retry
+    result = await Agent("openai:gpt-5", toolsets=[signoff]).run(TASK)
     print(result.output)
 
 

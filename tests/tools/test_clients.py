@@ -93,6 +93,15 @@ async def test_a_wait_is_as_long_as_the_client_allows(rig, monkeypatch):
             assert "SIGNOFF_WAIT_S" in (await ask(agent, "tools/list")).json()["error"]
 
 
+async def test_a_released_toolset_names_a_wait_that_an_impatient_client_survives(rig):
+    for toolset in ("sphinx", "nord", "parlayx"):
+        async with BareAgent(rig.url, await token_of(rig, toolset)) as agent:
+            tools = (await ask(agent, "tools/list")).json()["result"]["tools"]
+        [arguments] = [each["inputSchema"] for each in tools if each["name"].endswith("get_request")]
+        [wait] = [rules for name, rules in arguments["properties"].items() if name.startswith("wait")]
+        assert wait["maximum"] == 50 and "or 4, if such a call times out" in wait["description"]
+
+
 def hold(monkeypatch, venue, method):
     """The venue hangs in that method. Returns two events: that it does, and the one that frees it."""
     real, reached, freed = getattr(venue, method), asyncio.Event(), asyncio.Event()

@@ -3,8 +3,10 @@
 import asyncio
 import json
 from decimal import Decimal as D
+from unittest.mock import AsyncMock
 
 from signoff_server.desk.marketdata.searching import key_words
+from signoff_server.desk.queries.portfolio import Portfolio
 from signoff_server.tools.plain.errors import reworded
 from signoff_shared.api.actions import Reject
 from signoff_shared.codes import Code
@@ -121,6 +123,9 @@ async def test_what_has_one_meaning_is_taken(plain):
         {"count": "10 contracts", "limit_price": "60c", "side": "", "amount_usd": None, "rationale": None},
         {"count": None, "amount_usd": "6 dollars"},
         {"count": "$6.00"},
+        {"count": 0, "amount_usd": 6, "tif": "None", "reduce_only": " "},
+        {"amount_usd": "0.00", "rationale": "null"},
+        {"count": "$6", "amount_usd": 0},
     ]:
         shown = await preview(agent, **{"limit_price": ".6"} | changes)
         assert shown["summary"].startswith("BUY 10 YES at $0.60 or better, GTC on FED-CUT-1"), changes
@@ -134,6 +139,9 @@ async def test_what_would_be_a_guess_is_refused_with_a_next_step(rig, plain):
         ({"limit_price": 6250}, "invalid_price", 'If you mean 62.5¢, send "0.625".'),
         ({"limit_price": 600000}, "invalid_price", "send amount_usd"),
         ({"limit_price": "0.60005"}, "invalid_price", "$0.60 or $0.6001"),
+        ({"limit_price": 0}, "invalid_price", "leave it out to trade at once"),
+        ({"reduce_only": True}, "invalid_argument", "Drop reduce_only"),
+        ({"count": 0, "amount_usd": 0}, "invalid_argument", "above zero. Correct"),
         ({"limit_price": "0,60"}, "invalid_argument", "limit_price: write it in dollars"),
         ({"limit_price": None, "tif": "gtc"}, "invalid_argument", "omit tif"),
         ({"count": True}, "invalid_argument", "count: write it"),
@@ -156,6 +164,55 @@ async def test_what_would_be_a_guess_is_refused_with_a_next_step(rig, plain):
     assert pick(shown, "route", "refusal_code") == ("refused", "order_notional_exceeded")
     await agent.refused("order_notional_exceeded", "place_order", confirm_token=shown["confirm_token"])
     assert await rig.journal("request.submitted") == []
+
+
+async def test_place_order_with_an_orders_terms_says_which_step_takes_them(plain):
+    agent = await plain()
+    terms = {"symbol": EVENT, "action": "buy", "count": 10}
+    assert "Call preview_order" in (await agent.refused("invalid_argument", "place_order", **terms))["error"]
+    token = (await preview(agent))["confirm_token"]
+    told = await agent.refused("invalid_argument", "place_order", **terms, confirm_token=token)
+    assert "Leave out symbol, action, count" in told["error"]
+    placed = await agent.ok("place_order", confirm_token=token, symbol=None, client_order_id="null")
+    assert "client_order_id" not in placed  # else the next order's "null" would be taken for a repeat
+    assert (await agent.ok("get_request", pending_id=1, wait_s="0 seconds"))["status"] == "pending_approval"
+    assert (await agent.ok("set_deadman", ttl_s="60s"))["fires_at"] == "2026-03-02T14:01:00.000Z"
+
+
+async def test_selling_what_is_held_risks_nothing_and_a_forgotten_side_is_named(rig, plain):
+    agent = await plain(approval="auto")
+    buy, sell = {"side": "no", "limit_price": "0.40"}, {"action": "sell", "limit_price": None}
+    assert pick(await preview(agent, **buy), "is_exit", "can_lose_usd", "can_win_usd") == (
+        False,
+        "4.04",
+        "5.96",
+    )
+    await place(agent, **buy)
+    await rig.tick()
+    assert "send side no" in (await preview(agent, **sell))["next_step"]
+    shown = await preview(agent, **sell, side="no")
+    assert shown["is_exit"] and not {"can_lose_usd", "can_win_usd"} & set(shown)
+
+
+async def test_an_order_that_fills_at_once_gives_its_price_or_says_where_it_will_be(rig, plain, monkeypatch):
+    agent = await plain(approval="auto")
+    token = (await preview(agent, limit_price="0.65"))["confirm_token"]
+    with monkeypatch.context() as lagging:
+        lagging.setattr(Portfolio, "booked_fills", AsyncMock(return_value=[]))
+        assert (
+            "get_request has average_price"
+            in (await agent.ok("place_order", confirm_token=token))["next_step"]
+        )
+    await rig.tick()
+    placed = await agent.ok("place_order", confirm_token=token)
+    assert pick(placed, "average_price", "fees_usd") == ("0.63", "0.063")
+
+
+async def test_half_a_cent_of_cost_rounds_as_in_the_console(plain):
+    agent = await plain(approval="auto")
+    await place(agent, symbol="SOL-PERP", action="sell", count="0.3", limit_price=None)
+    [position] = (await agent.ok("get_portfolio"))["positions"]
+    assert pick(position, "average_price", "cost_usd") == ("149.95", "-44.99")
 
 
 def test_no_next_step_names_another_toolsets_tool():

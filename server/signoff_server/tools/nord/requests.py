@@ -236,7 +236,9 @@ class WhichRequest(CamelArguments):
 
 
 class WaitArguments(WhichRequest):
-    wait_seconds: Annotated[float, Field(ge=0, le=50), AsNumber] = Field(0, description="how long at most")
+    wait_seconds: Annotated[float, Field(ge=0, le=50), AsNumber] = Field(
+        0, description=f"how long at most: 50{IF_IMPATIENT}"
+    )
 
 
 @tool("Get or wait for a request", "read")

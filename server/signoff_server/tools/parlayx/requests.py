@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from signoff_server.desk.context import requests
 from signoff_server.tools.arguments import AsNumber, Positive
-from signoff_server.tools.outcomes import approved_price
+from signoff_server.tools.outcomes import IF_IMPATIENT, approved_price
 from signoff_server.tools.parlayx.exchanges import EXCHANGES
 from signoff_server.tools.parlayx.placing import Approved, EntryError, IdempotencyKey, outcome_of
 from signoff_server.tools.parlayx.shapes import Sent, Status
@@ -31,7 +31,9 @@ class WhichRequest(Sent):
 
 
 class Wait(WhichRequest):
-    wait_seconds: Annotated[float, Field(ge=0, le=50), AsNumber] = Field(0, description="to wait at most")
+    wait_seconds: Annotated[float, Field(ge=0, le=50), AsNumber] = Field(
+        0, description=f"to wait at most: 50{IF_IMPATIENT}"
+    )
 
 
 class Asked(CamelResult):

@@ -1,7 +1,6 @@
 """An agent's limits, and its dead-man switch."""
 
 from decimal import Decimal
-from typing import Annotated
 
 from pydantic import Field
 
@@ -10,8 +9,8 @@ from signoff_server.core.limits import RiskState
 from signoff_server.core.marks import Bounds
 from signoff_server.desk.risk import deadman
 from signoff_server.desk.risk.limit_usage import get_risk_state
-from signoff_server.tools.arguments import Arguments, AsNumber, invalid
-from signoff_server.tools.plain.shapes import Dollars, OnAccount, on_account, range_if_unknown
+from signoff_server.tools.arguments import Arguments, invalid
+from signoff_server.tools.plain.shapes import Dollars, OnAccount, SentSeconds, on_account, range_if_unknown
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import IfAny, Result, Time
 from signoff_shared.api.views import DeadmanView, Usage
@@ -156,9 +155,7 @@ async def _symbols(call: Call, allow: tuple[int | str, ...]) -> list[str]:
 
 
 class DeadmanArguments(Arguments):
-    ttl_s: Annotated[float, Field(ge=0), AsNumber] = Field(
-        description=f"seconds, from {_LEAST_TTL_S} to {_MOST_TTL_S}; 0 disarms"
-    )
+    ttl_s: SentSeconds = Field(description=f"seconds, from {_LEAST_TTL_S} to {_MOST_TTL_S}; 0 disarms")
 
 
 @tool("Arm or refresh the dead-man switch", "write", effect="cancels")

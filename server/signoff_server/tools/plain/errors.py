@@ -31,7 +31,7 @@ _OUR_WORDS = {
     "Send a limit order instead": "Give a limit_price",
     "Give each order its price": "Give a limit_price",
     "an instrument": "a market",
-    "Drop reduce-only": "Drop reduce_only",
+    "To bet against YES, buy NO": "To sell NO that you hold, send side no. To bet against YES, buy NO",
 }
 _DESK_WORDS = re.compile(rf"\b({'|'.join(sorted(_OUR_WORDS, key=len, reverse=True))})\b")
 _OUR_FIELDS = {"instrument_id": "symbol", "size_usd": "amount_usd"}
@@ -41,8 +41,8 @@ def reworded(hint: str) -> str:
     return _DESK_WORDS.sub(lambda match: _OUR_WORDS[match[0]], hint)
 
 
-def without_id(cause: str) -> str:
-    return re.sub(r"^Instrument \d+ ", "That market ", cause)
+def reworded_cause(cause: str) -> str:
+    return re.sub(r"^Instrument \d+ ", "That market ", cause).replace("Drop reduce-only", "Drop reduce_only")
 
 
 def restate(problem: Problem) -> Problem:
@@ -56,5 +56,5 @@ def restate(problem: Problem) -> Problem:
             error, details[key] = error.replace(", ".join(map(str, value)), ", ".join(names)), [*names]
         elif not key.startswith("instrument"):  # Signoff's own ids, which these tools do not use
             details[key] = value
-    error, hint = without_id(error), reworded(problem.hint)
+    error, hint = reworded_cause(error), reworded(problem.hint)
     return problem.model_copy(update={"error": error, "details": details, "hint": hint})

@@ -1,5 +1,6 @@
 """The two steps of an order: preview_order shows it, and place_order makes it a request."""
 
+import re
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
 
@@ -11,9 +12,9 @@ from signoff_server.desk.approval.confirm import confirm
 from signoff_server.desk.approval.stage import Preview, stage
 from signoff_server.tools.arguments import AnyCase, Arguments, Probability, invalid
 from signoff_server.tools.outcomes import summary
-from signoff_server.tools.plain.errors import reworded, without_id
+from signoff_server.tools.plain.errors import reworded, reworded_cause
 from signoff_server.tools.plain.markets import SIDES, has_named_outcomes, market_named
-from signoff_server.tools.plain.requests import OrderFields, Outcome, order_fields, outcome
+from signoff_server.tools.plain.requests import OrderFields, Outcome, order_fields, outcome, with_fills
 from signoff_server.tools.plain.shapes import (
     Dollars,
     OnAccount,
@@ -34,6 +35,15 @@ from signoff_shared.text import clip
 
 _ONLY_FOR_PLACING = ("confirm_token", "client_order_id", "rationale", "probability")
 _REPLAYED = "This call made no new order: an earlier one made this request. "
+_NAMES = ("symbol", "side")  # a market or an outcome may be called None
+_BLANK = re.compile(r"\s*(null|none)?\s*", re.I)
+_ZERO = re.compile(r"\$?0(\.0+)?")
+
+
+def _with_blanks(sent: dict[str, Any]) -> dict[str, Any]:
+    """A model that fills in every argument writes "null" in those that it does not use."""
+    texts = {name: value for name, value in sent.items() if isinstance(value, str) and name not in _NAMES}
+    return sent | {name: None for name, text in texts.items() if _BLANK.fullmatch(text)}
 
 
 class OrderArguments(Arguments):
@@ -61,11 +71,15 @@ class OrderArguments(Arguments):
     @model_validator(mode="before")
     @classmethod
     def _as_meant(cls, sent: dict[str, Any]) -> dict[str, Any]:
-        if early := [name for name in _ONLY_FOR_PLACING if sent.get(name) not in (None, "")]:
+        sent = _with_blanks(sent)
+        if early := [name for name in _ONLY_FOR_PLACING if sent.get(name) is not None]:
             raise ValueError(f"Send {' and '.join(early)} to place_order, not to preview_order")
         sent = {name: value for name, value in sent.items() if name not in _ONLY_FOR_PLACING}
+        for unused, used in (("count", "amount_usd"), ("amount_usd", "count")):
+            if sent.get(used) is not None and _ZERO.fullmatch(str(sent.get(unused))):
+                sent[unused] = None
         is_in_dollars = isinstance(count := sent.get("count"), str) and count.lstrip().startswith("$")
-        if is_in_dollars and sent.get("amount_usd") in (None, ""):
+        if is_in_dollars and sent.get("amount_usd") is None:
             return sent | {"count": None, "amount_usd": count}
         return sent
 
@@ -105,7 +119,8 @@ class OrderArguments(Arguments):
         raise invalid("side", f"send yes{yes} or no{no}. Buying or selling goes in action.")
 
     def _no_side(self, market: Market) -> Side:
-        if self.side not in (None, "yes", self.action, "long" if self.action == "buy" else "short"):
+        same = (None, "null", "none", "yes", self.action, "long" if self.action == "buy" else "short")
+        if self.side not in same:
             cause = f"{market.payoff.noun} has no sides. Leave it out, and send action buy or sell."
             raise invalid("side", cause)
         return "yes"
@@ -113,6 +128,11 @@ class OrderArguments(Arguments):
 
 def _check_units(price: Decimal, market: Market) -> None:
     """On a contract that pays $1, 60 is probably cents and 6000 pips. Neither is guessed."""
+    if price <= market.payoff.lowest_price:
+        hint = 'Send a price like "0.60", or leave it out to trade at once.'
+        raise Refusal(
+            Code.INVALID_PRICE, "limit_price: it must be above zero.", hint=hint, fields=["limit_price"]
+        )
     if price < (payout := market.payoff.highest_price):
         return
     cause = f"limit_price: it is in dollars, and {usd_price(price)} is no price for what pays {usd(payout)}."
@@ -134,9 +154,12 @@ class Previewed(OrderFields, OnAccount):
     title: str
     notional_usd: Dollars = Field(description="what your caps count")
     fee_usd: Dollars = Field(description="if it all fills at the limit")
-    can_lose_usd: Dollars = Field(description="with the fee: at worst, or if the price moves by on_a_move_of")
+    is_exit: bool = Field(description="true: it only closes, and so has no can_lose_usd or can_win_usd")
+    can_lose_usd: IfAny[Dollars] = Field(
+        None, description="with the fee: at worst, or if the price moves by on_a_move_of"
+    )
     on_a_move_of: IfAny[Dollars] = Field(None, description="where a loss has no limit")
-    can_win_usd: Dollars | None = Field(description="after the fee; null: no limit")
+    can_win_usd: IfAny[Dollars] = Field(None, description="after the fee, where a gain has a limit")
     fills_now: FillsNow | None = Field(description="null: there is no quote")
     warnings: list[OrderWarning]
     route: Literal["automatic", "needs_approval", "refused"] = Field(description="if it were placed now")
@@ -156,6 +179,7 @@ async def preview_order(call: Call, args: OrderArguments) -> Previewed:
     market = (await call.markets.get_market(instrument.instrument_id)).market
     preview = await stage(call.desk, call.caller, args.intent(instrument.instrument_id, market))
     about, stakes, now, refusal = call.about, preview.stakes, preview.execution, preview.would_reject
+    is_exit = preview.is_exit
     return Previewed(
         **on_account(call),
         **order_fields(instrument, preview.terms),
@@ -163,13 +187,14 @@ async def preview_order(call: Call, args: OrderArguments) -> Previewed:
         title=clip(market.title, 200),
         notional_usd=preview.notional_usd,
         fee_usd=stakes.fee_usd,
-        can_lose_usd=stakes.loss_usd,
-        on_a_move_of=stakes.adverse_move,
-        can_win_usd=stakes.win_usd,
+        is_exit=is_exit,
+        can_lose_usd=None if is_exit else stakes.loss_usd,
+        on_a_move_of=None if is_exit else stakes.adverse_move,
+        can_win_usd=None if is_exit else stakes.win_usd,
         fills_now=FillsNow(count=now.filled_count, average_price=now.average_price) if now else None,
         warnings=preview.warnings,
         route="refused" if refusal else "automatic" if preview.route.rule else "needs_approval",
-        route_reason=without_id(refusal.cause) if refusal else preview.route.why,
+        route_reason=reworded_cause(refusal.cause) if refusal else preview.route.why,
         refusal_code=refusal.code.value if refusal else None,
         confirm_token=preview.confirm_token,
         confirm_expires_at=preview.confirm_expires_at_ns,
@@ -197,6 +222,18 @@ class PlaceArguments(Arguments):
         "with no sides, that the trade makes money. The human sees it",
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _follows_a_preview(cls, sent: dict[str, Any]) -> dict[str, Any]:
+        sent = _with_blanks(sent)
+        if terms := [name for name in OrderArguments.model_fields if sent.get(name) not in (None, "")]:
+            if sent.get("confirm_token") is None:
+                raise ValueError("Call preview_order with the order first, and send its confirm_token here")
+            raise ValueError(
+                f"Leave out {', '.join(terms)}: the confirm_token stands for the previewed order"
+            )
+        return {name: value for name, value in sent.items() if name not in OrderArguments.model_fields}
+
 
 class Placed(Outcome):
     replayed: bool = Field(description="true: an earlier call made this request, and this one made nothing")
@@ -216,6 +253,6 @@ async def place_order(call: Call, args: PlaceArguments) -> Placed:
         probability=args.probability,
         within_s=call.most_wait_s,
     )
-    answer = outcome(submitted.request)
+    answer = await with_fills(call, outcome(submitted.request))
     next_step = _REPLAYED * submitted.is_replay + answer.next_step
     return Placed(**dict(answer) | {"next_step": next_step}, replayed=submitted.is_replay)

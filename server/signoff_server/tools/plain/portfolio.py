@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from decimal import ROUND_HALF_UP
 
 from pydantic import Field
 
@@ -76,6 +77,7 @@ def _by_owner(call: Call, position: PositionView) -> list[Position]:
 
     def row(holder: Holder, owner: str | None) -> Position:
         price = holder.average_price
+        cost_usd = None if price is None else holder.count * contract_size * price
         stops = [Stop(**dict(stop)) for stop in position.stops if stop.owner in (None, holder.agent or "")]
         return Position(
             symbol=instrument.symbol,
@@ -85,7 +87,7 @@ def _by_owner(call: Call, position: PositionView) -> list[Position]:
             is_yours=holder.agent == call.caller.name,
             count=holder.count,
             average_price=price,
-            cost_usd=None if price is None else (holder.count * contract_size * price).quantize(CENT),
+            cost_usd=None if cost_usd is None else cost_usd.quantize(CENT, ROUND_HALF_UP),
             mark=position.mark,
             pnl_usd=holder.unrealised_usd,
             pnl_range=range_if_unknown(holder.unrealised_range),

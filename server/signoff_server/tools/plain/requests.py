@@ -1,12 +1,12 @@
 """What became of a request, what is still open, and taking either back."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from signoff_server.desk.context import requests
 from signoff_server.desk.execution.cancel import cancel_order
-from signoff_server.tools.arguments import Arguments, AsNumber
+from signoff_server.tools.arguments import Arguments
 from signoff_server.tools.outcomes import (
     approval_notice,
     cancel_notice,
@@ -17,12 +17,12 @@ from signoff_server.tools.outcomes import (
     reason,
 )
 from signoff_server.tools.plain.errors import reworded
-from signoff_server.tools.plain.shapes import Dollars, OnAccount, SentId, on_account, side_if_any
+from signoff_server.tools.plain.shapes import Dollars, OnAccount, SentId, SentSeconds, on_account, side_if_any
 from signoff_server.tools.registry import Call, tool
 from signoff_server.tools.results import MOST_ROW_BYTES, IfAny, Result, Time, fitting
 from signoff_shared.api.views import InstrumentView, LegView, OrderView, RequestView
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.money import ZERO, Exact, quantity
 from signoff_shared.orders import Action, State, Terms, TimeInForce
 from signoff_shared.text import clip
@@ -120,6 +120,19 @@ def outcome(request: RequestView) -> Outcome:
     )
 
 
+async def with_fills(call: Call, answer: Outcome) -> Outcome:
+    """With what it traded at, or else a word that its limit is not that."""
+    if answer.order_id is None or not answer.filled_count:
+        return answer
+    fills = await or_none(call.portfolio.booked_fills(answer.order_id)) or []
+    if sum(fill.count for fill in fills) != answer.filled_count:
+        later = " Its price may be better than the limit. In a few seconds get_request has average_price."
+        return answer.model_copy(update={"next_step": answer.next_step + later})
+    average_price = round(sum(fill.count * fill.price for fill in fills) / answer.filled_count, 6)
+    fees_usd = sum(fill.fee_usd for fill in fills)
+    return answer.model_copy(update={"average_price": average_price, "fees_usd": fees_usd})
+
+
 def _next_step(request: RequestView, leg: LegView) -> str:
     wait = f"call get_request with pending_id {request.pending_id}"
     if code := cause_code(leg):
@@ -141,7 +154,7 @@ def _next_step(request: RequestView, leg: LegView) -> str:
 
 class WaitArguments(Arguments):
     pending_id: SentId = Field(description="from place_order")
-    wait_s: Annotated[float, Field(ge=0), AsNumber] | None = Field(
+    wait_s: SentSeconds | None = Field(
         None, description="seconds to wait at most; if omitted, as long as your client allows"
     )
 
@@ -154,15 +167,7 @@ async def get_request(call: Call, args: WaitArguments) -> Outcome:
     withdrawn or failed; read `reason`."""
     wait_s = call.most_wait_s if args.wait_s is None else min(args.wait_s, call.most_wait_s)
     request = await requests.get_request(call.desk, call.caller, pending_id=args.pending_id, wait_s=wait_s)
-    answer = outcome(request)
-    if answer.order_id is None or not answer.filled_count:
-        return answer
-    fills = await call.portfolio.booked_fills(answer.order_id)
-    if sum(fill.count for fill in fills) != answer.filled_count:
-        return answer
-    average_price = round(sum(fill.count * fill.price for fill in fills) / answer.filled_count, 6)
-    fees_usd = sum(fill.fee_usd for fill in fills)
-    return answer.model_copy(update={"average_price": average_price, "fees_usd": fees_usd})
+    return await with_fills(call, outcome(request))
 
 
 class OpenOrder(OrderFields):

@@ -35,7 +35,7 @@ def _bounded(amount: Decimal) -> Decimal:
 
 def _above_zero(amount: Decimal) -> Decimal:
     if (amount := _bounded(amount)) <= 0:
-        raise ValueError("it must be above zero. To sell, send action sell")
+        raise ValueError("it must be above zero" + ". To sell, send action sell" * (amount < 0))
     return amount
 
 
@@ -64,6 +64,10 @@ def _count(sent: object) -> Decimal:
     return _above_zero(count)
 
 
+def _seconds(sent: object) -> Decimal:
+    return exact_number(_as_digits(sent, "s|secs?|seconds?") if isinstance(sent, str) else sent)
+
+
 def _as_digits(text: str, unit: str) -> str:
     return re.sub(rf"({unit})\s*$", "", text, flags=re.I)
 
@@ -76,6 +80,7 @@ _AS_TEXT = WithJsonSchema({"type": "string"})  # a number is forgiven
 SentPrice = Annotated[Decimal, BeforeValidator(_price), _AS_TEXT]
 SentAmount = Annotated[Decimal, BeforeValidator(_amount), _AS_TEXT]
 SentCount = Annotated[Decimal, BeforeValidator(_count), _AS_TEXT]
+SentSeconds = Annotated[float, Field(ge=0), BeforeValidator(_seconds)]
 SentId = Annotated[int, Field(ge=1), AsWhole, BeforeValidator(_without_hash)]
 Symbol = Annotated[str, Field(max_length=500, description="from find_markets")]
 

@@ -151,7 +151,9 @@ class WhichRequest(Arguments):
 
 
 class WaitArguments(WhichRequest):
-    wait_s: Annotated[float, Field(ge=0, le=50), AsNumber] = Field(0, description="seconds to wait at most")
+    wait_s: Annotated[float, Field(ge=0, le=50), AsNumber] = Field(
+        0, description=f"seconds to wait at most: 50{IF_IMPATIENT}"
+    )
 
 
 @tool("Get or wait for a request", "read")
