@@ -110,11 +110,11 @@ class Alerter:
         phones = (
             await desk.store.read(lambda tx: reachable_phones(tx, desk.config)) if desk.config.phone else []
         )
-        for row in phones:
+        for phone in phones:
             # A subscription ends with the key that it was made for, and a backup does not hold that.
-            if row.push_endpoint and not desk.home.push_key_file.exists():
-                await self._unsubscribe(row)
-                row.unsubscribe()
+            if phone.push_endpoint and not desk.home.push_key_file.exists():
+                await self._unsubscribe(phone)
+                phone.unsubscribe()
         subscribed = {row.id: row for row in phones if row.push_endpoint}
         for key, route in list(self._routes.items()):
             if isinstance(route.channel, PushChannel):
