@@ -140,12 +140,16 @@ async def test_a_passkey_that_did_not_verify_or_signs_badly_sends_nothing(rig, p
 
 
 async def test_with_no_connection_it_shows_no_figure_and_a_link_survives_signing_in(rig, phone):
-    await phone.open(await (await rig.add_agent()).place())
+    scout = await rig.add_agent()
+    await phone.sees("Nothing waits")
+    request = await scout.place()
+    await phone.sees("1 waiting")
+    await phone.open(request)
     await phone.tap("Approve")
     await phone.page.evaluate("navigator.serviceWorker.ready")
     await rig.stop()
     await phone.sees("No connection")
-    assert "$" not in await phone.text()
+    assert not re.findall(r"\$|1 waiting", await phone.text())
     await phone.page.reload()
     await phone.sees("No connection")
 

@@ -9,6 +9,7 @@ const OLD_MS = 6000;
 const SOON_MS = 60_000;
 
 const screen = document.getElementById("screen");
+const announcer = document.getElementById("announcer");
 let visit = null; // of the address on screen; null while signed out
 let clockAheadMs = 0;
 let drawnAt = 0;
@@ -17,6 +18,7 @@ let drawnAt = 0;
 export function setState(state) {
   if (document.body.dataset.state === state) return;
   document.body.dataset.state = state;
+  announcer.textContent = ""; // a screen reader could still find it, once it is old or nobody is signed in
   document.dispatchEvent(new Event("state"));
 }
 
@@ -82,7 +84,7 @@ function draw(html, askedAt) {
   }
   visit.isNew = false;
   document.title = `${heading.textContent} · Signoff`;
-  if (waitingCount() > waitedBefore) document.getElementById("announcer").textContent = `${waitingCount()} waiting`;
+  if (waitingCount() > waitedBefore) announcer.textContent = `${waitingCount()} waiting`;
   tick();
   document.dispatchEvent(new Event("drawn"));
 }
