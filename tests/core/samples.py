@@ -3,11 +3,12 @@
 from dataclasses import replace
 from decimal import Decimal as D
 
+from signoff_server.core.candidate import Candidate
 from signoff_server.core.exposure import Commitment, Exposure
-from signoff_server.core.limits import Candidate, RiskState
 from signoff_server.core.market import Book, Fees, Level, MarginSpec, Market, PriceRange
 from signoff_server.core.marks import NOTHING, price_from
 from signoff_server.core.records import Position
+from signoff_server.core.risk_state import RiskState
 from signoff_shared.api.views import DeadmanView, Usage
 from signoff_shared.clock import DAY_NS
 from signoff_shared.orders import Terms

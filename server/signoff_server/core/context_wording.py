@@ -5,9 +5,9 @@ from dataclasses import replace
 from decimal import Decimal
 
 from signoff_server.core import valuation
+from signoff_server.core.candidate import Candidate
 from signoff_server.core.events import Stake, exposure_usd, owned_by, stake_of
 from signoff_server.core.history_warnings import PastTrade
-from signoff_server.core.limits import Candidate
 from signoff_server.core.lots import Lot, Trade, post
 from signoff_server.core.marks import Bounds, Pricing
 from signoff_shared.api.scores import FEW_TRADES

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from decimal import Decimal
 
+from signoff_server.core.candidate import Candidate
 from signoff_server.core.events import Stake
-from signoff_server.core.limits import Candidate
 from signoff_shared.money import MICRO, ONE, ZERO, usd, usd_price
 from signoff_shared.orders import Side
 

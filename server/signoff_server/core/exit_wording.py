@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Decimal
 
+from signoff_server.core.candidate import Candidate
 from signoff_server.core.closing import Room, tradable
 from signoff_server.core.exposure import Commitment
-from signoff_server.core.limits import Candidate
 from signoff_server.core.lots import Lot, Trade, post
 from signoff_server.core.market import Level, Market
 from signoff_server.core.valuation import execution

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise, takewhile
 
-from signoff_server.core.limits import Candidate
+from signoff_server.core.candidate import Candidate
 from signoff_shared.clock import HOUR_NS, span
 from signoff_shared.money import ZERO, usd, usd_price
 from signoff_shared.orders import on_side

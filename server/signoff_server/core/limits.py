@@ -3,134 +3,23 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Decimal
-from functools import cached_property
 from types import MappingProxyType
 
-from signoff_server.core.events import AtStake
+from signoff_server.core.candidate import Candidate
 from signoff_server.core.exposure import Commitment, Exposure, is_closing
 from signoff_server.core.intent import stale_rfq
-from signoff_server.core.market import Book, Level, Market
-from signoff_server.core.marks import NOTHING, UNBOUNDED, Bounds, Pricing
-from signoff_server.core.valuation import execution, notional_usd, through
+from signoff_server.core.market import Market
+from signoff_server.core.marks import NOTHING, Bounds
+from signoff_server.core.risk_state import RiskState
+from signoff_server.core.valuation import notional_usd, through
 from signoff_shared.allowlist import allows, ids_in, patterns_in
 from signoff_shared.api.ticket import LimitUse
-from signoff_shared.api.views import DeadmanView, HaltView, Usage
-from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import MICRO, ZERO, plain, quantity, usd, usd_price
-from signoff_shared.orders import Mode, Terms, is_operator, on_side
-from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits, TradingState
+from signoff_shared.orders import Mode, Terms, is_operator
 
-QUOTE_STALE_NS = 30 * SECOND_NS
 NEAR_LIMIT = Decimal("0.8")  # the share of a cap at which operators are told
-
-
-@dataclass(frozen=True, kw_only=True)
-class Tally:
-    """How much of the caps is taken. Use is today's. A reservation counts on whichever day it was made."""
-
-    daily: Usage  # the agent's
-    auto_daily: Usage
-    account_daily: Usage
-    live_daily: Usage
-    orders_today: int  # the agent's, as are the rest
-    open_orders: int  # resting, and reserved
-    reserved_orders: int = 0
-    waiting: int
-    writes_this_minute: int
-    writes_reset_at_ns: int
-
-
-@dataclass(frozen=True)
-class RiskState(Tally):
-    """An agent's limits on one account, and how much of each is taken by its other requests.
-
-    An operator's own orders are held to all of this but `policy`.
-    """
-
-    now_ns: int
-    agent: str
-    account: str
-    mode: Mode
-    can_trade: bool
-    halt: HaltView | None  # the strictest that covers it
-    policy: AgentPolicy
-    account_limits: AccountLimits
-    desk_limits: DeskLimits
-    deadman: DeadmanView
-    is_synced: bool  # the account's orders, fills and positions have been read since the server started
-    day_pnl: Bounds  # of the account's agents
-    # The agent's own, over all its accounts. Each is read only if the agent has a cap on it.
-    own_day_pnl: Bounds = UNBOUNDED
-    own_stakes: Sequence[AtStake] = ()
-
-    @property
-    def state(self) -> TradingState:
-        return self.halt.level if self.halt else "trading"
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One leg, with the market as it stands."""
-
-    terms: Terms
-    book: Book | None
-    exposure: Exposure
-    pricing: Pricing | None  # None: the venue did not answer
-
-    @property
-    def mark(self) -> Decimal | None:
-        """Of the order's side."""
-        mark = self.pricing.mark if self.pricing else None
-        return on_side(mark.price, self.terms.side) if mark else None
-
-    @property
-    def is_quoted(self) -> bool:
-        """An old mark is no quote. On a venue that has no book, its own mark stands in for one."""
-        if self.book is None:
-            pricing = self.pricing
-            return bool(pricing and pricing.mark and pricing.mark.at_ns == pricing.quoted_at_ns)
-        return bool(self.book.bids or self.book.asks) or self.book.venue_mark is not None
-
-    @property
-    def market(self) -> Market:
-        return self.exposure.market
-
-    @cached_property
-    def facing(self) -> list[Level]:
-        return self.book.facing(self.terms.side, self.terms.action) if self.book else []
-
-    @cached_property
-    def fills(self) -> list[Level]:
-        """What would fill at once."""
-        return execution(self.market, self.terms, self.book).fills if self.book else []
-
-    @cached_property
-    def expected_price(self) -> Decimal:
-        """The average, if what does not fill at once fills at the limit."""
-        saved = sum(((self.terms.limit_price - fill.price) * fill.count for fill in self.fills), ZERO)
-        return self.terms.limit_price - saved / self.terms.count
-
-    @property
-    def expected_fee_usd(self) -> Decimal:
-        return self.market.fee_usd(self.terms.count, self.expected_price, is_maker=not self.fills)
-
-    def exposure_after(self, agent: str, earlier_in_batch: list["Candidate"]) -> Exposure:
-        exposure = self.exposure
-        for earlier in earlier_in_batch:
-            if earlier.terms.instrument_id == self.terms.instrument_id:
-                exposure = exposure.including(Commitment.of(agent, earlier.terms))
-        return exposure
-
-    def replaces_order_of(self, agent: str) -> bool:
-        replaced = self.terms.replaces_order_id
-        owners = (other.agent for other in self.exposure.commitments if other.order_id == replaced)
-        return replaced is not None and agent in owners
-
-    def fresh_mark(self, now_ns: int) -> Decimal | None:
-        is_fresh = self.pricing and now_ns - self.pricing.quoted_at_ns <= QUOTE_STALE_NS
-        return self.mark if is_fresh and self.is_quoted else None
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from decimal import Decimal
 
-from signoff_server.core.limits import QUOTE_STALE_NS, Candidate
+from signoff_server.core.candidate import QUOTE_STALE_NS, Candidate
 from signoff_server.core.market import WIDE_SPREAD
 from signoff_server.core.valuation import through
 from signoff_shared.api.views import OrderWarning

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from signoff_server.core.limits import Assessment, RiskState
+from signoff_server.core.limits import Assessment
+from signoff_server.core.risk_state import RiskState
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.money import ZERO, usd
 from signoff_shared.policy import AgentPolicy

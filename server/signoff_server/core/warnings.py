@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import dropwhile
 
+from signoff_server.core.candidate import Candidate
 from signoff_server.core.event_warnings import event_pile, every_outcome
 from signoff_server.core.events import Stake, stake_of
 from signoff_server.core.exposure import Commitment, Exposure, is_closing
 from signoff_server.core.history_warnings import PastTrade, bad_habit
-from signoff_server.core.limits import Candidate
 from signoff_server.core.market import Book
 from signoff_server.core.price_warnings import market_moved, no_upside, price_warnings, thin_book
 from signoff_server.core.valuation import notional_usd, through

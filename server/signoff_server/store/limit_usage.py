@@ -7,7 +7,7 @@ from sqlalchemy import BigInteger, ColumnElement, String, and_, bindparam, disti
 from sqlmodel import col
 
 from signoff_server.core.lifecycle import GUESS_WATCHED_NS, RESERVING
-from signoff_server.core.limits import Tally
+from signoff_server.core.risk_state import Tally
 from signoff_server.store.columns import is_among
 from signoff_server.store.tables import IS_RESTING, DayTable, LegTable, OrderTable, RequestTable
 from signoff_server.store.tx import Tx

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from signoff_server.core.events import usage_of
-from signoff_server.core.limits import RiskState
+from signoff_server.core.risk_state import RiskState
 from signoff_server.desk.risk import deadman
 from signoff_server.tools.arguments import AsWhole, CamelArguments
 from signoff_server.tools.registry import Call, tool

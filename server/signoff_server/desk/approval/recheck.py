@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from signoff_server.core.candidate import Candidate
 from signoff_server.core.closing import tighter
 from signoff_server.core.intent import check_count, check_typed_price
-from signoff_server.core.limits import Assessment, Candidate, assess_close
+from signoff_server.core.limits import Assessment, assess_close
 from signoff_server.core.stops import protection_for
 from signoff_server.core.valuation import execution, stakes
 from signoff_server.core.warnings import grave_warnings

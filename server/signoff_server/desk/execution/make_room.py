@@ -3,11 +3,11 @@
 from dataclasses import replace
 from decimal import Decimal
 
+from signoff_server.core.candidate import QUOTE_STALE_NS
 from signoff_server.core.closing import Room, room_to_close, tradable
 from signoff_server.core.exit_wording import name_orders
 from signoff_server.core.exposure import Commitment, is_closing
 from signoff_server.core.lifecycle import IN_DOUBT, UNSENT
-from signoff_server.core.limits import QUOTE_STALE_NS
 from signoff_server.core.market import Market
 from signoff_server.core.records import Position
 from signoff_server.desk.context.account import Account, Clearance, Reading

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Collection
 from decimal import Decimal
 
-from signoff_server.core.limits import QUOTE_STALE_NS
+from signoff_server.core.candidate import QUOTE_STALE_NS
 from signoff_server.core.market import Book, Market, Quote
 from signoff_server.core.marks import Pricing, price_from
 from signoff_server.core.records import Position

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from signoff_server.core.limits import QUOTE_STALE_NS
+from signoff_server.core.candidate import QUOTE_STALE_NS
 from signoff_server.core.stops import watched_prices
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk

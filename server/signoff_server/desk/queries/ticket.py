@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from signoff_server.core import ticket_wording as wording
+from signoff_server.core.candidate import Candidate
 from signoff_server.core.exit_wording import entry_triggers
-from signoff_server.core.limits import Candidate, LegValue
+from signoff_server.core.limits import LegValue
 from signoff_server.core.market import Book
 from signoff_server.core.valuation import MarginPreview, stakes
 from signoff_server.desk.approval.market_names import correct_names

@@ -1,8 +1,9 @@
 """Read what surrounds an order on its ticket: its event, its owner's trades there, and the agent's record."""
 
 from signoff_server.core import context_wording as wording
+from signoff_server.core.candidate import Candidate
 from signoff_server.core.events import apart_from, stake_of
-from signoff_server.core.limits import Candidate, LegValue
+from signoff_server.core.limits import LegValue
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.queries.scoreboard import agent_record
 from signoff_server.store import ledger, past_trades, scores

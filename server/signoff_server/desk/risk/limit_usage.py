@@ -1,7 +1,7 @@
 """An agent's limits and how much of them is taken."""
 
-from signoff_server.core.limits import RiskState
 from signoff_server.core.marks import UNBOUNDED
+from signoff_server.core.risk_state import RiskState
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.halt_state import strictest
 from signoff_server.desk.context.principals import Caller

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
 
+from signoff_server.core.candidate import Candidate
 from signoff_server.core.events import apart_from, exposure_usd
 from signoff_server.core.exposure import Exposure, check_not_remainder, is_closing
 from signoff_server.core.intent import Intent, as_closing, fix_terms
-from signoff_server.core.limits import Assessment, Candidate, EventExposure, RiskState, assess, event_buys
+from signoff_server.core.limits import Assessment, EventExposure, assess, event_buys
 from signoff_server.core.market import Book, Market
 from signoff_server.core.marks import Pricing, price_from
 from signoff_server.core.records import Position
+from signoff_server.core.risk_state import RiskState
 from signoff_server.core.warnings import Setting, find_warnings
 from signoff_server.desk.context.account import Account, Reading
 from signoff_server.desk.context.desk import Desk

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field
 
-from signoff_server.core.limits import RiskState
+from signoff_server.core.risk_state import RiskState
 from signoff_server.desk.risk.limit_usage import get_allowed_ids, get_risk_state
 from signoff_server.tools.controls import Budget, ExposureCap, LossCap, SymbolPatterns
 from signoff_server.tools.parlayx.exchanges import EXCHANGES, closed_everywhere

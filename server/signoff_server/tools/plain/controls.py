@@ -5,8 +5,8 @@ from decimal import Decimal
 from pydantic import Field
 
 from signoff_server.core.events import usage_of
-from signoff_server.core.limits import RiskState
 from signoff_server.core.marks import Bounds
+from signoff_server.core.risk_state import RiskState
 from signoff_server.desk.risk import deadman
 from signoff_server.desk.risk.limit_usage import get_risk_state
 from signoff_server.tools.arguments import Arguments, invalid

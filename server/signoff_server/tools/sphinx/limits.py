@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from signoff_server.core.limits import RiskState
+from signoff_server.core.risk_state import RiskState
 from signoff_server.desk.risk.limit_usage import get_allowed_ids, get_risk_state
 from signoff_server.tools import controls
 from signoff_server.tools.arguments import Arguments
