@@ -178,3 +178,16 @@ async def test_a_trade_that_was_taken_for_an_opening_is_not_settled_twice(rig):
     await later(rig)
     [settled] = await rig.journal("settlement")
     assert (settled.data["count"], settled.data["realised_usd"]) == ("10", "3.7")
+
+
+async def test_a_trade_that_had_failed_before_the_opening_was_read_leaves_no_difference(rig):
+    rig.stop_task("reconcile paper")
+    await rig.desk.store.write(lambda tx: reset_books(tx, tx.get(AccountRow, "paper")))
+    untouched = {"balances": await rig.venue.balances(), "positions": []}
+    await trade_outside(rig, D(10), "0.63")
+    with answering(rig, **untouched):
+        await later(rig)
+        with fills_changed(rig, lambda fills: [replace(fill, has_failed=True) for fill in fills]):
+            for _ in range(3):
+                await later(rig, 60)
+            assert (await account(rig)).differences == []

@@ -188,6 +188,19 @@ async def test_an_order_that_an_older_version_sent_under_a_random_id_is_known_by
     assert [(await rig.read(each)).state for each in (other, request)] == ["voided", "accepted"]
 
 
+async def test_an_order_that_is_known_only_by_its_fills_counts_a_repeated_one_once(rig, monkeypatch):
+    request = await (await rig.add_agent()).place(10)
+    roll_back = await snapshot(rig)
+    await rig.approve(request)
+    fills = await rig.venue.fills(0)
+    monkeypatch.setattr(type(rig.venue), "fills", AsyncMock(return_value=fills * 2))
+    monkeypatch.setattr(type(rig.venue), "order", AsyncMock(return_value=None))
+
+    await roll_back()
+
+    assert await rig.held() == {(EVENT, "scout"): 10}
+
+
 async def test_trading_by_hand_while_the_server_is_down_is_no_rollback(rig):
     request = await (await rig.add_agent()).place(10, "0.50")
     rig.stop_task("reconcile paper")

@@ -157,13 +157,8 @@ def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> Fi
         order.booked_count += fill.count
         note_progress(tx, order, order.booked_count)
         side, action, price = order.side, order.action, on_side(on_side(price, side), order.side)
-    # A trade from before the account's opening was read may or may not be in it, so that is read again.
     sent_at_ns = tx.get(LegRow, order.leg_id).sent_at_ns if order and order.leg_id else None
-    traded_at_ns = max(fill.at_ns, sent_at_ns or 0)
-    if traded_at_ns < (account.positions_opened_at_ns or 0):
-        account.positions_opened_at_ns = None
-    if traded_at_ns < (account.cash_opened_at_ns or 0):
-        account.cash_opened_at_ns = None
+    _doubt_opening(account, max(fill.at_ns, sent_at_ns or 0))
     row = FillRow(
         account=account_name,
         generation=account.generation,
@@ -187,6 +182,14 @@ def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> Fi
     return row
 
 
+def _doubt_opening(account: AccountRow, traded_at_ns: int) -> None:
+    """A trade from before the account's opening was read may or may not be in it, so that is read again."""
+    if traded_at_ns < (account.positions_opened_at_ns or 0):
+        account.positions_opened_at_ns = None
+    if traded_at_ns < (account.cash_opened_at_ns or 0):
+        account.cash_opened_at_ns = None
+
+
 def _keep_settlement_last(tx: Tx, account: str, instrument_id: int, traded_at_ns: int) -> None:
     """If Signoff's clock is behind the venue's, a market's last trade can seem to follow its end."""
     for row in books.settlements_by(tx, account, instrument_id, traded_at_ns):
@@ -202,6 +205,7 @@ def _opposite(action: Action) -> Action:
 def _reverse(tx: Tx, trade: FillRow, ref: str) -> None:
     """The opposite fill is only for agents, who may have read the first. Neither is in the books."""
     valuations.forget_since(tx, trade)
+    _doubt_opening(tx.get(AccountRow, trade.account), trade.at_ns)
     trade.is_void = True
     ledger.post_fill(tx, trade)
     opposite = {"action": _opposite(trade.action), "fee_usd": -trade.fee_usd}

@@ -154,7 +154,8 @@ async def _orders_since(desk: Desk, account: Account, since_ns: int) -> list[Str
     found = {order.ref: Stray(order, is_whole=True) for order in orders}
 
     traded: dict[str, list[Fill]] = defaultdict(list)
-    for fill in await account.ask(venue.fills(past.fills_since_ns)):
+    listed = await account.ask(venue.fills(past.fills_since_ns))
+    for fill in {each.ref: each for each in listed}.values():  # a venue may repeat one
         if fill.order_ref and fill.order_ref not in found and last_ref(fill) not in past.fill_refs:
             traded[fill.order_ref].append(fill)
     unknown = await desk.store.read(lambda tx: [ref for ref in traded if not _is_known(tx, account, ref)])
