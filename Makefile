@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 unexport PYTHONDONTWRITEBYTECODE  # else each worker compiles every test, and pytest's plugins, at each run
 
-.PHONY: demo demo-phone test e2e browser examples lint faults bench screenshots reference clean
+.PHONY: demo demo-phone test tui e2e browser examples lint faults bench screenshots reference clean
 
 demo: $(READY)
 	$(BIN)/signoff demo
@@ -13,7 +13,10 @@ demo-phone: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m compileall -q console server shared
-	$(BIN)/pytest -q -n auto --dist worksteal --ignore tests/e2e --ignore tests/browser
+	$(BIN)/pytest -q -n auto --dist worksteal --ignore tests/tui --ignore tests/e2e --ignore tests/browser
+
+tui: $(READY)
+	$(BIN)/pytest -q -n auto --dist worksteal tests/tui
 
 e2e: $(READY)
 	$(BIN)/pytest -q -n auto --dist worksteal tests/e2e
