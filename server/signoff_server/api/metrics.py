@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
-from signoff_shared.api.views import Overview, Usage
+from signoff_shared.api.views import Overview
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.orders import State
 
@@ -84,16 +84,13 @@ def _books(overview: Overview) -> Iterator[Sample]:
 
 
 def _limits(overview: Overview) -> Iterator[Sample]:
-    def taken(usage: Usage) -> Decimal:
-        return usage.used_usd + usage.reserved_usd
-
     uses: list[tuple[str, str, str, Decimal | int | None, Decimal | int | None]] = [
-        ("desk", "live", "daily_usd", taken(overview.live_daily), overview.limits.max_live_daily_usd)
+        ("desk", "live", "daily_usd", overview.live_daily.taken_usd, overview.limits.max_live_daily_usd)
     ]
     for account in overview.accounts:
         loss_usd = None if account.day_pnl_usd is None else max(-account.day_pnl_usd, Decimal(0))
         uses += [
-            ("account", account.name, "daily_usd", taken(account.daily), account.limits.max_daily_usd),
+            ("account", account.name, "daily_usd", account.daily.taken_usd, account.limits.max_daily_usd),
             ("account", account.name, "daily_loss_usd", loss_usd, account.limits.max_daily_loss_usd),
             ("account", account.name, "event_usd", account.largest_event_usd, account.limits.max_event_usd),
         ]
@@ -101,12 +98,12 @@ def _limits(overview: Overview) -> Iterator[Sample]:
         policy, open_orders = agent.policy, agent.open_orders + agent.reserved_orders
         loss = agent.day_pnl_range.as_loss if agent.day_pnl_range else None
         loss_usd = loss.low_usd if loss and loss.low_usd == loss.high_usd else None
-        exposure_usd = taken(agent.exposure) if agent.exposure else None
+        exposure_usd = agent.exposure.taken_usd if agent.exposure else None
         uses += [
             ("agent", agent.name, "daily_loss_usd", loss_usd, policy.max_daily_loss_usd),
             ("agent", agent.name, "exposure_usd", exposure_usd, policy.max_exposure_usd),
-            ("agent", agent.name, "daily_usd", taken(agent.daily), policy.max_daily_usd),
-            ("agent", agent.name, "auto_daily_usd", taken(agent.auto_daily), policy.auto_daily_usd),
+            ("agent", agent.name, "daily_usd", agent.daily.taken_usd, policy.max_daily_usd),
+            ("agent", agent.name, "auto_daily_usd", agent.auto_daily.taken_usd, policy.auto_daily_usd),
             ("agent", agent.name, "open_orders", open_orders, policy.max_open_orders),
             ("agent", agent.name, "waiting", agent.waiting, policy.max_waiting),
         ]

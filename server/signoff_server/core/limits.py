@@ -270,7 +270,7 @@ def _check_notional(risk: RiskState, result: Assessment) -> None:
         (Code.LIVE_DAILY_EXCEEDED, "Live accounts' day", risk.live_daily, live_cap_usd),
     ):
         if cap_usd is not None:
-            before_usd = usage.used_usd + usage.reserved_usd
+            before_usd = usage.taken_usd
             use = LimitUse(
                 label=label, before=before_usd, after=before_usd + charge_usd, cap=cap_usd, in_usd=True
             )

@@ -49,7 +49,7 @@ def route(risk: RiskState, assessment: Assessment, warnings: list[OrderWarning])
         return Route("auto_exits", "It only reduces this agent's own position.")
     if policy.auto_under_usd is not None and assessment.notional_usd < policy.auto_under_usd:
         budget_usd = policy.auto_daily_usd or ZERO
-        taken_usd = risk.auto_daily.used_usd + risk.auto_daily.reserved_usd
+        taken_usd = risk.auto_daily.taken_usd
         if taken_usd + assessment.notional_usd <= budget_usd:
             return Route(
                 "auto_under", f"It is under {usd(policy.auto_under_usd)}, and within the day's budget."

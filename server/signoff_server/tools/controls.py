@@ -46,7 +46,7 @@ class Budget(CamelResult):
     def of(cls, cap_usd: Decimal | None, usage: Usage) -> "Budget | None":
         if cap_usd is None:
             return None
-        used_usd = usage.used_usd + usage.reserved_usd
+        used_usd = usage.taken_usd
         return cls(
             cap=cap_usd, used=used_usd, reserved=usage.reserved_usd, remaining=max(cap_usd - used_usd, ZERO)
         )

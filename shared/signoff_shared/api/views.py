@@ -213,6 +213,11 @@ class Usage(View):
     used_usd: Exact
     reserved_usd: Exact
 
+    @property
+    def taken_usd(self) -> Decimal:
+        """All that counts against the cap."""
+        return self.used_usd + self.reserved_usd
+
 
 class AgentView(View):
     name: str

@@ -18,7 +18,7 @@ def usage_gauge(usage: Usage, cap_usd: Decimal | None, width: int) -> Text:
 
 
 def usage_figures(usage: Usage, cap_usd: Decimal | None) -> Text:
-    total = round_usd(usage.used_usd + usage.reserved_usd)
+    total = round_usd(usage.taken_usd)
     return line(total, (", no cap" if cap_usd is None else f" of {round_usd(cap_usd)}", "muted"))
 
 
@@ -40,11 +40,7 @@ def draw_agents(overview: Overview, now_ns: int, width: int, height: int) -> lis
 
     def figures(agent: AgentView) -> Text:
         usage, cap_usd = agent.daily, agent.policy.max_daily_usd
-        return (
-            usage_figures(usage, cap_usd)
-            if is_roomy
-            else line(percent(usage.used_usd + usage.reserved_usd, cap_usd))
-        )
+        return usage_figures(usage, cap_usd) if is_roomy else line(percent(usage.taken_usd, cap_usd))
 
     columns: list[Column[AgentView]] = [
         Column("agent", lambda agent: agent.name, shrinks_to=8),

@@ -32,7 +32,7 @@ class Budget(Result):
     def of(cls, cap_usd: Decimal | None, usage: Usage) -> "Budget | None":
         if cap_usd is None:
             return None
-        used_usd = usage.used_usd + usage.reserved_usd
+        used_usd = usage.taken_usd
         return cls(cap_usd=cap_usd, used_usd=used_usd, left_usd=max(cap_usd - used_usd, ZERO))
 
 

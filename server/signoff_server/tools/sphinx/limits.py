@@ -206,7 +206,7 @@ def _in_uusdc(dollars: Result) -> dict[str, Any]:
 
 
 def _budget(cap_usd: Decimal, usage: Usage) -> Budget:
-    taken_usd = usage.used_usd + usage.reserved_usd
+    taken_usd = usage.taken_usd
     return Budget(
         notional_cap_uusdc=uusdc(cap_usd),
         notional_used_uusdc=uusdc(taken_usd),
