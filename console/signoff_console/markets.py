@@ -9,7 +9,7 @@ from signoff_shared.money import usd_price
 from signoff_shared.orders import Side, on_side
 
 ENOUGH_MARKETS, _MOST_PAGES = 50, 8
-KINDS = {"event": "event", "perp": "perpetual", "future": "future"}
+KINDS = {"event": "event", "perp": "perpetual", "future": "future", "spot": "spot"}
 _CENTURY_NS = 36_500 * DAY_NS  # a date beyond that is a venue's way of giving none
 
 

@@ -9,13 +9,13 @@ from signoff_shared.model import View
 from signoff_shared.money import ONE, Exact, quantity, usd_price
 
 Mode = Literal["paper", "demo", "live"]
-MarketKind = Literal["event", "perp", "future"]
-Side = Literal["yes", "no"]  # always "yes" on a margined instrument
+MarketKind = Literal["event", "perp", "future", "spot"]
+Side = Literal["yes", "no"]  # always "yes", but on an event
 Action = Literal["buy", "sell"]
 OrderType = Literal["limit", "market"]
-TimeInForce = Literal["gtc", "ioc", "fok"]
+TimeInForce = Literal["gtc", "day", "ioc", "fok"]  # "day" rests until the trading day ends
 OrderStatus = Literal["open", "filled", "canceled"]
-PaymentKind = Literal["funding", "fee", "rebate", "interest", "deposit", "withdrawal"]
+PaymentKind = Literal["funding", "fee", "rebate", "interest", "dividend", "deposit", "withdrawal"]
 # Why a request was made. All but "order" are an operator's closes, which only reduce a position.
 Purpose = Literal["order", "close", "flatten", "stop", "take"]
 
@@ -50,6 +50,10 @@ def on_side(price: Decimal, side: Side) -> Decimal:
 def is_long(side: Side, action: Action) -> bool:
     """Whether the order gains when the YES price rises."""
     return (action == "buy") == (side == "yes")
+
+
+def can_rest(tif: TimeInForce) -> bool:
+    return tif in ("gtc", "day")
 
 
 class Terms(View):

@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from signoff_server.core.records import VenueOrder
 from signoff_shared.journal import canonical, sha256
 from signoff_shared.money import CENT, ONE
-from signoff_shared.orders import Terms, on_side
+from signoff_shared.orders import Terms, can_rest, on_side
 
 _KEPT = 2**63
 _CHECKS = 2**16
@@ -52,7 +52,7 @@ def has_terms(order: VenueOrder, terms: Terms, *, least_count: Decimal, is_whole
     is_long = (order.action == "buy") == (order.side == "yes")
     worse_by = on_side(order.limit_price, order.side) - on_side(terms.limit_price, terms.side)
     worse_by *= 1 if is_long else -1
-    is_exact = is_whole and terms.tif == "gtc"
+    is_exact = is_whole and can_rest(terms.tif)
     # A market order's bound follows the book, so it is another each time that it is asked for.
     has_price = terms.order_type == "market" or (abs(worse_by) if is_exact else worse_by) < CENT
     has_count = (least_count - ONE if is_whole else 0) < order.count < terms.count + ONE

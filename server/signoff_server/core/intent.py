@@ -8,7 +8,7 @@ from signoff_server.core.valuation import most_fee_usd, walk
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import ONE, ZERO, plain, quantity, usd, usd_price
-from signoff_shared.orders import Action, Side, Terms, TimeInForce
+from signoff_shared.orders import Action, Side, Terms, TimeInForce, can_rest
 
 # How far past the last level that it needs a market order may reach, as a share of `Market.risk_price`.
 MARKET_ORDER_SLACK = Decimal("0.02")
@@ -24,7 +24,7 @@ class Intent:
     action: Action
     count: Decimal
     limit_price: Decimal | None  # None: a market order
-    tif: TimeInForce = "gtc"  # a market order never rests: "gtc" becomes "ioc"
+    tif: TimeInForce = "gtc"  # a market order never rests: "gtc" or "day" becomes "ioc"
     max_cost_usd: Decimal | None = None  # market buys only; fees included
     reduce_only: bool = False
     post_only: bool = False
@@ -76,7 +76,7 @@ def fix_terms(intent: Intent, market: Market, book: Book | None) -> Terms:
         limit_price = _slipped_price(intent, market, book)
     if intent.size_usd is not None:
         count = _count_for(intent, intent.size_usd, market, book, limit_price)
-    if intent.tif == "gtc" and not is_market_order and count < (least := market.min_resting_count or ZERO):
+    if can_rest(intent.tif) and not is_market_order and count < (least := market.min_resting_count or ZERO):
         cause = f"An order that rests here must be for at least {quantity(least)}."
         raise Refusal(Code.INVALID_COUNT, cause, min_count=plain(least))
     return Terms(
@@ -86,7 +86,7 @@ def fix_terms(intent: Intent, market: Market, book: Book | None) -> Terms:
         count=count,
         limit_price=limit_price,
         order_type="market" if is_market_order else "limit",
-        tif="ioc" if is_market_order and intent.tif == "gtc" else intent.tif,
+        tif="ioc" if is_market_order and can_rest(intent.tif) else intent.tif,
         reduce_only=intent.reduce_only,
         post_only=intent.post_only,
         stp_qualifier=intent.stp_qualifier,
@@ -160,7 +160,7 @@ def _check_shape(intent: Intent, market: Market) -> None:
             not payoff.has_two_sides and intent.side == "no"
         ),
         "A post-only order must be a limit order that rests (gtc).": (
-            intent.post_only and (is_market_order or intent.tif != "gtc")
+            intent.post_only and (is_market_order or not can_rest(intent.tif))
         ),
         f"Buying {payoff.noun} never reduces a position. Drop reduce-only, or sell.": (
             is_cash_buy and intent.reduce_only
@@ -176,6 +176,9 @@ def _check_shape(intent: Intent, market: Market) -> None:
     for cause, is_made in mistakes.items():
         if is_made:
             raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Change the order, and try again.")
+    if intent.tif not in market.tifs and not (is_market_order and can_rest(intent.tif)):
+        cause = f"This market takes no {intent.tif} order."
+        raise Refusal(Code.NOT_SUPPORTED, cause, hint=f"Use one of: {', '.join(market.tifs)}.")
     if intent.tif == "fok" and intent.action == "buy" and not market.takes_fok_buys:
         raise no_fok_buy()
 

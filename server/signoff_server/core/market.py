@@ -9,7 +9,7 @@ from typing import Literal
 from signoff_server.core.payoff import PAYOFFS, Payoff
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.money import MICRO, ONE, ZERO
-from signoff_shared.orders import Action, MarketKind, Side, on_side
+from signoff_shared.orders import Action, MarketKind, Side, TimeInForce, on_side
 
 MarketState = Literal["trading", "paused", "closed", "settled"]
 BPS = Decimal("0.0001")
@@ -34,6 +34,7 @@ class Fees:
     maker_rate: Decimal  # negative: a rebate
     model: Literal["notional", "variance"] = "notional"
     rounds_up_to_usd: Decimal = MICRO
+    is_taken_from_buys: bool = False  # a buyer pays in the coin, and so receives less than the count
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,14 @@ class MarginSpec:
     band_rate: Decimal | None  # of `Market.risk_price(mark)`: how far from the mark the venue takes orders
     funding_cap_rate: Decimal | None = None  # for each interval; perpetuals only
     funding_cap_usd: Decimal | None = None  # for each contract and interval
+
+
+@dataclass(frozen=True)
+class Hours:
+    """One trading day of a market that shuts overnight."""
+
+    opens_at_ns: int
+    shuts_at_ns: int
 
 
 @dataclass(frozen=True)
@@ -58,8 +67,12 @@ class Market:
     count_step: Decimal = ONE
     min_count: Decimal = ONE
     min_resting_count: Decimal | None = None  # where an order that rests has a minimum of its own
+    min_buy_usd: Decimal = ZERO  # of count × limit
     contract_size: Decimal = ONE
-    unit: str = "contract"
+    unit: str = "contract"  # on spot: "share", or the coin, such as "BTC"
+    tifs: tuple[TimeInForce, ...] = ("gtc", "ioc", "fok")  # those that it takes; the first is the default
+    fraction_tifs: tuple[TimeInForce, ...] | None = None  # if a count that is not whole takes only some
+    hours: tuple[Hours, ...] | None = None  # today's and the next few, in order. None: it never shuts
     margin: MarginSpec | None = None  # set exactly when the payoff is margined
     criterion: str | None = None
     rule_notes: tuple[str, ...] = ()  # what else the venue says of how it ends, such as its sources
@@ -82,6 +95,15 @@ class Market:
     @cached_property
     def payoff(self) -> Payoff:
         return PAYOFFS[self.kind](self.contract_size, self.margin.risk_floor if self.margin else ZERO)
+
+    def trading_day(self, now_ns: int) -> Hours | None:
+        """The one that is under way, or else the next, if that is known."""
+        return next((day for day in self.hours or () if now_ns < day.shuts_at_ns), None)
+
+    def is_shut(self, now_ns: int) -> bool:
+        """Outside its hours. Its `state` stays "trading", since the venue would queue an order."""
+        day = self.trading_day(now_ns)
+        return self.hours is not None and (day is None or now_ns < day.opens_at_ns)
 
     def is_sibling_of(self, other: "Market") -> bool:
         """Whether it is the same market, or in the same event."""

@@ -125,4 +125,29 @@ class Linear(Payoff):
         return self.value_usd(count, self.risk_price(mark, *(price for _, price in adding)))
 
 
-PAYOFFS: dict[MarketKind, type[Payoff]] = {"event": Binary, "perp": Linear, "future": Linear}
+class Spot(Payoff):
+    """A share or a coin: paid for in full, it is worth its price, which cannot fall below zero."""
+
+    noun = "a stock or a coin"
+    lowest_price, highest_price = ZERO, Decimal("Infinity")
+    has_two_sides, is_margined = False, False
+
+    def risk_price(self, *prices: Decimal | None) -> Decimal:
+        return max([ZERO, *(price for price in prices if price is not None)])
+
+    def notional_usd(self, terms: Terms, mark: Decimal | None) -> Decimal:
+        # A buy costs no more than its limit. A low limit must not make a sale look small.
+        price = terms.limit_price if terms.action == "buy" else self.risk_price(terms.limit_price, mark)
+        return self.value_usd(terms.count, price)
+
+    def notional_needs_mark(self, action: Action) -> bool:
+        return action == "sell"
+
+    def position_usd(
+        self, held: Decimal, costs: Sequence[Decimal], adding: Sequence[Addition], mark: Decimal | None
+    ) -> Decimal:
+        price = self.risk_price(mark, *costs) or self.risk_price(*(price for _, price in adding))
+        return sum((self.value_usd(*addition) for addition in adding), self.value_usd(held, price))
+
+
+PAYOFFS: dict[MarketKind, type[Payoff]] = {"event": Binary, "perp": Linear, "future": Linear, "spot": Spot}

@@ -54,7 +54,7 @@ class Balance:
 class Position:
     market_ref: str
     side: Side
-    count: Decimal  # never zero; negative only when margined and short
+    count: Decimal  # never zero; negative when short
     average_price: Decimal | None  # of `side`
     mark: Decimal | None = None  # of `side`: the venue's own value, for when no book gives one
 
@@ -94,6 +94,7 @@ class Fill:
     at_ns: int
     tag: Literal["normal", "liquidation", "adl"] = "normal"
     has_failed: bool = False  # it matched and then did not settle, so it is taken back
+    fee_count: Decimal = Decimal(0)  # the part of a buy's `count` that paid `fee_usd`, and so never came
 
 
 @dataclass(frozen=True)

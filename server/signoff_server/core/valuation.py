@@ -6,7 +6,7 @@ from decimal import ROUND_CEILING, Decimal
 from signoff_server.core.market import Book, Level, Market
 from signoff_server.core.records import MarginState
 from signoff_shared.money import CENT, MICRO, ZERO
-from signoff_shared.orders import Action, Terms
+from signoff_shared.orders import Action, Terms, can_rest
 
 # Where an order has no worst case, its loss is stated for a move of this share of `Market.risk_price`.
 ADVERSE_MOVE = Decimal("0.2")
@@ -63,7 +63,7 @@ def execution(market: Market, terms: Terms, book: Book) -> Execution:
     is_refused = (terms.post_only and bool(fills)) or (terms.tif == "fok" and left > 0)
     if is_refused:
         fills, left = [], terms.count
-    resting_count = left if terms.tif == "gtc" and not is_refused else ZERO
+    resting_count = left if can_rest(terms.tif) and not is_refused else ZERO
     return Execution(
         fills=fills,
         resting_count=resting_count,

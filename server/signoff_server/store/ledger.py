@@ -224,7 +224,7 @@ def _payment_postings(payment: PaymentRow, lots: list[Lot]) -> list[dict[str, An
             "payment_id": payment.id,
             "cash_usd": amount_usd,
             "fee_usd": -amount_usd if payment.kind in ("fee", "rebate") else ZERO,
-            "funding_usd": amount_usd if payment.kind in ("funding", "interest") else ZERO,
+            "funding_usd": amount_usd if payment.kind in ("funding", "interest", "dividend") else ZERO,
         }
         for owner, amount_usd in share_payment(lots, payment.amount_usd).items()
     ]

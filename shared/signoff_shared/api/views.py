@@ -92,7 +92,7 @@ class InstrumentView(View):
 
     def holding(self, side: Side, count: Decimal | None) -> str:
         """Such as "40 YES" or "5 short"."""
-        if self.kind == "event" or not count:
+        if self.kind == "event" or not count or (self.kind == "spot" and count > 0):
             return quantity(count) + self.side_word(side)
         return f"{quantity(abs(count))} {'short' if count < 0 else 'long'}"
 

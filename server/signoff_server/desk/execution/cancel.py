@@ -25,6 +25,7 @@ from signoff_shared.api.views import OrderView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, or_none
 from signoff_shared.money import ZERO
+from signoff_shared.orders import can_rest
 from signoff_shared.text import clip, counted
 
 AGENT_WAIT_S = 30  # well within an MCP client's minute; the cancels go on after it
@@ -46,7 +47,7 @@ async def cancel_order(
     order = await desk.store.read(
         lambda tx: order_to_change(tx, order_id, agent, desk.account(caller.account))
     )
-    if order.tif != "gtc":
+    if not can_rest(order.tif):
         listing = await or_none(MarketData(desk, caller.account).get_market(order.instrument_id))
         if listing and listing.market.is_rfq:
             hint = "It fills or expires by itself."

@@ -19,7 +19,7 @@ from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Accepted, Refused, Unknown
 from signoff_shared.journal import EventKind
 from signoff_shared.money import quantity, usd_price
-from signoff_shared.orders import State
+from signoff_shared.orders import State, can_rest
 
 
 def record_answer(desk: Desk, tx: Tx, leg: LegRow, answer: Accepted | Refused | Unknown) -> None:
@@ -66,7 +66,7 @@ def record_order(
     else:
         update_order(tx, order, seen)
     if leg is not None and order.leg_id is None:
-        _claim(desk, tx, order, leg, can_rest=seen.tif == "gtc")
+        _claim(desk, tx, order, leg, may_rest=can_rest(seen.tif))
     return order
 
 
@@ -112,7 +112,7 @@ def new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> Ord
     )
 
 
-def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, can_rest: bool) -> None:
+def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, may_rest: bool) -> None:
     """The order is this leg's. A venue may spell it otherwise (buy NO as sell YES); the leg's words stand."""
     stored = request_of(tx, leg)
     order.leg_id, order.request_id, order.agent = leg.id, leg.request_id, stored.request.agent
@@ -135,7 +135,7 @@ def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, can_rest: bool) 
     leg.was_guessed = False
     if leg.cancel_reason and order.status == "open":
         want_canceled(desk, tx, order, SIGNOFF, leg.cancel_reason)
-    elif can_rest and leg.tif != "gtc" and order.status == "open":
+    elif may_rest and not can_rest(leg.tif) and order.status == "open":
         want_canceled(desk, tx, order, SIGNOFF, f"It is {leg.tif.upper()}, so none of it may rest.")
 
 

@@ -39,7 +39,7 @@ from signoff_shared.api.views import LegView, Point
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.errors import Refusal, or_none
 from signoff_shared.exits import Protection
-from signoff_shared.orders import Action, Side, on_side
+from signoff_shared.orders import Action, Side, can_rest, on_side
 from signoff_shared.proposal import Proposal
 
 DEPTH_LEVELS = 10
@@ -92,7 +92,7 @@ async def _ticket(
         values = recheck.assessment.values
         contexts = context_of(desk, tx, stored, candidates, values)
         parts = stored.legs, request.legs, candidates, values, recheck.figures, outlooks, contexts
-        can_rest = any(leg.terms.tif == "gtc" for leg in request.legs)
+        may_rest = any(can_rest(leg.terms.tif) for leg in request.legs)
         return Ticket(
             now_ns=tx.now_ns,
             head=tx.head(),
@@ -105,7 +105,7 @@ async def _ticket(
             blocker=blocker.problem() if blocker else None,
             approvals=wording.approvals(recheck.approvals_needed, request.approved_by),
             batch=[wording.BATCH] * (len(request.legs) > 1),
-            if_down=[wording.if_down(account.capabilities.protection)] * can_rest,
+            if_down=[wording.if_down(account.capabilities.protection)] * may_rest,
             record=record_of(desk, tx, stored.request),
         )
 

@@ -19,7 +19,7 @@ from signoff_server.venues.paper.model import QUOTE_EVERY_NS, floor_to
 from signoff_server.venues.paper.state import Listing, Order
 from signoff_server.venues.paper.world import World
 from signoff_shared.money import ZERO
-from signoff_shared.orders import on_side
+from signoff_shared.orders import can_rest, on_side
 
 
 def execute(world: World, order: Order) -> None:
@@ -29,7 +29,7 @@ def execute(world: World, order: Order) -> None:
     for level in levels(parts):
         _fill_order(world, listing, order, level, is_maker=False)
     _take(world, listing, parts, is_taker_long=order.terms.is_long)
-    if order.left and order.terms.tif != "gtc" and not listing.series.is_rfq:
+    if order.left and not can_rest(order.terms.tif) and not listing.series.is_rfq:
         order.status = "canceled"
     world.save(order)
     _cancel_uncovered(world, listing)
