@@ -86,6 +86,8 @@ _HASHED = (
 
 def _manifest_hash(market: Market) -> str:
     terms = {name: value for name, value in asdict(market).items() if name in _HASHED}
+    if not market.fees.is_taken_from_buys:
+        del terms["fees"]["is_taken_from_buys"]
     terms |= {"state": None, "settled_price": None, "indicative_prices": None}
     return sha256(json.dumps(terms, default=plain, sort_keys=True))[:16]
 
