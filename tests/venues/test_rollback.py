@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import AsyncExitStack
+from decimal import Decimal
 from shutil import copytree, rmtree
 
 import pytest
@@ -96,6 +97,40 @@ async def test_nothing_is_sent_twice_and_nothing_lost_is_left_resting(name, tmp_
         assert await venue.received() == 3
         assert (await place_by_rule("new", times=1)).state == "accepted"
         assert await venue.received() == 4
+
+
+@pytest.mark.parametrize("is_request_lost", [False, True])
+async def test_an_order_approved_at_a_better_price_is_not_sent_again(is_request_lost, tmp_path):
+    async with AsyncExitStack() as stack:
+        venue, table = await open_venue("polymarket", stack, tmp_path)
+        rig = Rig(tmp_path / "home", tomli_w.dumps({"accounts": {"real": table}}), venue.clock)
+        await stack.enter_async_context(rig)
+        agent = await rig.add_agent()
+
+        def ask():
+            terms = 2 * venue.count, venue.resting_price
+            return agent.place(*terms, symbol=venue.market_ref, client_order_id="once")
+
+        await rig.tick()
+        if not is_request_lost:
+            await ask()
+        await rig.stop()
+        copytree(rig.home.path, tmp_path / "copy")
+        await rig.start()
+        better = venue.resting_price - Decimal("0.03")
+        assert (await rig.approve(await ask(), venue.count, limit_price=better)).state == "accepted"
+        await rig.stop()
+        venue.clock.advance(3)
+        await venue.catch_up()
+        rmtree(rig.home.path)
+        copytree(tmp_path / "copy", rig.home.path)
+
+        await rig.start()
+        await rig.tick()
+        request = await ask()
+        assert (await rig.approve(request) if is_request_lost else request).state == "unknown"
+        assert await venue.received() == 1
+        assert [order.agent for order in (await rig.operator.overview()).orders] == [None]
 
 
 @pytest.mark.parametrize(

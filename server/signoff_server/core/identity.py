@@ -43,7 +43,9 @@ def agent_in(server_id: str, identity: str, agents: Iterable[str]) -> str | None
     return next((agent for agent in agents if identity[4:10] == _digits(6, server_id, agent)), None)
 
 
-def has_terms(order: VenueOrder, terms: Terms, *, least_count: Decimal, is_whole: bool) -> bool:
+def has_terms(
+    order: VenueOrder, terms: Terms, *, least_count: Decimal, is_whole: bool, or_better: bool = False
+) -> bool:
     """Whether an order with no telling id may be the one sent on these terms, for `least_count` or more.
 
     One that is not whole is known only by its fills. A venue may round a price, spell it on the other side,
@@ -52,7 +54,7 @@ def has_terms(order: VenueOrder, terms: Terms, *, least_count: Decimal, is_whole
     is_long = (order.action == "buy") == (order.side == "yes")
     worse_by = on_side(order.limit_price, order.side) - on_side(terms.limit_price, terms.side)
     worse_by *= 1 if is_long else -1
-    is_exact = is_whole and can_rest(terms.tif)
+    is_exact = is_whole and can_rest(terms.tif) and not or_better
     # A market order's bound follows the book, so it is another each time that it is asked for.
     has_price = terms.order_type == "market" or (abs(worse_by) if is_exact else worse_by) < CENT
     has_count = (least_count - ONE if is_whole else 0) < order.count < terms.count + ONE

@@ -4,6 +4,7 @@ Where the venue shows client ids, the id tells. Elsewhere only the terms do.
 """
 
 from dataclasses import replace
+from decimal import Decimal
 
 from pydantic import JsonValue, TypeAdapter
 
@@ -32,6 +33,10 @@ _RESTORED = "The store was restored from a backup, and it may have been sent sin
 _SAME_TERMS = (
     "It was not sent now. The venue has an order with these terms from before this server started, which may "
     "be an earlier try of it that the store has lost."
+)
+_BETTER_PRICE = (
+    "The venue has an order like it at a better price, from before this server started. It may be this one, "
+    "if it was approved at that price and the store was then rolled back."
 )
 _STRAY = TypeAdapter(Stray)
 
@@ -84,6 +89,9 @@ def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: 
                 left.remove(own)
                 _adopt(desk, tx, account, own, stored, stored.legs[index])
                 is_proven = True
+    if not account.capabilities.shows_client_ids:
+        for stored, index in _unsent(requests):
+            _doubt_if_at_a_better_price(desk, tx, account, left, ids, stored, index)
 
     server = tx.get(ServerRow, desk.server_id)
     is_rolled_back = is_proven or server.backed_up_at_ns is not None
@@ -148,23 +156,35 @@ def _with_id(strays: list[Stray], unique: str) -> Stray | None:
     return next((each for each in strays if identity.number_in(each.order.identity) == number), None)
 
 
-def _may_be(desk: Desk, stray: Stray, ids: dict[str, int], leg: LegRow, *, is_retry: bool = False) -> bool:
+def _may_be(
+    desk: Desk,
+    stray: Stray,
+    ids: dict[str, int],
+    leg: LegRow,
+    *,
+    least_count: Decimal = ZERO,
+    or_better: bool = False,
+) -> bool:
     """By its terms. An operator may have approved fewer, and an id that this desk made is another order's."""
-    order, least_count = stray.order, leg.count if is_retry else ZERO
+    order, terms = stray.order, leg.terms.as_approved(None, leg.approved_price)
     return (
         ids.get(order.market_ref) == leg.instrument_id
         and not identity.is_made_by(desk.server_id, order.identity)
         and identity.has_terms(
-            order,
-            leg.terms.as_approved(None, leg.approved_price),
-            least_count=least_count,
-            is_whole=stray.is_whole,
+            order, terms, least_count=least_count, is_whole=stray.is_whole, or_better=or_better
         )
     )
 
 
 def _was_sent_for(
-    desk: Desk, account: Account, stray: Stray, ids: dict[str, int], stored: StoredRequest, index: int
+    desk: Desk,
+    account: Account,
+    stray: Stray,
+    ids: dict[str, int],
+    stored: StoredRequest,
+    index: int,
+    *,
+    or_better: bool = False,
 ) -> bool:
     """A venue that gives no time for an order has it placed now. Fills may come long after their order."""
     request, at_ns, past = stored.request, stray.order.created_at_ns, account.past
@@ -175,8 +195,25 @@ def _was_sent_for(
         and (request.ended_at_ns is None or request.ended_at_ns >= past.started_at_ns)
         and at_ns >= request.created_at_ns - _SENT_WITHIN_NS
         and (not is_timed or at_ns <= ended_at_ns + _SENT_WITHIN_NS)
-        and _may_be(desk, stray, ids, stored.legs[index])
+        and _may_be(desk, stray, ids, stored.legs[index], or_better=or_better)
     )
+
+
+def _doubt_if_at_a_better_price(
+    desk: Desk,
+    tx: Tx,
+    account: Account,
+    strays: list[Stray],
+    ids: dict[str, int],
+    stored: StoredRequest,
+    index: int,
+) -> None:
+    """The order is not adopted, since one that was placed by hand may have any price."""
+    for place, stray in enumerate(strays if len(stored.legs) == 1 else []):
+        if not stray.is_taken and _was_sent_for(desk, account, stray, ids, stored, index, or_better=True):
+            strays[place] = replace(stray, is_taken=True)
+            stored.legs[index].refusal = None  # so that it is not voided as never sent
+            return _doubt(tx, stored, stored.legs[index], _BETTER_PRICE)
 
 
 def _retried(
@@ -186,7 +223,14 @@ def _retried(
     if leg.label is None and stored.request.client_order_id is None:
         return None
     free = (each for each in strays if each.is_free(tx.now_ns))
-    return next((each for each in free if _may_be(desk, each, ids, leg, is_retry=True)), None)
+    # A rule passes an order as it was asked. An operator may have changed its first try.
+    is_by_rule = (stored.request.decided_by or "").startswith("rule:")
+    is_as_asked = is_by_rule or desk.account(stored.request.account).capabilities.shows_client_ids
+    least_count = leg.count if is_as_asked else ZERO
+    twins = (
+        it for it in free if _may_be(desk, it, ids, leg, least_count=least_count, or_better=not is_as_asked)
+    )
+    return next(twins, None)
 
 
 def _adopt(desk: Desk, tx: Tx, account: Account, stray: Stray, stored: StoredRequest, leg: LegRow) -> None:
