@@ -213,7 +213,8 @@ def _doubt_if_at_a_better_price(
         if not stray.is_taken and _was_sent_for(desk, account, stray, ids, stored, index, or_better=True):
             strays[place] = replace(stray, is_taken=True)
             stored.legs[index].refusal = None  # so that it is not voided as never sent
-            return _doubt(tx, stored, stored.legs[index], _BETTER_PRICE)
+            _doubt(tx, stored, stored.legs[index], _BETTER_PRICE)
+            return
 
 
 def _retried(
