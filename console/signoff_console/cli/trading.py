@@ -63,8 +63,12 @@ def order(
     ] = None,
     limit: Annotated[Decimal | None, price_option("Of the side traded. Left out, a market order.")] = None,
     tif: Annotated[
-        Literal["gtc", "ioc", "fok"] | None,
-        typer.Option(case_sensitive=False, help="Rest (the default), fill what it can now, or all or none."),
+        Literal["gtc", "day", "ioc", "fok"] | None,
+        typer.Option(
+            case_sensitive=False,
+            help="Rest until canceled, rest for the day, fill what it can now, or all or none. "
+            "Left out, day for a stock, and else gtc.",
+        ),
     ] = None,
     account: Account = None,
     again: Annotated[

@@ -24,7 +24,7 @@ class Intent:
     action: Action
     count: Decimal
     limit_price: Decimal | None  # None: a market order
-    tif: TimeInForce = "gtc"  # a market order never rests: "gtc" or "day" becomes "ioc"
+    tif: TimeInForce | None = None  # None: the market's default. See `tif_in`
     max_cost_usd: Decimal | None = None  # market buys only; fees included
     reduce_only: bool = False
     post_only: bool = False
@@ -40,12 +40,21 @@ class Intent:
     probability: Decimal | None = None  # the agent's own chance that `side` wins; no term of the order
 
     def fields(self) -> dict[str, str]:
-        """As text, to store and compare. Defaults are left out, so a new field changes no stored one."""
+        """As text, to store and compare. Defaults are left out, so a new field changes no stored one.
+
+        So is "gtc", since on most markets an order that names it and one that names none are the same.
+        """
+        left_out = ("probability", "tif") if self.tif == "gtc" else ("probability",)
         return {
             field.name: plain(value) if isinstance(value, Decimal) else str(value)
             for field in fields(self)
-            if (value := getattr(self, field.name)) != field.default and field.name != "probability"
+            if (value := getattr(self, field.name)) != field.default and field.name not in left_out
         }
+
+    def tif_in(self, market: Market) -> TimeInForce:
+        """A market order never rests."""
+        tif = self.tif or market.tifs[0]
+        return "ioc" if self.limit_price is None and can_rest(tif) else tif
 
     def probability_of(self, side: Side) -> Decimal | None:
         """A buy may have become a sale of the other side."""
@@ -62,7 +71,7 @@ def differences(before: list[dict[str, str]], after: list[dict[str, str]]) -> li
 
 def fix_terms(intent: Intent, market: Market, book: Book | None) -> Terms:
     _check_shape(intent, market)
-    count, is_market_order = intent.count, intent.limit_price is None
+    count, is_market_order, tif = intent.count, intent.limit_price is None, intent.tif_in(market)
     if intent.size_usd is None:
         check_count(count, market)
     if intent.limit_price is not None:
@@ -76,7 +85,8 @@ def fix_terms(intent: Intent, market: Market, book: Book | None) -> Terms:
         limit_price = _slipped_price(intent, market, book)
     if intent.size_usd is not None:
         count = _count_for(intent, intent.size_usd, market, book, limit_price)
-    if can_rest(intent.tif) and not is_market_order and count < (least := market.min_resting_count or ZERO):
+    check_fraction(count, tif, market)
+    if can_rest(tif) and count < (least := market.min_resting_count or ZERO):
         cause = f"An order that rests here must be for at least {quantity(least)}."
         raise Refusal(Code.INVALID_COUNT, cause, min_count=plain(least))
     return Terms(
@@ -86,7 +96,7 @@ def fix_terms(intent: Intent, market: Market, book: Book | None) -> Terms:
         count=count,
         limit_price=limit_price,
         order_type="market" if is_market_order else "limit",
-        tif="ioc" if is_market_order and can_rest(intent.tif) else intent.tif,
+        tif=tif,
         reduce_only=intent.reduce_only,
         post_only=intent.post_only,
         stp_qualifier=intent.stp_qualifier,
@@ -126,6 +136,15 @@ def check_count(count: Decimal, market: Market) -> None:
         )
 
 
+def check_fraction(count: Decimal, tif: TimeInForce, market: Market, hint: str | None = None) -> None:
+    """An IOC always passes: where the venue has none, it goes as an order that rests and is canceled."""
+    if count % 1 and market.fraction_tifs is not None and tif not in (*market.fraction_tifs, "ioc"):
+        cause = f"This market takes no {tif} order for a fraction of a {market.unit}."
+        others = " or ".join(dict.fromkeys((*market.fraction_tifs, "ioc")))
+        hint = hint or f"Give a whole count, or a time in force of {others}."
+        raise Refusal(Code.INVALID_COUNT, cause, hint=hint, count_step="1")
+
+
 def check_price(price: Decimal, side: Side, market: Market) -> None:
     below, above = market.valid_prices_around(price, side)
     if price != below:
@@ -152,33 +171,31 @@ def check_typed_price(price: Decimal, side: Side, market: Market) -> None:
 
 
 def _check_shape(intent: Intent, market: Market) -> None:
-    payoff, is_market_order = market.payoff, intent.limit_price is None
+    payoff, is_market_order, tif = market.payoff, intent.limit_price is None, intent.tif_in(market)
     is_cash_buy = intent.action == "buy" and not payoff.is_margined
     how_to_short = " Sell it to go short." if payoff.is_margined else ""
     mistakes = {
         f"{payoff.noun.capitalize()} has only the side yes.{how_to_short}": (
             not payoff.has_two_sides and intent.side == "no"
         ),
-        "A post-only order must be a limit order that rests (gtc).": (
-            intent.post_only and (is_market_order or not can_rest(intent.tif))
-        ),
+        "A post-only order must be a limit order that rests (gtc).": (intent.post_only and not can_rest(tif)),
         f"Buying {payoff.noun} never reduces a position. Drop reduce-only, or sell.": (
             is_cash_buy and intent.reduce_only
         ),
         "A spend cap applies only to a market buy, and not to a perpetual or a future.": (
             intent.max_cost_usd is not None and not (is_cash_buy and is_market_order)
         ),
-        "Only an order that rests can be good till a time.": (
-            intent.good_till_s is not None and (is_market_order or intent.tif != "gtc")
-        ),
+        "Only an order that rests can be good till a time.": intent.good_till_s is not None
+        and not can_rest(tif),
         "An RFQ market takes only market orders.": market.is_rfq and not is_market_order,
     }
     for cause, is_made in mistakes.items():
         if is_made:
             raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Change the order, and try again.")
-    if intent.tif not in market.tifs and not (is_market_order and can_rest(intent.tif)):
-        cause = f"This market takes no {intent.tif} order."
-        raise Refusal(Code.NOT_SUPPORTED, cause, hint=f"Use one of: {', '.join(market.tifs)}.")
+    for each in (intent.tif, tif):
+        if each and each not in market.tifs:
+            cause = f"This market takes no {each} order."
+            raise Refusal(Code.NOT_SUPPORTED, cause, hint=f"Use one of: {', '.join(market.tifs)}.")
     if intent.tif == "fok" and intent.action == "buy" and not market.takes_fok_buys:
         raise no_fok_buy()
 

@@ -47,7 +47,7 @@ class OrderDraft(Triggers):
     side: Side = "yes"
     count: Count
     limit_price: Price | None = None  # None: a market order
-    tif: TimeInForce = "gtc"
+    tif: TimeInForce | None = None  # None: the market's default
 
 
 class RepeatDraft(Changes):

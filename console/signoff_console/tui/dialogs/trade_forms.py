@@ -41,7 +41,14 @@ _NUMBERS = {"count": parse_count} | dict.fromkeys(
     ("limit_price", "stop_price", "worst_price", "take_price"), parse_price
 )
 _EVERYONE, _ANY_ACCOUNT = "everyone", "whichever has it"
-_TIFS = {"rest until canceled": "gtc", "fill what it can now": "ioc", "fill all now, or none": "fok"}
+_TIFS = {
+    "rest as usual": None,
+    "fill what it can now": "ioc",
+    "fill all now, or none": "fok",
+    "rest for the day": "day",
+    "rest until canceled": "gtc",
+}
+_TIF_ADVICE = "As usual: a stock for the day, others until canceled. At the market, never."
 
 
 def _ask(name: str, label: str, if_empty: str, advice: str) -> Question:
@@ -157,7 +164,7 @@ class OrderForm(TradeForm):
             Question("action", "Action", Choice(["buy", "sell"], action)),
             *[Question("side", "Side", self._side, "Only an event has a NO.")]
             * (market is None or market.kind == "event"),
-            Question("tif", "It may", Choice(list(_TIFS)), "An order at the market never rests."),
+            Question("tif", "It may", Choice(list(_TIFS)), _TIF_ADVICE),
             *_triggers(),
         ]
         if market is None:

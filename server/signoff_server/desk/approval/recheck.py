@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.closing import tighter
-from signoff_server.core.intent import check_count, check_typed_price
+from signoff_server.core.intent import check_count, check_fraction, check_typed_price
 from signoff_server.core.limits import Assessment, assess_close
 from signoff_server.core.stops import protection_for
 from signoff_server.core.valuation import execution, stakes
@@ -145,6 +145,9 @@ def _check_counts(stored: StoredRequest, snapshots: list[MarketSnapshot], counts
                 value=plain(count),
             )
         check_count(count, snapshot.market)
+        check_fraction(
+            count, leg.tif, snapshot.market, "Approve a whole count, or place an order of your own."
+        )
 
 
 def _stored_obstacle(desk: Desk, tx: Tx, stored: StoredRequest) -> Refusal | None:

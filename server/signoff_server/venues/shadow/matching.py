@@ -15,7 +15,7 @@ from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import MICRO, ZERO
-from signoff_shared.orders import Terms, on_side
+from signoff_shared.orders import Terms, can_rest, on_side
 
 # A trade stamped this soon after an order may have come before it: clocks differ, and a chain stamps late.
 TAPE_DOUBT_NS = 5 * SECOND_NS
@@ -84,7 +84,7 @@ def execute(ledger: Ledger, market: Market, book: Book, order: Order) -> None:
     footprint = ledger.file.footprint(market.ref)
     ledger.save(order)
     _take(ledger, market, footprint, book, order, is_maker=False)
-    if order.left and order.terms.tif != "gtc":
+    if order.left and not can_rest(order.terms.tif):
         ledger.cancel(order)
     ledger.file.save_footprint(market.ref, footprint)
 

@@ -17,7 +17,7 @@ from signoff_server.venues.shadow.poller import Poller
 from signoff_shared.clock import SECOND_NS, Clock, exact_span
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.orders import Side, Terms
+from signoff_shared.orders import Side, Terms, can_rest
 
 SEND_WAITS_S, CANCEL_WAITS_S = 10, 2
 _OPTIONAL_PUBLIC_READS = ("candles", "trades", "market_by_alias", "checkup", "quotes", "pin_outcomes")
@@ -81,9 +81,12 @@ class ShadowVenue(SimulatedVenue):
 
     async def prepare(self, market: Market, terms: Terms, unique_id: str) -> Prepared:
         now_ns = self._clock()
-        if self._order_expiry_s and terms.tif == "gtc":
-            ends_s = now_ns // SECOND_NS + self._order_expiry_s
-            terms = terms.model_copy(update={"good_till_s": min(ends_s, terms.good_till_s or ends_s)})
+        ends_s = [terms.good_till_s] if terms.good_till_s else []
+        if self._order_expiry_s and can_rest(terms.tif):
+            ends_s.append(now_ns // SECOND_NS + self._order_expiry_s)
+        if terms.tif == "day" and (day := market.trading_day(now_ns)):
+            ends_s.append(day.shuts_at_ns // SECOND_NS)
+        terms = terms.model_copy(update={"good_till_s": min(ends_s, default=None)})
         return Prepared(unique_id, market.ref, terms.model_dump_json(), now_ns)
 
     async def send(self, prepared: Prepared) -> Accepted | Refused | Unknown:
