@@ -13,7 +13,6 @@ from tests.support import shortcuts
 from tests.support.rig import Rig
 from tests.support.zones import time_zone
 
-pytest.register_assert_rewrite("tests.venues.contract")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 shortcuts.spare_the_machine()

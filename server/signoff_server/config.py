@@ -1,7 +1,7 @@
 """config.toml: what it may hold, and what is said when it is wrong."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -12,7 +12,9 @@ from pydantic_core import ErrorDetails
 
 from signoff_server.alert_settings import Alerts
 from signoff_server.store.engines import is_postgres_url
+from signoff_server.venues import installed
 from signoff_server.venues.registry import AccountSettings
+from signoff_server.venues.settings import VenueSettings
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.policy import Name, Toolset
@@ -113,29 +115,31 @@ _TOP_KEYS = ("database_url", "approval_window_s", "agent_hosts")
 
 def load_config(path: Path) -> Config:
     try:
-        return Config.model_validate(read_toml(path))
+        return Config.model_validate(file := read_toml(path))
     except OSError as error:
         cause = f"{error.strerror}."
     except ValidationError as error:
-        cause = explain_invalid([_in_the_file(each) for each in error.errors()], Config)
+        cause = explain_invalid([_in_the_file(each) for each in error.errors()], Config, *_venues_for(file))
     except ValueError as error:
         cause = str(error)
     raise Refusal(Code.BAD_SETUP, f"{path}: {cause}", hint="Correct the file, and start Signoff again.")
 
 
+def _venues_for(file: Mapping[str, Any]) -> Iterator[type[VenueSettings]]:
+    """Those whose keys a stray one may be: Signoff's own, and any other that the file names."""
+    tables = accounts.values() if isinstance(accounts := file.get("accounts"), dict) else ()
+    named = {str(table.get("venue")).strip().lower() for table in tables if isinstance(table, dict)}
+    for venue in installed.venue_names():
+        if venue in named or installed.is_own(venue):
+            with suppress(installed.BrokenPackage):
+                yield installed.settings_class(venue)
+
+
 def _in_the_file(error: ErrorDetails) -> Mapping[str, Any]:
-    """Pydantic puts an account's venue into the path of its keys, and speaks of it as a tag."""
-    where, context = error["loc"], error.get("ctx", {})
-    if error["type"] == "union_tag_not_found":
-        return {**error, "loc": (*where, "venue"), "type": "missing"}
-    if error["type"] == "union_tag_invalid":
-        return {**error, "loc": (*where, "venue"), "msg": f"it must be one of {context['expected_tags']}"}
+    where = error["loc"]
     if where == ("account",):  # a key of [keyless] too, but here it is the singular by mistake
         return {**error, "type": "value_error", "msg": "write each account's table as [accounts.NAME]"}
-    is_in_account = where[:1] == ("accounts",) and len(where) > 2 and where[2] != "[key]"
-    if is_in_account:
-        where = where[:2] + where[3:]
     if error["type"] == "extra_forbidden" and len(where) > 1 and where[-1] in _TOP_KEYS:
         advice = "it belongs at the top of the file, above every [table]"
-        return {**error, "loc": where, "type": "value_error", "msg": advice}
-    return {**error, "loc": where}
+        return {**error, "type": "value_error", "msg": advice}
+    return error

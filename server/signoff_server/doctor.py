@@ -18,10 +18,11 @@ from signoff_server.desk.runtime.writer_lock import database_of
 from signoff_server.onboarding.interview import can_expire
 from signoff_server.phone.checkup import check_phone
 from signoff_server.store.integrity import check_everything, check_writable
-from signoff_server.venues.paper import PaperSettings
+from signoff_server.venues.installed import outside_package
 from signoff_server.venues.protocol import Connection, HasCheckup
-from signoff_server.venues.registry import RemoteAccount, connect_remote
+from signoff_server.venues.registry import connect_adapter
 from signoff_server.venues.remote.sealed import Seal, seal_again, seal_file
+from signoff_server.venues.remote.settings import RemoteSettings
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -64,7 +65,7 @@ def examine(home: Home, clock: Clock, operator_key: Ed25519PrivateKey | None = N
     return Examination(findings, asyncio.run(_accounts(home, config, clock, operator_key)), phone)
 
 
-def _key_files(settings: RemoteAccount, home: Path) -> list[Finding]:
+def _key_files(settings: RemoteSettings, home: Path) -> list[Finding]:
     files = settings.secret_files(home).items()
     return [_mode(name, path, _READ_OR_WRITE, "600") for name, path in files if os.access(path, os.R_OK)]
 
@@ -95,7 +96,7 @@ def _os_user(home: Home, config: Config) -> Finding:
     keyed = [
         name
         for name, settings in config.accounts.items()
-        if not isinstance(settings, PaperSettings) and settings.environment != "paper" and not settings.sealed
+        if isinstance(settings, RemoteSettings) and settings.environment != "paper" and not settings.sealed
     ]
     if not keyed:
         return Finding.ok("OS user", "Every account is on paper or sealed.")
@@ -138,7 +139,7 @@ async def _accounts(
 ) -> dict[str, list[Finding]]:
     async def examine_one(name: str) -> list[Finding]:
         settings = config.accounts[name]
-        if isinstance(settings, PaperSettings):
+        if not isinstance(settings, RemoteSettings):
             return [Finding.ok("venue", "It is simulated, and needs no key or network.")]
         files = _key_files(settings, home.path)
         try:
@@ -148,7 +149,7 @@ async def _accounts(
                 if opened is None:
                     return files
                 settings = opened
-            connection = connect_remote(name, settings, home.path, clock)
+            connection = connect_adapter(name, settings, home.path, clock)
         except Refusal as refusal:
             return [*files, Finding.failed("settings", refusal.cause, refusal.hint)]
         try:
@@ -156,12 +157,22 @@ async def _accounts(
         finally:
             await connection.venue.close()
 
-    return dict(zip(config.accounts, await asyncio.gather(*map(examine_one, config.accounts)), strict=True))
+    found = await asyncio.gather(*map(examine_one, config.accounts))
+    return {
+        name: [*_package(settings.venue), *findings]
+        for (name, settings), findings in zip(config.accounts.items(), found, strict=True)
+    }
+
+
+def _package(venue: str) -> list[Finding]:
+    if (package := outside_package(venue)) is None:
+        return []
+    return [Finding.ok("package", f"{package} registers its venue, and is not part of Signoff.")]
 
 
 def _unsealed(
-    name: str, settings: RemoteAccount, home: Path, operator_key: Ed25519PrivateKey | None
-) -> RemoteAccount | None:
+    name: str, settings: RemoteSettings, home: Path, operator_key: Ed25519PrivateKey | None
+) -> RemoteSettings | None:
     """Settings to check the account with: from its seal or, until that is deleted, from the original."""
     seal = Seal.load(home, name)
     seal.check_destination(name, settings)
@@ -172,13 +183,13 @@ def _unsealed(
     return seal.open(name, settings, seal_key)
 
 
-def _is_in_the_clear(settings: RemoteAccount, home: Path) -> bool:
+def _is_in_the_clear(settings: RemoteSettings, home: Path) -> bool:
     with suppress(Refusal):
         return all(settings.clear_secret(name, home) for name in settings.secret_names)
     return False
 
 
-def _seal(name: str, settings: RemoteAccount, home: Path, *, is_checked: bool) -> list[Finding]:
+def _seal(name: str, settings: RemoteSettings, home: Path, *, is_checked: bool) -> list[Finding]:
     rest = "" if is_checked else " `signoff doctor --unlock` also checks it at the venue."
     findings = [Finding.ok("seal", f"Its key is sealed in {seal_file(home, name)}.{rest}")]
     if _is_in_the_clear(settings, home):
@@ -210,7 +221,7 @@ async def _checkup(connection: Connection) -> list[Finding]:
         return [Finding.failed("venue", f"Its answer could not be used ({type(error).__name__}).", fix)]
 
 
-def _trading(connection: Connection, settings: RemoteAccount) -> list[Finding]:
+def _trading(connection: Connection, settings: RemoteSettings) -> list[Finding]:
     if connection.mode == "paper":
         return [
             Finding.ok(

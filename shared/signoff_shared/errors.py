@@ -70,12 +70,11 @@ async def or_refusal(call: Awaitable[T]) -> T | Refusal:
         return refusal
 
 
-def explain_invalid(errors: Sequence[Mapping[str, Any]], model: type[BaseModel] | None = None) -> str:
+def explain_invalid(errors: Sequence[Mapping[str, Any]], *models: type[BaseModel]) -> str:
     """Pydantic's errors as sentences that name each key. Values are left out: they may be secrets."""
-    schema = model.model_json_schema() if model else {}
-    known = {
-        key for part in (schema, *schema.get("$defs", {}).values()) for key in part.get("properties", ())
-    }
+    schemas = [model.model_json_schema() for model in models]
+    parts = [part for schema in schemas for part in (schema, *schema.get("$defs", {}).values())]
+    known = {key for part in parts for key in part.get("properties", ())}
     sentences = []
     for error in errors[:5]:
         key = clip(".".join(str(part) for part in error["loc"] if part != "[key]"), 100)

@@ -11,7 +11,6 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from signoff_console.cli import accounts, prompts
 from signoff_server.config import DEFAULT_CONFIG, load_config
-from signoff_server.onboarding.questions import VENUES
 from signoff_shared.home import Home
 from tests.venues.kalshi.stand_in import pem_of
 
@@ -79,7 +78,7 @@ SETS = {
 
 
 async def test_every_venue_can_be_added_without_a_question(command, home):
-    for venue in VENUES:
+    for venue in SETS:
         flags = " ".join(f"--set {shlex.quote(each)}" for each in shlex.split(SETS[venue]))
         added = (await command(f"account add --venue {venue} {flags} --json")).json
         assert table(home, added["name"])["venue"] == venue

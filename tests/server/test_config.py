@@ -90,7 +90,7 @@ def test_one_address_or_a_command_needs_no_list(load):
         ),
         (PAPER.replace("accounts", "account"), "account: write each account's table as [accounts.NAME]"),
         ("[accounts.a]\nseed = 1\n", "accounts.a.venue is missing"),
-        ('[accounts.a]\nvenue = "nyse"\n', "accounts.a.venue: it must be one of 'paper', 'kalshi'"),
+        ('[accounts.a]\nvenue = "nyse"\n', "accounts.a.venue: it must be one of those installed: "),
         ('[accounts."a b"]\nvenue = "paper"\n', "a name is up to 32 letters"),
         (PAPER + PAPER.replace(".paper", ".Paper"), "differ only in case"),
         ('[keyless]\naccount = "real"\n' + PAPER, "keyless.account is real, and there is no such account"),

@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from signoff_server.venues.paper import received_orders
-from tests.venues.contract import Harness, VenueContract
+from signoff_venue.testing import Harness, VenueContract
 from tests.venues.paper.trader import EVENT, PERP, Trader
 
 PRICES = {EVENT: ("0.50", "0.61", "0.63"), PERP: ("41.00", "41.20", "41.30")}

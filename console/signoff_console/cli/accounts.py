@@ -44,7 +44,7 @@ def add(
     context: typer.Context,
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="Else the venue's name.")] = None,
     venue: Annotated[
-        str | None, typer.Option(metavar="NAME", help="paper, kalshi, polymarket, nord, parlayx or sphinx.")
+        str | None, typer.Option(metavar="NAME", help="Leave it out to choose from those installed.")
     ] = None,
     settings: Annotated[
         list[str] | None,

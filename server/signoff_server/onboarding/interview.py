@@ -13,11 +13,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from signoff_server.config import Config
 from signoff_server.onboarding.config_writer import append_account
-from signoff_server.onboarding.questions import EXPIRY, LOSS_CAP, VENUES, Value, settings_of
+from signoff_server.onboarding.questions import EXPIRY, LOSS_CAP, Value, settings_of
 from signoff_server.onboarding.sealing import Sealed, write_seal
-from signoff_server.venues.paper import PaperSettings
-from signoff_server.venues.registry import AccountSettings, connect_remote
+from signoff_server.venues.installed import BrokenPackage, venue_names
+from signoff_server.venues.registry import connect_adapter, read_table
 from signoff_server.venues.remote.sealed import seal_file
+from signoff_server.venues.remote.settings import RemoteSettings
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, explain_invalid
 from signoff_shared.home import Home
@@ -28,7 +29,6 @@ from signoff_shared.typed import yes_or_no
 
 T = TypeVar("T")
 
-_SETTINGS: TypeAdapter[AccountSettings] = TypeAdapter(AccountSettings)
 _NOTHING_CHANGED = "Correct it, and run the command again. config.toml is as it was."
 
 
@@ -65,7 +65,7 @@ class Interview:
         self, name: str | None, venue: str | None, given: Mapping[str, str], seal_for: Mapping[str, str]
     ) -> NewAccount:
         """A key in a file is sealed for the operators' keys in `seal_for`, if there are any."""
-        venue = self._answer(f"Which venue: {', '.join(VENUES)}?", "", _venue, venue)
+        venue = self._answer(f"Which venue: {', '.join(venue_names())}?", "", _venue, venue)
         name = self._answer("What should the account be called?", self._free_name(venue), self._name, name)
         _check_keys(venue, given)
         while True:
@@ -76,8 +76,8 @@ class Interview:
                 self._object(f"{error} Enter keeps an earlier answer." if self._may_retry else str(error))
             else:
                 break
-        settings, sealed = _SETTINGS.validate_python(table), None
-        has_key = not isinstance(settings, PaperSettings) and bool(settings.secret_names)
+        settings, sealed = read_table(table), None
+        has_key = isinstance(settings, RemoteSettings) and bool(settings.secret_names)
         if has_key and seal_for and any(key.endswith("_file") for key in table):
             sealed, table["sealed"] = write_seal(self._home, self._config, name, settings, seal_for), True
         try:
@@ -145,17 +145,16 @@ class Interview:
     def _try_out(self, name: str, table: dict[str, Value]) -> tuple[Mode, bool, str | None]:
         """An account whose key cannot be loaded would stop the server from starting, for every account."""
         try:
-            settings = _SETTINGS.validate_python(table)
+            settings = read_table(table)
         except ValidationError as error:
-            errors = [{**each, "loc": each["loc"][1:]} for each in error.errors()]  # the first is the venue
-            raise ValueError(explain_invalid(errors)) from None
-        if isinstance(settings, PaperSettings):
+            raise ValueError(explain_invalid(error.errors())) from None
+        if not isinstance(settings, RemoteSettings):
             return "paper", True, None
         try:
-            connection = connect_remote(name, settings, self._home.path, time.time_ns)
+            connection = connect_adapter(name, settings, self._home.path, time.time_ns)
         except Refusal as refusal:
-            if isinstance(refusal.__cause__, ModuleNotFoundError):  # no other answer would help
-                raise
+            if isinstance(refusal, BrokenPackage) or isinstance(refusal.__cause__, ModuleNotFoundError):
+                raise  # no other answer would help
             cause = refusal.cause.removeprefix(f"config.toml, accounts.{name}: ")
             raise ValueError(f"{cause} {refusal.hint}") from None
         asyncio.run(connection.venue.close())
@@ -188,15 +187,15 @@ def can_expire(table: Mapping[str, object]) -> bool:
 
     def is_valid(candidate: Mapping[str, object]) -> bool:
         with suppress(ValidationError):
-            return bool(_SETTINGS.validate_python(candidate))
+            return bool(read_table(candidate))
         return False
 
     return is_valid({**table, EXPIRY: 3600}) or not is_valid(table)
 
 
 def _venue(typed: str) -> str:
-    if (venue := typed.strip().lower()) not in VENUES:
-        raise ValueError(f"The venue is one of {', '.join(VENUES)}.{did_you_mean(venue, VENUES)}")
+    if (venue := typed.strip().lower()) not in (names := venue_names()):
+        raise ValueError(f"The venue is one of {', '.join(names)}.{did_you_mean(venue, names)}")
     return venue
 
 

@@ -4,22 +4,18 @@ import os
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, cast, get_args
+from typing import Any, cast
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from signoff_server.venues.registry import AccountSettings
+from signoff_server.venues.installed import settings_class
 from signoff_shared.errors import explain_invalid
 from signoff_shared.money import plain
 from signoff_shared.typed import NO, YES, as_meant
 
 Value = str | int | bool | list[str]
 
-VENUES: dict[str, type[BaseModel]] = {
-    get_args(model.model_fields["venue"].annotation)[0]: model
-    for model in get_args(get_args(AccountSettings)[0])
-}
 EXPIRY, USUAL_EXPIRY = "order_expiry_s", "1h"
 LOSS_CAP = "initial_daily_loss_usd"
 
@@ -104,7 +100,7 @@ class Setting:
 
 def settings_of(venue: str) -> dict[str, Setting]:
     """The environment first, since it decides what else is asked."""
-    fields = sorted(VENUES[venue].model_fields.items(), key=lambda item: item[0] != "environment")
+    fields = sorted(settings_class(venue).model_fields.items(), key=lambda item: item[0] != "environment")
     return {name: Setting(name, field) for name, field in fields if name not in ("venue", "sealed")}
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from signoff_server.config import Config
 from signoff_server.onboarding.config_writer import mark_sealed
-from signoff_server.venues.registry import AccountSettings, connect_remote
+from signoff_server.venues.registry import AccountSettings, connect_adapter
 from signoff_server.venues.remote.sealed import Seal, seal_file
 from signoff_server.venues.remote.settings import RemoteSettings
 from signoff_shared.codes import Code
@@ -52,7 +52,7 @@ def write_seal(
             raise
         cause = f"Account {name} has a sealed key already, which stays. For a new one: {refusal.cause}"
         raise Refusal(refusal.code, cause, hint="Put the new key where config.toml says.") from None
-    connection = connect_remote(name, seal.open(name, settings, seal_key), home.path, time.time_ns)
+    connection = connect_adapter(name, seal.open(name, settings, seal_key), home.path, time.time_ns)
     asyncio.run(connection.venue.close())
     seal.save(home.path, name)
     others = [each for other, each in config.accounts.items() if other != name]

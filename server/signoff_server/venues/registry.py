@@ -1,71 +1,79 @@
-"""Which venues there are, and how an account's settings become a connection to one."""
+"""How an account's table becomes its venue's settings, and those a connection."""
 
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any, cast
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, ValidationError
+from pydantic_core import InitErrorDetails
 
-from signoff_server.venues.kalshi.settings import KalshiSettings
+from signoff_server.venues import installed
+from signoff_server.venues.broken import UnreadSettings
+from signoff_server.venues.installed import BrokenPackage
 from signoff_server.venues.locked import LockedVenue
-from signoff_server.venues.nord.settings import NordSettings
-from signoff_server.venues.paper import PaperSettings, PaperVenue
-from signoff_server.venues.parlayx.settings import ParlayXSettings
-from signoff_server.venues.polymarket.settings import PolymarketSettings
 from signoff_server.venues.protocol import Connection, Venue
-from signoff_server.venues.shadow import ShadowVenue
-from signoff_server.venues.sphinx.settings import SphinxSettings
+from signoff_server.venues.remote.settings import RemoteSettings
+from signoff_server.venues.settings import VenueSettings
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 
 
-def _with_plain_venue(table: Any) -> Any:
-    """The venue picks the model, so it is tidied before any model can do that."""
-    is_named = isinstance(table, dict) and isinstance(table.get("venue"), str)
-    return table | {"venue": table["venue"].strip().lower()} if is_named else table
+def read_table(table: Any) -> VenueSettings:
+    """It raises `ValueError`. A venue that cannot be loaded gives settings that say so when they connect."""
+    if isinstance(table, VenueSettings):
+        return table
+    if not isinstance(table, dict):
+        raise ValueError("write each account's table as [accounts.NAME]")
+    venue = str(table.get("venue")).strip().lower()
+    if not installed.is_installed(venue):
+        unknown = ValueError(f"it must be one of those installed: {', '.join(installed.venue_names())}")
+        kind = "value_error" if "venue" in table else "missing"
+        error = InitErrorDetails(type=kind, loc=("venue",), input=None, ctx={"error": unknown})
+        raise ValidationError.from_exception_data("account", [error])
+    table = table | {"venue": venue}
+    try:
+        with installed.running_code_of(venue, but=(ValidationError, Refusal)):
+            return installed.settings_class(venue).model_validate(table)
+    except BrokenPackage as fault:
+        return UnreadSettings.of(table, fault)
 
 
-RemoteAccount = KalshiSettings | PolymarketSettings | NordSettings | ParlayXSettings | SphinxSettings
-AccountSettings = Annotated[
-    PaperSettings | RemoteAccount, Field(discriminator="venue"), BeforeValidator(_with_plain_venue)
-]
+AccountSettings = Annotated[VenueSettings, BeforeValidator(read_table)]
 
 
-def connect(name: str, settings: AccountSettings, home: Path, clock: Clock) -> Connection:
+def connect(name: str, settings: VenueSettings, home: Path, clock: Clock) -> Connection:
     """It reads the account's keys, and calls no venue."""
-    if isinstance(settings, PaperSettings):
-        venue = PaperVenue(home / f"paper-{name}.db", settings, clock)
-        return Connection(venue, "paper", "paper", True, "paper", exchanges=("kalshi", "polymarket"))
-    if settings.needs_unlock:
-        dummy = connect_remote(name, settings.with_dummy_secrets(), home, clock)
+    if isinstance(settings, RemoteSettings) and settings.needs_unlock:
+        dummy = connect_adapter(name, settings.with_dummy_secrets(), home, clock)
         return replace(dummy, venue=cast(Venue, LockedVenue(dummy.venue)), fingerprint="")  # known at unlock
-    real = connect_remote(name, settings, home, clock)
-    if not (isinstance(settings, KalshiSettings | PolymarketSettings) and settings.environment == "paper"):
+    real = connect_adapter(name, settings, home, clock)
+    if not (isinstance(settings, RemoteSettings) and settings.environment == "paper"):
         return real
+    from signoff_server.venues.shadow import ShadowVenue
+
     path = home / f"{settings.venue}-paper-{name}.db"
     return replace(
         real,
-        venue=ShadowVenue(real.venue, path, clock, order_expiry_s=settings.order_expiry_s),
+        venue=ShadowVenue(real.venue, path, clock, order_expiry_s=dict(settings).get("order_expiry_s")),
         # Paper needs no `trading = true`, which would still be there on the day that it is made live.
         can_trade=settings.trading or "trading" not in settings.model_fields_set,
     )
 
 
-def connect_remote(name: str, settings: RemoteAccount, home: Path, clock: Clock) -> Connection:
-    """The venue's own adapter. It writes no file, so it can be used beside a server that is running."""
+def connect_adapter(name: str, settings: VenueSettings, home: Path, clock: Clock) -> Connection:
+    """The venue's own adapter. A remote one writes no file, so it can be used beside a running server."""
     try:
-        # An adapter is imported only for an account that has it, since some need an extra.
-        adapter = import_module(f"signoff_server.venues.{settings.venue}.venue")
-        connection: Connection = adapter.connect(settings, home, clock)
-    except ModuleNotFoundError as error:
-        raise Refusal(
-            Code.BAD_SETUP,
-            f"Account {name} needs the {settings.venue} extra: {error.name} is not installed.",
-            hint=f"Run `pip install '.[{settings.venue}]'` in the checkout.",
-        ) from error
+        with installed.running_code_of(settings.venue, but=(Refusal,)):
+            return settings.connect(name, home, clock)
+    except BrokenPackage as fault:
+        if isinstance(missing := fault.__cause__, ModuleNotFoundError) and installed.is_own(settings.venue):
+            raise Refusal(
+                Code.BAD_SETUP,
+                f"Account {name} needs the {settings.venue} extra: {missing.name} is not installed.",
+                hint=f"Run `pip install '.[{settings.venue}]'` in the checkout.",
+            ) from missing
+        raise
     except Refusal as refusal:
         cause = f"config.toml, accounts.{name}: {refusal.cause}"
         raise Refusal(refusal.code, cause, hint=refusal.hint) from None
-    return connection

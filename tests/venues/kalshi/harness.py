@@ -5,8 +5,8 @@ from decimal import Decimal
 
 from signoff_server.venues.kalshi.settings import KalshiSettings
 from signoff_server.venues.kalshi.venue import connect
+from signoff_venue.testing import Harness
 from tests.support.rig import ManualClock
-from tests.venues.contract import Harness
 from tests.venues.kalshi.listings import FED
 from tests.venues.kalshi.stand_in import StandIn
 from tests.venues.support import Loopback

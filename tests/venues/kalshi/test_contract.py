@@ -1,6 +1,6 @@
 """Kalshi keeps the contract, through lagging reads and pages of two."""
 
-from tests.venues.contract import VenueContract
+from signoff_venue.testing import VenueContract
 
 
 class TestKalshi(VenueContract):

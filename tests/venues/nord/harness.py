@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from signoff_server.venues.nord.settings import NordSettings
 from signoff_server.venues.nord.venue import connect
-from tests.venues.contract import Harness
+from signoff_venue.testing import Harness
 from tests.venues.nord.engine import ACCOUNT, ASK, BTC, HOUSE, IOC
 from tests.venues.nord.standin import StandIn
 from tests.venues.nord.wallet import SOL

@@ -1,6 +1,6 @@
 """The adapter keeps the contract of every venue."""
 
-from tests.venues.contract import VenueContract
+from signoff_venue.testing import VenueContract
 
 
 class TestNord(VenueContract):

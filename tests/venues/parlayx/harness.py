@@ -5,8 +5,8 @@ from decimal import Decimal
 
 from signoff_server.venues.parlayx.settings import ParlayXSettings
 from signoff_server.venues.registry import connect
+from signoff_venue.testing import Harness
 from tests.support.rig import ManualClock
-from tests.venues.contract import Harness
 from tests.venues.parlayx import listings
 from tests.venues.parlayx.exchange import ASK, BID
 from tests.venues.parlayx.stand_in import KEY_ID, SEED, StandIn

@@ -6,8 +6,8 @@ import pytest
 
 from signoff_server.venues.protocol import Accepted
 from signoff_shared.codes import Code
+from signoff_venue.testing import VenueContract
 from tests.support.rig import refused
-from tests.venues.contract import VenueContract
 from tests.venues.parlayx.listings import UNDER_STRIKE
 
 

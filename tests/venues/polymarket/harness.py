@@ -5,8 +5,8 @@ from decimal import Decimal
 
 from signoff_server.venues.polymarket.settings import PolymarketSettings
 from signoff_server.venues.registry import connect
+from signoff_venue.testing import Harness
 from tests.support.rig import ManualClock
-from tests.venues.contract import Harness
 from tests.venues.polymarket.standin import PRIVATE_KEY, WALLETS, StandIn
 from tests.venues.support import DroppedReply, Loopback
 

@@ -1,4 +1,4 @@
-from tests.venues.contract import VenueContract
+from signoff_venue.testing import VenueContract
 
 
 class TestPolymarket(VenueContract):

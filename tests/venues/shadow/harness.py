@@ -7,8 +7,8 @@ from pydantic import TypeAdapter
 
 from signoff_server.venues.paper import received_orders
 from signoff_server.venues.registry import AccountSettings, connect
+from signoff_venue.testing import Harness
 from tests.support.rig import ManualClock
-from tests.venues.contract import Harness
 from tests.venues.kalshi import stand_in as kalshi
 from tests.venues.kalshi.listings import FED
 from tests.venues.polymarket import standin as polymarket

@@ -9,8 +9,8 @@ from signoff_server.venues.registry import connect
 from signoff_server.venues.sphinx.settings import SphinxSettings
 from signoff_shared.api.actions import ResetPaper
 from signoff_shared.clock import SECOND_NS
+from signoff_venue.testing import Harness
 from tests.support.rig import EVENT
-from tests.venues.contract import Harness
 from tests.venues.sphinx.relay import Relay
 from tests.venues.support import Loopback
 

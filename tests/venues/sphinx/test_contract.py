@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.venues.contract import VenueContract
+from signoff_venue.testing import VenueContract
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -1,7 +1,7 @@
 """Enter an account in the store: at the start, at its unlock, or when config.toml gains it."""
 
 import logging
-from typing import Any
+from typing import Any, cast
 
 from signoff_server.config import load_config
 from signoff_server.core.records import MarketQuery
@@ -15,6 +15,8 @@ from signoff_server.desk.risk.mass_cancel import impose, own_halt
 from signoff_server.store import ledger
 from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
+from signoff_server.venues.broken import BrokenVenue, broken_connection
+from signoff_server.venues.installed import BrokenPackage
 from signoff_server.venues.registry import AccountSettings, connect
 from signoff_server.venues.remote.settings import RemoteSettings
 from signoff_shared.api.keys import LOCKED
@@ -22,6 +24,7 @@ from signoff_shared.clock import Clock
 from signoff_shared.errors import Refusal, or_none
 from signoff_shared.home import Home
 from signoff_shared.money import usd
+from signoff_shared.orders import Mode
 from signoff_shared.policy import Scope, changed
 from signoff_shared.text import visible
 
@@ -31,8 +34,13 @@ HAS_CHANGED = "Its venue, environment, host or key has changed."
 
 
 def open_account(name: str, settings: AccountSettings, home: Home, clock: Clock) -> Account:
-    account = Account(name, connect(name, settings, home.path, clock), clock)
-    account.problem = LOCKED if account.is_locked else None
+    try:
+        account = Account(name, connect(name, settings, home.path, clock), clock)
+        account.problem = LOCKED if account.is_locked else None
+    except BrokenPackage as fault:
+        log.error("Account %s cannot be used. %s %s", name, visible(fault.cause), fault.hint)
+        account = Account(name, broken_connection(settings.venue, fault), clock)
+        account.problem = fault.cause
     return account
 
 
@@ -42,8 +50,10 @@ def enrol(desk: Desk, tx: Tx, account: Account, settings: AccountSettings | None
     A locked account has no fingerprint, so its key is compared when it is unlocked.
     """
     pin_outcomes(tx, account)
-    identity: dict[str, Any] = {"venue": account.venue_name, "mode": account.mode}
     row = tx.find(AccountRow, account.name)
+    if row is not None and isinstance(account.venue, BrokenVenue):
+        account.mode = cast(Mode, row.mode)  # it cannot say, and a wrong guess would reset its books
+    identity: dict[str, Any] = {"venue": account.venue_name, "mode": account.mode}
     was_live = row is not None and row.mode == "live"
     if row is None:
         row = tx.add(AccountRow(name=account.name, fingerprint="", **identity))
@@ -108,6 +118,8 @@ async def add_new_accounts(desk: Desk) -> list[str]:
 
 async def _add(desk: Desk, name: str, settings: AccountSettings) -> None:
     account = open_account(name, settings, desk.home, desk.clock)
+    if isinstance(account.venue, BrokenVenue):
+        raise account.venue.fault
 
     def write(tx: Tx) -> None:
         summary = f"Added account {name}: {account.venue_name}, {account.mode.upper()}."

@@ -4,17 +4,21 @@ import os
 import secrets
 from collections.abc import Mapping
 from decimal import Decimal
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, StrictBool
 
+from signoff_server.venues.protocol import Connection
+from signoff_server.venues.settings import VenueSettings
+from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.journal import sha256
+from signoff_shared.orders import Mode
 from signoff_shared.policy import Amount
-from signoff_shared.typed import Typed
 
 
 def _checked_url(url: str) -> str:
@@ -32,9 +36,10 @@ def _path_of(file: str, home: Path) -> Path:
     return home / os.path.expanduser(file)  # noqa: PTH111 (`Path.expanduser` raises on an unknown user)
 
 
-class RemoteSettings(Typed):
-    """Each venue adds `venue`, `environment` and its keys: `NAME_file` and `NAME_env` for each secret."""
+class RemoteSettings(VenueSettings):
+    """Each venue narrows `environment`, and adds `NAME_file` and `NAME_env` for each secret."""
 
+    environment: Mode  # paper is a rehearsal: the venue's public reads, and orders that fill in the home
     base_url: BaseUrl | None = None  # None: the venue's own host for the environment
     trading: StrictBool = False
     sealed: StrictBool = False  # the secrets come from the account's sealed file, at unlock
@@ -43,11 +48,17 @@ class RemoteSettings(Typed):
     )  # a live account's cap until `signoff limits set` changes it
     _unsealed: dict[str, str] = PrivateAttr(default_factory=dict)
 
+    def connect(self, account: str, home: Path, clock: Clock) -> Connection:
+        """By `connect` in the venue.py beside the subclass. It is imported late, as it may need an extra."""
+        adapter = import_module(f"{type(self).__module__.rpartition('.')[0]}.venue")
+        connection: Connection = adapter.connect(self, home, clock)
+        return connection
+
     @property
     def secret_names(self) -> list[str]:
         """The secrets that it uses. A rehearsal on paper uses none, even if it names one."""
         named = {key.rpartition("_")[0] for key, value in self if key.endswith(("_file", "_env")) and value}
-        return [] if dict(self)["environment"] == "paper" else sorted(named)
+        return [] if self.environment == "paper" else sorted(named)
 
     @property
     def needs_unlock(self) -> bool:
@@ -55,7 +66,7 @@ class RemoteSettings(Typed):
 
     def _check_demo_is_not_live(self, live_host_ending: str) -> Self:
         host = urlsplit(self.base_url or "").hostname or ""
-        if dict(self)["environment"] == "demo" and f".{host.rstrip('.')}".endswith(live_host_ending):
+        if self.environment == "demo" and f".{host.rstrip('.')}".endswith(live_host_ending):
             raise ValueError('base_url is a host for real money; remove it, or set environment = "live"')
         return self
 

@@ -1,12 +1,13 @@
 """What every venue's adapter must do. A venue's tests subclass `VenueContract` and give it a `harness`:
 
-class TestKalshi(VenueContract):
+class TestAcme(VenueContract):
     @pytest.fixture
     async def harness(self): ...
 """
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from contextlib import contextmanager
 from decimal import Decimal
 from uuid import uuid4
 
@@ -17,8 +18,15 @@ from signoff_server.venues import protocol
 from signoff_server.venues.protocol import Accepted, Refused, Unknown
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
+from signoff_shared.errors import Refusal
 from signoff_shared.orders import Terms, is_long, on_side
-from tests.support.rig import refused
+
+
+@contextmanager
+def refused(code):
+    with pytest.raises(Refusal) as caught:
+        yield
+    assert caught.value.code == code, caught.value.cause
 
 
 class Harness(ABC):

@@ -1,0 +1,1 @@
+"""All that a package needs to add a venue to Signoff."""
