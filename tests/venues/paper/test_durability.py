@@ -162,8 +162,8 @@ async def test_a_year_on_there_are_new_markets_and_the_old_ones_have_paid_out(op
 
     markets = await trader.markets()
     assert sorted(each.kind for each in markets) == sorted(each.kind for each in first)
-    assert all(each.closes_at_ns > trader.now_ns for each in markets if each.kind != "perp")
-    assert len(await trader.markets(trading_only=False, limit=1000)) < 40
+    assert all(each.closes_at_ns > trader.now_ns for each in markets if each.kind in ("event", "future"))
+    assert len(await trader.markets(trading_only=False, limit=1000)) < 45
     closes = {each.ref: each.closes_at_ns for each in first}
     settled = [(each.market_ref, each.at_ns) for each in await trader.venue.settlements(0)]
     assert settled == [(FUTURE, closes[FUTURE]), (EVENT, closes[EVENT])]

@@ -69,7 +69,8 @@ async def test_a_file_from_before_a_series_gains_it(trader):
     before = await trader.markets()
     with closing(sqlite3.connect(trader.path, isolation_level=None)) as db:
         state = json.loads(db.execute("SELECT body FROM state").fetchone()[0])
-        del state["listings"][RFQ]
+        for market in before[-6:]:
+            del state["listings"][market.ref]
         db.execute("UPDATE state SET body = ?", (json.dumps(state),))
     await trader.restart()
     assert await trader.markets() == before

@@ -26,11 +26,12 @@ def test_it_has_the_abilities_that_the_toolsets_need(trader):
 async def test_fresh_markets_say_they_are_simulated_and_take_an_ordinary_order(open_trader, moves):
     trader = open_trader(moves=moves)
     markets = await trader.markets()
-    assert [each.kind for each in markets] == ["event"] * 9 + ["perp"] * 4 + ["future"] * 3 + ["perp"] * 2
+    kinds = ["event"] * 9 + ["perp"] * 4 + ["future"] * 3 + ["perp"] * 2 + ["spot"] * 5
+    assert [each.kind for each in markets] == kinds
     for market in (each for each in markets if not each.is_rfq):
         book = await trader.venue.book(market.ref)
         assert market.simulated and "(simulated)" in market.title
-        assert market.kind == "perp" or market.closes_at_ns > START_NS + DAY_NS
+        assert market.kind in ("perp", "spot") or market.closes_at_ns > START_NS + DAY_NS
         assert book.bids[0].price < book.venue_mark < book.asks[0].price
         assert book.asks[0].count * book.asks[0].price >= 100
         if market.kind == "event":
@@ -43,8 +44,8 @@ async def test_markets_are_searched_and_paged(trader):
 
     first = await trader.venue.markets(MarketQuery(limit=10))
     await trader.venue.resolve_event(EVENT, "yes")
-    rest = await trader.venue.markets(MarketQuery(limit=10, cursor=first.next_cursor))
-    assert len({each.ref for each in first.items + rest.items}) == len(first.items + rest.items) == 19
+    rest = await trader.venue.markets(MarketQuery(limit=20, cursor=first.next_cursor))
+    assert len({each.ref for each in first.items + rest.items}) == len(first.items + rest.items) == 24
     assert rest.next_cursor is None
 
 

@@ -18,6 +18,10 @@ PERP = "NORTH-PERP"  # frozen at 41.20 / 41.30, with 50, 100, 150... five cents 
 FUTURE = "NORTH-FUT-1"  # frozen at 41.95 / 42.05
 FRACTIONAL = "SOL-PERP"  # frozen at 149.95 / 150.05, in steps of 0.001
 RFQ = "GOLD-RFQ"  # the house answers at 2,399.50 / 2,400.50, in steps of 0.0001
+STOCK = "WIDGET"  # frozen at 187.38 / 187.42, with 200, 300, 400... two cents apart, in steps of 0.000001
+WHOLE_STOCK = "GADGET.B"  # frozen at 42.13 / 42.17
+DAYTIME_STOCK = "TEAPOT"  # frozen at 64.78 / 64.82. START_NS is 07:00 on a Monday in New York
+COIN = "MOCK/USD"  # frozen at 73,510.26 / 73,530.26, in steps of 0.000000001
 
 
 def terms(action, count, price, side="yes", **flags):

@@ -12,12 +12,14 @@ from signoff_server.venues.paper.world import World
 from signoff_server.venues.protocol import Refused
 from signoff_shared.codes import Code
 from signoff_shared.money import ZERO, quantity, usd, usd_price
-from signoff_shared.orders import Terms, on_side
+from signoff_shared.orders import Terms, can_rest, on_side
 
 MOST_CONTRACTS = 1_000_000
 
 
 def would_take(world: World, listing: Listing, terms: Terms) -> list[Offer]:
+    if world.is_shut(listing):
+        return []
     offers = queue(world, listing, is_bid=not terms.is_long)
     return sweep(offers, terms.count, on_side(terms.limit_price, terms.side), is_long=terms.is_long)
 
@@ -29,22 +31,33 @@ def refusal(world: World, market_ref: str, terms: Terms) -> Refused | None:
     market, mark = world.market(listing), world.mark(listing)
     if refused := _malformed(listing, market, terms) or _out_of_band(market, terms, mark):
         return refused
+    if world.is_shut(listing) and not can_rest(terms.tif):
+        return Refused(Code.MARKET_CLOSED, "The market is shut, and takes only orders that can wait for it.")
     parts = would_take(world, listing, terms)
     return (
         uncovered(world, market, terms)
         or _unaffordable(world, market, terms, mark, parts)
-        or (None if market.is_rfq else _unmatchable(terms, parts))
+        or (None if market.is_rfq else unmatchable_with(terms, parts))
     )
 
 
 def _malformed(listing: Listing, market: Market, terms: Terms) -> Refused | None:
+    if terms.side == "no" and market.kind == "spot":
+        return Refused(Code.VENUE_REFUSED, "A stock or a coin has no other side to buy.")
     if terms.side == "no" and not market.payoff.has_two_sides:
         return Refused(
             Code.VENUE_REFUSED, "A perpetual or future has only the side yes. Sell it to go short."
         )
     if listing.series.is_rfq and (terms.tif == "gtc" or terms.post_only):
         return Refused(Code.VENUE_REFUSED, "An RFQ market has no book for an order to rest in.")
-    return invalid_count(listing, terms.count) or invalid_price(listing, terms.limit_price)
+    if invalid := invalid_count(listing, terms.count) or invalid_price(listing, terms.limit_price):
+        return invalid
+    tifs = market.fraction_tifs if terms.count % 1 and market.fraction_tifs else market.tifs
+    if terms.tif not in tifs:
+        return Refused(Code.VENUE_REFUSED, f"This order's time in force must be {' or '.join(tifs)}.")
+    if terms.action == "buy" and market.min_buy_usd and terms.count * terms.limit_price < market.min_buy_usd:
+        return Refused(Code.INVALID_COUNT, f"A buy must be for at least {usd(market.min_buy_usd)}.")
+    return None
 
 
 def invalid_count(listing: Listing, count: Decimal) -> Refused | None:
@@ -121,7 +134,9 @@ def _unaffordable(
 
 def short_of_cash(world: Blotter, market: Market, terms: Terms) -> Refused | None:
     available_usd = world.spot_balance().available_usd
-    needed_usd = terms.count * terms.limit_price + most_fee_usd(market, terms.count, terms.limit_price, "buy")
+    needed_usd = terms.count * terms.limit_price
+    if not market.fees.is_taken_from_buys:
+        needed_usd += most_fee_usd(market, terms.count, terms.limit_price, "buy")
     if needed_usd <= available_usd:
         return None
     return Refused(
@@ -151,7 +166,7 @@ def _short_of_margin(
     )
 
 
-def _unmatchable(terms: Terms, parts: list[Offer]) -> Refused | None:
+def unmatchable_with(terms: Terms, parts: list[Offer]) -> Refused | None:
     fills = [Level(on_side(part.price, terms.side), part.count) for part in parts]
     own = (part for part in parts if part.order and part.order.terms.stp_qualifier == terms.stp_qualifier)
     return unmatchable(terms, fills, [on_side(part.price, terms.side) for part in own])

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from decimal import Decimal
+from decimal import ROUND_CEILING, Decimal
 from typing import ClassVar
 
 from signoff_server.core.market import Level, Market
@@ -46,7 +46,7 @@ class Blotter:
         return False
 
     def spot_balance(self) -> Balance:
-        """A resting buy holds its price and no fee, since a maker pays none."""
+        """A resting buy holds its price and no fee, since a maker pays none in cash."""
         held_usd = ZERO
         for order in self.resting.values():
             if order.terms.action == "buy" and not self.is_margined(order.market_ref):
@@ -124,14 +124,17 @@ class Blotter:
             at_ns=self.now_ns,  # on real prices too: the desk looks back only a little way for fills
             tag="normal" if order_ref else "liquidation",
         )
+        if action == "buy" and market.fees.is_taken_from_buys:
+            rate = market.fees.maker_rate if is_maker else market.fees.taker_rate
+            fee_count = (fill.count * rate).quantize(market.count_step, ROUND_CEILING)
+            fill = replace(fill, fee_count=fee_count, fee_usd=fee_count * fill.price)
         self._book(market, fill)
         self.file.fills.append(order_ref, fill.at_ns, fill)
         self.state.last_fill_at_ns = fill.at_ns
 
     def _book(self, market: Market, fill: Fill) -> None:
-        self._trade(
-            market, fill.side, fill.count if fill.action == "buy" else -fill.count, fill.price, fill.fee_usd
-        )
+        signed_count = fill.count - fill.fee_count if fill.action == "buy" else -fill.count
+        self._trade(market, fill.side, signed_count, fill.price, fill.fee_usd)
 
     def settle(self, market: Market, yes_price: Decimal) -> None:
         for side, lot in self.account.lots.get(market.ref, {}).items():
@@ -141,7 +144,7 @@ class Blotter:
     def _trade(
         self, market: Market, side: Side, signed_count: Decimal, price: Decimal, fee_usd: Decimal = ZERO
     ) -> None:
-        """An event is paid for in full. A margined trade moves cash only by the gain that it realises."""
+        """A margined trade moves cash only by the gain that it realises. Any other is paid for in full."""
         account = self.account
         lot, gain = account.lot(market.ref, side).after(signed_count, price)
         account.set_lot(market.ref, side, lot)

@@ -27,6 +27,8 @@ class Ladder:
 _EVENT_LADDER = Ladder(CENT, 500, 250)
 _MARGINED_LADDER = Ladder(5 * CENT, 50, 50)
 _DEALER_LADDER = Ladder(50 * CENT, 50, 50)
+_STOCK_LADDER = Ladder(2 * CENT, 200, 100)
+_COIN_LADDER = Ladder(Decimal(10), 2, 2)
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def queue(world: World, listing: Listing, *, is_bid: bool) -> list[Offer]:
         return -offer.price if is_bid else offer.price, seq, offer.order is None
 
     orders = [order for order in world.orders_in(listing.ref) if order.terms.is_long == is_bid]
-    own = [Offer(order.yes_price, order.left, order) for order in orders]
+    own = [Offer(order.yes_price, order.left, order) for order in orders if not order.is_queued]
     house = house_offers(world, listing, is_bid=is_bid)
     return sorted(own + house, key=priority) if own else house
 
@@ -132,4 +134,6 @@ def queue_positions(world: World, listing: Listing) -> Iterator[tuple[Order, Dec
 def _ladder(series: Series) -> Ladder:
     if series.is_rfq:
         return _DEALER_LADDER
+    if series.kind == "spot":
+        return _COIN_LADDER if series.is_coin else _STOCK_LADDER
     return _EVENT_LADDER if series.kind == "event" else _MARGINED_LADDER

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
 
-from signoff_server.core.market import Fees, MarginSpec, Market, PriceRange
+from signoff_server.core.market import Fees, Hours, MarginSpec, Market, PriceRange
 from signoff_shared.clock import DAY_NS, HOUR_NS, day_start_ns, utc
-from signoff_shared.money import CENT, ONE
+from signoff_shared.money import CENT, ONE, ZERO
 from signoff_shared.orders import MarketKind
 
 PIP = Decimal("0.0001")
@@ -15,6 +15,8 @@ POWER_PRICES = PriceRange(Decimal(-250), Decimal(5000), CENT)
 ASSET_PRICES = PriceRange(CENT, Decimal(100_000), CENT)
 EVENT_FEES = Fees(taker_rate=Decimal("0.01"), maker_rate=Decimal("-0.001"))
 MARGINED_FEES = Fees(taker_rate=Decimal("0.0005"), maker_rate=Decimal("-0.0001"))
+STOCK_FEES = Fees(taker_rate=ZERO, maker_rate=ZERO)
+COIN_FEES = Fees(taker_rate=Decimal("0.0025"), maker_rate=Decimal("0.0015"), is_taken_from_buys=True)
 MAINTENANCE_RATE = Decimal("0.1")
 UNFUNDED_MARGIN = MarginSpec(
     initial_rate=Decimal("0.2"),
@@ -40,7 +42,7 @@ class Hub:
 
 @dataclass(frozen=True)
 class Series:
-    """One perpetual, or a run of numbered markets, each listed as the one before it ends."""
+    """One market that never ends, or a run of numbered markets, each listed as the one before it ends."""
 
     stem: str
     kind: MarketKind
@@ -51,6 +53,11 @@ class Series:
     unit: str = "contract"
     count_step: Decimal = ONE
     is_rfq: bool = False
+    keeps_hours: bool = False  # New York's
+
+    @property
+    def is_coin(self) -> bool:
+        return self.kind == "spot" and self.unit != "share"
 
     @property
     def prices(self) -> PriceRange:
@@ -59,10 +66,10 @@ class Series:
         return POWER_PRICES if self.hub else ASSET_PRICES
 
     def symbol(self, number: int) -> str:
-        return self.stem if self.kind == "perp" else f"{self.stem}-{number}"
+        return f"{self.stem}-{number}" if self.life_days else self.stem
 
     def closes_at_ns(self, number: int, born_at_ns: int) -> int | None:
-        if self.kind == "perp":
+        if not self.life_days:
             return None
         return day_start_ns(born_at_ns) + number * self.life_days * DAY_NS + CLOSING_HOUR_NS
 
@@ -84,6 +91,11 @@ def _future(hub: Hub, life_days: int) -> Series:
     return Series(f"{hub.name.upper()}-FUT", "future", title, hub.usual_cents + 75, life_days, hub)
 
 
+def _stock(symbol: str, title: str, usual_cents: int, count_step: str) -> Series:
+    return Series(symbol, "spot", title, usual_cents, unit="share", count_step=Decimal(count_step))
+
+
+# New ones go last, so that the others keep their ids. A stock's symbol is longer than any real ticker.
 _SERIES = (
     Series("FED-CUT", "event", "Will the Fed cut rates by {day}?", 62, 42),
     Series("RAIN-NYC", "event", "Will it rain in New York on {day}?", 31, 3),
@@ -103,12 +115,19 @@ _SERIES = (
         "GOLD-RFQ", "perp", "Gold perpetual, by request for quote", 240_000,
         unit="oz", count_step=Decimal("0.0001"), is_rfq=True,
     ),
+    _stock("WIDGET", "Make-Believe Widgets stock", 18_740, "0.000001"),
+    _stock("GADGET.B", "Imaginary Gadgets class B stock", 4_215, "1"),
+    _stock("BASKET", "Pretend Whole Market ETF", 51_230, "0.000001"),
+    replace(_stock("TEAPOT", "Fictional Teapots stock", 6_480, "0.000001"), keeps_hours=True),
+    Series("MOCK/USD", "spot", "Mock coin", 7_352_026, unit="MOCK", count_step=Decimal("0.000000001")),
 )  # fmt: skip
 SERIES = {series.stem: series for series in _SERIES}
 
 
 @lru_cache(maxsize=256)
-def market_of(stem: str, number: int, born_at_ns: int, settled_price: Decimal | None) -> Market:
+def market_of(
+    stem: str, number: int, born_at_ns: int, settled_price: Decimal | None, hours: tuple[Hours, ...] | None
+) -> Market:
     series = SERIES[stem]
     closes_at_ns = series.closes_at_ns(number, born_at_ns)
     day = "" if closes_at_ns is None else "{0.day} {0:%b %Y}".format(utc(closes_at_ns))
@@ -134,6 +153,12 @@ def market_of(stem: str, number: int, born_at_ns: int, settled_price: Decimal | 
             "resolves it, with the last mark as the chance of YES."
         )
         return replace(market, criterion=criterion)
+    if series.kind == "spot":
+        market = replace(market, min_buy_usd=ONE, price_feed="the simulator")
+        if series.is_coin:
+            return replace(market, fees=COIN_FEES, tifs=("gtc", "day", "ioc", "fok"))
+        market = replace(market, fees=STOCK_FEES, tifs=("day", "gtc", "ioc", "fok"))
+        return replace(market, hours=hours, fraction_tifs=("day",)) if hours else market
     if series.hub is None:
         return replace(market, fees=MARGINED_FEES, margin=UNFUNDED_MARGIN)
     market = replace(market, fees=MARGINED_FEES, unit="MWh", price_feed=series.hub.point)

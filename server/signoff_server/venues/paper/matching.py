@@ -3,8 +3,8 @@
 from decimal import Decimal
 
 from signoff_server.core.market import Level
-from signoff_server.venues.paper import tape, wallets
-from signoff_server.venues.paper.admission import would_take
+from signoff_server.venues.paper import hours, tape, wallets
+from signoff_server.venues.paper.admission import unmatchable_with, would_take
 from signoff_server.venues.paper.book import (
     Offer,
     house_offers,
@@ -18,6 +18,7 @@ from signoff_server.venues.paper.book import (
 from signoff_server.venues.paper.model import QUOTE_EVERY_NS, floor_to
 from signoff_server.venues.paper.state import Listing, Order
 from signoff_server.venues.paper.world import World
+from signoff_shared.clock import DAY_NS, day_start_ns
 from signoff_shared.money import ZERO
 from signoff_shared.orders import can_rest, on_side
 
@@ -25,6 +26,7 @@ from signoff_shared.orders import can_rest, on_side
 def execute(world: World, order: Order) -> None:
     """Trade an admitted order: one fill for each price, and then rest or cancel what is left."""
     listing = world.listing(order.market_ref)
+    order.is_queued = world.is_shut(listing)
     parts = would_take(world, listing, order.terms)
     for level in levels(parts):
         _fill_order(world, listing, order, level, is_maker=False)
@@ -33,6 +35,37 @@ def execute(world: World, order: Order) -> None:
         order.status = "canceled"
     world.save(order)
     _cancel_uncovered(world, listing)
+
+
+def bells(world: World) -> list[int]:
+    """When the open orders next need the clock: each day order's end, and their market's opening."""
+    orders = world.resting.values()
+    times = [_day_ends_at_ns(world, order) for order in orders if order.terms.tif == "day"]
+    if any(world.listing(order.market_ref).series.keeps_hours for order in orders):
+        day = hours.trading_day(world.now_ns)
+        times += [day.opens_at_ns, hours.trading_day(day.shuts_at_ns).opens_at_ns]
+    return times
+
+
+def keep_hours(world: World) -> None:
+    """End the day orders whose day is over. At an opening, resting orders trade, and then queued ones."""
+    for order in list(world.resting.values()):
+        if order.terms.tif == "day" and _day_ends_at_ns(world, order) <= world.now_ns:
+            world.cancel(order)
+    for listing in [each for each in world.trading() if each.series.keeps_hours]:
+        if (orders := world.orders_in(listing.ref)) and not world.is_shut(listing):
+            cross_resting(world, listing)
+            for order in [each for each in orders if each.is_queued]:
+                if unmatchable_with(order.terms, would_take(world, listing, order.terms)):
+                    world.cancel(order)
+                else:
+                    execute(world, order)
+
+
+def _day_ends_at_ns(world: World, order: Order) -> int:
+    if world.listing(order.market_ref).series.keeps_hours:
+        return hours.trading_day(order.created_at_ns).shuts_at_ns
+    return day_start_ns(order.created_at_ns) + DAY_NS
 
 
 def open_rfqs(world: World) -> list[tuple[int, Order]]:
@@ -125,8 +158,9 @@ def _reached(world: World, listing: Listing, *, is_long: bool, quote_is_bid: boo
     """One side's resting orders that are at or beyond one of the house's best quotes, in queue order."""
     orders = [order for order in world.orders_in(listing.ref) if order.terms.is_long == is_long]
     quote = house_price(listing, world.mark(listing), is_bid=quote_is_bid) if orders else None
-    if quote is None or listing.series.is_rfq:
+    if quote is None or listing.series.is_rfq or world.is_shut(listing):
         return []
+    orders = [order for order in orders if not order.is_queued]
     reached = [order for order in orders if reaches(order.yes_price, quote, is_long=is_long)]
     return sorted(reached, key=lambda order: -order.yes_price if is_long else order.yes_price)
 

@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 from hashlib import blake2b
 
+from signoff_server.venues.paper import hours
 from signoff_server.venues.paper.catalogue import Hub
 from signoff_server.venues.paper.state import Listing
 from signoff_shared.clock import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
@@ -74,6 +75,8 @@ class Model:
             cents = series.usual_cents + (self._wander(listing.ref, _ODDS_PIPS, at_ns) + 50) // 100
             return min(max(cents, 3), 97) * CENT
         if series.hub is None:
+            if series.keeps_hours and self.frozen_at_ns is None:
+                at_ns = hours.last_open_ns(at_ns)
             bps = self._wander(listing.ref, _ASSET_BPS, at_ns)
             return (series.usual_cents + series.usual_cents * bps // 10_000) * CENT
         if listing.closes_at_ns is None:
@@ -98,6 +101,8 @@ class Model:
     def taker(self, listing: Listing, at_ns: int) -> tuple[Action, int] | None:
         """The simulated trader who takes the best price of YES at this moment, and how many they want."""
         if at_ns % TAKER_EVERY_NS or (self.frozen_at_ns is not None and at_ns > self.frozen_at_ns):
+            return None
+        if listing.series.keeps_hours and hours.is_shut(at_ns):
             return None
         size, is_buy = divmod(_draw(self.seed, listing.ref, "taker", at_ns), 2)
         return "buy" if is_buy else "sell", 1 + size % (80 if listing.series.kind == "event" else 8)

@@ -28,6 +28,8 @@ def markets(world: World, query: MarketQuery) -> Page[Market]:
 def open_interest(world: World) -> list[OpenInterest]:
     rows = []
     for listing in world.trading():
+        if listing.series.kind == "spot":
+            continue
         own = sum(abs(lot.count) for lot in world.account.lots.get(listing.ref, {}).values())
         contracts = Decimal(world.model.others_open_interest(listing, world.now_ns)) + own
         each_usd = world.market(listing).contract_size * abs(world.mark(listing))

@@ -71,6 +71,7 @@ class Order:
     created_at_ns: int
     filled_count: Decimal = ZERO
     status: OrderStatus = "open"
+    is_queued: bool = False  # it came while the market was shut, and is not in the book yet
 
     @property
     def left(self) -> Decimal:

@@ -51,8 +51,8 @@ def catch_up(world: World, clock_ns: int) -> None:
     last_quote_ns = floor_to(to_ns, QUOTE_EVERY_NS)
     if world.moves and last_quote_ns > max(steps, default=after_ns):
         steps.append(last_quote_ns)
-    answers = [due_ns for due_ns, _ in matching.open_rfqs(world) if after_ns < due_ns <= to_ns]
-    for at_ns in sorted({*steps, *answers}):
+    due = [*(due_ns for due_ns, _ in matching.open_rfqs(world)), *matching.bells(world)]
+    for at_ns in sorted({*steps, *(due_ns for due_ns in due if after_ns < due_ns <= to_ns)}):
         world.state.now_ns = at_ns
         _step(world)
     world.state.now_ns = to_ns
@@ -82,6 +82,7 @@ def _step(world: World) -> None:
     world.state.next_seq()
     if world.now_ns % _CALENDAR_NS == 0:
         _keep_calendar(world)
+    matching.keep_hours(world)
     if world.moves:
         with_orders = {order.market_ref for order in world.resting.values()}
         for listing in world.trading():

@@ -4,6 +4,7 @@ from decimal import Decimal
 
 from signoff_server.core.market import Market
 from signoff_server.core.payoff import PAYOFFS
+from signoff_server.venues.paper import hours
 from signoff_server.venues.paper.blotter import Blotter
 from signoff_server.venues.paper.catalogue import market_of
 from signoff_server.venues.paper.file import PaperFile
@@ -36,7 +37,11 @@ class World(Blotter):
         raise Refusal(Code.NOT_FOUND, "The paper venue has no such market.")
 
     def market(self, listing: Listing) -> Market:
-        return market_of(listing.stem, listing.number, self.state.born_at_ns, listing.final_price)
+        days = hours.coming_days(self.now_ns) if listing.series.keeps_hours else None
+        return market_of(listing.stem, listing.number, self.state.born_at_ns, listing.final_price, days)
+
+    def is_shut(self, listing: Listing) -> bool:
+        return listing.series.keeps_hours and hours.is_shut(self.now_ns)
 
     def is_margined(self, market_ref: str) -> bool:
         return PAYOFFS[self.listing(market_ref).series.kind].is_margined
