@@ -10,6 +10,7 @@ ZERO = Decimal(0)
 ONE = Decimal(1)
 CENT = Decimal("0.01")
 MICRO = Decimal("0.000001")
+NANO = Decimal("0.000000001")  # the finest step of a price or a count
 
 _TYPED_AMOUNT = re.compile(r"\$?\s*([1-9]\d{0,2}(?:,\d{3})+|\d+|(?=\.\d))(\.\d*)?(?:\s*USDC?)?", re.I | re.A)
 
@@ -38,15 +39,19 @@ def round_usd(amount: Decimal | None) -> str:
 
 
 def usd_price(price: Decimal | None) -> str:
-    """A price with every decimal that it has, up to six: "$0.62", "$0.0062", "-$4.25"."""
+    """A price with every decimal that it has: "$0.62", "$0.000012345", "-$4.25".
+
+    One that no market could quote, such as a third of a dollar, is cut to six unless it is tiny.
+    """
     if price is None:
         return "?"
-    places = len(plain(price.quantize(MICRO)).partition(".")[2])
+    is_fine = price == price.quantize(NANO) or abs(price) < Decimal("0.0001")
+    places = len(plain(price.quantize(NANO if is_fine else MICRO)).partition(".")[2])
     return f"{'-' if price < 0 else ''}${abs(price):,.{max(places, 2)}f}"
 
 
 def quantity(count: Decimal | int | None) -> str:
-    """A number of contracts: "1,200", "2.5"."""
+    """A number of contracts, shares or coins: "1,200", "2.5"."""
     return "?" if count is None else f"{Decimal(plain(Decimal(count))):,f}"
 
 

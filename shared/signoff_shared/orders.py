@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Protocol
 
 from signoff_shared.clock import SECOND_NS, local_time
 from signoff_shared.model import View
@@ -56,6 +56,17 @@ def can_rest(tif: TimeInForce) -> bool:
     return tif in ("gtc", "day")
 
 
+def in_units(count: Decimal | None, unit: str) -> str:
+    """Such as "1 share", "2.5 shares" or "0.0002 BTC". A coin's ticker takes no plural."""
+    return f"{quantity(count)} {unit}{'s' * (unit in ('share', 'coin', 'contract') and count != 1)}"
+
+
+class Counted(Protocol):
+    """An instrument or a payoff."""
+
+    def amount(self, count: Decimal, side: Side) -> str: ...
+
+
 class Terms(View):
     """One order, exactly. Every order has a price bound: a market order is an IOC with a protective limit."""
 
@@ -84,15 +95,14 @@ class Terms(View):
         price = self.limit_price if limit_price is None else limit_price
         return self.model_copy(update={"count": count or self.count, "limit_price": price})
 
-    def headline(self, kind: MarketKind) -> str:
-        """Such as "BUY 400 YES at $0.62 or better, GTC". It holds no agent or venue text."""
-        side = f" {self.side.upper()}" if kind == "event" else ""
+    def headline(self, counted: Counted) -> str:
+        """Such as "BUY 400 YES at $0.62 or better, GTC". It holds no free text."""
         flags = [self.tif.upper(), *["post-only"] * self.post_only, *["reduce-only"] * self.reduce_only]
         if self.good_till_s:
             flags[0] = "good till " + local_time(self.good_till_s * SECOND_NS, "%d %b %Y %H:%M")
         if self.replaces_order_id:
             flags.append(f"in place of order {self.replaces_order_id}")
         return (
-            f"{self.action.upper()} {quantity(self.count)}{side} "
+            f"{self.action.upper()} {counted.amount(self.count, self.side)} "
             f"at {usd_price(self.limit_price)} or better, {', '.join(flags)}"
         )

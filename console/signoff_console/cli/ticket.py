@@ -25,13 +25,12 @@ def describe_order(order: OrderView) -> str:
 
 def describe_request(request: RequestView) -> str:
     return "; ".join(
-        f"{leg.approved_terms.headline(leg.instrument.kind)} on {symbol(leg.instrument)}"
-        for leg in request.legs
+        f"{leg.approved_terms.headline(leg.instrument)} on {symbol(leg.instrument)}" for leg in request.legs
     )
 
 
 def _headline(leg: LegView) -> str:
-    return leg.terms.headline(leg.instrument.kind)
+    return leg.terms.headline(leg.instrument)
 
 
 def _mode_style(mode: Mode) -> str:

@@ -1,12 +1,13 @@
 """A market and its book, in the one form that every venue is translated to. Prices are dollars."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from functools import cached_property
 from typing import Literal
 
-from signoff_server.core.payoff import PAYOFFS, Payoff
+from signoff_server.core.payoff import PAYOFFS, Binary, Payoff
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.money import MICRO, ONE, ZERO
 from signoff_shared.orders import Action, MarketKind, Side, TimeInForce, on_side
@@ -14,6 +15,8 @@ from signoff_shared.orders import Action, MarketKind, Side, TimeInForce, on_side
 MarketState = Literal["trading", "paused", "closed", "settled"]
 BPS = Decimal("0.0001")
 WIDE_SPREAD = Decimal("0.10")  # of $1, or of a higher price
+# How far from the mark the top of a partial book is still believed, as a share of the mark.
+PARTIAL_BOOK_REACH = Decimal("0.01")
 RFQ_SAMPLE_LIFE_NS, RFQ_INDEX_LIFE_NS = 30 * SECOND_NS, 10 * SECOND_NS
 
 
@@ -78,6 +81,7 @@ class Market:
     rule_notes: tuple[str, ...] = ()  # what else the venue says of how it ends, such as its sources
     closes_at_ns: int | None = None
     price_feed: str | None = None
+    has_partial_book: bool = False  # only one exchange's top level: more trades elsewhere, and maybe nearer
     simulated: bool = False
     is_rfq: bool = False  # no book: an order asks for a quote, cannot be cancelled, and fills or expires
     takes_fok_buys: bool = True  # else it would not hold one to its count
@@ -94,7 +98,25 @@ class Market:
 
     @cached_property
     def payoff(self) -> Payoff:
-        return PAYOFFS[self.kind](self.contract_size, self.margin.risk_floor if self.margin else ZERO)
+        # The unit goes into sentences that hold no free text of the venue's.
+        unit = self.unit if re.fullmatch(r"[A-Za-z0-9]{1,12}", self.unit) else "coin"
+        risk_floor = self.margin.risk_floor if self.margin else ZERO
+        return PAYOFFS[self.kind](self.contract_size, risk_floor, unit if self.kind == "spot" else None)
+
+    def facing(self, book: "Book", side: Side, action: Action) -> list["Level"]:
+        """What an order can expect to trade against, best first.
+
+        A partial book stands for any size. Where its top is missing or far off, the last trade is believed.
+        """
+        levels = book.facing(side, action)
+        if not self.has_partial_book or not (book.bids or book.asks):
+            return levels
+        quote, price = book.quote(self), levels[0].price if levels else None
+        if quote.mark_for(self.payoff) is None and (last := quote.last_price) is not None:
+            last = min(max(last, quote.bid or last), quote.ask or last)
+            if price is None or abs(price - last) > PARTIAL_BOOK_REACH * last:
+                price = last
+        return [] if price is None else [Level(price, self.payoff.most_count)]
 
     def trading_day(self, now_ns: int) -> Hours | None:
         """The one that is under way, or else the next, if that is known."""
@@ -181,11 +203,14 @@ class Quote:
 
     @property
     def mark(self) -> Decimal | None:
+        """Of an event or a margined contract. Where it may be spot, ask `mark_for`."""
+        return self.mark_for(Binary())
+
+    def mark_for(self, payoff: Payoff) -> Decimal | None:
         """The venue's own mark, else the middle of a tight book. The middle of a wide one is no price."""
         if self.venue_mark is not None or self.bid is None or self.ask is None:
             return self.venue_mark
-        middle = (self.bid + self.ask) / 2
-        return middle if self.ask - self.bid <= WIDE_SPREAD * max(abs(middle), ONE) else None
+        return (self.bid + self.ask) / 2 if payoff.is_tight(self.bid, self.ask) else None
 
 
 @dataclass(frozen=True)

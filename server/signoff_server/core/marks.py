@@ -6,7 +6,7 @@ from decimal import Decimal
 from signoff_server.core.market import Quote
 from signoff_server.core.payoff import PAYOFFS
 from signoff_shared.api.views import MarkSource, Range
-from signoff_shared.money import CENT, MICRO, ONE, ZERO
+from signoff_shared.money import CENT, MICRO, NANO, ONE, ZERO
 from signoff_shared.orders import MarketKind, Side
 
 _ENDLESS = Decimal("Infinity")
@@ -25,7 +25,12 @@ class Bounds:
 
     @property
     def exact(self) -> Decimal | None:
+        """Of an amount."""
         return self.low.quantize(MICRO) if self.low == self.high else None
+
+    @property
+    def exact_price(self) -> Decimal | None:
+        return self.low.quantize(NANO) if self.low == self.high else None
 
     def __add__(self, other: "Bounds | Decimal") -> "Bounds":
         other = other if isinstance(other, Bounds) else Bounds.exactly(other)
@@ -74,7 +79,7 @@ class Pricing:
 
     @property
     def mark(self) -> Mark | None:
-        return self.last_mark if self.bounds.exact is not None else None
+        return self.last_mark if self.bounds.exact_price is not None else None
 
     def unquoted(self, kind: MarketKind) -> "Pricing":
         return replace(self, bounds=any_price(kind))
@@ -90,8 +95,8 @@ def price_from(quote: Quote, before: Mark | None, venue_value: Decimal | None, k
     def seen_now(price: Decimal, source: MarkSource) -> Mark:
         return Mark(price, source, quote.as_of_ns, quote.last_price)
 
-    if quote.mark is not None:
-        mark = seen_now(quote.mark, "book" if quote.venue_mark is None else "venue")
+    if (quoted := quote.mark_for(PAYOFFS[kind]())) is not None:
+        mark = seen_now(quoted, "book" if quote.venue_mark is None else "venue")
         return Pricing(Bounds.exactly(mark.price), quote.as_of_ns, mark)
     if quote.last_price is not None and (before is None or quote.last_price != before.last_price):
         mark = seen_now(quote.last_price, "trade")

@@ -8,10 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import ClassVar, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
-from signoff_shared.money import ONE, ZERO, quantity
-from signoff_shared.orders import Action, MarketKind, Side, Terms
+from signoff_shared.money import MICRO, NANO, ONE, ZERO, quantity
+from signoff_shared.orders import Action, MarketKind, Side, Terms, in_units
 
 Addition = tuple[Decimal, Decimal]  # the count and the limit price of an order that would add to a position
 
@@ -24,16 +24,31 @@ class Order(Protocol):
     def reduce_only(self) -> bool: ...
 
 
+class Distances(NamedTuple):
+    """How far apart two prices may ordinarily be, each as a share of `Payoff.risk_price`."""
+
+    spread: Decimal  # from bid to ask, in a book whose middle is a price
+    moved: Decimal  # the market, while a request waits
+    slippage: Decimal  # from an order's first fill to its last
+    through_best: Decimal  # a limit beyond the best price
+    through_mark: Decimal
+
+
 @dataclass(frozen=True)
 class Payoff(ABC):
     contract_size: Decimal = ONE
     risk_floor: Decimal = ZERO  # see `MarginSpec.risk_floor`
+    unit: str | None = None  # what is counted, where that is no contract: "share", or a coin such as "BTC"
 
     noun: ClassVar[str]  # what a message calls it
     lowest_price: ClassVar[Decimal]  # that it could ever be worth; either may be infinite
     highest_price: ClassVar[Decimal]
     has_two_sides: ClassVar[bool]  # NO can be held as well as YES
     is_margined: ClassVar[bool]  # else a buy is paid for in full, and only what is held can be sold
+    checks_cash: ClassVar[bool] = False  # a broker would lend for a buy, so Signoff holds it to the cash
+    bans_wash_trades: ClassVar[bool] = False  # two of an account's orders may not be able to meet
+    most_count: ClassVar[Decimal] = Decimal(10**9)  # of one order
+    distances: ClassVar[Distances] = Distances(*map(Decimal, ("0.10", "0.03", "0.03", "0.05", "0.25")))
 
     @abstractmethod
     def risk_price(self, *prices: Decimal | None) -> Decimal:
@@ -70,8 +85,18 @@ class Payoff(ABC):
         """Whether the order can only reduce a position."""
         return order.reduce_only if self.is_margined else order.action == "sell"
 
+    def is_tight(self, bid: Decimal, ask: Decimal) -> bool:
+        """Whether the middle of such a book is a price."""
+        return ask - bid <= self.distances.spread * max(abs(bid + ask) / 2, ONE)
+
+    def round_price(self, price: Decimal) -> Decimal:
+        """One that was worked out, such as an average."""
+        return price.quantize(MICRO)
+
     def amount(self, count: Decimal, side: Side) -> str:
-        """Such as "40 YES", or "2.5" where there is only one side."""
+        """Such as "40 YES", "10 shares", or "2.5" on margin."""
+        if self.unit:
+            return in_units(count, self.unit)
         return f"{quantity(count)} {side.upper()}" if self.has_two_sides else quantity(count)
 
 
@@ -131,6 +156,9 @@ class Spot(Payoff):
     noun = "a stock or a coin"
     lowest_price, highest_price = ZERO, Decimal("Infinity")
     has_two_sides, is_margined = False, False
+    checks_cash = bans_wash_trades = True
+    most_count = Decimal(10**12)  # a billion of some coins cost a few thousand dollars
+    distances = Distances(*map(Decimal, ("0.02", "0.02", "0.01", "0.04", "0.10")))
 
     def risk_price(self, *prices: Decimal | None) -> Decimal:
         return max([ZERO, *(price for price in prices if price is not None)])
@@ -148,6 +176,19 @@ class Spot(Payoff):
     ) -> Decimal:
         price = self.risk_price(mark, *costs) or self.risk_price(*(price for _, price in adding))
         return sum((self.value_usd(*addition) for addition in adding), self.value_usd(held, price))
+
+    def worst_loss_usd(self, action: Action, count: Decimal, price: Decimal) -> Decimal:
+        """A sale turns what is held into cash, and so puts nothing at risk."""
+        return self.value_usd(count, price) if action == "buy" else ZERO
+
+    def is_tight(self, bid: Decimal, ask: Decimal) -> bool:
+        return ask - bid <= self.distances.spread * (bid + ask) / 2
+
+    def round_price(self, price: Decimal) -> Decimal:
+        """One that a market could quote is kept. Another gets seven digits, within nine decimals."""
+        if price == price.quantize(NANO):
+            return price
+        return price.quantize(max(ONE.scaleb(price.adjusted() - 6), NANO))
 
 
 PAYOFFS: dict[MarketKind, type[Payoff]] = {"event": Binary, "perp": Linear, "future": Linear, "spot": Spot}

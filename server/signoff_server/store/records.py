@@ -172,6 +172,7 @@ class InstrumentRow(Record):
     # A market in no event is one by itself. None: an older release stored it, and it is yet to be read.
     event_ref: str | None = None
     exclusive_set: str | None = None  # see `Market.exclusive_set`
+    unit: str | None = None  # see `Payoff.unit`
 
     @property
     def is_placeholder(self) -> bool:

@@ -23,7 +23,7 @@ _ENDED_UNSENT = {
 def summary(instrument: InstrumentView, terms: Terms, notional_usd: Decimal, account: str, mode: Mode) -> str:
     """The order in dollars, where a mistake in units is plain to see."""
     return (
-        f"{terms.headline(instrument.kind)} on {clip(instrument.symbol, 80)}: "
+        f"{terms.headline(instrument)} on {clip(instrument.symbol, 80)}: "
         f"{usd(notional_usd)} notional, account {account} ({'LIVE' if mode == 'live' else mode})."
     )
 

@@ -21,6 +21,7 @@ from signoff_shared.orders import (
     State,
     Terms,
     TimeInForce,
+    in_units,
 )
 from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits, HaltLevel, Scope, TradingState
 
@@ -86,18 +87,23 @@ class InstrumentView(View):
     kind: MarketKind
     tick: Exact
     simulated: bool
+    unit: str | None = None  # on spot: "share", or the coin, such as "BTC"
 
     def side_word(self, side: Side) -> str:
         return f" {side.upper()}" if self.kind == "event" else ""
 
+    def amount(self, count: Decimal | None, side: Side = "yes") -> str:
+        """Such as "40 YES", "10 shares", "0.0002 BTC", or "2.5" on margin."""
+        return in_units(count, self.unit) if self.unit else quantity(count) + self.side_word(side)
+
     def holding(self, side: Side, count: Decimal | None) -> str:
-        """Such as "40 YES" or "5 short"."""
+        """Such as "40 YES", "10 shares" or "5 short"."""
         if self.kind == "event" or not count or (self.kind == "spot" and count > 0):
-            return quantity(count) + self.side_word(side)
-        return f"{quantity(abs(count))} {'short' if count < 0 else 'long'}"
+            return self.amount(count, side)
+        return f"{self.amount(abs(count), side)} {'short' if count < 0 else 'long'}"
 
     def trade(self, action: Action, count: Decimal, side: Side, price: Decimal) -> Sentence:
-        return [_action(action), Phrase(f" {quantity(count)}{self.side_word(side)} at {usd_price(price)}")]
+        return [_action(action), Phrase(f" {self.amount(count, side)} at {usd_price(price)}")]
 
 
 def _action(action: Action) -> Phrase:
@@ -168,7 +174,7 @@ class LegView(View):
     def headline(self, count: Decimal, limit_price: Decimal | None = None) -> Sentence:
         """Every term if it is approved so, and how that differs from what was asked."""
         terms = self.terms.as_approved(count, limit_price)
-        _, rest = terms.headline(self.instrument.kind).split(" ", 1)
+        _, rest = terms.headline(self.instrument).split(" ", 1)
         asked = [f"of {quantity(self.terms.count)}"] * (terms.count != self.terms.count)
         asked += [f"at {usd_price(self.terms.limit_price)}"] * (terms.limit_price != self.terms.limit_price)
         changed = [Phrase(f" ({' '.join(asked)} asked)", "warn")] * bool(asked)

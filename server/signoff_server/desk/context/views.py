@@ -73,7 +73,7 @@ def request_view(tx: Tx, stored: StoredRequest, warnings: list[OrderWarning] | N
 def describe(tx: Tx, terms: Terms) -> str:
     """For the journal: "BUY 400 YES at $0.62 or better, GTC on FED-MAR"."""
     instrument = instrument_view(tx, terms.instrument_id)
-    return f"{terms.headline(instrument.kind)} on {instrument.symbol}"
+    return f"{terms.headline(instrument)} on {instrument.symbol}"
 
 
 def order_outcome(order: OrderView | OrderRow) -> str:

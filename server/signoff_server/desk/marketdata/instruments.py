@@ -93,6 +93,7 @@ def _description(market: Market) -> dict[str, Any]:
         "symbol": market.symbol,
         "title": market.title,
         "kind": market.kind,
+        "unit": market.payoff.unit,
         "contract_size": market.contract_size,
         "tick": min(band.tick for band in market.prices),
         "simulated": market.simulated,

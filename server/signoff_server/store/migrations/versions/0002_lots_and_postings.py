@@ -70,7 +70,7 @@ def _add_tables() -> None:
     op.add_column("accounts", _required("generation", sa.Integer(), "0"))
     op.add_column("accounts", _required("needs_rebuild", sa.Boolean(), sa.false()))
     op.add_column("instruments", _required("nets_yes_against_no", sa.Boolean(), sa.false()))
-    for name in ("event_ref", "exclusive_set"):
+    for name in ("event_ref", "exclusive_set", "unit"):
         op.add_column("instruments", sa.Column(name, sa.String()))
     op.create_index("instruments_by_event", "instruments", ["event_ref", "account"])
     for name in ("probability", "fillable_count", "fillable_price"):
