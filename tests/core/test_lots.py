@@ -123,3 +123,30 @@ def test_a_payment_is_shared_by_size_and_is_outsides_when_nobody_holds():
 
 def test_shares_add_up_exactly():
     assert share_out(D(1), [D(1)] * 3) == [D("0.333333"), D("0.333333"), D("0.333334")]
+
+
+def test_a_fee_in_the_coin_leaves_a_smaller_lot_and_the_cash_of_the_whole_count():
+    buy = Trade(1, 1, "a", "yes", D("0.000204026"), D("73521.98"), D("0.037570"), fee_count=D("0.000000511"))
+
+    [lot], [posting] = post([], buy, nets=False, contract_size=D(1))
+
+    assert (lot.count, lot.price) == (D("0.000203515"), D("73521.98"))
+    assert (posting.traded_count, posting.fee_usd, posting.cash_usd) == (
+        buy.count,
+        D("0.03757"),
+        D("-15.000395"),
+    )
+
+
+def test_a_buy_that_all_goes_on_its_fee_leaves_no_lot_and_is_still_paid_for():
+    buy = Trade(1, 1, "a", "yes", D("1e-9"), D(80_000), D("0.00008"), fee_count=D("1e-9"))
+
+    lots, [posting] = post([], buy, nets=False, contract_size=D(1))
+
+    assert (lots, posting.fee_usd, posting.cash_usd) == ([], D("0.00008"), D("-0.00008"))
+
+
+def test_the_cash_of_a_sale_from_many_lots_is_rounded_once():
+    lots, totals = replay(*[("a", "yes", 1, "0")] * 100, ("a", "yes", -100, "0.000012345"))
+
+    assert (lots, totals["a"][2]) == ([], D("0.001234"))

@@ -37,6 +37,12 @@ class Trade:
     price: Decimal | None  # of `side`; only an adjustment may have none
     fee_usd: Decimal = ZERO
     kind: TradeKind = "trade"
+    fee_count: Decimal = ZERO  # coins that paid the fee, or part of it. `fee_usd` includes their value
+
+    @property
+    def net_count(self) -> Decimal:
+        """How far it moves the position."""
+        return self.count - self.fee_count
 
 
 @dataclass(frozen=True)
@@ -50,6 +56,7 @@ class Posting:
     fee_usd: Decimal = ZERO
     cash_usd: Decimal = ZERO  # after the fee, as if margined contracts were paid for in full
     volume_usd: Decimal = ZERO
+    traded_count: Decimal = ZERO  # its part of the trade's count, with any coins that paid the fee
 
 
 def closes(trade: Trade, side: Side, held_count: Decimal, *, nets: bool) -> bool:
@@ -65,7 +72,7 @@ def post(
     """The lots after a trade, and its postings. The trader's own lots close first, then the oldest."""
     has_trader = trade.kind != "forced" or trade.trader is not None
     closable = [lot for lot in lots if closes(trade, lot.side, lot.count, nets=nets)]
-    left = sum((abs(lot.count) for lot in lots), ZERO) if trade.kind == "settlement" else abs(trade.count)
+    left = sum((abs(lot.count) for lot in lots), ZERO) if trade.kind == "settlement" else abs(trade.net_count)
     remaining, postings = {lot.fill_id: lot for lot in lots}, []
     for lot in sorted(closable, key=lambda lot: (has_trader and lot.owner != trade.trader, lot)):
         if not (count := min(abs(lot.count), left).copy_sign(lot.count)):
@@ -76,12 +83,11 @@ def post(
     if left:
         postings.append(_opening(left, trade, contract_size, nets=nets))
         remaining[trade.fill_id] = postings[-1].lot
-    counts = [abs(posting.lot.count) for posting in postings]
-    each_usd = abs(trade.price or ZERO) * contract_size if trade.kind in ("trade", "forced") else ZERO
-    return [lot for lot in remaining.values() if lot.count], [
-        replace(posting, fee_usd=fee_usd, cash_usd=posting.cash_usd - fee_usd, volume_usd=count * each_usd)
-        for posting, count, fee_usd in zip(postings, counts, share_out(trade.fee_usd, counts), strict=True)
-    ]
+    if not postings and trade.fee_count:  # so small that its fee took all of it
+        postings.append(_opening(ZERO, trade, contract_size, nets=nets))
+    return [lot for lot in remaining.values() if lot.count], _charged(
+        postings, trade, contract_size, nets=nets
+    )
 
 
 def reopen(lots: list[Lot], closed: list[Lot]) -> list[Lot]:
@@ -106,6 +112,28 @@ def share_out(total_usd: Decimal, weights: list[Decimal]) -> list[Decimal]:
     whole = sum(weights)
     parts = [(total_usd * weight / whole).quantize(MICRO, ROUND_DOWN) for weight in weights[:-1]]
     return [*parts, total_usd - sum(parts)] if weights else []
+
+
+def coin_fee_usd(fee_count: Decimal, price: Decimal) -> Decimal:
+    return (fee_count * price).quantize(MICRO)
+
+
+def _charged(postings: list[Posting], trade: Trade, contract_size: Decimal, *, nets: bool) -> list[Posting]:
+    """With the fee shared by size. The last takes what rounding leaves, so that the cash is the trade's."""
+    price = trade.price if trade.kind in ("trade", "forced") else None
+    counts = [abs(posting.lot.count) for posting in postings]
+    fees_usd, cash_usd = share_out(trade.fee_usd, counts), [posting.cash_usd for posting in postings]
+    if postings and price is not None and not nets:
+        counts[-1] += abs(trade.count) - abs(trade.net_count)
+        paid_usd = (trade.count * contract_size * price).quantize(MICRO) - coin_fee_usd(
+            trade.fee_count, price
+        )
+        cash_usd[-1] = -paid_usd - sum(cash_usd[:-1])
+    each_usd = abs(price or ZERO) * contract_size
+    return [
+        replace(posting, fee_usd=fee, cash_usd=cash - fee, volume_usd=count * each_usd, traded_count=count)
+        for posting, count, fee, cash in zip(postings, counts, fees_usd, cash_usd, strict=True)
+    ]
 
 
 def _closing(lot: Lot, trade: Trade, contract_size: Decimal) -> Posting:

@@ -195,7 +195,9 @@ def _post_from(
 def _trade(fill: FillRow) -> Trade:
     count, kind = fill.count if fill.action == "buy" else -fill.count, _KINDS.get(fill.tag, "trade")
     trader = fill.agent if fill.owner is None else fill.owner or None
-    return Trade(fill.id, fill.at_ns, trader, fill.side, count, fill.price, fill.fee_usd, kind)
+    return Trade(
+        fill.id, fill.at_ns, trader, fill.side, count, fill.price, fill.fee_usd, kind, fill.fee_count
+    )
 
 
 def _fill_postings(fill: FillRow, postings: list[Posting], lots_after: list[Lot]) -> list[dict[str, Any]]:

@@ -343,11 +343,24 @@ class FillRow(Record):
     count: Decimal = _column(DecimalText)
     price: Decimal | None = _column(DecimalText)  # only an opening or a break may have none
     fee_usd: Decimal = _column(MicroDollars, default=ZERO)
+    fee_count: Decimal = _column(DecimalText, default=ZERO)  # see `Fill.fee_count`
     realised_usd: Decimal = _column(MicroDollars, default=ZERO)  # the sum of its postings
     is_maker: bool = False
     tag: LedgerTag = _column(String)
     is_void: bool = False  # the books are as if it had never been: a failed trade, and its reversal
     at_ns: int = _column(BigInteger, index=True)
+
+
+class FeeEstimateRow(Record):
+    """The `FeeEstimate` of a fill's fee in the coin, or in dollars, until the venue has borne it out."""
+
+    fill_id: int = _column(BigInteger, primary_key=True, foreign_key="fills.id")
+    is_in_coin: bool = Field(primary_key=True)
+    account: str
+    as_taker: Decimal = _column(DecimalText)
+    as_maker: Decimal = _column(DecimalText)
+    least: Decimal = _column(DecimalText)
+    most: Decimal = _column(DecimalText)
 
 
 class PaymentRow(Record):
@@ -359,6 +372,8 @@ class PaymentRow(Record):
     instrument_id: int | None = _column(BigInteger, foreign_key="instruments.id")
     amount_usd: Decimal = _column(MicroDollars)
     at_ns: int = _column(BigInteger)
+    # Each owner's weight in it, with OUTSIDE for outside. Empty: it goes to its market's holders at `at_ns`.
+    owners: dict[str, str] = _column(JSON, default_factory=dict)
 
 
 class PostingRow(Record):

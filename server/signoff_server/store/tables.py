@@ -102,6 +102,10 @@ class FillTable(records.FillRow, table=True):
     )
 
 
+class FeeEstimateTable(records.FeeEstimateRow, table=True):
+    __tablename__ = "fee_estimates"
+
+
 class PaymentTable(records.PaymentRow, table=True):
     __tablename__ = "payments"
     __table_args__ = (

@@ -173,6 +173,7 @@ def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> Fi
         count=fill.count,
         price=price,
         fee_usd=fill.fee_usd.quantize(MICRO),
+        fee_count=fill.fee_count,
         is_maker=fill.is_maker,
         tag=fill.tag,
         at_ns=fill.at_ns,
@@ -222,7 +223,7 @@ def _record(tx: Tx, row: FillRow, postings: list[Posting]) -> None:
     for posting in postings:
         parts[posting.lot.owner, posting.lot.side if row.tag == "settlement" else row.side].append(posting)
     for (owner, side), part in parts.items():
-        count = sum((abs(each.lot.count) for each in part), ZERO)
+        count = sum((each.traded_count for each in part), ZERO)
         fee_usd = sum((each.fee_usd for each in part), ZERO)
         realised_usd = sum((each.realised_usd for each in part), ZERO)
         who, gain = trader_name(owner), usd(realised_usd, signed=True)

@@ -80,6 +80,7 @@ def _add_tables() -> None:
         batch.add_column(_required("generation", sa.Integer(), "0"))
         batch.add_column(_required("is_void", sa.Boolean(), sa.false()))
         batch.add_column(sa.Column("awaited_order_ref", sa.String()))
+        batch.add_column(_required("fee_count", sa.String(), "0"))
         batch.alter_column("price", existing_type=sa.String(), nullable=True)
 
     def of_an_account() -> list[sa.Column[Any]]:
@@ -97,9 +98,17 @@ def _add_tables() -> None:
         _required("ref", sa.String()),
         _required("kind", sa.String()),
         _required("amount_usd", sa.BigInteger()),
+        _required("owners", sa.JSON()),
         sa.UniqueConstraint("account", "ref"),
     )
     op.create_index("payments_by_instrument", "payments", ["instrument_id", "at_ns"])
+    op.create_table(
+        "fee_estimates",
+        _link("fill_id", "fills", nullable=False),
+        _required("is_in_coin", sa.Boolean()),
+        *(_required(name, sa.String()) for name in ("account", "as_taker", "as_maker", "least", "most")),
+        sa.PrimaryKeyConstraint("fill_id", "is_in_coin"),
+    )
     op.create_table(
         "postings",
         *of_an_account(),
