@@ -20,12 +20,12 @@ from signoff_server.phone.checkup import check_phone
 from signoff_server.store.integrity import check_everything, check_writable
 from signoff_server.venues.installed import outside_package
 from signoff_server.venues.protocol import Connection, HasCheckup
-from signoff_server.venues.registry import connect_adapter
+from signoff_server.venues.registry import connect_adapter, try_simulated
 from signoff_server.venues.remote.sealed import Seal, seal_again, seal_file
 from signoff_server.venues.remote.settings import RemoteSettings
 from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal
+from signoff_shared.errors import Refusal, or_refusal
 from signoff_shared.finding import Finding
 from signoff_shared.home import Home
 from signoff_shared.sealing import unwrap
@@ -140,6 +140,8 @@ async def _accounts(
     async def examine_one(name: str) -> list[Finding]:
         settings = config.accounts[name]
         if not isinstance(settings, RemoteSettings):
+            if failure := await or_refusal(try_simulated(name, settings, clock)):
+                return [Finding.failed("settings", failure.cause, failure.hint)]
             return [Finding.ok("venue", "It is simulated, and needs no key or network.")]
         files = _key_files(settings, home.path)
         try:

@@ -31,7 +31,7 @@ async def test_markets_are_found_by_words_symbol_or_id_and_have_prices(signoff, 
     assert f"{PERP} perp $41.20 $41.30 $41.25 never" in listed and "Prices are simulated." in listed
     assert "No market matches." in (await signoff("markets zebra")).words
     assert "no account named spare" in (await signoff("markets --account spare", status=1)).words
-    assert "does not trade there" in (await signoff("markets kalshi.com/markets/kxfed", status=1)).words
+    assert "takes no link to that site" in (await signoff("markets kalshi.com/markets/kxfed", status=1)).words
 
 
 async def test_with_the_venue_away_markets_seen_before_are_listed_without_prices(signoff, rig):

@@ -36,8 +36,8 @@ async def test_what_names_no_market_is_refused_with_the_nearest_symbols(rig):
         ("9999", Code.NOT_FOUND, "No market has the id 9999."),
         (" ", Code.INVALID_ARGUMENT, "No market is named."),
         ("\x1b[2J\x00", Code.NOT_FOUND, r"\x1b[2J\x00"),
-        ("https://example.com/markets/a", Code.INVALID_ARGUMENT, "not to a site that Signoff knows"),
-        ("https://kalshi.com/markets/kxfed", Code.NOT_FOUND, "account paper does not trade there"),
+        ("https://example.com/markets/a", Code.NOT_FOUND, "takes no link to that site"),
+        ("https://kalshi.com/markets/kxfed", Code.NOT_FOUND, "Account paper takes no link"),
     ):
         with refused(code) as caught:
             await named(rig, typed)

@@ -89,7 +89,7 @@ async def test_search_and_a_watchlist_that_outlives_the_console_and_the_server(r
         await console.sees("No open market matches.")
         await console.press("/")
         await console.type("https://kalshi.com/markets/kxfed\n")
-        await console.sees("That link is to Kalshi")
+        await console.sees("takes no link")
     await rig.restart()
     async with open_console(rig) as console:
         await console.press("6")

@@ -16,7 +16,7 @@ from signoff_server.onboarding.config_writer import append_account
 from signoff_server.onboarding.questions import EXPIRY, LOSS_CAP, Value, settings_of
 from signoff_server.onboarding.sealing import Sealed, write_seal
 from signoff_server.venues.installed import BrokenPackage, venue_names
-from signoff_server.venues.registry import connect_adapter, read_table
+from signoff_server.venues.registry import connect_adapter, read_table, try_simulated
 from signoff_server.venues.remote.sealed import seal_file
 from signoff_server.venues.remote.settings import RemoteSettings
 from signoff_shared.codes import Code
@@ -149,6 +149,7 @@ class Interview:
         except ValidationError as error:
             raise ValueError(explain_invalid(error.errors())) from None
         if not isinstance(settings, RemoteSettings):
+            asyncio.run(try_simulated(name, settings, time.time_ns))
             return "paper", True, None
         try:
             connection = connect_adapter(name, settings, self._home.path, time.time_ns)

@@ -13,8 +13,8 @@ import tomli_w
 from signoff_shared.home import Home
 
 CONFIG = "config.toml"
-# Paper accounts, rehearsal accounts, ParlayX's and Sphinx's account files, and sealed keys.
-_ACCOUNT_FILES = ("paper-*.db", "*-paper-*.db", "parlayx-*.db", "sphinx-*.json", "*.sealed")
+# A venue keeps what it must in SQLite, as venue-*.db. The other names are in homes and backups already.
+_ACCOUNT_FILES = ("venue-*.db", "paper-*.db", "*-paper-*.db", "parlayx-*.db", "sphinx-*.json", "*.sealed")
 _UNREADABLE = (OSError, ValueError, sqlite3.Error)
 _CONFIG_HEADING = (
     "# From a backup, which leaves out database_url and alerts.urls, since they hold secrets.\n\n"

@@ -50,7 +50,7 @@ def settings_class(venue: str) -> type[VenueSettings]:
     with running_code_of(venue):
         model = entry.load()
     if not (isinstance(model, type) and issubclass(model, VenueSettings)):
-        raise _broken(venue, f"{entry.value} is not a subclass of VenueSettings")
+        raise broken(venue, f"{entry.value} is not a subclass of VenueSettings")
     return model
 
 
@@ -63,12 +63,12 @@ def running_code_of(venue: str, *, but: tuple[type[Exception], ...] = ()) -> Ite
         raise
     except (Exception, SystemExit) as error:
         if isinstance(error, ImportError | SyntaxError):
-            raise _broken(venue, clip(str(error), 200)) from error
+            raise broken(venue, clip(str(error), 200)) from error
         place = traceback.extract_tb(error.__traceback__)[-1]
-        raise _broken(venue, f"{type(error).__name__} at {place.filename}:{place.lineno}") from error
+        raise broken(venue, f"{type(error).__name__} at {place.filename}:{place.lineno}") from error
 
 
-def _broken(venue: str, why: str) -> BrokenPackage:
+def broken(venue: str, why: str) -> BrokenPackage:
     package = _package(_claims()[venue][0])
     cause = f"The venue {venue}, from the package {package}, cannot be loaded: {why}."
     return BrokenPackage(Code.BAD_SETUP, cause, hint="Upgrade or reinstall it, and start Signoff again.")

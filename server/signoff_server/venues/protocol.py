@@ -144,6 +144,7 @@ class Connection:
     can_trade: bool
     fingerprint: str  # changes with the venue, environment, host or key; it holds no secret
     exchanges: tuple[str, ...] = ()  # those whose ParlayX tools it can serve
+    sites: tuple[str, ...] = ()  # the domains whose links `Venue.markets` takes as a query's text
 
 
 @runtime_checkable

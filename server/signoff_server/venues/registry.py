@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any, cast
 
 from pydantic import BeforeValidator, ValidationError
@@ -65,7 +66,7 @@ def connect_adapter(name: str, settings: VenueSettings, home: Path, clock: Clock
     """The venue's own adapter. A remote one writes no file, so it can be used beside a running server."""
     try:
         with installed.running_code_of(settings.venue, but=(Refusal,)):
-            return settings.connect(name, home, clock)
+            connection = settings.connect(name, home, clock)
     except BrokenPackage as fault:
         if isinstance(missing := fault.__cause__, ModuleNotFoundError) and installed.is_own(settings.venue):
             raise Refusal(
@@ -77,3 +78,14 @@ def connect_adapter(name: str, settings: VenueSettings, home: Path, clock: Clock
     except Refusal as refusal:
         cause = f"config.toml, accounts.{name}: {refusal.cause}"
         raise Refusal(refusal.code, cause, hint=refusal.hint) from None
+    if connection.mode != "paper" and not isinstance(settings, RemoteSettings):
+        # It would have no `trading` switch and no first loss cap, and be called simulated.
+        raise installed.broken(settings.venue, "only a subclass of RemoteSettings may be demo or live")
+    return connection
+
+
+async def try_simulated(name: str, settings: VenueSettings, clock: Clock) -> None:
+    """Open another package's simulated venue in a scratch folder, which leaves the account's file alone."""
+    if not installed.is_own(settings.venue):
+        with TemporaryDirectory() as folder:
+            await connect_adapter(name, settings, Path(folder), clock).venue.close()

@@ -196,7 +196,7 @@ class VenueContract:
     async def test_a_market_says_what_it_takes(self, harness):
         market = await harness.venue.market(harness.market_ref)
         assert (market.ref, market.state) == (harness.market_ref, "trading")
-        assert (market.margin is None) == (market.kind == "event")
+        assert (market.margin is None) == (market.kind in ("event", "spot"))
         assert harness.count >= market.min_count and harness.count % market.count_step == 0
         for price in (harness.crossing_price, harness.selling_price):
             assert market.valid_prices_around(price, "yes") == (price, price)

@@ -1,7 +1,7 @@
 """Enter an account in the store: at the start, at its unlock, or when config.toml gains it."""
 
 import logging
-from typing import Any, cast
+from typing import Any
 
 from signoff_server.config import load_config
 from signoff_server.core.records import MarketQuery
@@ -24,7 +24,6 @@ from signoff_shared.clock import Clock
 from signoff_shared.errors import Refusal, or_none
 from signoff_shared.home import Home
 from signoff_shared.money import usd
-from signoff_shared.orders import Mode
 from signoff_shared.policy import Scope, changed
 from signoff_shared.text import visible
 
@@ -52,7 +51,7 @@ def enrol(desk: Desk, tx: Tx, account: Account, settings: AccountSettings | None
     pin_outcomes(tx, account)
     row = tx.find(AccountRow, account.name)
     if row is not None and isinstance(account.venue, BrokenVenue):
-        account.mode = cast(Mode, row.mode)  # it cannot say, and a wrong guess would reset its books
+        account.mode = row.mode  # it cannot say, and a wrong guess would reset its books
     identity: dict[str, Any] = {"venue": account.venue_name, "mode": account.mode}
     was_live = row is not None and row.mode == "live"
     if row is None:

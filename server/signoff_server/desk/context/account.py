@@ -58,6 +58,7 @@ class Account:
         self.can_trade = connection.can_trade
         self.fingerprint = connection.fingerprint
         self.exchanges = connection.exchanges
+        self.sites = connection.sites
         self.capabilities = connection.venue.capabilities
 
         self.books = Books()

@@ -14,7 +14,7 @@ from signoff_server.desk.marketdata.markets import MarketData
 from signoff_server.store.instruments import instruments_by_id, instruments_with_symbol
 from signoff_server.store.records import InstrumentRow
 from signoff_server.store.tx import Tx
-from signoff_server.venues.remote.addresses import SITES, exchange_at, is_address
+from signoff_server.venues.remote.addresses import is_address, is_at
 from signoff_shared.api.views import InstrumentView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, or_none, or_refusal
@@ -72,16 +72,13 @@ async def stored_as(desk: Desk, text: str) -> list[Resolved]:
 
 
 def accounts_for_link(accounts: list[Account], link: str) -> list[Account]:
-    """Those that trade on the exchange whose site it is. It refuses if none does."""
-    if (exchange := exchange_at(link)) is None:
-        sites = ", ".join(domains[0] for domains in SITES.values())
-        cause = f"That link is not to a site that Signoff knows: {sites}."
-        raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Give the market's symbol instead.")
-    if able := [each for each in accounts if exchange in each.exchanges and each.venue_name != "paper"]:
+    """Those that trade at the link's site. It refuses if none does."""
+    if able := [each for each in accounts if is_at(link, *each.sites)]:
         return able
-    who = f"account {accounts[0].name} does not trade" if len(accounts) == 1 else "no account trades"
-    cause = f"That link is to {exchange.title()}, and {who} there."
-    raise Refusal(Code.NOT_FOUND, cause, hint="`signoff account list` shows each account's venue.")
+    who = f"Account {accounts[0].name} takes no" if len(accounts) == 1 else "No account takes a"
+    sites = ", ".join(sorted({each.sites[0] for each in accounts if each.sites}))
+    hint = "Give the market's symbol" + (f", or a link to {sites}." if sites else " instead.")
+    raise Refusal(Code.NOT_FOUND, f"{who} link to that site.", hint=hint)
 
 
 async def _by_link(desk: Desk, accounts: list[Account], link: str) -> list[Resolved]:

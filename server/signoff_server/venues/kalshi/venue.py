@@ -18,6 +18,7 @@ from signoff_server.venues.kalshi.search import Search
 from signoff_server.venues.kalshi.settings import KalshiSettings
 from signoff_server.venues.kalshi.signing import load_key
 from signoff_server.venues.protocol import Accepted, Capabilities, Connection, Prepared, Refused, Unknown
+from signoff_server.venues.remote.addresses import KALSHI_SITES
 from signoff_server.venues.remote.settings import fingerprint
 from signoff_shared.clock import SECOND_NS, Clock, exact_span
 from signoff_shared.codes import Code
@@ -134,4 +135,5 @@ def connect(settings: KalshiSettings, home: Path, clock: Clock) -> Connection:
         can_trade=settings.trading and key is not None,
         fingerprint=fingerprint("kalshi", *identity),
         exchanges=("kalshi",),
+        sites=KALSHI_SITES,
     )

@@ -24,7 +24,7 @@ from signoff_server.venues.parlayx.listings import (
 )
 from signoff_server.venues.parlayx.settings import ParlayXSettings
 from signoff_server.venues.protocol import bad_cursor, if_found
-from signoff_server.venues.remote.addresses import kalshi_ticker_in, path_at
+from signoff_server.venues.remote.addresses import KALSHI_SITES, kalshi_ticker_in, path_at
 from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import MINUTE_NS, Clock
 from signoff_shared.codes import Code
@@ -35,7 +35,8 @@ T = TypeVar("T")
 _FRESH_NS, _SEARCHED_NS = MINUTE_NS, 10 * MINUTE_NS
 _READS_PER_SEARCH = 25  # they are kept, so the next search goes on from there
 _MOST_SEEN = 100_000
-_SITES = {"polymarket": "polymarket.com", "limitless": "limitless.exchange"}  # an address ends in the slug
+SITES = {"kalshi": KALSHI_SITES, "polymarket": ("polymarket.com",), "limitless": ("limitless.exchange",)}
+_SLUG_ENDS_ADDRESS = ("polymarket", "limitless")
 
 
 class Catalogue:
@@ -87,7 +88,7 @@ class Catalogue:
         if query.cursor is not None and not re.fullmatch("at-[0-9]{1,9}", query.cursor):
             raise bad_cursor()
         asked = query.text or ""
-        if self._exchange in _SITES and (path := path_at(asked, _SITES[self._exchange])):
+        if self._exchange in _SLUG_ENDS_ADDRESS and (path := path_at(asked, *SITES[self._exchange])):
             return await self._with_slug(path[-1], query)
         start, words = (
             int((query.cursor or "at-0")[3:]),

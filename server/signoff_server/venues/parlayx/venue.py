@@ -11,7 +11,7 @@ from signoff_server.core.market import Book, Market
 from signoff_server.core.records import VenueOrder, VenueStatus
 from signoff_server.venues.parlayx.api import Api
 from signoff_server.venues.parlayx.bodies import body_of
-from signoff_server.venues.parlayx.catalogue import Catalogue
+from signoff_server.venues.parlayx.catalogue import SITES, Catalogue
 from signoff_server.venues.parlayx.checkup import checkup
 from signoff_server.venues.parlayx.file import AccountFile
 from signoff_server.venues.parlayx.history import History
@@ -150,4 +150,6 @@ def connect(settings: ParlayXSettings, home: Path, clock: Clock) -> Connection:
     file = AccountFile(home / f"parlayx-{exchange}-{identity[:8]}.db")
     kind = ParlayXKalshi if exchange == "kalshi" else ParlayX
     venue = kind(settings, Api(settings, base_url, seed), file, clock)
-    return Connection(venue, "parlayx", "live", settings.trading, identity, exchanges=(exchange,))
+    return Connection(
+        venue, "parlayx", "live", settings.trading, identity, (exchange,), SITES.get(exchange, ())
+    )

@@ -3,11 +3,7 @@
 import re
 from urllib.parse import unquote
 
-SITES = {
-    "kalshi": ("kalshi.com", "kalshi.co"),
-    "polymarket": ("polymarket.com", "poly.market"),
-    "limitless": ("limitless.exchange",),
-}
+KALSHI_SITES = ("kalshi.com", "kalshi.co")  # here, since more than one venue trades there
 
 
 def path_at(text: str, *domains: str) -> list[str]:
@@ -18,7 +14,7 @@ def path_at(text: str, *domains: str) -> list[str]:
 
 def kalshi_ticker_in(text: str) -> str | None:
     """An address is /markets/SERIES/a-title/EVENT, or stops at a series, an event or a market."""
-    match path_at(text, *SITES["kalshi"]):
+    match path_at(text, *KALSHI_SITES):
         case ["markets" | "events", _, _, ticker, *_] | ["markets" | "events", ticker, *_]:
             return ticker
         case _:
@@ -29,12 +25,8 @@ def is_address(text: str) -> bool:
     return re.search(r"https?://|(?<![\w.@-])(?:[\w-]+\.)+[a-z]{2,}/", text, re.IGNORECASE) is not None
 
 
-def exchange_at(text: str) -> str | None:
-    """The exchange whose site an address is at."""
-    for exchange, domains in SITES.items():
-        if re.search(_host(domains) + r"(?![\w.-])", text, re.IGNORECASE):
-            return exchange
-    return None
+def is_at(text: str, *domains: str) -> bool:
+    return bool(domains and re.search(_host(domains) + r"(?![\w.-])", text, re.IGNORECASE))
 
 
 def _host(domains: tuple[str, ...]) -> str:
