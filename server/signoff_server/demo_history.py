@@ -42,9 +42,14 @@ from signoff_shared.signing import sign
 
 _TURN_NS = 13 * HOUR_NS
 _WHY = "Scripted history for the demo."
-# What each trades, and whether it sells at its next turn. Only events: margin is slow to simulate.
-_HABITS = ((("RAIN-NYC", "BTC-UP"), False), (("WIND-TX",), False), (("OIL-80", "LAUNCH"), True))
-_DECISIONS = ("approve", "approve", "approve", "reject", "approve", "approve", "leave")
+# What each trades, and whether it sells at its next turn. Nothing on margin, which is slow to simulate.
+_HABITS = (
+    (("RAIN-NYC", "BTC-UP"), False),
+    (("WIND-TX",), False),
+    (("OIL-80", "LAUNCH"), True),
+    (("BASKET",), False),
+)
+_DECISIONS = ("approve", "approve", "approve", "reject", "approve", "approve", "approve", "leave")
 
 
 async def play(
@@ -90,6 +95,8 @@ class _Script:
         listing, *_ = (
             await MarketData(self._desk, caller.account).list_markets(MarketQuery(text=stem))
         ).items
+        if listing.market.kind == "spot":
+            return Intent(listing.instrument_id, "yes", "buy", Decimal("0.25"), None)
         side: Side = self._dice.choice(("yes", "no"))
         mark = (await self._desk.account(caller.account).book(listing.market.ref)).mark(side)
         chance = mark and min(mark.quantize(CENT) + self._dice.randint(4, 12) * CENT, 99 * CENT)

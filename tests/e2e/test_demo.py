@@ -43,7 +43,10 @@ async def test_the_demo_plays_its_scenes_takes_a_guest_and_leaves_nothing_after_
         waiting = {request.agent: request for request in overview.waiting}
         toolsets = {agent.name: agent.toolset for agent in overview.agents}
         assert [toolsets[name] for name in ("scout", "hedger", "maker")] == ["parlayx", "nord", "sphinx"]
-        assert {toolsets[name] for name in waiting} == {"parlayx", "nord", "sphinx"}
+        assert {toolsets[name] for name in waiting} == {"parlayx", "nord", "sphinx", "plain"}
+        assert waiting["saver"].legs[0].instrument.symbol == "WIDGET" and not waiting["saver"].warnings
+        held = {each.instrument.symbol: each.holders[0].agent for each in overview.positions}
+        assert held["BASKET"] == "saver"
         assert "market_moved" in [warning.name for warning in waiting["scout"].warnings]
         assert waiting["hedger"].legs[0].instrument.kind == "perp"
         assert "mine" in waiting

@@ -1,4 +1,4 @@
-"""The paper venue keeps the contract, on an event and on a perpetual."""
+"""The paper venue keeps the contract, on an event, a perpetual and a stock."""
 
 from decimal import Decimal
 
@@ -6,9 +6,13 @@ import pytest
 
 from signoff_server.venues.paper import received_orders
 from signoff_venue.testing import Harness, VenueContract
-from tests.venues.paper.trader import EVENT, PERP, Trader
+from tests.venues.paper.trader import EVENT, PERP, STOCK, Trader
 
-PRICES = {EVENT: ("0.50", "0.61", "0.63"), PERP: ("41.00", "41.20", "41.30")}
+PRICES = {
+    EVENT: ("0.50", "0.61", "0.63"),
+    PERP: ("41.00", "41.20", "41.30"),
+    STOCK: ("187.00", "187.38", "187.42"),
+}
 
 
 class PaperHarness(Harness):
@@ -43,7 +47,7 @@ class PaperHarness(Harness):
 
 
 class TestPaper(VenueContract):
-    @pytest.fixture(params=[EVENT, PERP])
+    @pytest.fixture(params=[EVENT, PERP, STOCK])
     async def harness(self, request, tmp_path):
         harness = PaperHarness(tmp_path / "paper.db", request.param)
         yield harness

@@ -26,7 +26,7 @@ from signoff_shared.home import Home
 from signoff_shared.journal import Entry
 
 _SIMULATED = (
-    "This is a demo: the venue, the prices, the money, the three agents and their past are all simulated."
+    "This is a demo: the venue, the prices, the money, the four agents and their past are all simulated."
 )
 _TO_JOIN = "To let your own agent join, run this in another terminal:"
 
@@ -37,7 +37,7 @@ def demo(
         typer.Option("--phone", help="Also print a link to the phone's page, for a browser on this machine."),
     ] = False,
 ) -> None:
-    """Try Signoff with three scripted agents. All is simulated, and nothing is kept."""
+    """Try Signoff with four scripted agents. All is simulated, and nothing is kept."""
     say(_SIMULATED, STRONG)
     say("Playing two weeks of their trading first…", QUIET)
     with _throwaway_server(with_phone) as server:

@@ -1,4 +1,4 @@
-"""Three agents of different temper, each on another toolset. A script plays one turn at each call."""
+"""Four agents of different temper, each on another toolset. A script plays one turn at each call."""
 
 from asyncio import sleep
 from collections.abc import Awaitable, Callable
@@ -13,6 +13,7 @@ from signoff_shared.policy import AgentPolicy, Toolset
 
 _CENT_PIPS = 100
 _DEADMAN_MS, _MAKER_DEADMAN_MS = 60_000, 12_000
+_STOCK, _STOCK_SLACK = "WIDGET", 40 * CENT  # so that it still fills after the operator has thought it over
 _WAIT_S = 15  # well inside the dead-man's time, which is refreshed between waits
 
 
@@ -97,6 +98,33 @@ async def maker(trader: Trader, turn: int) -> None:
     await trader.call("cancel_all_orders")
 
 
+async def saver(trader: Trader, turn: int) -> None:
+    """Patient, with the plain tools: puts $250 into a stock, and later sells half of what it has."""
+    await sleep(3 if turn == 0 else 45)
+    market = await trader.call("get_market", symbol=_STOCK)
+    if market["bid"] is None or market["ask"] is None:
+        raise Declined("The book is one-sided.")
+    positions = (await trader.call("get_portfolio"))["positions"]
+    held = sum(Decimal(each["count"]) for each in positions if each["is_yours"] and each["symbol"] == _STOCK)
+    if held >= 2:
+        count, price = held // 2, Decimal(market["bid"]) - _STOCK_SLACK
+        order = {"action": "sell", "count": str(count), "limit_price": str(price)}
+        why = f"{_STOCK} has grown past its share of my scripted plan, so I am trimming it."
+    else:
+        price = Decimal(market["ask"]) + _STOCK_SLACK
+        order = {"action": "buy", "amount_usd": "250", "limit_price": str(price)}
+        why = (
+            f"My scripted plan keeps a third in {_STOCK}, and it is below that. "
+            "$250 is this week's instalment, with a limit just above the ask."
+        )
+    token = (await trader.call("preview_order", symbol=_STOCK, **order))["confirm_token"]
+    request = await trader.call("place_order", confirm_token=token, rationale=why)
+    while request["status"] == "pending_approval":
+        request = await trader.call("get_request", pending_id=request["pending_id"], wait_s=_WAIT_S)
+    if request["status"] == "open":
+        await trader.call("cancel", order_id=request["order_id"])
+
+
 @dataclass(frozen=True)
 class Part:
     name: str
@@ -114,4 +142,5 @@ CAST = (
         hedger,
     ),
     Part("maker", "sphinx", AgentPolicy(auto_under_usd=Decimal(20), auto_daily_usd=Decimal(200)), maker),
+    Part("saver", "plain", AgentPolicy(max_order_usd=Decimal(500)), saver),
 )

@@ -17,7 +17,7 @@ class PaperSettings(VenueSettings):
     venue: Literal["paper"]
     seed: int = 7
     moves: bool = True  # false freezes prices and the house's quotes
-    spot_usd: _Cash = Decimal(10_000)  # starting cash for events
+    spot_usd: _Cash = Decimal(10_000)  # starting cash for events, stocks and the coin
     margin_usd: _Cash = Decimal(10_000)  # starting cash for perpetuals and futures
 
     def connect(self, account: str, home: Path, clock: Clock) -> Connection:
