@@ -23,6 +23,7 @@ class Candidate:
     book: Book | None
     exposure: Exposure
     pricing: Pricing | None  # None: the venue did not answer
+    free_cash_usd: Decimal | None = None  # that no other request claims. Read only for what is outright
 
     @property
     def mark(self) -> Decimal | None:
@@ -44,7 +45,7 @@ class Candidate:
 
     @cached_property
     def facing(self) -> list[Level]:
-        return self.book.facing(self.terms.side, self.terms.action) if self.book else []
+        return self.market.facing(self.book, self.terms.side, self.terms.action) if self.book else []
 
     @cached_property
     def fills(self) -> list[Level]:
@@ -60,6 +61,11 @@ class Candidate:
     @property
     def expected_fee_usd(self) -> Decimal:
         return self.market.fee_usd(self.terms.count, self.expected_price, is_maker=not self.fills)
+
+    @property
+    def received_count(self) -> Decimal:
+        """Of a buy, after any fee in the coin."""
+        return self.market.received_count(self.terms.count, is_maker=not self.fills)
 
     def exposure_after(self, agent: str, earlier_in_batch: list["Candidate"]) -> Exposure:
         exposure = self.exposure

@@ -24,12 +24,13 @@ def result(exit_: Candidate, owner: str, lots: list[Lot], now_ns: int) -> Fact:
     trade = Trade(0, now_ns, owner, terms.side, count, terms.limit_price)
     _, closed = post(lots, trade, nets=False, contract_size=market.contract_size)
     if any(each.lot.price is None or not each.is_closing for each in closed):
-        return fact("Result", Phrase("? What these contracts cost is not known", "warn"))
+        return fact("Result", Phrase(f"? What these {market.payoff.plural} cost is not known", "warn"))
     cost = sum(abs(each.lot.count) * (each.lot.price or ZERO) for each in closed) / terms.count
     net_usd = sum(each.realised_usd for each in closed) - valuation.stakes(market, terms, None).fee_usd
-    return fact(
-        "Result", profit(net_usd), f" after its fee, on contracts opened at {usd_price(round(cost, 4))}"
-    )
+    opened = f"contracts opened at {usd_price(round(cost, 4))}"
+    if market.payoff.unit:
+        opened = f"{market.payoff.plural} bought at {usd_price(market.payoff.round_price(cost))}"
+    return fact("Result", profit(net_usd), f" after its fee, on {opened}")
 
 
 def break_even(order: Candidate, claim: Decimal | None, *, is_exit: bool) -> Fact:
@@ -74,7 +75,14 @@ def traded_here(
     verb = "sold" if last.is_exit == (last.is_long or side == "no") else "bought"
     latest = Phrase(f"{verb}{name} at {usd_price(on_side(last.price, side))} ", since_ns=last.at_ns)
     return fact(
-        "Here", latest, " ago", DOT, f"{entries:,} in, {exits:,} out", DOT, "realised ", profit(net_usd)
+        "Here",
+        latest,
+        " ago",
+        DOT,
+        f"{entries:,} in, {exits:,} out",
+        DOT,
+        "realised ",
+        profit(net_usd),
     )
 
 
@@ -95,7 +103,17 @@ def record(
     won = f"won {wins:,} of {trips:,}{' (few)' * (trips < FEW_TRADES)}" if trips else "none closed"
     usual = [] if usual_usd is None else sentence(DOT, f"usually {round_usd(usual_usd)}")
     return fact(
-        "Record", "net ", total, DOT, won, DOT, fates, *usual, DOT, "realised today ", profit(today_usd)
+        "Record",
+        "net ",
+        total,
+        DOT,
+        won,
+        DOT,
+        fates,
+        *usual,
+        DOT,
+        "realised today ",
+        profit(today_usd),
     )
 
 

@@ -12,7 +12,7 @@ from signoff_shared.api.views import Usage
 from signoff_shared.money import MICRO, ZERO
 from signoff_shared.orders import Side, Terms, on_side
 
-_PAYOFF = Binary()
+_EVENT = Binary()
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,16 @@ class AtStake:
 
     stake: Stake
     usd: Decimal
-    may_be_more: bool  # it is margined, and has no mark
+    may_be_more: bool  # it counts at its mark, and has none
 
 
 def at_stake(stake: Stake, payoff: Payoff, pricing: Pricing | None) -> AtStake:
     """What is margined counts at the highest of its own price, the mark and the risk floor."""
     if not payoff.is_margined:
-        return AtStake(stake, _stake_usd(stake, pricing), may_be_more=False)
+        is_unpriced = stake.status == "held" and not (pricing and pricing.mark)
+        return AtStake(
+            stake, _stake_usd(stake, pricing, payoff), is_unpriced and payoff.position_needs_mark()
+        )
     mark = pricing.mark.price if pricing and pricing.mark else None
     return AtStake(stake, payoff.value_usd(stake.count, payoff.risk_price(stake.price, mark)), mark is None)
 
@@ -87,8 +90,8 @@ def apart_from(
     ]
 
 
-def _stake_usd(stake: Stake, pricing: Pricing | None) -> Decimal:
+def _stake_usd(stake: Stake, pricing: Pricing | None, payoff: Payoff = _EVENT) -> Decimal:
     if stake.status != "held":
-        return _PAYOFF.value_usd(stake.count, stake.price or ZERO)
+        return payoff.value_usd(stake.count, stake.price or ZERO)
     mark = on_side(pricing.mark.price, stake.side) if pricing and pricing.mark else None
-    return _PAYOFF.position_usd(stake.count, [] if stake.price is None else [stake.price], [], mark)
+    return payoff.position_usd(stake.count, [] if stake.price is None else [stake.price], [], mark)

@@ -4,15 +4,14 @@ from dataclasses import dataclass, fields
 from decimal import Decimal
 
 from signoff_server.core.market import Book, Market
-from signoff_server.core.valuation import most_fee_usd, walk
+from signoff_server.core.valuation import cost_usd, walk
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import ONE, ZERO, plain, quantity, usd, usd_price
+from signoff_shared.money import CENT, ONE, ZERO, plain, quantity, usd, usd_price
 from signoff_shared.orders import Action, Side, Terms, TimeInForce, can_rest
 
 # How far past the last level that it needs a market order may reach, as a share of `Market.risk_price`.
 MARKET_ORDER_SLACK = Decimal("0.02")
-MOST_CONTRACTS = Decimal(10**9)
 
 
 @dataclass(frozen=True)
@@ -122,13 +121,14 @@ def stale_rfq() -> Refusal:
 
 
 def check_count(count: Decimal, market: Market) -> None:
-    if not market.min_count <= count <= MOST_CONTRACTS or count % market.count_step:
-        below = min(count - count % market.count_step, MOST_CONTRACTS)
+    most = market.payoff.most_count
+    if not market.min_count <= count <= most or count % market.count_step:
+        below = min(count - count % market.count_step, most)
         around = (below, max(below + market.count_step, market.min_count))
-        nearest = [quantity(each) for each in around if market.min_count <= each <= MOST_CONTRACTS]
+        nearest = [quantity(each) for each in around if market.min_count <= each <= most]
         raise Refusal(
             Code.INVALID_COUNT,
-            f"The count must be from {quantity(market.min_count)} to {quantity(MOST_CONTRACTS)}, "
+            f"The count must be from {quantity(market.min_count)} to {quantity(most)}, "
             f"in steps of {quantity(market.count_step)}.",
             hint=f"The nearest valid: {' or '.join(nearest)}.",
             min_count=plain(market.min_count),
@@ -165,6 +165,8 @@ def check_typed_price(price: Decimal, side: Side, market: Market) -> None:
         if market.payoff.has_two_sides and 1 <= price < 100:
             cents, meant = plain(price), usd_price(price / 100)
             refusal.hint = f"Prices are in dollars. For {cents} cents, write {meant} or {cents}c."
+        elif unit := market.payoff.unit:
+            refusal.hint = f"Prices are in dollars, for one {unit}."
         else:
             refusal.hint = "Prices are in dollars, of the side traded."
         raise
@@ -173,11 +175,9 @@ def check_typed_price(price: Decimal, side: Side, market: Market) -> None:
 def _check_shape(intent: Intent, market: Market) -> None:
     payoff, is_market_order, tif = market.payoff, intent.limit_price is None, intent.tif_in(market)
     is_cash_buy = intent.action == "buy" and not payoff.is_margined
-    how_to_short = " Sell it to go short." if payoff.is_margined else ""
+    sides = "only the side yes. Sell it to go short." if payoff.is_margined else "no sides. Leave it out."
     mistakes = {
-        f"{payoff.noun.capitalize()} has only the side yes.{how_to_short}": (
-            not payoff.has_two_sides and intent.side == "no"
-        ),
+        f"{payoff.noun.capitalize()} has {sides}": not payoff.has_two_sides and intent.side == "no",
         "A post-only order must be a limit order that rests (gtc).": (intent.post_only and not can_rest(tif)),
         f"Buying {payoff.noun} never reduces a position. Drop reduce-only, or sell.": (
             is_cash_buy and intent.reduce_only
@@ -203,7 +203,8 @@ def _check_shape(intent: Intent, market: Market) -> None:
 def _best_price(intent: Intent, market: Market, book: Book | None) -> Decimal | None:
     if book and market.is_rfq:
         return book.mark()
-    return next((level.price for level in book.facing(intent.side, intent.action)), None) if book else None
+    levels = market.facing(book, intent.side, intent.action) if book else []
+    return levels[0].price if levels else None
 
 
 def _slipped_price(intent: Intent, market: Market, book: Book | None) -> Decimal:
@@ -225,10 +226,13 @@ def _count_for(
     best = _best_price(intent, market, book) if intent.action == "sell" else None
     step_usd = market.count_step * market.contract_size * max(abs(limit), abs(best or ZERO))
     count = size_usd // step_usd * market.count_step if step_usd else ZERO
+    is_just_short = count * limit < market.min_buy_usd <= size_usd and step_usd < CENT
+    if intent.action == "buy" and is_just_short:  # else the very minimum, in dollars, could never be bought
+        count += market.count_step
     if count < market.min_count:
-        cause = (
-            f"{usd(size_usd)} at {usd_price(limit)} is under the least size, {quantity(market.min_count)}."
-        )
+        least = market.payoff.amount(market.min_count, intent.side) if market.payoff.unit else None
+        least = least or quantity(market.min_count)
+        cause = f"{usd(size_usd)} at {usd_price(limit)} is under the least size, {least}."
         raise Refusal(Code.INVALID_COUNT, cause, min_count=plain(market.min_count))
     check_count(count, market)
     return count
@@ -236,7 +240,7 @@ def _count_for(
 
 def _bound_market_order(intent: Intent, market: Market, book: Book | None) -> tuple[Decimal, Decimal]:
     """The count and the protective limit."""
-    levels = walk(book.facing(intent.side, intent.action), intent.count) if book else []
+    levels = walk(market.facing(book, intent.side, intent.action), intent.count) if book else []
     if not levels:
         raise Refusal(Code.NO_QUOTE)
 
@@ -253,7 +257,9 @@ def _bound_market_order(intent: Intent, market: Market, book: Book | None) -> tu
 
     def affordable(price: Decimal) -> Decimal:
         step = market.count_step
-        step_cost_usd = step * price + most_fee_usd(market, step, price, "buy")
+        # A step of a share or a coin may be worth less than a fee is rounded by.
+        lot = intent.count if market.payoff.is_outright else step
+        step_cost_usd = cost_usd(market, lot, price) * step / lot
         return min(intent.count, (intent.max_cost_usd or ZERO) // step_cost_usd * step)
 
     # The cap must hold even if every contract fills at the limit. Stop at the level that buys the most.

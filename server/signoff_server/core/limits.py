@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from decimal import ROUND_CEILING, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from types import MappingProxyType
 
 from signoff_server.core.candidate import Candidate
@@ -10,13 +10,14 @@ from signoff_server.core.exposure import Commitment, Exposure, is_closing
 from signoff_server.core.intent import stale_rfq
 from signoff_server.core.market import Market
 from signoff_server.core.marks import NOTHING, Bounds
+from signoff_server.core.price_warnings import as_dollars
 from signoff_server.core.risk_state import RiskState
-from signoff_server.core.valuation import notional_usd, through
+from signoff_server.core.valuation import cost_usd, notional_usd, through
 from signoff_shared.allowlist import allows, ids_in, patterns_in
 from signoff_shared.api.ticket import LimitUse
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import MICRO, ZERO, plain, quantity, usd, usd_price
+from signoff_shared.money import CENT, MICRO, ZERO, plain, quantity, usd, usd_price
 from signoff_shared.orders import Mode, Terms, is_operator
 
 NEAR_LIMIT = Decimal("0.8")  # the share of a cap at which operators are told
@@ -93,6 +94,8 @@ def assess(
         _check_own_loss(risk, result)
         _check_exposure(risk, candidates, result)
         _check_events(risk, candidates, events, result)
+        _check_cash(candidates, result, may_park=may_park)
+        _ask_if_count_is_dollars(candidates, result)
     if is_operator(risk.agent):
         return result
     new_orders = sum(not each.replaces_order_of(risk.agent) for each in candidates)
@@ -120,7 +123,7 @@ def close_breach(market: Market, *, can_trade: bool) -> Refusal | None:
     if market.why_no_close:
         return Refusal(Code.NOT_SUPPORTED, market.why_no_close, hint="Nothing was signed or sent.")
     if market.state != "trading":
-        hint = "The position stays until the market trades again, or settles."
+        hint = f"The position stays until the market trades again{', or settles' * (not market.payoff.unit)}."
         return Refusal(Code.MARKET_CLOSED, f"The market is {market.state}.", hint=hint)
     return None
 
@@ -191,6 +194,8 @@ def _check_market(risk: RiskState, candidate: Candidate, mark: Decimal | None, r
         result.breaches.append(Refusal(Code.MARKET_CLOSED, f"The market is {market.state}."))
     if stale := _rfq_breach(candidate, risk.now_ns):
         result.breaches.append(stale)
+    if terms.action == "buy" and (small := _under_least_buy(candidate)):
+        result.breaches.append(small)
     if (collar_pct := risk.account_limits.collar_pct) is None:
         return
     if mark is None:
@@ -206,6 +211,56 @@ def _check_market(risk: RiskState, candidate: Candidate, mark: Decimal | None, r
                 mark_usd=plain(mark),
             )
         )
+
+
+def _under_least_buy(buy: Candidate) -> Refusal | None:
+    terms, market, least_usd = buy.terms, buy.market, buy.market.min_buy_usd
+    if not least_usd or (value_usd := market.payoff.value_usd(terms.count, terms.limit_price)) >= least_usd:
+        return None
+    step = market.count_step
+    count = (least_usd / market.payoff.value_usd(step, terms.limit_price)).to_integral(ROUND_CEILING) * step
+    return Refusal(
+        Code.INVALID_COUNT,
+        f"A purchase here must come to at least {usd(least_usd)}, and this one comes to "
+        f"{usd(value_usd.quantize(CENT, ROUND_FLOOR))}.",
+        hint=f"At this limit, buy {market.payoff.amount(count, terms.side)} or more.",
+        min_count=plain(count),
+        min_buy_usd=plain(least_usd),
+    )
+
+
+def _check_cash(candidates: list[Candidate], result: Assessment, *, may_park: bool) -> None:
+    """A sale in the same batch brings in nothing, since it may not fill."""
+    buys = [each for each in candidates if each.terms.action == "buy" and not each.market.payoff.is_margined]
+    if not (outright := [each for each in buys if each.market.payoff.is_outright]):
+        return
+    needed_usd = sum(cost_usd(each.market, each.terms.count, each.terms.limit_price) for each in buys)
+    needed_usd = Decimal(needed_usd).quantize(MICRO, ROUND_CEILING)
+    if (free_usd := outright[0].free_cash_usd) is None:
+        if may_park:
+            result.unchecked.append("cash")
+        else:
+            cause = "The account's cash cannot be read, so nothing is sent."
+            result.breaches.append(Refusal(Code.VENUE_UNAVAILABLE, cause))
+    elif needed_usd > free_usd:
+        cause = (
+            f"It needs up to {usd(needed_usd.quantize(CENT, ROUND_CEILING))}, and the account has "
+            f"{usd(free_usd.quantize(CENT, ROUND_FLOOR))} in cash that no other buy, waiting or resting, "
+            "has a claim on. Signoff never borrows."
+        )
+        figures = {"cap_usd": plain(free_usd.quantize(MICRO, ROUND_FLOOR)), "value_usd": plain(needed_usd)}
+        result.breaches.append(Refusal(Code.INSUFFICIENT_BALANCE, cause, **figures))
+
+
+def _ask_if_count_is_dollars(candidates: list[Candidate], result: Assessment) -> None:
+    """Where an order is many times too large, and would pass if its count were dollars."""
+    [order, *others] = candidates
+    for breach in result.breaches if not others else ():
+        if breach.code in (Code.ORDER_NOTIONAL_EXCEEDED, Code.INSUFFICIENT_BALANCE):
+            cap_usd, count = Decimal(str(breach.details["cap_usd"])), order.terms.count
+            is_telling = cap_usd / 10 <= count <= cap_usd < result.notional_usd / 5
+            if is_telling and (question := as_dollars(order)):
+                breach.hint = f"{question} {breach.code.action}"
 
 
 def _check_position(
@@ -229,9 +284,10 @@ def _check_position(
                 f"The order sells {market.payoff.amount(terms.count, terms.side)}, and the account has "
                 f"{quantity(free)} that no other order is selling."
             )
-            result.breaches.append(
-                Refusal(Code.INSUFFICIENT_POSITION, cause, cap=plain(free), value=plain(terms.count))
-            )
+            refusal = Refusal(Code.INSUFFICIENT_POSITION, cause, cap=plain(free), value=plain(terms.count))
+            if market.payoff.is_outright:
+                refusal.hint = "Sell no more than that, or cancel the other sale. Signoff never sells short."
+            result.breaches.append(refusal)
     caps = (limits.max_position_contracts, limits.max_position_usd)
     if is_closing(market, terms) or caps == (None, None):
         return
@@ -247,6 +303,9 @@ def _check_position(
         else:
             result.breaches.append(unreadable)
         return
+    is_unvalued = mark is None and market.payoff.is_outright and (exposure.position(terms.side) or ZERO) > 0
+    if is_unvalued and limits.max_position_usd is not None:
+        result.unchecked.append("position limit")  # it counts at cost, and may be worth more
     for label, cap, old, new in zip(("Position", "Position value"), caps, before, after, strict=True):
         if cap is not None:
             use = LimitUse(label=label, before=old, after=new, cap=cap, in_usd=label != "Position")

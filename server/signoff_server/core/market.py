@@ -9,12 +9,11 @@ from typing import Literal
 
 from signoff_server.core.payoff import PAYOFFS, Binary, Payoff
 from signoff_shared.clock import SECOND_NS
-from signoff_shared.money import MICRO, ONE, ZERO
+from signoff_shared.money import MICRO, NANO, ONE, ZERO
 from signoff_shared.orders import Action, MarketKind, Side, TimeInForce, on_side
 
 MarketState = Literal["trading", "paused", "closed", "settled"]
 BPS = Decimal("0.0001")
-WIDE_SPREAD = Decimal("0.10")  # of $1, or of a higher price
 # How far from the mark the top of a partial book is still believed, as a share of the mark.
 PARTIAL_BOOK_REACH = Decimal("0.01")
 RFQ_SAMPLE_LIFE_NS, RFQ_INDEX_LIFE_NS = 30 * SECOND_NS, 10 * SECOND_NS
@@ -143,6 +142,11 @@ class Market:
         exact = (fees.maker_rate if is_maker else fees.taker_rate) * count * base
         return exact.quantize(fees.rounds_up_to_usd, ROUND_CEILING)
 
+    def received_count(self, count: Decimal, *, is_maker: bool) -> Decimal:
+        """What a buy brings in. A fee that is taken in the coin is rounded up."""
+        rate = self.fees.maker_rate if is_maker else self.fees.taker_rate
+        return count - (count * rate).quantize(NANO, ROUND_CEILING) if self.fees.is_taken_from_buys else count
+
     def valid_prices_around(self, price: Decimal, side: Side) -> tuple[Decimal | None, Decimal | None]:
         """The nearest valid prices of `side` at or below `price`, and at or above it."""
         yes_price = on_side(price, side)
@@ -234,11 +238,6 @@ class Book:
     def mark(self, side: Side = "yes") -> Decimal | None:
         """What this book alone gives."""
         return None if (mark := self.quote().mark) is None else on_side(mark, side)
-
-    def best(self, side: Side, action: Action) -> Decimal | None:
-        """The first price of `facing`."""
-        levels = self.asks if (action == "buy") == (side == "yes") else self.bids
-        return next((on_side(level.price, side) for level in levels if level.count > ZERO), None)
 
     def facing(self, side: Side, action: Action) -> list[Level]:
         """What an order would trade against, best first, in the prices of its own side."""

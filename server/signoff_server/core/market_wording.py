@@ -5,7 +5,7 @@ from decimal import Decimal
 from signoff_server.core.market import Book, Market
 from signoff_server.core.records import FundingRate
 from signoff_shared.api.sentences import DOT, Fact, Phrase, fact
-from signoff_shared.money import ONE, plain, quantity, usd_price
+from signoff_shared.money import ONE, plain, quantity, round_usd, usd_price
 
 
 def terms(market: Market, book: Book | None, funding: FundingRate | None) -> list[Fact]:
@@ -25,10 +25,15 @@ def terms(market: Market, book: Book | None, funding: FundingRate | None) -> lis
 def why_no_rules(market: Market) -> str:
     if market.kind == "perp":
         return "A perpetual never resolves. It is held until it is closed or liquidated."
+    if market.payoff.is_outright:
+        return "It is paid for in full, and held until it is sold."
     return "The venue gives Signoff no rules for this market. Read them on its own site."
 
 
 def _contract(market: Market) -> Fact:
+    if market.payoff.unit:
+        feed = [DOT, Phrase("prices from "), Phrase(market.price_feed, "quote")] if market.price_feed else []
+        return fact("Unit", market.payoff.amount(ONE, "yes"), *feed)
     if market.kind != "event":
         return fact("Contract", f"{quantity(market.contract_size)} {market.unit}")
     yes, no = market.outcomes
@@ -43,7 +48,8 @@ def _steps(market: Market) -> Fact:
     prices = "on the venue's ladder" if is_ladder else f"in steps of {' or '.join(map(usd_price, ticks))}"
     counts = f"counts from {quantity(market.min_count)}"
     step = f", in steps of {quantity(market.count_step)}" * (market.count_step != ONE)
-    return fact("Orders", f"prices {prices}", DOT, counts + step)
+    least = f", and buys from {round_usd(market.min_buy_usd)}" * bool(market.min_buy_usd)
+    return fact("Orders", f"prices {prices}", DOT, counts + step + least)
 
 
 def _fees(market: Market) -> Fact:
@@ -52,6 +58,7 @@ def _fees(market: Market) -> Fact:
         return fact("Fees", "none on a fill")
     maker = f"maker {'rebate ' * (fees.maker_rate < 0)}{_percent(abs(fees.maker_rate))}"
     base = "price × (1 − price)" if fees.model == "variance" else "the value traded"
+    base += ". A buyer pays in the coin" * fees.is_taken_from_buys
     return fact("Fees", f"taker {_percent(fees.taker_rate)}, {maker}, of {base}")
 
 

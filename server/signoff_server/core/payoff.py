@@ -45,7 +45,7 @@ class Payoff(ABC):
     highest_price: ClassVar[Decimal]
     has_two_sides: ClassVar[bool]  # NO can be held as well as YES
     is_margined: ClassVar[bool]  # else a buy is paid for in full, and only what is held can be sold
-    checks_cash: ClassVar[bool] = False  # a broker would lend for a buy, so Signoff holds it to the cash
+    is_outright: ClassVar[bool] = False  # the thing itself is bought, with cash that a broker would lend
     bans_wash_trades: ClassVar[bool] = False  # two of an account's orders may not be able to meet
     most_count: ClassVar[Decimal] = Decimal(10**9)  # of one order
     distances: ClassVar[Distances] = Distances(*map(Decimal, ("0.10", "0.03", "0.03", "0.05", "0.25")))
@@ -84,6 +84,16 @@ class Payoff(ABC):
     def is_closing(self, order: Order) -> bool:
         """Whether the order can only reduce a position."""
         return order.reduce_only if self.is_margined else order.action == "sell"
+
+    @classmethod
+    def position_needs_mark(cls) -> bool:
+        """Whether what is held may be worth more than `position_usd` says when there is no mark."""
+        return cls.highest_price.is_infinite()
+
+    @property
+    def plural(self) -> str:
+        """Such as "contracts", "shares" or "BTC"."""
+        return in_units(ZERO, self.unit or "contract").partition(" ")[2]
 
     def is_tight(self, bid: Decimal, ask: Decimal) -> bool:
         """Whether the middle of such a book is a price."""
@@ -156,7 +166,7 @@ class Spot(Payoff):
     noun = "a stock or a coin"
     lowest_price, highest_price = ZERO, Decimal("Infinity")
     has_two_sides, is_margined = False, False
-    checks_cash = bans_wash_trades = True
+    is_outright = bans_wash_trades = True
     most_count = Decimal(10**12)  # a billion of some coins cost a few thousand dollars
     distances = Distances(*map(Decimal, ("0.02", "0.02", "0.01", "0.04", "0.10")))
 

@@ -2,7 +2,7 @@
 
 from decimal import ROUND_FLOOR, Decimal
 
-from signoff_server.core import valuation
+from signoff_server.core import spot_wording, valuation
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.limits import LegValue
 from signoff_shared.api.sentences import ARROW, DOT, Fact, Phrase, Sentence, fact, sentence
@@ -20,17 +20,19 @@ def stakes(
     stake = valuation.stakes(market, terms, mark)
     lost, fee = Phrase(usd(stake.loss_usd), "bad.strong"), usd(stake.fee_usd)
     fees = Phrase(f"fees of {fee} included", "muted")
+    if market.payoff.is_outright:
+        return spot_wording.purchase(order) if terms.action == "buy" else [_sale(stake.win_usd, is_exit)]
     if stake.adverse_move is None:
         won = Phrase(usd(stake.win_usd), "good.strong")
         against = " against keeping them" * (terms.action == "sell")
         both = sentence("Can lose ", lost, DOT, "can win ", won, against, DOT, fees)
-        return [_exit(stake.win_usd) if is_exit else both]
+        return [_sale(stake.win_usd, is_exit) if is_exit else both]
     price = preview.liquidation_price if preview else None
     liquidation = (
         "no price liquidates it" if preview and price is None else f"est. liquidation {usd_price(price)}"
     )
     if is_exit:
-        return [_exit(stake.win_usd), sentence(Phrase(f"Fees of {fee}", "muted"), DOT, liquidation)]
+        return [_sale(stake.win_usd, is_exit), sentence(Phrase(f"Fees of {fee}", "muted"), DOT, liquidation)]
     move = f" if the price moves {usd_price(stake.adverse_move)} against it, and can lose more"
     margin = Phrase(
         usd(valuation.initial_margin_usd(market, terms.count, terms.limit_price, mark)), "text.strong"
@@ -38,12 +40,13 @@ def stakes(
     return [sentence("Loses ", lost, move), sentence("Margin ", margin, DOT, liquidation, DOT, fees)]
 
 
-def _exit(win_usd: Decimal | None) -> Sentence:
-    """On an event, what a sale can win is its proceeds at the limit, less the fee."""
+def _sale(win_usd: Decimal | None, is_exit: bool) -> Sentence:
+    """Unless it is margined, what a sale can win is its proceeds at the limit, less the fee."""
     if win_usd is None:
         return [Phrase("An exit: it only reduces the position", "text.strong")]
     least = usd(win_usd.quantize(CENT, ROUND_FLOOR))
-    return [Phrase(f"An exit: if it all fills, it brings in at least {least} after fees", "text.strong")]
+    what = "An exit" if is_exit else "A sale"
+    return [Phrase(f"{what}: if it all fills, it brings in at least {least} after fees", "text.strong")]
 
 
 def replaces(order_id: int, old: OrderView | None) -> Fact:
@@ -65,7 +68,7 @@ def fill_now(order: Candidate) -> Fact:
     now = valuation.execution(order.market, order.terms, order.book)
     filled = (
         Phrase(quantity(now.filled_count), "text.strong"),
-        f" would fill at {usd_price(now.average_price)}",
+        f" would fill at {'about ' * order.market.has_partial_book}{usd_price(now.average_price)}",
     )
     rest = (("rest", now.resting_count), ("be canceled", now.canceled_count))
     others = [f", {quantity(count)} would {verb}" for verb, count in rest if count]
@@ -85,7 +88,7 @@ def price(order: Candidate, when_asked: Decimal | None, mark: Decimal | None, *,
 def position(order: Candidate, named: InstrumentView, value: LegValue, now_ns: int, *, nets: bool) -> Fact:
     """The account's. Where the venue `nets`, a buy first closes the other side."""
     terms, held = order.terms, order.exposure.position(order.terms.side)
-    after = None if held is None else held + (terms.count if terms.action == "buy" else -terms.count)
+    after = None if held is None else held + (order.received_count if terms.action == "buy" else -terms.count)
     before = quantity(held) if named.kind == "event" else named.holding(terms.side, held)
     side = terms.side
     other: Side = "no" if side == "yes" else "yes"
@@ -93,6 +96,10 @@ def position(order: Candidate, named: InstrumentView, value: LegValue, now_ns: i
         before, after = named.holding(other, against), abs(terms.count - against)
         side = terms.side if terms.count > against else other
     words = sentence(before, ARROW, Phrase(named.holding(side, after), "text.strong"))
+    if terms.action == "sell" and not order.market.payoff.is_margined and (after or 0) < 0:
+        words = sentence(
+            named.holding(side, held), Phrase(f", too few to sell {quantity(terms.count)}", "bad")
+        )
     words += [DOT, Phrase("an exit", "good")] * value.is_exit + [
         DOT,
         Phrase(f"notional {usd(value.notional_usd)}", "muted"),

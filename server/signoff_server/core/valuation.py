@@ -44,33 +44,31 @@ class Execution:
     value_usd: Decimal  # of the fills; negative at a negative price
     taker_fee_usd: Decimal
     maker_fee_usd: Decimal  # if the resting part fills later
+    average_price: Decimal | None  # of the fills
 
     @property
     def filled_count(self) -> Decimal:
         return sum((fill.count for fill in self.fills), ZERO)
 
-    @property
-    def average_price(self) -> Decimal | None:
-        if not self.fills:
-            return None
-        return (sum(fill.price * fill.count for fill in self.fills) / self.filled_count).quantize(MICRO)
-
 
 def execution(market: Market, terms: Terms, book: Book) -> Execution:
-    within_limit = [lv for lv in book.facing(terms.side, terms.action) if through(terms, lv.price) >= 0]
+    facing = market.facing(book, terms.side, terms.action)
+    within_limit = [level for level in facing if through(terms, level.price) >= 0]
     fills = walk(within_limit, terms.count)
     left = terms.count - sum(fill.count for fill in fills)
     is_refused = (terms.post_only and bool(fills)) or (terms.tif == "fok" and left > 0)
     if is_refused:
         fills, left = [], terms.count
     resting_count = left if can_rest(terms.tif) and not is_refused else ZERO
+    paid = sum((fill.price * fill.count for fill in fills), ZERO)
     return Execution(
         fills=fills,
         resting_count=resting_count,
         canceled_count=left - resting_count,
-        value_usd=sum((fill.price * fill.count * market.contract_size for fill in fills), ZERO),
+        value_usd=paid * market.contract_size,
         taker_fee_usd=sum((market.fee_usd(fill.count, fill.price, is_maker=False) for fill in fills), ZERO),
         maker_fee_usd=market.fee_usd(resting_count, terms.limit_price, is_maker=True),
+        average_price=market.payoff.round_price(paid / (terms.count - left)) if fills else None,
     )
 
 
@@ -81,6 +79,12 @@ def most_fee_usd(market: Market, count: Decimal, limit_price: Decimal, action: A
         prices.append(min(limit_price, _EVEN_ODDS) if action == "buy" else max(limit_price, _EVEN_ODDS))
     fees = [market.fee_usd(count, price, is_maker=is_maker) for price in prices for is_maker in (True, False)]
     return max(ZERO, *fees)
+
+
+def cost_usd(market: Market, count: Decimal, price: Decimal) -> Decimal:
+    """The most cash that a buy at this price takes, where it is paid for in full."""
+    fee_usd = ZERO if market.fees.is_taken_from_buys else most_fee_usd(market, count, price, "buy")
+    return market.payoff.value_usd(count, price) + fee_usd
 
 
 @dataclass(frozen=True)
@@ -104,14 +108,20 @@ def stakes(market: Market, terms: Terms, mark: Decimal | None) -> Stakes:
         move = ADVERSE_MOVE * payoff.risk_price(terms.limit_price, mark)
         move = move.quantize(_shown_to(market), ROUND_CEILING)
         loss_usd = payoff.value_usd(terms.count, move)
-    return Stakes(fee_usd, loss_usd + fee_usd, None if gain_usd is None else gain_usd - fee_usd, move)
+    if not (terms.action == "buy" and market.fees.is_taken_from_buys):  # else it is in the cost already
+        loss_usd += fee_usd
+    return Stakes(fee_usd, loss_usd, None if gain_usd is None else gain_usd - fee_usd, move)
 
 
 def break_even(market: Market, terms: Terms) -> Decimal:
     """On an event, the chance of the side traded at which a fill at the limit is a fair bet after its fee.
 
-    On margin, the price at which it could be closed for nothing, after a like fee.
+    Otherwise, the price at which it could be closed for nothing, after a like fee.
     """
+    if market.payoff.is_outright and terms.action == "buy":
+        kept_count = market.received_count(terms.count, is_maker=terms.post_only) or terms.count
+        paid_usd = cost_usd(market, terms.count, terms.limit_price)
+        return market.payoff.round_price(paid_usd / kept_count / (1 - market.fees.taker_rate))
     fee = stakes(market, terms, None).fee_usd / (terms.count * market.contract_size)
     fees = fee * (2 if market.payoff.is_margined else 1)
     price = terms.limit_price + (fees if terms.action == "buy" else -fees)

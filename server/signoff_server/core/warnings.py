@@ -10,8 +10,7 @@ from signoff_server.core.event_warnings import event_pile, every_outcome
 from signoff_server.core.events import Stake, stake_of
 from signoff_server.core.exposure import Commitment, Exposure, is_closing
 from signoff_server.core.history_warnings import PastTrade, bad_habit
-from signoff_server.core.market import Book
-from signoff_server.core.price_warnings import market_moved, no_upside, price_warnings, thin_book
+from signoff_server.core.price_warnings import as_dollars, market_moved, no_upside, price_warnings, thin_book
 from signoff_server.core.valuation import notional_usd, through
 from signoff_shared.api.ticket import Figures
 from signoff_shared.api.views import OrderWarning
@@ -24,7 +23,7 @@ from signoff_shared.text import trader_name
 NAMES = (
     *("certain_loss", "far_through_market", "far_from_market", "no_quote", "stale_quote", "every_outcome"),
     *("twin", "unusual_size", "event_pile", "repeat_of_rejected", "selling_others_contracts"),
-    *("crosses_own_order", "market_moved", "thin_book", "no_upside"),
+    *("covers_short", "crosses_own_order", "market_moved", "thin_book", "no_upside"),
     *("churn", "rebuy_after_loss", "averaging_down", "repeated_entries"),
     *("against_other_agent", "closing_soon", "limit_unchecked"),
 )
@@ -133,10 +132,10 @@ def _any_order(candidate: Candidate, setting: Setting, earlier: list[Candidate])
     ):
         size_usd = notional_usd(candidate.market, terms, candidate.fresh_mark(setting.now_ns))
         if size_usd > UNUSUAL_TIMES * usual_usd:
-            yield (
-                "unusual_size",
-                f"{usd(size_usd)} is {size_usd // usual_usd} times the usual {usd(usual_usd)}",
-            )
+            text = f"{usd(size_usd)} is {size_usd // usual_usd} times the usual {usd(usual_usd)}"
+            is_usual_as_dollars = usual_usd / 2 <= terms.count <= 2 * usual_usd
+            question = as_dollars(candidate) if is_usual_as_dollars else None
+            yield "unusual_size", f"{text}. {question}" if question else text
 
 
 def _entry(candidate: Candidate, setting: Setting, earlier: list[Candidate]) -> Found:
@@ -188,18 +187,37 @@ def _still_stands(ended: Peer, candidate: Candidate, setting: Setting) -> bool:
 
 
 def _closes_for_others(candidate: Candidate, agent: str) -> Decimal:
-    terms = candidate.terms
+    """No more than the others hold: an order for more than there is closes nobody's."""
+    terms, exposure = candidate.terms, candidate.exposure
     if not is_closing(candidate.market, terms):
         return ZERO
-    return terms.count - candidate.exposure.exit_count(agent, terms)
+    count = terms.count - exposure.exit_count(agent, terms)
+    if (at_venue := exposure.position(terms.side)) is None:
+        return count
+    sign = 1 if terms.action == "sell" else -1
+    in_account = max(sign * at_venue, sign * exposure.in_ledger(terms.side))
+    own = max(sign * exposure.holdings.get((agent, terms.side), ZERO), ZERO)
+    return max(min(count, in_account - own), ZERO)
 
 
 def _holders(candidate: Candidate, agent: str) -> Found:
-    terms, exposure = candidate.terms, candidate.exposure
+    terms, exposure, payoff = candidate.terms, candidate.exposure, candidate.market.payoff
     if count := _closes_for_others(candidate, agent):
+        closed = (
+            f"Sells {payoff.amount(count, terms.side)}"
+            if payoff.unit
+            else f"Closes {quantity(count)} contracts"
+        )
+        yield "selling_others_contracts", f"{closed} that {trader_name(agent)} did not buy"
+    if (
+        payoff.is_outright
+        and terms.action == "buy"
+        and (short := -(exposure.position(terms.side) or ZERO)) > 0
+    ):
+        covered = payoff.amount(min(short, terms.count), terms.side)
         yield (
-            "selling_others_contracts",
-            f"Closes {quantity(count)} contracts that {trader_name(agent)} did not buy",
+            "covers_short",
+            f"Buys back {covered} sold short outside Signoff, which {trader_name(agent)} will not own",
         )
     if exposure.exit_count(agent, terms) < terms.count:
         for (owner, side), count in exposure.holdings.items():
@@ -217,18 +235,29 @@ def _orders_met(candidate: Candidate, agent: str, exposure: Exposure) -> Found:
         price = other.limit_price if other.side == terms.side else ONE - other.limit_price
         room, amount = through(terms, price), candidate.market.payoff.amount(other.open_count, other.side)
         trade = f"to {other.action} {amount} at {usd_price(other.limit_price)}"
-        if other.agent in (None, agent):
+        if candidate.market.payoff.bans_wash_trades:
+            # It is refused whoever's the other is, and however much stands before that in the book.
+            if room >= 0 and _would_rest(other, candidate):
+                whose = "its own" if other.agent == agent else "an outside"
+                whose = whose if other.agent in (None, agent) else f"{trader_name(other.agent)}'s"
+                yield (
+                    "crosses_own_order",
+                    f"May be refused as a wash trade: it could meet {whose} order {trade}",
+                )
+        elif other.agent in (None, agent):
             ahead = (level.count for level in candidate.facing if through(terms, level.price) > room)
-            if room >= 0 and sum(ahead) < terms.count and _would_rest(other, candidate.book):
+            if room >= 0 and sum(ahead) < terms.count and _would_rest(other, candidate):
                 whose = "its own order" if other.agent else "an outside order"
                 yield "crosses_own_order", f"Would trade with {whose} {trade}"
         elif room >= 0 or not (is_exit or is_closing(candidate.market, other)):
             yield "against_other_agent", f"Trades against {trader_name(other.agent)}'s order {trade}"
 
 
-def _would_rest(order: Commitment, book: Book | None) -> bool:
+def _would_rest(order: Commitment, beside: Candidate) -> bool:
     """One that still waits may fill as soon as it is sent, and then nothing can meet it."""
-    best = book.best(order.side, order.action) if book and order.order_id is None else None
+    book = beside.book if order.order_id is None else None
+    levels = beside.market.facing(book, order.side, order.action) if book else []
+    best = levels[0].price if levels else None
     return best is None or (order.limit_price < best if order.action == "buy" else order.limit_price > best)
 
 

@@ -46,6 +46,7 @@ _ELSEWHERE = _IN_EVENT.where(_SIBLING.c.id != _HERE)
 _MARKET = [table_of(InstrumentRow).c[name] for name in ("id", "ref", "exclusive_set", "nets_yes_against_no")]
 _NO_ID, _NO_COUNT = cast(null(), BigInteger), cast(null(), DecimalText)
 _IS_MARGINED = or_(*(col(InstrumentTable.kind) == k for k, payoff in PAYOFFS.items() if payoff.is_margined))
+_IS_EVENT = or_(*(col(InstrumentTable.kind) == k for k, payoff in PAYOFFS.items() if payoff.has_two_sides))
 
 # Each gives: what it is, the owner, the market, the side, a count and a price, two ids, and two more counts.
 _ORDERS = (
@@ -126,8 +127,13 @@ _OWNERS_EVERYWHERE = _all_of(
     _LEGS.where(_IS_OWNERS_LEG, _may_open(LegTable)),
 )
 # Joined to "" likewise, or the search would go through every market that the account has seen.
-_IS_ACCOUNTS_EVENT = col(InstrumentTable.account).concat("") == bindparam("account"), ~_IS_MARGINED
-_ACCOUNTS_EVENTS = _all_of(*(each.where(*_IS_ACCOUNTS_EVENT) for each in (_BUY_ORDERS, _HELD, _BUY_LEGS)))
+_IS_ACCOUNTS = col(InstrumentTable.account).concat("") == bindparam("account")
+_ACCOUNTS_EVENTS = _all_of(*(each.where(_IS_ACCOUNTS, _IS_EVENT) for each in (_BUY_ORDERS, _HELD, _BUY_LEGS)))
+_ACCOUNTS_BUYS = union_all(
+    _BUY_ORDERS.where(_IS_ACCOUNTS, ~_IS_MARGINED),
+    _BUY_LEGS.where(_IS_ACCOUNTS, ~_IS_MARGINED, is_among(col(LegTable.state), *RESERVING)),
+    _BUY_LEGS.where(_IS_ACCOUNTS, ~_IS_MARGINED, IS_SAID_TO_REST),
+)
 
 
 def event_stakes(tx: Tx, instrument_id: int) -> list[Stake]:
@@ -153,6 +159,11 @@ def owner_stakes(tx: Tx, owner: str) -> list[Stake]:
 def account_stakes(tx: Tx, account: str) -> list[Stake]:
     """Every owner's, in all of its event contracts."""
     return _stakes(tx.values(_ACCOUNTS_EVENTS, account=account, now_ns=tx.now_ns))
+
+
+def open_buys(tx: Tx, account: str) -> list[Stake]:
+    """Every owner's that take cash. What is "held" has filled, and is not yet in the ledger."""
+    return _stakes(tx.values(_ACCOUNTS_BUYS, account=account, now_ns=tx.now_ns))
 
 
 def _stakes(rows: Sequence[Any]) -> list[Stake]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from signoff_server.core.candidate import Candidate
-from signoff_server.core.closing import tighter
+from signoff_server.core.closing import tighter, worst_price
 from signoff_server.core.intent import check_count, check_fraction, check_typed_price
 from signoff_server.core.limits import Assessment, assess_close
 from signoff_server.core.stops import protection_for
@@ -26,8 +26,6 @@ from signoff_shared.exits import PositionId, Protection, is_no_worse
 from signoff_shared.money import plain, quantity, usd_price
 from signoff_shared.orders import State
 
-_WARNINGS_OF_A_CLOSE = ("far_through_market", "certain_loss")
-
 
 @dataclass(frozen=True)
 class Recheck:
@@ -41,7 +39,8 @@ class Recheck:
 
 async def read_leg_markets(desk: Desk, stored: StoredRequest, *, fresh: bool) -> list[MarketSnapshot]:
     account = desk.account(stored.request.account)
-    snapshots = await read_markets(desk, account, [leg.instrument_id for leg in stored.legs], fresh=fresh)
+    ids = [leg.instrument_id for leg in stored.legs]
+    snapshots = await read_markets(desk, account, ids, fresh=fresh, with_cash=not stored.request.is_close)
     return [snapshots[leg.instrument_id] for leg in stored.legs]
 
 
@@ -70,8 +69,7 @@ def recheck_request(
     ]
     if request.is_close:
         assessment = assess_close(candidates[0], tx.now_ns, can_trade=risk.can_trade)
-        found = grave_warnings(request.agent, candidates, tx.now_ns)
-        warnings = [warning for warning in found if warning.name in _WARNINGS_OF_A_CLOSE]
+        warnings = _warnings_of_close(request.agent, candidates[0], tx.now_ns)
     else:
         assessment = pretrade.assess(desk, risk, candidates, request.id, may_park=False)
         marks_when_asked = [leg.mark_when_asked for leg in stored.legs]
@@ -94,6 +92,15 @@ def recheck_request(
         next(filter(None, obstacles), None),
         1 if request.is_close else risk.desk_limits.approvals_needed(assessment.notional_usd),
     )
+
+
+def _warnings_of_close(agent: str, close: Candidate, now_ns: int) -> list[OrderWarning]:
+    """A close's own bound is wider than a stock's orders usually reach, and is no mistake."""
+    terms, names = close.terms, ["certain_loss"]
+    bound = None if close.mark is None else worst_price(close.market, terms.side, terms.action, close.mark)
+    if bound is None or not is_no_worse(terms.action, terms.limit_price, bound):
+        names.append("far_through_market")
+    return [warning for warning in grave_warnings(agent, [close], now_ns) if warning.name in names]
 
 
 def protection_of(stored: StoredRequest, recheck: Recheck, triggers: Triggers) -> Protection:

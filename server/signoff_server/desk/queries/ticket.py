@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from signoff_server.core import spot_wording
 from signoff_server.core import ticket_wording as wording
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.exit_wording import entry_triggers
@@ -174,6 +175,7 @@ def _leg_ticket(
             wording.fill_now(order),
             wording.price(order, row.mark_when_asked, mark, is_draft=not row.request_id),
             wording.position(order, leg.instrument, value, tx.now_ns, nets=nets),
+            *(spot_wording.feed(order) if order.market.payoff.is_outright else []),
         ],
         context=context,
         rules=order.market.criterion,

@@ -1,6 +1,7 @@
 """Read what surrounds an order on its ticket: its event, its owner's trades there, and the agent's record."""
 
 from signoff_server.core import context_wording as wording
+from signoff_server.core import spot_wording
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.events import apart_from, stake_of
 from signoff_server.core.limits import LegValue
@@ -30,7 +31,14 @@ def context_of(
         here, is_event, facts = leg.instrument_id, order.market.payoff.has_two_sides, []
         if value.is_exit:
             facts.append(wording.result(order, owner, ledger.open_lots(tx, here), tx.now_ns))
-        if is_event or not value.is_exit:
+        if order.market.payoff.is_outright:
+            facts.append(spot_wording.cash(order, orders[:place]))
+            if order.terms.action == "buy":
+                facts += [
+                    spot_wording.break_even(order),
+                    *spot_wording.average_cost(order, ledger.open_lots(tx, here)),
+                ]
+        elif is_event or not value.is_exit:
             facts.append(wording.break_even(order, leg.probability, is_exit=value.is_exit))
         if is_event:
             stakes = apart_from(event_stakes(tx, here), request.id, replaced_ids) + [

@@ -13,16 +13,19 @@ from signoff_server.core.intent import Intent, as_closing, fix_terms
 from signoff_server.core.limits import Assessment, EventExposure, assess, event_buys
 from signoff_server.core.market import Book, Market
 from signoff_server.core.marks import Pricing, price_from
-from signoff_server.core.records import Position
+from signoff_server.core.payoff import PAYOFFS
+from signoff_server.core.records import Balance, Position
 from signoff_server.core.risk_state import RiskState
 from signoff_server.core.warnings import Setting, find_warnings
 from signoff_server.desk.context.account import Account, Reading
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import listings, ref_of
 from signoff_server.desk.marketdata.marks import note_book
+from signoff_server.desk.risk.free_cash import free_cash_usd
 from signoff_server.store.events import event_stakes, stakes_beside_orders_here
 from signoff_server.store.exposure import commitments, holdings, peers, usual_notional_usd
 from signoff_server.store.past_trades import latest_trades
+from signoff_server.store.records import InstrumentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.codes import Code
@@ -43,9 +46,10 @@ class MarketSnapshot:
     pricing: Pricing | None
     read_lag_ns: int
     outage: Refusal | None = None  # the venue did not answer, so `market` may be old
+    balances: Reading[list[Balance]] | None = None  # read only for an order in what is bought outright
 
     def mark(self, side: Side) -> Decimal | None:
-        return self.pricing.bounds.on_side(side).exact if self.pricing else None
+        return self.pricing.bounds.on_side(side).exact_price if self.pricing else None
 
     def terms_for(self, intent: Intent) -> Terms:
         if self.outage and intent.limit_price is None:  # else it would be told that the book is empty
@@ -56,7 +60,7 @@ class MarketSnapshot:
 
 
 async def read_markets(
-    desk: Desk, account: Account, instrument_ids: list[int], *, fresh: bool = False
+    desk: Desk, account: Account, instrument_ids: list[int], *, fresh: bool = False, with_cash: bool = False
 ) -> dict[int, MarketSnapshot]:
     """All at once, and with one read of the positions."""
     if not account.books.first_pass.is_set():  # else an automatic order at start-up would wait for a human
@@ -64,9 +68,15 @@ async def read_markets(
             await asyncio.wait_for(account.books.first_pass.wait(), FIRST_PASS_WAIT_S)
     refs = {instrument_id: await ref_of(desk, account, instrument_id) for instrument_id in instrument_ids}
     positions = asyncio.ensure_future(or_none(account.positions(fresh=fresh)))
+    balances = None
+    if with_cash and any(PAYOFFS[desk.instrument_names[each].kind].is_outright for each in refs):
+        read_balances = account.shared("balances", account.venue.balances, fresh=fresh)
+        balances = asyncio.ensure_future(or_none(read_balances))
     seen = await asyncio.gather(
         *(_read_market(desk, account, ref, positions, fresh) for ref in refs.values())
     )
+    if balances:
+        seen = [replace(each, balances=await balances) for each in seen]
     await listings(desk, account, [each.market for each in seen])  # so that its stored event is current
     return dict(zip(refs, seen, strict=True))
 
@@ -89,7 +99,7 @@ async def read_markets_for(desk: Desk, account: Account, intents: list[Intent]) 
         and await desk.store.read(lambda tx: has_bought_since(tx, kept.asked_at_ns))
     ):
         await or_none(account.positions(fresh=True))
-    return await read_markets(desk, account, [intent.instrument_id for intent in intents])
+    return await read_markets(desk, account, [intent.instrument_id for intent in intents], with_cash=True)
 
 
 async def _read_market(
@@ -137,7 +147,7 @@ class PretradeCheck:
     """Reads each thing from the store once, however many requests are judged in the transaction."""
 
     def __init__(self, tx: Tx) -> None:
-        self._now_ns = tx.now_ns
+        self._tx, self._now_ns = tx, tx.now_ns
         self._commitments = cache(lambda instrument_id, seen_ns: commitments(tx, instrument_id, seen_ns))
         self._holdings = cache(lambda instrument_id: holdings(tx, instrument_id))
         self._peers = cache(lambda instrument_id, price: peers(tx, instrument_id, price))
@@ -151,7 +161,12 @@ class PretradeCheck:
     def candidate(self, terms: Terms, snapshot: MarketSnapshot, request_id: int | None = None) -> Candidate:
         """`request_id` is the order's own, if it has one, so that it is not counted twice."""
         exposure = self.exposure(terms.instrument_id, snapshot, request_id, terms.replaces_order_id)
-        return Candidate(terms, snapshot.book, exposure, snapshot.pricing)
+        free_usd = None
+        if reading := snapshot.balances:
+            account = self._tx.get(InstrumentRow, terms.instrument_id).account
+            seen_ns, replaced = reading.asked_at_ns - snapshot.read_lag_ns, terms.replaces_order_id
+            free_usd = free_cash_usd(self._tx, account, reading.value, seen_ns, request_id, replaced)
+        return Candidate(terms, snapshot.book, exposure, snapshot.pricing, free_usd)
 
     def exposure(
         self,
