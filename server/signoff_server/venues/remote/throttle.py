@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
 from itertools import count
 
+import httpx
+
 from signoff_shared.clock import SECOND_NS, Clock
 
 
@@ -49,6 +51,10 @@ def as_exit() -> Iterator[None]:
         _IS_EXIT.reset(token)
 
 
+def is_exit() -> bool:
+    return _IS_EXIT.get()
+
+
 @asynccontextmanager
 async def time_limit(seconds: float, *, from_each_turn: bool = False) -> AsyncIterator[None]:
     """Like `asyncio.timeout`. With `from_each_turn`, it runs only from when a throttle lets a request go."""
@@ -77,7 +83,7 @@ class Throttle:
 
     async def take(self, cost: float = 1, *, urgent: bool = False) -> None:
         turn = asyncio.get_running_loop().create_future()
-        rank = 0 if urgent else 1 if _IS_EXIT.get() else 2
+        rank = 0 if urgent else 1 if is_exit() else 2
         heapq.heappush(self._queue, (rank, next(self._arrivals), min(cost, self._burst), turn))
         self._serve()
         with limit.waiting() if (limit := _LIMIT.get()) else nullcontext():
@@ -87,6 +93,9 @@ class Throttle:
         """The venue said that the limit is spent, perhaps by another program on the same key."""
         self._refill()
         self._tokens = min(self._tokens, -seconds * self._per_s)
+
+    def heed(self, response: httpx.Response) -> None:
+        """Each answer comes here, for a venue whose headers say how much of the limit is left."""
 
     def _refill(self) -> None:
         now = asyncio.get_running_loop().time()

@@ -136,6 +136,7 @@ class Wire:
         if sign:
             sign(request)
         response = await self._http.send(request)
+        throttle.heed(response)
         if response.status_code == httpx.codes.TOO_MANY_REQUESTS:
             asked_s = response.headers.get("retry-after", "")
             throttle.back_off(min(int(asked_s), MOST_BACK_OFF_S) if asked_s.isdecimal() else BACK_OFF_S)

@@ -1,0 +1,1 @@
+"""Alpaca: US stocks, ETFs and spot crypto, long only and with cash only."""
