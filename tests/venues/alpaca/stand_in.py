@@ -104,7 +104,9 @@ class StandIn:
         file.write_text(secret + "\n")
         urls = {"base_url": self.hosts["trading"].url, "data_url": self.hosts["data"].url}
         table = {"venue": "alpaca", "environment": self.environment, "key_id": key_id}
-        return table | {"secret_key_file": str(file), "trading": True} | urls | more
+        # Signoff paces its calls in real time, which a test need not wait for. It still heeds the headers.
+        pace = {"calls_per_minute": 100_000, "data_calls_per_minute": 100_000}
+        return table | {"secret_key_file": str(file), "trading": True} | urls | pace | more
 
     def config(self, folder, name="alpaca", **more):
         lines = (f"{key} = {json.dumps(value)}\n" for key, value in self.settings(folder, **more).items())
