@@ -18,6 +18,7 @@ EventKind = Literal[
     "order.outside", "order.cancel_asked", "order.decreased", "order.canceled", "order.filled",
     "order.written_off", "order.found",
     "fill", "settlement", "position.gap", "position.paid_out", "payment", "cash.gap", "cash.explained",
+    "fee.corrected", "position.transferred",
     "deadman.armed", "deadman.disarmed", "deadman.fired",
     "stop.set", "stop.changed", "stop.blocked", "stop.fired", "stop.failed", "stop.ended",
     "flatten.started", "flatten.ended",

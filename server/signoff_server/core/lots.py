@@ -99,10 +99,12 @@ def reopen(lots: list[Lot], closed: list[Lot]) -> list[Lot]:
     return list(whole.values())
 
 
-def share_payment(lots: list[Lot], amount_usd: Decimal) -> dict[str | None, Decimal]:
-    """A payment on a market goes to its holders by size. With no holder it is outside's."""
-    held: dict[str | None, Decimal] = defaultdict(Decimal)
-    for lot in sorted(lots):
+def share_payment(
+    lots: list[Lot], amount_usd: Decimal, weights: dict[str | None, Decimal] | None = None
+) -> dict[str | None, Decimal]:
+    """By the owners' `weights`, or else among the market's holders by size. With neither it is outside's."""
+    held: dict[str | None, Decimal] = defaultdict(Decimal, weights or {})
+    for lot in [] if weights else sorted(lots):
         held[lot.owner] += abs(lot.count)
     return dict(zip(held, share_out(amount_usd, list(held.values())), strict=True)) or {None: amount_usd}
 

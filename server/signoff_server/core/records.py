@@ -81,6 +81,16 @@ class VenueOrder:
 
 
 @dataclass(frozen=True)
+class FeeEstimate:
+    """What a fee that the venue does not report could be, in dollars or in the coin."""
+
+    as_taker: Decimal  # this and the next are by the account's schedule
+    as_maker: Decimal
+    least: Decimal  # these two are by any
+    most: Decimal
+
+
+@dataclass(frozen=True)
 class Fill:
     ref: str  # unique within the account: it is how a fill is counted once
     order_ref: str | None  # None: the venue traded for the account, as in a liquidation
@@ -95,6 +105,9 @@ class Fill:
     tag: Literal["normal", "liquidation", "adl"] = "normal"
     has_failed: bool = False  # it matched and then did not settle, so it is taken back
     fee_count: Decimal = Decimal(0)  # the part of a buy's `count` that paid `fee_usd`, and so never came
+    # Where the fee is a guess, it is given as a taker's, and the desk corrects it within these.
+    coin_estimate: FeeEstimate | None = None  # of `fee_count`
+    usd_estimate: FeeEstimate | None = None  # of the part of `fee_usd` that is paid in dollars
 
 
 @dataclass(frozen=True)
@@ -115,6 +128,32 @@ class Payment:
     amount_usd: Decimal  # negative: it left the account
     at_ns: int
     market_ref: str | None = None  # the market whose holders paid or earned it
+    # If those are not its holders at `at_ns`: when they held it, or failing that how many the account held.
+    held_at_ns: int | None = None
+    held_count: Decimal | None = None
+    fill_weights: tuple[tuple[str, Decimal], ...] = ()  # the fills that it is a fee on, by `Fill.ref`
+    is_canceled: bool = False
+
+    @property
+    def is_for_past_trades(self) -> bool:
+        return bool(self.held_at_ns or self.held_count or self.fill_weights)
+
+
+TransferKind = Literal["transfer", "expiry", "exercise"]
+UNDERLYING = "underlying"  # the key of an option's `Market.aliases` that has the `ref` of what it delivers
+
+
+@dataclass(frozen=True)
+class Transfer:
+    """A position that moved with no order. A "transfer" moves no cash; the others are paid at their price."""
+
+    ref: str  # unique among the account's transfers and fills
+    kind: TransferKind
+    market_ref: str
+    count: Decimal  # negative: they left
+    price: Decimal | None  # None: the venue gives none
+    at_ns: int
+    is_canceled: bool = False
 
 
 @dataclass(frozen=True)

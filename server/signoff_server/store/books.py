@@ -252,15 +252,15 @@ def last_trade_at_ns(tx: Tx, instrument_id: int) -> int:
     return tx.scalar(select(func.max(col(FillTable.at_ns))).where(*is_here)) or 0
 
 
-def payment_refs_since(tx: Tx, account: str, since_ns: int) -> set[str]:
+def payments_since(tx: Tx, account: str, since_ns: int) -> dict[str, Decimal]:
+    """The amount of each, by its ref."""
     is_recent = (col(PaymentTable.account) == account, col(PaymentTable.at_ns) >= since_ns)
-    return set(tx.scalars(select(col(PaymentTable.ref)).where(*is_recent)))
+    rows = tx.execute(select_of(PaymentTable.ref, PaymentTable.amount_usd).where(*is_recent))
+    return {row.ref: row.amount_usd for row in rows}
 
 
-def is_payment_booked(tx: Tx, account: str, ref: str) -> bool:
-    return (
-        tx.first(PaymentRow, col(PaymentTable.account) == account, col(PaymentTable.ref) == ref) is not None
-    )
+def payment_by_ref(tx: Tx, account: str, ref: str) -> PaymentRow | None:
+    return tx.first(PaymentRow, col(PaymentTable.account) == account, col(PaymentTable.ref) == ref)
 
 
 def resting_by_ref(tx: Tx, account: str) -> dict[str, RestingOrder]:

@@ -70,6 +70,25 @@ def post_payment(tx: Tx, payment: PaymentRow) -> None:
         _insert_postings(tx, tx.get(AccountRow, payment.account), _payment_postings(payment, []))
 
 
+def correct_payment(tx: Tx, payment: PaymentRow, amount_usd: Decimal) -> None:
+    """The books then read as if it had always been for that amount."""
+    payment.amount_usd = amount_usd
+    is_its = and_(col(PostingTable.at_ns) == payment.at_ns, col(PostingTable.payment_id) == payment.id)
+    if payment.instrument_id is None:
+        _delete_postings(tx, tx.get(AccountRow, payment.account), tx.all(PostingRow, is_its), is_its)
+    post_payment(tx, payment)
+
+
+def lots_closed_after(tx: Tx, account: AccountRow, instrument_id: int, at_ns: int) -> list[tuple[Lot, int]]:
+    """Each with the time at which it was closed."""
+    query = _CLOSED_LOTS.add_columns(col(PostingTable.at_ns)).where(
+        col(PostingTable.instrument_id) == instrument_id,
+        col(PostingTable.generation) == account.generation,
+        col(PostingTable.at_ns) > at_ns,
+    )
+    return [(Lot(*fields), closed_at_ns) for *fields, closed_at_ns in tx.execute(query)]
+
+
 def open_lots(tx: Tx, instrument_id: int) -> list[Lot]:
     return _lots(tx, _LOTS, col(LotTable.instrument_id) == instrument_id)
 
@@ -162,9 +181,7 @@ def _post_from(
     if undone:
         lots = reopen(stored, _lots(tx, _CLOSED_LOTS, is_undone))
         lots = [lot for lot in lots if (lot.opened_at_ns, lot.fill_id) < (at_ns, fill_id)]
-        tx.execute(delete(PostingTable).where(is_undone))
-        scores.add_postings(tx, account, map(vars, undone), -1)
-        account.cash_usd -= sum(row.cash_usd for row in undone) if is_current else ZERO
+        _delete_postings(tx, account, undone, is_undone)
 
     by_fill: dict[int, list[Posting]] = {}
     rows: list[dict[str, Any]] = []
@@ -220,6 +237,7 @@ def _fill_posting(fill: FillRow, posting: Posting) -> dict[str, Any]:
 
 
 def _payment_postings(payment: PaymentRow, lots: list[Lot]) -> list[dict[str, Any]]:
+    weights = {owner or None: Decimal(weight) for owner, weight in payment.owners.items()}
     return [
         _posting_of(payment, owner)
         | {
@@ -228,7 +246,7 @@ def _payment_postings(payment: PaymentRow, lots: list[Lot]) -> list[dict[str, An
             "fee_usd": -amount_usd if payment.kind in ("fee", "rebate") else ZERO,
             "funding_usd": amount_usd if payment.kind in ("funding", "interest", "dividend") else ZERO,
         }
-        for owner, amount_usd in share_payment(lots, payment.amount_usd).items()
+        for owner, amount_usd in share_payment(lots, payment.amount_usd, weights).items()
     ]
 
 
@@ -242,6 +260,12 @@ def _insert_postings(tx: Tx, account: AccountRow, rows: list[dict[str, Any]]) ->
         tx.execute(insert(PostingTable), rows)
         scores.add_postings(tx, account, rows, 1)
     account.cash_usd += sum(row["cash_usd"] for row in rows if row["generation"] == account.generation)
+
+
+def _delete_postings(tx: Tx, account: AccountRow, rows: list[PostingRow], where: ColumnElement[bool]) -> None:
+    tx.execute(delete(PostingTable).where(where))
+    scores.add_postings(tx, account, map(vars, rows), -1)
+    account.cash_usd -= sum(row.cash_usd for row in rows if row.generation == account.generation)
 
 
 def _lots(tx: Tx, query: Any, *where: ColumnElement[bool]) -> list[Lot]:

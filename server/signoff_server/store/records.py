@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from sqlalchemy import JSON, BigInteger, String
 from sqlmodel import Field, SQLModel
 
+from signoff_server.core.records import TransferKind
 from signoff_server.store.columns import DecimalText, MicroDollars, RowNumber, StateText
 from signoff_shared.api.views import FillTag, MarkSource
 from signoff_shared.exits import Protection
@@ -28,7 +29,7 @@ from signoff_shared.orders import (
 from signoff_shared.policy import HaltLevel
 
 # Beside the venue's own fills: what an account came with, a position break, and a break given a price.
-LedgerTag = FillTag | Literal["opening", "break", "priced_break"]
+LedgerTag = FillTag | TransferKind | Literal["opening", "break", "priced_break"]
 
 
 def _column(sql_type: Any, **options: Any) -> Any:

@@ -30,11 +30,13 @@ from signoff_server.core.records import (
     Settlement,
     Statement,
     Trade,
+    Transfer,
     VenueOrder,
     VenueStatus,
 )
 from signoff_server.core.sports import Competition, Fixture, Question, Sport
 from signoff_shared.api.actions import PaperFault
+from signoff_shared.clock import DAY_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.finding import Finding
@@ -52,6 +54,7 @@ class Capabilities:
     read_lag_ns: int = 0  # how long a write may take to show in reads
     reads_keep_ns: int = 0  # how long one read may serve every caller
     fills_final_after_ns: int = 0  # how long a fill may yet turn out to have failed
+    payment_lag_ns: int = DAY_NS  # how long after the time that it bears a payment may show or change
     position_dust: Decimal = Decimal(0)  # it rounds positions, so a gap up to this size is none
     shows_client_ids: bool = False  # its record of an order gives the `unique_id` that it was sent under
     poll_every_s: float = 2.0
@@ -169,6 +172,12 @@ class HasUnfilledOrders(Protocol):
 class HasPayments(Protocol):
     async def payments(self, since_ns: int) -> list[Payment]:
         """Those at or after a time, and none that a fill's fee or `HasFunding` already reports."""
+
+
+@runtime_checkable
+class HasTransfers(HasPayments, Protocol):
+    async def transfers(self, since_ns: int) -> list[Transfer]:
+        """Those at or after a time. It is called just after `payments`, and may share its read."""
 
 
 @runtime_checkable

@@ -10,6 +10,7 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.execution.make_room import room_in
 from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.marketdata.resolving import Resolved, resolve_market
+from signoff_server.desk.posttrade.fee_corrections import correct_fees
 from signoff_server.desk.posttrade.reconcile import catch_up
 from signoff_server.desk.risk.pretrade import MarketSnapshot, read_markets
 from signoff_server.store import books
@@ -61,6 +62,9 @@ async def look_at(desk: Desk, account: Account, position: PositionId, *, fresh: 
     [snapshot] = (await read_markets(desk, account, [position.instrument_id], fresh=fresh)).values()
     if snapshot.outage:
         raise snapshot.outage
+    if snapshot.positions and snapshot.market.fees.is_taken_from_buys:
+        # Else a close just after a buy could leave behind what the fee's estimate was out by.
+        await correct_fees(desk, account, snapshot.positions.value, None, snapshot.positions.asked_at_ns)
     room = await desk.store.read(
         lambda tx: room_in(tx, account, snapshot.market, position, snapshot.positions)
     )

@@ -1,24 +1,27 @@
 """Book each fill, settlement and payment once, and say in the journal whose it was."""
 
 from collections import defaultdict
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from signoff_server.core.lots import Posting
-from signoff_server.core.records import Fill, Payment, Settlement
+from signoff_server.core.lots import Posting, coin_fee_usd
+from signoff_server.core.records import FeeEstimate, Fill, Payment, Settlement
 from signoff_server.desk.context.book_state import Place
 from signoff_server.desk.context.desk import VENUE
 from signoff_server.desk.risk.stops import follow_position, note_failed_trade
-from signoff_server.store import books, ledger, valuations
+from signoff_server.store import books, fee_estimates, ledger, payment_owners, valuations
 from signoff_server.store.exposure import holdings
 from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, LegRow, OrderRow, PaymentRow
 from signoff_server.store.tx import Tx
+from signoff_shared.clock import SECOND_NS
 from signoff_shared.journal import EventKind
 from signoff_shared.money import MICRO, ONE, ZERO, plain, quantity, usd, usd_price
-from signoff_shared.orders import Action, Side, on_side
+from signoff_shared.orders import Action, Side, can_rest, on_side
 from signoff_shared.text import trader_name
 
 _UNDATED = "ended:"  # begins the ref of a settlement that bears the time at which Signoff learnt of it
+_MAKER_AFTER_NS = SECOND_NS  # an order that had rested this long is taken to have been the maker
 
 
 def note_progress(tx: Tx, order: OrderRow, filled_count: Decimal) -> None:
@@ -133,20 +136,19 @@ def book_payment(tx: Tx, account_name: str, instrument_id: int | None, payment: 
         instrument_id=instrument_id,
         amount_usd=payment.amount_usd.quantize(MICRO),
         at_ns=payment.at_ns,
+        owners={name: plain(part) for name, part in _owners(tx, account, instrument_id, payment).items()},
     )
     ledger.post_payment(tx, tx.add(row))
     return row
 
 
-def record_payment(tx: Tx, row: PaymentRow) -> None:
-    market = "" if row.instrument_id is None else f" on {tx.get(InstrumentRow, row.instrument_id).symbol}"
-    tx.record(
-        "payment",
-        VENUE,
-        f"{row.kind.capitalize()}{market}: {usd(row.amount_usd, signed=True)}",
-        account=row.account,
-        data={"kind": row.kind, "instrument_id": row.instrument_id, "amount_usd": plain(row.amount_usd)},
+def _owners(tx: Tx, account: AccountRow, instrument_id: int | None, payment: Payment) -> dict[str, Decimal]:
+    if instrument_id is None or not (payment.held_at_ns or payment.held_count):
+        return payment_owners.traders(tx, account.name, payment.fill_weights)
+    held_at_ns = payment.held_at_ns or payment_owners.last_held_at_ns(
+        tx, account, instrument_id, payment.held_count or ZERO, payment.at_ns
     )
+    return payment_owners.holders_at(tx, account, instrument_id, held_at_ns)
 
 
 def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> FillRow:
@@ -157,8 +159,9 @@ def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> Fi
         order.booked_count += fill.count
         note_progress(tx, order, order.booked_count)
         side, action, price = order.side, order.action, on_side(on_side(price, side), order.side)
+        fill = _as_its_order_suggests(fill, order)
     sent_at_ns = tx.get(LegRow, order.leg_id).sent_at_ns if order and order.leg_id else None
-    _doubt_opening(account, max(fill.at_ns, sent_at_ns or 0))
+    doubt_opening(account, max(fill.at_ns, sent_at_ns or 0))
     row = FillRow(
         account=account_name,
         generation=account.generation,
@@ -180,10 +183,31 @@ def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> Fi
     )
     _keep_settlement_last(tx, account_name, instrument_id, fill.at_ns)
     _record(tx, row, ledger.post_fill(tx, tx.add(row)))
+    for estimate, is_in_coin in ((fill.coin_estimate, True), (fill.usd_estimate, False)):
+        if estimate:
+            fee_estimates.add(tx, row, estimate, is_in_coin=is_in_coin)
     return row
 
 
-def _doubt_opening(account: AccountRow, traded_at_ns: int) -> None:
+def _as_its_order_suggests(fill: Fill, order: OrderRow) -> Fill:
+    """An estimated fee is a maker's if the order had rested, and cannot be one if it could not rest."""
+    coin, dollars = fill.coin_estimate, fill.usd_estimate
+    if all(each is None or each.as_maker == each.as_taker for each in (coin, dollars)):
+        return fill
+
+    def takers(estimate: FeeEstimate | None) -> FeeEstimate | None:
+        return estimate and replace(estimate, as_maker=estimate.as_taker)
+
+    if not can_rest(order.tif):
+        return replace(fill, coin_estimate=takers(coin), usd_estimate=takers(dollars))
+    if fill.at_ns - order.created_at_ns < _MAKER_AFTER_NS:
+        return fill
+    fee_count = coin.as_maker if coin else ZERO
+    fee_usd = coin_fee_usd(fee_count, fill.price) + (dollars.as_maker if dollars else ZERO)
+    return replace(fill, fee_count=fee_count, fee_usd=fee_usd, is_maker=True)
+
+
+def doubt_opening(account: AccountRow, traded_at_ns: int) -> None:
     """A trade from before the account's opening was read may or may not be in it, so that is read again."""
     if traded_at_ns < (account.positions_opened_at_ns or 0):
         account.positions_opened_at_ns = None
@@ -206,7 +230,7 @@ def _opposite(action: Action) -> Action:
 def _reverse(tx: Tx, trade: FillRow, ref: str) -> None:
     """The opposite fill is only for agents, who may have read the first. Neither is in the books."""
     valuations.forget_since(tx, trade)
-    _doubt_opening(tx.get(AccountRow, trade.account), trade.at_ns)
+    doubt_opening(tx.get(AccountRow, trade.account), trade.at_ns)
     trade.is_void = True
     ledger.post_fill(tx, trade)
     opposite = {"action": _opposite(trade.action), "fee_usd": -trade.fee_usd}

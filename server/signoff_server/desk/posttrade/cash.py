@@ -1,26 +1,18 @@
-"""Compare the ledger's cash with the venue's, and book the payments that explain a difference."""
+"""Compare the ledger's cash with the venue's."""
 
 from collections import Counter
 from decimal import Decimal
 
-from signoff_server.core.records import Balance, MarginState, Payment, Position
+from signoff_server.core.records import Balance, MarginState, Position
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.book_state import Gap
 from signoff_server.desk.context.desk import SIGNOFF, Desk
-from signoff_server.desk.marketdata.instruments import ids_of
-from signoff_server.desk.marketdata.markets import venue_with
-from signoff_server.desk.posttrade.booking import book_payment, record_payment
 from signoff_server.store import books
 from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
-from signoff_server.venues.protocol import HasFunding, HasPayments
-from signoff_shared.clock import HOUR_NS, MINUTE_NS, SECOND_NS
-from signoff_shared.errors import Refusal, or_refusal
+from signoff_shared.clock import MINUTE_NS
 from signoff_shared.money import CENT, MICRO, ZERO, plain, usd
 
-PAYMENTS_EVERY_NS = 10 * SECOND_NS
-PAYMENT_OVERLAP_NS = 24 * HOUR_NS  # a deposit can show long after the time that it bears
-_FUNDING_PAGE = 100
 _MOST_GAPS_KEPT = 200
 
 
@@ -47,39 +39,6 @@ def venue_cash_usd(
             return None
         cash_usd -= count * sizes[ref] * price
     return cash_usd.quantize(MICRO)
-
-
-async def sync_payments(desk: Desk, account: Account) -> None:
-    """Now and then, and at each pass while a new gap in the cash may be one."""
-    memory, now_ns = account.books, desk.clock()
-    is_recent = abs(now_ns - (memory.payments_read_at_ns or 0)) < PAYMENTS_EVERY_NS
-    if not (account.offers(HasPayments) or account.offers(HasFunding)) or (is_recent and not memory.cash_gap):
-        return
-    memory.payments_read_at_ns = now_ns
-    since_ns = await desk.store.read(lambda tx: _unread_since_ns(tx, account))
-    payments = await or_refusal(_read_payments(account, since_ns))
-    if isinstance(payments, Refusal):
-        memory.unread["payments"] = payments.cause
-        return
-    memory.unread.pop("payments", None)
-
-    def unbooked(tx: Tx) -> list[Payment]:
-        booked = books.payment_refs_since(tx, account.name, since_ns)
-        new = {each.ref: each for each in payments if each.at_ns >= since_ns and each.ref not in booked}
-        return sorted(new.values(), key=lambda payment: payment.at_ns)
-
-    new = await desk.store.read(unbooked) if payments else []
-    ids = await ids_of(desk, account, [each.market_ref for each in new if each.market_ref])
-
-    def book(tx: Tx) -> None:
-        for each in new:
-            if not books.is_payment_booked(tx, account.name, each.ref):
-                record_payment(tx, book_payment(tx, account.name, ids.get(each.market_ref or ""), each))
-        row = tx.get(AccountRow, account.name)
-        row.payments_seen_to_ns = max(row.payments_seen_to_ns, min(new[-1].at_ns, now_ns))
-
-    if new:
-        await desk.store.write(book)
 
 
 async def check_cash(desk: Desk, account: Account, at_venue_usd: Decimal, read_after_ns: int) -> None:
@@ -132,32 +91,3 @@ async def check_cash(desk: Desk, account: Account, at_venue_usd: Decimal, read_a
 
     if await desk.store.read(is_due):
         await desk.store.write(record)
-
-
-def _unread_since_ns(tx: Tx, account: Account) -> int:
-    row = tx.get(AccountRow, account.name)
-    return max(row.payments_seen_to_ns - PAYMENT_OVERLAP_NS, row.books_start_at_ns)
-
-
-async def _read_payments(account: Account, since_ns: int) -> list[Payment]:
-    payments = []
-    if account.offers(HasPayments):
-        payments += await account.ask(venue_with(account, HasPayments).payments(since_ns))
-    cursor, has_more = None, account.offers(HasFunding)
-    while has_more:
-        venue = venue_with(account, HasFunding)
-        page = await account.ask(
-            venue.funding_payments(None, since_ns=since_ns, limit=_FUNDING_PAGE, cursor=cursor)
-        )
-        payments += [
-            Payment(
-                f"funding:{each.market_ref}:{each.boundary_ns}",
-                "funding",
-                each.payment_usd,
-                each.boundary_ns,
-                each.market_ref,
-            )
-            for each in page.items
-        ]
-        cursor, has_more = page.next_cursor, bool(page.next_cursor and page.items)
-    return payments

@@ -13,6 +13,7 @@ from signoff_server.desk.marketdata.markets import venue_with
 from signoff_server.desk.marketdata.marks import refresh_prices
 from signoff_server.desk.posttrade.booking import book_settlement
 from signoff_server.desk.posttrade.cash import check_cash, venue_cash_usd
+from signoff_server.desk.posttrade.fee_corrections import correct_fees
 from signoff_server.desk.posttrade.owner_pnl import has_new_extreme, record_nets
 from signoff_server.desk.posttrade.position_breaks import check_positions
 from signoff_server.desk.risk.daily_loss import check_daily_loss, day_pnl, is_loss_to_record
@@ -50,14 +51,16 @@ async def value_account(
     if "fills" not in memory.unread and "settlements" not in memory.unread:
         gone = [ref for ref in sorted(held.difference(at_venue)) if ids[ref] not in memory.held_back]
         await _settle_ended(desk, account, {ref: ids[ref] for ref in gone})
-    if "fills" not in memory.unread:
-        await check_positions(desk, account, positions, started_at_ns)
     margined = [
         (position, names.contract_size)
         for (instrument_id, _), position in positions.items()
         if PAYOFFS[(names := desk.instrument_names[instrument_id]).kind].is_margined
     ]
     cash_usd = venue_cash_usd(balances, margin, margined) if balances is not None else None
+    if is_ledger_complete:
+        await correct_fees(desk, account, reading.value, cash_usd, started_at_ns)
+    if "fills" not in memory.unread:
+        await check_positions(desk, account, positions, started_at_ns)
     if cash_usd is not None and is_ledger_complete:
         await check_cash(desk, account, cash_usd, started_at_ns)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Literal
 
-from signoff_server.core.records import Position
+from signoff_server.core.records import UNDERLYING, Position
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.book_state import Gap, Place
 from signoff_server.desk.context.desk import SIGNOFF, Desk
@@ -66,7 +66,9 @@ async def check_positions(
                 rest = take_back(tx, row, "break", place, gap)
                 if rest and place in lasting:
                     _adopt(tx, account, "break", place, rest, positions)
-                    _raise_alarm(desk, tx, account, place, rest)
+                    _record_gap(tx, account, place, rest)
+                    if not _is_options_doing(tx, row, place[0], rest, gaps):
+                        _block_new_risk(desk, tx, account, place[0])
         if not is_open and not any(instrument_id in unsettled for instrument_id, _ in gaps):
             row.positions_opened_at_ns = tx.now_ns
         for order_id in _uncovered(tx, account, at_venue, _in_ledger(tx, account)):
@@ -143,7 +145,7 @@ def _adopt(
     ledger.post_fill(tx, tx.add(row))
 
 
-def _raise_alarm(desk: Desk, tx: Tx, account: Account, place: Place, gap: Decimal) -> None:
+def _record_gap(tx: Tx, account: Account, place: Place, gap: Decimal) -> None:
     instrument = tx.get(InstrumentRow, place[0])
     side = f" {place[1].upper()}" if instrument.kind == "event" else ""
     tx.record(
@@ -154,7 +156,25 @@ def _raise_alarm(desk: Desk, tx: Tx, account: Account, place: Place, gap: Decima
         account=account.name,
         data={"instrument_id": instrument.id, "side": place[1], "count": plain(gap)},
     )
-    reason = f"The position in instrument {instrument.id} differs from its fills. Check it at the venue."
+
+
+def _is_options_doing(tx: Tx, account: AccountRow, instrument_id: int, gap: Decimal, gaps: Counts) -> bool:
+    """Whether it is in an option, or is what options that left deliver. Their rows can be a day late."""
+    instrument = tx.get(InstrumentRow, instrument_id)
+    moved = {each.instrument_id: each.count for each in books.adjustments(tx, account, "break")}
+    moved |= {place[0]: abs(count) for place, count in gaps.items()}
+    options = [
+        (option.contract_size, count)
+        for option_id, count in moved.items()
+        if (option := tx.get(InstrumentRow, option_id)).aliases.get(UNDERLYING) == instrument.ref
+    ]
+    is_in_whole_contracts = any(gap % size == 0 for size, _ in options)
+    is_delivery = is_in_whole_contracts and abs(gap) <= sum(size * count for size, count in options)
+    return is_delivery or UNDERLYING in instrument.aliases
+
+
+def _block_new_risk(desk: Desk, tx: Tx, account: Account, instrument_id: int) -> None:
+    reason = f"The position in instrument {instrument_id} differs from its fills. Check it at the venue."
     impose(desk, tx, own_halt(Scope(account=account.name), "reduce_only", reason, tx.now_ns))
 
 

@@ -9,8 +9,8 @@ from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.posttrade.booking import book_fill, book_settlement, last_ref
-from signoff_server.desk.posttrade.cash import sync_payments
 from signoff_server.desk.posttrade.order_updates import is_news, record_answer, record_order
+from signoff_server.desk.posttrade.payments import sync_payments
 from signoff_server.desk.posttrade.pnl import value_account
 from signoff_server.desk.posttrade.rollback import look_back
 from signoff_server.store import books
