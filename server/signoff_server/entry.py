@@ -22,7 +22,9 @@ from signoff_server.doctor import Examination, examine
 from signoff_server.listening import Address
 from signoff_server.logs import start_logging
 from signoff_server.onboarding import sealing
-from signoff_server.onboarding.interview import Interview, NewAccount, Person
+from signoff_server.onboarding.interview import Interview, NewAccount
+from signoff_server.onboarding.questions import Person
+from signoff_server.onboarding.sealing import Sealed as Sealed
 from signoff_server.store.engines import Database, SqliteFile
 from signoff_server.store.failures import StoreFailure, Trouble
 from signoff_server.store.timekeeping import SystemClock
@@ -150,9 +152,9 @@ def add_account(
     return interview.add_account(name, venue, given, _operator_keys(home) if seals else {})
 
 
-def seal_account(home: Home, name: str) -> sealing.Sealed:
+def seal_account(home: Home, name: str, person: Person | None = None) -> Sealed:
     operator_keys = _operator_keys(home)
-    return sealing.seal_account(home, load_config(home.config_file), name, operator_keys)
+    return sealing.seal_account(home, load_config(home.config_file), name, operator_keys, person)
 
 
 def examine_home(home: Home, operator_key: Ed25519PrivateKey | None = None) -> Examination:

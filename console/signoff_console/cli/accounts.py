@@ -20,19 +20,26 @@ from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
 from signoff_shared.money import ZERO, plain, usd
 from signoff_shared.orders import PaymentKind
+from signoff_shared.text import counted
 
 app = typer.Typer(help="The accounts that config.toml declares.", no_args_is_help=True)
 
 
 class _AtTheKeyboard:
     def __init__(self) -> None:
-        self.can_try_again = sys.stdin.isatty()
+        self.is_at_terminal = sys.stdin.isatty()
 
     def ask(self, question: str, usual: str, *, is_optional: bool) -> str:
-        if not self.can_try_again:
+        if not self.is_at_terminal:
             return sys.stdin.readline() if is_optional else ask(question)
         say(question, aside=True)
         return ask(f"  [{usual}] >" if usual else "  >")
+
+    def ask_hidden(self, question: str) -> str:
+        say(question, aside=True)
+        if typed := ask("  >", secret=True):
+            say(f"  ({counted(len(typed.strip()), 'character')})", aside=True)
+        return typed
 
     def tell(self, problem: str) -> None:
         say(problem, WARNING, aside=True)
@@ -50,20 +57,21 @@ def add(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="A key of its table, never a secret. Asks nothing."),
     ] = None,
+    asks_the_rest: Annotated[bool, typer.Option("--ask", help="With --set, ask for the rest.")] = False,
     no_seal: Annotated[
         bool,
         typer.Option("--no-seal", help="Read the key from its file, so the server can start unattended."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Add an account to config.toml, by questions or by --set, and seal a copy of its key."""
+    """Add an account to config.toml, by questions or by --set, and seal its key."""
     from signoff_server import entry
 
     if context.args:
         hint = "Give one name, and each setting as --set KEY=VALUE. Quote a value that has spaces."
         raise Refusal(Code.INVALID_ARGUMENT, "There are more arguments than this takes.", hint=hint)
     home = Home.find()
-    asks = not settings and (venue is None or sys.stdin.isatty())
+    asks = asks_the_rest or (not settings and (venue is None or sys.stdin.isatty()))
     person, unsealed_because = _AtTheKeyboard() if asks else None, why_not_to_seal(home)
     added = entry.add_account(
         home, name, venue, _pairs(settings or []), person, seals=not (no_seal or unsealed_because)
@@ -92,30 +100,32 @@ def add(
             change = f"`signoff limits set --account {added.name} --max-daily-loss USD`"
             say(f"After a loss of {usd(cap_usd)} in a day, agents may only close. {change} changes that.")
         say(news)
-        say(f"Next: `signoff doctor`, and `signoff agent add NAME --account {added.name}`.")
     if added.sealed:
-        say_sealed(added.sealed.file, added.sealed.operators, added.sealed.clear_files, [], aside=as_json)
+        say_sealed(added.sealed, aside=as_json)
     elif added.has_key and not no_seal:
-        why = unsealed_because or "it is in an environment variable"
         say(
-            f"Its key is NOT sealed, since {why}. Any program that runs as this user can read it. "
-            f"`signoff account seal {added.name}` seals it.",
+            f"Its key is NOT sealed, since {unsealed_because}. Any program that runs as this user can "
+            f"read it. `signoff account seal {added.name}` seals it.",
             WARNING,
             aside=as_json,
         )
+    if not as_json:
+        say()
+        say("Next:")
+        verbatim(f"  signoff doctor{' --unlock' * bool(added.sealed)}")
+        verbatim(f"  signoff agent add NAME --account {added.name} --toolset plain")
 
 
 @app.command()
 def seal(name: Annotated[str, typer.Argument(metavar="NAME", help="The account's name.")]) -> None:
-    """Seal an account's key, from the file or variable that config.toml names. It also replaces a key."""
+    """Seal an account's key, or a new one: from where config.toml says, or pasted if the last one was."""
     from signoff_server import entry
 
     home = Home.find()
     if why_not_to_seal(home) == NO_PASSPHRASE:
         cause = f"Nothing was sealed, since {NO_PASSPHRASE}."
         raise Refusal(Code.BAD_SETUP, cause, hint="Choose one with `signoff operator passphrase`.")
-    sealed = entry.seal_account(home, name)
-    say_sealed(sealed.file, sealed.operators, sealed.clear_files, sealed.clear_variables)
+    say_sealed(entry.seal_account(home, name, _AtTheKeyboard() if sys.stdin.isatty() else None))
     say("A server that runs keeps the key that it has, until it is restarted.")
 
 

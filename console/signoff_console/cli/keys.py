@@ -2,9 +2,8 @@
 
 import os
 import shlex
-from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from signoff_console.cli.arguments import AsJson
 from signoff_console.cli.connection import as_operator
@@ -17,6 +16,9 @@ from signoff_shared.api.actions import LoadAccounts, Unlock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.home import Home
+
+if TYPE_CHECKING:
+    from signoff_server.entry import Sealed
 
 NO_PASSPHRASE = "your operator key has no passphrase to seal it under"
 
@@ -65,16 +67,17 @@ def hand_to_server(account: str, seal_key: str | None) -> str:
     return " ".join(["The running server has it.", *unlocked.unresolved])
 
 
-def say_sealed(
-    file: Path, operators: list[str], files: Sequence[Path], variables: Sequence[str], *, aside: bool = False
-) -> None:
-    say(f"Sealed a copy of its key in {file}, for {', '.join(operators)}.", GOOD, aside=aside)
+def say_sealed(sealed: "Sealed", *, aside: bool = False) -> None:
+    steps = [f"delete {shlex.quote(str(path))}" for path in sealed.clear_files]
+    steps += [f"remove ${name} from wherever it is set" for name in sealed.clear_variables]
+    what = "a copy of its key" if steps or sealed.is_still_needed_in_the_clear else "its key"
+    say(f"Sealed {what} in {sealed.file}, for {', '.join(sealed.operators)}.", GOOD, aside=aside)
     say("After each start of the server, `signoff` or `signoff unlock` opens it.", aside=aside)
-    steps = [f"delete {shlex.quote(str(path))}" for path in files]
-    steps += [f"remove ${name} from wherever it is set" for name in variables]
-    advice = (
-        f"Now {' and '.join(steps)}: an agent can read the key there. Signoff never gives a key back, "
-        "so first copy a wallet's key off this machine."
-    )
-    shared = "Another account still reads the same key in the clear. Seal that one too."
-    say(advice if steps else shared, WARNING, aside=aside)
+    if steps:
+        advice = (
+            f"Now {' and '.join(steps)}: an agent can read the key there. Signoff never gives a key back, "
+            "so first copy a wallet's key off this machine."
+        )
+        say(advice, WARNING, aside=aside)
+    elif sealed.is_still_needed_in_the_clear:
+        say("Another account still reads the same key in the clear. Seal that one too.", WARNING, aside=aside)

@@ -1,10 +1,11 @@
 """A venue's settings as questions, and what people type as values. No answer is quoted: it may be a key."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Protocol, cast
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
@@ -18,6 +19,17 @@ Value = str | int | bool | list[str]
 
 EXPIRY, USUAL_EXPIRY = "order_expiry_s", "1h"
 LOSS_CAP = "initial_daily_loss_usd"
+
+
+class Person(Protocol):
+    is_at_terminal: bool  # else answers are piped in, and none can be hidden or asked for again
+
+    def ask(self, question: str, usual: str, *, is_optional: bool) -> str:
+        """With `is_optional`, piped answers may have run out."""
+
+    def ask_hidden(self, question: str) -> str: ...
+
+    def tell(self, problem: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -102,6 +114,25 @@ def settings_of(venue: str) -> dict[str, Setting]:
     """The environment first, since it decides what else is asked."""
     fields = sorted(settings_class(venue).model_fields.items(), key=lambda item: item[0] != "environment")
     return {name: Setting(name, field) for name, field in fields if name not in ("venue", "sealed")}
+
+
+def paste_question(secret: str) -> str:
+    return f"Paste the {secret.replace('_', ' ')}. It is not shown, and is saved only under seal."
+
+
+def read_pasted(typed: str, table: Mapping[str, object]) -> str:
+    secret = _unquoted(typed.strip()).strip()
+    if not secret or not secret.isprintable():
+        raise ValueError("That is empty, or holds a control character. Copy the key again.")
+    if same := next((key for key, value in table.items() if value == secret), None):
+        raise ValueError(f"That is the {same}, not the secret. Copy the secret.")
+    return secret
+
+
+def names_a_source(typed: str) -> bool:
+    """Whether it is a file or a variable, given where the key itself was asked for."""
+    text = _unquoted(typed.strip())
+    return text.startswith(("$", "~/", "./", "../")) or os.path.isfile(text)  # noqa: PTH113
 
 
 def _variable(typed: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from signoff_server.config import Config
 from signoff_server.onboarding.config_writer import mark_sealed
+from signoff_server.onboarding.questions import Person, paste_question, read_pasted
 from signoff_server.venues.registry import AccountSettings, connect_adapter
 from signoff_server.venues.remote.sealed import Seal, seal_file
 from signoff_server.venues.remote.settings import RemoteSettings
@@ -23,22 +24,38 @@ class Sealed:
     operators: list[str]  # who can open it
     clear_files: list[Path]  # these hold the key in the clear, and no other account needs them
     clear_variables: list[str]
+    is_still_needed_in_the_clear: bool  # by another account
     seal_key: str = field(repr=False)
 
 
-def seal_account(home: Home, config: Config, name: str, operator_keys: Mapping[str, str]) -> Sealed:
+def seal_account(
+    home: Home, config: Config, name: str, operator_keys: Mapping[str, str], person: Person | None
+) -> Sealed:
+    """A secret that was pasted is asked for again."""
     if name not in config.accounts:
         cause = f"config.toml has no account named {clip(name, 40)}.{did_you_mean(name, config.accounts)}"
         raise Refusal(Code.NOT_FOUND, cause, hint=f"It has {', '.join(config.accounts)}.")
     settings = config.accounts[name]
-    sealed = write_seal(home, config, name, settings, operator_keys)
+    pasted = {}
+    if person and isinstance(settings, RemoteSettings):
+        for secret in filter(settings.is_pasted, settings.secret_names):
+            try:
+                pasted[secret] = read_pasted(person.ask_hidden(paste_question(secret)), dict(settings))
+            except ValueError as error:
+                raise Refusal(Code.INVALID_ARGUMENT, str(error), hint="The seal is as it was.") from None
+    sealed = write_seal(home, config, name, settings, operator_keys, pasted)
     if not dict(settings)["sealed"]:
         mark_sealed(home.config_file, name)
     return sealed
 
 
 def write_seal(
-    home: Home, config: Config, name: str, settings: AccountSettings, operator_keys: Mapping[str, str]
+    home: Home,
+    config: Config,
+    name: str,
+    settings: AccountSettings,
+    operator_keys: Mapping[str, str],
+    pasted: Mapping[str, str],
 ) -> Sealed:
     """The seal is opened and its key loaded before it is saved, since the original is about to be deleted."""
     if isinstance(settings, RemoteSettings) and settings.secret_names:
@@ -46,12 +63,14 @@ def write_seal(
     else:
         raise Refusal(Code.INVALID_ARGUMENT, f"Account {name} uses no key.", hint="There is nothing to seal.")
     try:
-        seal, seal_key = Seal.make(settings, home.path, operator_keys)
+        clear = clear_secrets(settings, home, pasted)
     except Refusal as refusal:
         if not seal_file(home.path, name).exists():
             raise
         cause = f"Account {name} has a sealed key already, which stays. For a new one: {refusal.cause}"
-        raise Refusal(refusal.code, cause, hint="Put the new key where config.toml says.") from None
+        hint = "Put the new key where config.toml says." if _sources(settings, home) else refusal.hint
+        raise Refusal(refusal.code, cause, hint=hint) from None
+    seal, seal_key = Seal.make(settings, clear, operator_keys)
     connection = connect_adapter(name, seal.open(name, settings, seal_key), home.path, time.time_ns)
     asyncio.run(connection.venue.close())
     seal.save(home.path, name)
@@ -60,7 +79,7 @@ def write_seal(
         source
         for each in others
         if isinstance(each, RemoteSettings) and each.secret_names and not each.sealed
-        for source in (*map(Path.resolve, each.secret_files(home.path).values()), *_variables(each))
+        for source in _sources(each, home)
     }
     return Sealed(
         file=seal_file(home.path, name),
@@ -69,8 +88,19 @@ def write_seal(
             path for path in settings.secret_files(home.path).values() if path.resolve() not in needed
         ],
         clear_variables=[variable for variable in _variables(settings) if variable not in needed],
+        is_still_needed_in_the_clear=not needed.isdisjoint(_sources(settings, home)),
         seal_key=seal_key,
     )
+
+
+def clear_secrets(settings: RemoteSettings, home: Home, pasted: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: pasted.get(name) or settings.clear_secret(name, home.path) for name in settings.secret_names
+    }
+
+
+def _sources(settings: RemoteSettings, home: Home) -> list[Path | str]:
+    return [*map(Path.resolve, settings.secret_files(home.path).values()), *_variables(settings)]
 
 
 def _variables(settings: RemoteSettings) -> list[str]:

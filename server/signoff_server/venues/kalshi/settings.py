@@ -12,6 +12,8 @@ _KeyId = Annotated[str, StringConstraints(strip_whitespace=True)]
 
 
 class KalshiSettings(RemoteSettings):
+    has_one_line_secrets = False
+
     venue: Literal["kalshi"]
     environment: Literal["demo", "live", "paper"] = Field(
         description="Which Kalshi: demo (mock money), live (real money) or paper (live prices, no key)?"

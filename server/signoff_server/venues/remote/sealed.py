@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
@@ -10,7 +10,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 from pydantic import JsonValue, ValidationError
 
-from signoff_server.venues.remote.settings import RemoteSettings
+from signoff_server.venues.remote.settings import SEAL_SUFFIX, RemoteSettings
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.files import write_private
@@ -30,9 +30,10 @@ class Seal(View):
     copies: dict[str, str]  # of the seal's key, by the public key that opens each
 
     @classmethod
-    def make(cls, settings: RemoteSettings, home: Path, public_keys: Iterable[str]) -> tuple[Self, str]:
-        """Seal the secrets that the settings name. Returns the seal's key too."""
-        clear = {name: settings.clear_secret(name, home) for name in settings.secret_names}
+    def make(
+        cls, settings: RemoteSettings, clear: Mapping[str, str], public_keys: Iterable[str]
+    ) -> tuple[Self, str]:
+        """Seal the settings' secrets, which `clear` has by name. Returns the seal's key too."""
         key, destination = secrets.token_hex(32), settings.destination()
         sealed = _cipher(key).encrypt(_NONCE, json.dumps(clear).encode(), canonical(destination).encode())
         return cls(destination=destination, secrets=sealed.hex(), copies=wrap(key, public_keys)), key
@@ -71,15 +72,15 @@ class Seal(View):
 
 
 def seal_file(home: Path, account: str) -> Path:
-    return home / f"{account}.sealed"
+    return home / f"{account}{SEAL_SUFFIX}"
 
 
 def sealed_accounts(home: Path) -> list[str]:
-    return sorted(path.stem for path in home.glob("*.sealed"))
+    return sorted(path.stem for path in home.glob(f"*{SEAL_SUFFIX}"))
 
 
 def seal_again(account: str) -> str:
-    return f"To seal it anew, put the key where config.toml says, and run `signoff account seal {account}`."
+    return f"To seal it anew, run `signoff account seal {account}`."
 
 
 def _cipher(key: str) -> ChaCha20Poly1305:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, JsonValue, PrivateAttr, StrictBool
@@ -19,6 +19,8 @@ from signoff_shared.errors import Refusal
 from signoff_shared.journal import sha256
 from signoff_shared.orders import Mode
 from signoff_shared.policy import Amount
+
+SEAL_SUFFIX = ".sealed"
 
 
 def _checked_url(url: str) -> str:
@@ -38,6 +40,8 @@ def _path_of(file: str, home: Path) -> Path:
 
 class RemoteSettings(VenueSettings):
     """Each venue narrows `environment`, and adds `NAME_file` and `NAME_env` for each secret."""
+
+    has_one_line_secrets: ClassVar[bool] = True  # so that they can be pasted at a hidden prompt
 
     environment: Mode  # paper is a rehearsal: the venue's public reads, and orders that fill in the home
     base_url: BaseUrl | None = None  # None: the venue's own host for the environment
@@ -59,6 +63,10 @@ class RemoteSettings(VenueSettings):
         """The secrets that it uses. A rehearsal on paper uses none, even if it names one."""
         named = {key.rpartition("_")[0] for key, value in self if key.endswith(("_file", "_env")) and value}
         return [] if self.environment == "paper" else sorted(named)
+
+    def is_pasted(self, name: str) -> bool:
+        """Such a secret was never in the clear, so its `NAME_file` is the seal itself."""
+        return str(getattr(self, f"{name}_file")).endswith(SEAL_SUFFIX)
 
     @property
     def needs_unlock(self) -> bool:
@@ -100,6 +108,9 @@ class RemoteSettings(VenueSettings):
         if (file is None) == (variable is None):
             cause = f"{name}_file and {name}_env are both {'missing' if file is None else 'set'}."
             raise Refusal(Code.BAD_SETUP, cause, hint=hint)
+        if self.is_pasted(name):
+            hint = "It needs sealed = true. `signoff account seal NAME`, in a terminal, asks for a new key."
+            raise Refusal(Code.BAD_SETUP, f"{name}_file is a seal, not a key in the clear.", hint=hint)
         # Neither value is quoted: a common mistake is to paste the secret itself there.
         try:
             if file is None:
@@ -115,7 +126,9 @@ class RemoteSettings(VenueSettings):
         return text.strip()
 
     def secret_files(self, home: Path) -> dict[str, Path]:
-        return {name: _path_of(value, home) for name, value in self if name.endswith("_file") and value}
+        """Those in the clear."""
+        files = {name: value for name, value in self if name.endswith("_file") and value}
+        return {name: _path_of(file, home) for name, file in files.items() if not file.endswith(SEAL_SUFFIX)}
 
 
 def fingerprint(*identity: object) -> str:
