@@ -153,9 +153,13 @@ def add(
     name: AgentName,
     account: Accounts = None,
     toolset: Annotated[
-        Toolset,
-        typer.Option(case_sensitive=False, help="The tools that it sees. For a new agent, choose plain."),
-    ] = "sphinx",
+        Toolset | None,
+        typer.Option(
+            case_sensitive=False,
+            show_default="sphinx",
+            help="The tools that it sees. For a new agent, choose plain.",
+        ),
+    ] = None,
     client: Client = "stdio",
     http: Http = False,
     reason: Reason = "",
@@ -165,17 +169,30 @@ def add(
     """Add an agent, and print its client's configuration."""
     accounts = _account_names(account)
     with as_operator() as connection:
+        if toolset is None:
+            _suggest_plain(connection.overview().accounts, accounts)
         outcome = connection.act(
             AddAgent(
                 name=name,
                 account=next(iter(accounts), None),
                 more_accounts=accounts[1:],
-                toolset=toolset,
+                toolset=toolset or "sphinx",
                 policy=AgentPolicy.model_validate(_policy_changes(policy, connection, accounts)),
                 reason=reason,
             )
         )
         _hand_over(outcome, client, http, connection.api.url, as_json)
+
+
+def _suggest_plain(accounts: list[AccountView], named: list[str]) -> None:
+    """Before the passphrase is asked for, since an agent's toolset cannot be changed."""
+    for account in accounts:
+        if account.trades_only_spot and (account.name in named or len(accounts) == 1):
+            advice = (
+                f"Account {account.name} trades stocks or coins, and the default toolset, sphinx, is made for "
+                "events and perpetuals. `--toolset plain` fits it better."
+            )
+            say(advice, WARNING, aside=True)
 
 
 @app.command("list")

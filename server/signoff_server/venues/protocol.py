@@ -49,6 +49,7 @@ T = TypeVar("T")
 class Capabilities:
     protection: str  # a sentence: what guards resting orders if Signoff itself dies
     simulated: bool = False  # its prices come from a model
+    trades_only_spot: bool = False
     nets_yes_against_no: bool = False  # a sell with nothing to close would open the other side
     may_oversell: bool = False  # and no flag on an order prevents that
     read_lag_ns: int = 0  # how long a write may take to show in reads

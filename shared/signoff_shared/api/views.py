@@ -279,6 +279,7 @@ class AccountView(View):
     limits: AccountLimits
     largest_event_usd: Exact | None = None  # its exposure to one event; None: it has no such cap
     protection: str  # what guards resting orders if Signoff itself dies
+    trades_only_spot: bool = False
     flattening: list[str] = []  # for each flatten that is under way, what it has yet to close
 
 

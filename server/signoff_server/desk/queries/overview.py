@@ -110,6 +110,7 @@ def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
         venue=account.venue_name,
         mode=account.mode,
         simulated=account.capabilities.simulated,
+        trades_only_spot=account.capabilities.trades_only_spot,
         can_trade=account.can_trade,
         locked=account.is_locked,
         state=desk.halt_state.state(None, account.name),

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, StrictInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictInt, model_validator
 
 from signoff_server.venues.remote.settings import BaseUrl, RemoteSettings
 
@@ -10,6 +10,7 @@ Feed = Literal["iex", "sip"]
 
 _HOSTS = {"live": "https://api.alpaca.markets", "demo": "https://paper-api.alpaca.markets"}
 _DATA_HOST = "https://data.alpaca.markets"
+_LEAST_SECRET_CHARS = 40
 
 
 def fits_a_header(text: str) -> bool:
@@ -19,12 +20,21 @@ def fits_a_header(text: str) -> bool:
 def _checked_key_id(key_id: str) -> str:
     if not fits_a_header(key_id):
         raise ValueError("write the key's id alone, as Alpaca's dashboard shows it")
+    if len(key_id) >= _LEAST_SECRET_CHARS and not key_id.isupper():
+        raise ValueError("that looks like the secret. The id is the shorter one, in capitals")
     return key_id
+
+
+def _not_paper(environment: object) -> object:
+    """On other venues, paper is a rehearsal that sends nothing, so it is not taken to mean demo."""
+    if environment == "paper":
+        raise ValueError('Signoff calls Alpaca\'s paper trading "demo", so write demo')
+    return environment
 
 
 class AlpacaSettings(RemoteSettings):
     venue: Literal["alpaca"]
-    environment: Literal["demo", "live"] = Field(
+    environment: Annotated[Literal["demo", "live"], BeforeValidator(_not_paper)] = Field(
         description="Which Alpaca account: demo (Alpaca's paper trading) or live (real money)?"
     )
     key_id: Annotated[str, AfterValidator(_checked_key_id)] = Field(

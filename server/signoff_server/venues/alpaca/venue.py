@@ -33,6 +33,7 @@ from signoff_shared.orders import Terms
 class AlpacaVenue:
     capabilities = Capabilities(
         protection="Alpaca ends a day order at the close, and a GTC after 90 days. Until then it may fill.",
+        trades_only_spot=True,
         may_oversell=True,
         read_lag_ns=READ_LAG_NS,
         reads_keep_ns=2 * SECOND_NS,

@@ -38,7 +38,7 @@ class KalshiSettings(RemoteSettings):
         100, ge=20, description="How many write tokens a second may Signoff use? The Basic tier has 100."
     )
 
-    def _dummy_secret(self) -> str:
+    def dummy_secret(self) -> str:
         return (
             Ed25519PrivateKey.generate()
             .private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())

@@ -38,7 +38,7 @@ class NordSettings(RemoteSettings):
     def has_session_key(self) -> bool:
         return (self.session_key_file, self.session_key_env) != (None, None)
 
-    def _dummy_secret(self) -> str:
+    def dummy_secret(self) -> str:
         key = Ed25519PrivateKey.generate()
         return str(list(key.private_bytes_raw() + key.public_key().public_bytes_raw()))
 

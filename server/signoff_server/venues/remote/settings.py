@@ -89,9 +89,9 @@ class RemoteSettings(VenueSettings):
 
     def with_dummy_secrets(self) -> Self:
         """Worthless ones of the right form, with which an adapter can be built and asked what it offers."""
-        return self.with_secrets(dict.fromkeys(self.secret_names, self._dummy_secret()))
+        return self.with_secrets(dict.fromkeys(self.secret_names, self.dummy_secret()))
 
-    def _dummy_secret(self) -> str:
+    def dummy_secret(self) -> str:
         return secrets.token_hex(32)
 
     def secret(self, name: str, home: Path) -> str:
