@@ -189,8 +189,8 @@ def _suggest_plain(accounts: list[AccountView], named: list[str]) -> None:
     for account in accounts:
         if account.trades_only_spot and (account.name in named or len(accounts) == 1):
             advice = (
-                f"Account {account.name} trades stocks or coins, and the default toolset, sphinx, is made for "
-                "events and perpetuals. `--toolset plain` fits it better."
+                f"Account {account.name} trades stocks or coins, and the default toolset, sphinx, is made "
+                "for events and perpetuals. `--toolset plain` fits it better."
             )
             say(advice, WARNING, aside=True)
 
