@@ -4,17 +4,19 @@ from pathlib import Path
 
 from signoff_server.core.market import Market
 from signoff_server.core.records import Settlement, VenueOrder, VenueStatus
-from signoff_server.venues.alpaca.activities import Activities
+from signoff_server.venues.alpaca.activities import ROW_LAG_NS, Activities
 from signoff_server.venues.alpaca.api import READ_LAG_NS, Api
 from signoff_server.venues.alpaca.assets import Assets
 from signoff_server.venues.alpaca.cancelling import MOST_IN_BATCH, Cancelling
 from signoff_server.venues.alpaca.catalogue import Catalogue
 from signoff_server.venues.alpaca.checkup import checkup
 from signoff_server.venues.alpaca.cover import Cover
+from signoff_server.venues.alpaca.fills import Fills
 from signoff_server.venues.alpaca.hours import Calendar
 from signoff_server.venues.alpaca.in_flight import InFlight
 from signoff_server.venues.alpaca.keys import load_key
 from signoff_server.venues.alpaca.orders import Orders
+from signoff_server.venues.alpaca.payments import Payments
 from signoff_server.venues.alpaca.placing import Placing
 from signoff_server.venues.alpaca.portfolio import Portfolio, blocks
 from signoff_server.venues.alpaca.prices import Prices
@@ -37,6 +39,7 @@ class AlpacaVenue:
         may_oversell=True,
         read_lag_ns=READ_LAG_NS,
         reads_keep_ns=2 * SECOND_NS,
+        payment_lag_ns=ROW_LAG_NS,
         shows_client_ids=True,
         poll_every_s=5.0,  # a pass takes 4 of the account's 200 calls a minute
     )
@@ -52,7 +55,8 @@ class AlpacaVenue:
         cover = self._cover = Cover(portfolio, orders, in_flight, clock)
         placing = self._placing = Placing(api, orders, cover, calendar, in_flight, clock)
         cancelling = Cancelling(api, orders)
-        activities = Activities(api, assets, orders.chains, clock)
+        activities = Activities(api, clock)
+        payments = Payments(activities, assets)
 
         self.markets, self.market = Search(assets, catalogue).markets, catalogue.market
         self.book, self.quotes, self.candles = prices.book, prices.quotes, prices.candles
@@ -60,7 +64,8 @@ class AlpacaVenue:
         self.open_orders, self.unfilled_orders = orders.resting, orders.unfilled
         self.send, self.find = placing.send, placing.find
         self.cancel, self.cancel_batch = cancelling.cancel, cancelling.cancel_batch
-        self.fills = activities.fills
+        self.fills = Fills(activities, assets, orders.chains, portfolio, prices, clock).fills
+        self.payments, self.transfers = payments.payments, payments.transfers
         self.close = api.close
 
     async def status(self) -> VenueStatus:
