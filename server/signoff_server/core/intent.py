@@ -173,6 +173,8 @@ def check_typed_price(price: Decimal, side: Side, market: Market) -> None:
 
 
 def _check_shape(intent: Intent, market: Market) -> None:
+    if market.why_no_order:
+        raise Refusal(Code.NOT_SUPPORTED, market.why_no_order, hint="Choose another market.")
     payoff, is_market_order, tif = market.payoff, intent.limit_price is None, intent.tif_in(market)
     is_cash_buy = intent.action == "buy" and not payoff.is_margined
     sides = "only the side yes. Sell it to go short." if payoff.is_margined else "no sides. Leave it out."

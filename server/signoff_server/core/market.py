@@ -85,6 +85,7 @@ class Market:
     is_rfq: bool = False  # no book: an order asks for a quote, cannot be cancelled, and fills or expires
     takes_fok_buys: bool = True  # else it would not hold one to its count
     sizes_buys_in_cash: bool = False  # every buy is a stake of count × limit, so a better price gets more
+    why_no_order: str | None = None  # where the account can hold it, and Signoff never trades it
     why_no_close: str | None = None  # where no order that Signoff can send would close a position
     settled_price: Decimal | None = None  # of YES, once it is settled
     last_price: Decimal | None = None  # of YES, at the last trade; where the book does not carry it

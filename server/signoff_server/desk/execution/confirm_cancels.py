@@ -12,6 +12,7 @@ from signoff_server.desk.execution.due_cancels import Due, queue_due
 from signoff_server.desk.posttrade.reconcile import catch_up
 from signoff_server.store.orders import resting_orders
 from signoff_server.store.tx import Tx
+from signoff_server.venues.remote.throttle import as_exit
 from signoff_shared.api.views import OrderView
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
@@ -99,7 +100,8 @@ class _Clearing:
                     return None if is_checked or due.is_from_venue else "the store failed meanwhile."
             try:
                 if not due.is_from_venue:
-                    await catch_up(self._desk, self._account, fresh=True)
+                    with as_exit():
+                        await catch_up(self._desk, self._account, fresh=True)
                     is_checked = True
             except Refusal as refusal:
                 if refusal.code is not Code.STORE_UNAVAILABLE:  # else the next round reads the venue's list

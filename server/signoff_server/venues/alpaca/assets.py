@@ -22,11 +22,12 @@ T = TypeVar("T")
 # The root, the day of expiry, call or put, and the strike in thousandths of a dollar.
 OPTION_SYMBOL = re.compile(r"([A-Z][A-Z0-9.]{0,5})(\d\d)(\d\d)(\d\d)([CP])(\d{8})")
 _SYMBOL = re.compile(r"[A-Z0-9][A-Z0-9._-]{0,30}(/[A-Z0-9]{1,10})?")
+_WAITS_FOR_NEWER_S = 2
 _MOST_READ_SINGLY = 12  # in a minute. For more, one read of the list costs less of the rate limit.
 
 
 class Kept(Generic[T]):
-    """One slow read. It outlives a caller that gives up, and its last value stands in when it fails."""
+    """One slow read. It outlives a caller that gives up, and its last value stands in for a late one."""
 
     def __init__(self, read: Callable[[], Awaitable[T]], life_ns: int, clock: Clock) -> None:
         self._read, self._life_ns, self._clock = read, life_ns, clock
@@ -44,7 +45,10 @@ class Kept(Generic[T]):
         if self._reading is None or self._reading.done():
             self._reading = asyncio.create_task(self._renew())
             self._reading.add_done_callback(lambda done: done.cancelled() or done.exception())
-        return await asyncio.shield(self._reading)
+        if self._value is None:
+            return await asyncio.shield(self._reading)
+        await asyncio.wait([self._reading], timeout=_WAITS_FOR_NEWER_S)
+        return self._value
 
     async def _renew(self) -> T:
         try:

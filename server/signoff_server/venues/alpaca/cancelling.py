@@ -5,21 +5,24 @@ import asyncio
 import httpx
 
 from signoff_server.core.records import VenueOrder
-from signoff_server.venues.alpaca.api import Api, segment
+from signoff_server.venues.alpaca.api import READ_LAG_NS, Api, segment
 from signoff_server.venues.alpaca.chains import ORDERS_PER_PAGE
 from signoff_server.venues.alpaca.orders import Orders
 from signoff_server.venues.protocol import CancelAnswer
+from signoff_server.venues.remote.cache import Cache
+from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, or_none, or_refusal
 
 MOST_IN_BATCH = 20
-_READ_BACK_PAUSES_S = (0, 0.3)  # an order is `pending_cancel` until the exchange confirms
+_CONFIRMS_WITHIN_S = 0.3
 _MOST_READ_SINGLY = 2
 
 
 class Cancelling:
-    def __init__(self, api: Api, orders: Orders) -> None:
-        self._host, self._orders = api.trading, orders
+    def __init__(self, api: Api, orders: Orders, clock: Clock) -> None:
+        self._host, self._orders, self._chains = api.trading, orders, orders.chains
+        self._taken = Cache[bool](clock, READ_LAG_NS, most=5000)
 
     async def cancel(self, ref: str, market_ref: str) -> VenueOrder | None:
         [answer] = await self._cancel([ref])
@@ -32,36 +35,37 @@ class Cancelling:
         return await self._cancel([order.ref for order in orders])
 
     async def _cancel(self, refs: list[str]) -> list[CancelAnswer]:
-        asked: dict[str, Refusal | None] = {}  # by Alpaca's id: why it was not taken
-        answers: dict[str, CancelAnswer] = {}
-        left = refs
-        for pause_s in _READ_BACK_PAUSES_S:
-            # The first read-back may show that an order has been replaced, and its successor is asked next.
-            if new_ids := [each for ref in left for each in self._live_ids(ref) if each not in asked]:
-                asked |= zip(new_ids, await asyncio.gather(*map(self._ask, new_ids)), strict=True)
-            await asyncio.sleep(pause_s)
-            answers |= await self._read_back(left)
-            left = [ref for ref in left if _is_open(answers[ref]) and not self._failure(ref, asked)]
-            if not left:
-                break
-        return [
-            ((answers[ref] is None or _is_open(answers[ref])) and self._failure(ref, asked)) or answers[ref]
+        failures: dict[str, Refusal | None] = {}  # by Alpaca's id, of each that has been asked
+        await self._ask_for(refs, failures)
+        answers = await self._read_back(refs)
+        # That read may have come before the exchange confirmed, or shown an order that has been replaced.
+        if left := [ref for ref in refs if _is_open(answers[ref])]:
+            await self._ask_for(left, failures)
+            if awaited := [ref for ref in left if self._was_taken(ref, failures)]:
+                await asyncio.sleep(_CONFIRMS_WITHIN_S)
+                answers |= await self._read_back(awaited)
+        for ref in refs:
+            failure = next(filter(None, map(failures.get, self._chains.live_ids(ref))), None)
+            if failure and (answers[ref] is None or _is_open(answers[ref])):
+                answers[ref] = failure
+        return [answers[ref] for ref in refs]
+
+    async def _ask_for(self, refs: list[str], failures: dict[str, Refusal | None]) -> None:
+        order_ids = [
+            order_id
             for ref in refs
+            for order_id in self._chains.live_ids(ref)
+            if order_id not in failures and not self._is_under_way(order_id)
         ]
+        failures |= zip(order_ids, await asyncio.gather(*map(self._ask, order_ids)), strict=True)
 
-    def _live_ids(self, ref: str) -> list[str]:
-        """Those of its chain that may still trade, as far as is known without a read."""
-        ids: list[str] = []
-        seen, order_id = set[str](), ref
-        while order_id and order_id not in seen:
-            seen.add(order_id)
-            known = self._orders.chains.last_seen(order_id)
-            ids += [] if known and known.has_ended else [order_id]
-            order_id = (known and known.replaced_by) or ""
-        return ids
+    def _is_under_way(self, order_id: str) -> bool:
+        """A cancel can be pending for hours, and to ask again would only spend the rate limit."""
+        known = self._chains.last_seen(order_id)
+        return bool(self._taken.get(order_id) or (known and known.status == "pending_cancel"))
 
-    def _failure(self, ref: str, asked: dict[str, Refusal | None]) -> Refusal | None:
-        return next(filter(None, map(asked.get, self._live_ids(ref)[-1:])), None)
+    def _was_taken(self, ref: str, failures: dict[str, Refusal | None]) -> bool:
+        return any(each in failures and not failures[each] for each in self._chains.live_ids(ref))
 
     async def _ask(self, order_id: str) -> Refusal | None:
         try:
@@ -71,6 +75,8 @@ class Cancelling:
             return refusal
         if not isinstance(answer, httpx.Response):
             return Refusal(Code.VENUE_UNAVAILABLE, answer.reason)
+        if answer.is_success:
+            self._taken.put(order_id, True)
         if answer.is_success or answer.status_code == httpx.codes.NOT_FOUND:
             return None
         return Refusal(Code.VENUE_UNAVAILABLE, self._host.complaint(answer))

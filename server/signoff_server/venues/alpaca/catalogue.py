@@ -56,7 +56,7 @@ class Catalogue:
         else:
             market = _as_stock(market, asset)
         if why := why_untradable(asset):
-            return replace(market, state="closed", why_no_close=why)
+            return replace(market, state="closed", why_no_order=why, why_no_close=why)
         if asset.asset_class == COIN:
             return market
         return replace(market, hours=await self._calendar.days(), price_feed=FEED_NAMES[self._feed])

@@ -86,6 +86,13 @@ class Chains:
     def last_seen(self, order_id: str) -> Order | None:
         return self._last_seen.get(order_id)
 
+    def live_ids(self, first_id: str) -> list[str]:
+        """Those of its chain that may still trade, as far as is known without a read."""
+        ids = [first_id]
+        while (known := self.last_seen(ids[-1])) and known.replaced_by and known.replaced_by not in ids:
+            ids.append(known.replaced_by)
+        return [each for each in ids if not ((known := self.last_seen(each)) and known.has_ended)]
+
     async def first_ids(self, order_ids: Iterable[str]) -> dict[str, str]:
         """The id that each order goes by, for its fills. One that Alpaca does not show yet is left out."""
         wanted, firsts = set(order_ids), {}

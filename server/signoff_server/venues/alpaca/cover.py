@@ -8,13 +8,12 @@ from signoff_server.venues.alpaca.in_flight import CASH, InFlight, Working
 from signoff_server.venues.alpaca.orders import Orders
 from signoff_server.venues.alpaca.portfolio import Portfolio, contract_size
 from signoff_server.venues.protocol import Refused
-from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
+from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.money import ZERO, quantity, usd
-from signoff_shared.orders import Action, Terms
+from signoff_shared.orders import Terms
 
 _RECENT_NS = 10 * SECOND_NS  # longer than a pass of reconciliation waits, so a preview seldom costs a call
-_UNSEEN_COUNTS_NS = MINUTE_NS  # how long an order that no read shows is still counted here
 _NO_LIMIT_MARGIN = Decimal("1.05")  # over the likely price of an outside buy that has no limit
 _LATEST_ORDERS, _MOST_READ_SINGLY = 100, 2
 
@@ -28,7 +27,7 @@ class Cover:
         if not self._portfolio.position_readings:
             await asyncio.gather(self._orders.resting(), self._portfolio.positions())
         account = await self._portfolio.account()
-        held_usd = min(self._spoken_for_usd(self._working("buy")), max(account.cash, ZERO))
+        held_usd = min(self._spoken_for_usd(self._in_flight.working("buy")), max(account.cash, ZERO))
         return [Balance("spot", account.cash - held_usd, held_usd)]
 
     async def preview(self, market_ref: str, terms: Terms) -> Refused | None:
@@ -42,15 +41,14 @@ class Cover:
 
     async def read(self, market_ref: str, terms: Terms) -> None:
         """Orders first, so that a fill between the reads is counted twice and not missed."""
-        if terms.action == "sell":
+        if terms.action == "sell" and "/" not in market_ref:  # Alpaca itself sells no coin short
             # With those that have ended, it also shows an outside sale that filled a moment ago.
-            symbols = None if "/" in market_ref else market_ref  # Alpaca spells a pair in two ways
-            listed = await self._orders.latest(status="all", symbols=symbols, limit=_LATEST_ORDERS)
+            listed = await self._orders.latest(status="all", symbols=market_ref, limit=_LATEST_ORDERS)
         else:
             listed = await self._orders.resting()
         shown = {order.ref for order in listed}
-        others = self._working(terms.action, market_ref if terms.action == "sell" else None)
-        await self._read_unlisted([each.order.ref for each in others if each.order.ref not in shown])
+        others = self._in_flight.working(terms.action, market_ref if terms.action == "sell" else None)
+        await self._read_unlisted({each.order.ref for each in others if each.order.ref} - shown)
         if terms.action == "sell":
             await self._portfolio.positions()
         else:
@@ -60,7 +58,7 @@ class Cover:
         self, market_ref: str, terms: Terms, *, is_preview: bool = False, is_replaced_gone: bool = False
     ) -> Refused | None:
         """By what has been read. An order that this one replaces is cancelled only just before the send."""
-        rivals = self._working(terms.action, market_ref)
+        rivals = self._in_flight.working(terms.action, market_ref)
         if terms.replaces_order_id and not is_replaced_gone and rivals:
             replaced = max(rivals, key=_cost_usd if terms.action == "buy" else lambda each: each.count)
         else:
@@ -74,7 +72,7 @@ class Cover:
             if refused or terms.reduce_only:
                 return refused
         return self._overspent(
-            market_ref, terms, [each for each in self._working("buy") if each is not replaced]
+            market_ref, terms, [each for each in self._in_flight.working("buy") if each is not replaced]
         )
 
     def _oversold(
@@ -121,25 +119,11 @@ class Cover:
         owed_usd = abs((account and account.pending_reg_taf_fees) or ZERO)
         return sum(map(_cost_usd, buys), self._portfolio.short_usd + owed_usd)
 
-    def _working(self, action: Action, market_ref: str | None = None) -> list[Working]:
-        since_ns, in_flight = self._clock() - _UNSEEN_COUNTS_NS, self._in_flight
-        unanswered = [each for each in in_flight.unanswered.values() if each.seen_at_ns > since_ns]
-        return [
-            each
-            for each in (*in_flight.working.values(), *unanswered)
-            if each.order.action == action and market_ref in (None, each.order.market_ref)
-        ]
-
-    async def _read_unlisted(self, refs: list[str]) -> None:
+    async def _read_unlisted(self, refs: set[str]) -> None:
         """An order that has left the list has filled or ended, or is too new for it."""
-        working = self._in_flight.working
-        if len(refs := [ref for ref in refs if ref in working]) > _MOST_READ_SINGLY:
-            shown = {order.ref for order in await self._orders.latest(status="all", limit=_LATEST_ORDERS)}
-            refs = [ref for ref in refs if ref not in shown]
-        for ref in refs:
-            is_gone = await self._orders.read(ref) is None
-            if is_gone and ref in working and self._clock() - working[ref].seen_at_ns > _UNSEEN_COUNTS_NS:
-                del working[ref]
+        if len(refs) > _MOST_READ_SINGLY:
+            refs -= {order.ref for order in await self._orders.latest(status="all", limit=_LATEST_ORDERS)}
+        await asyncio.gather(*map(self._orders.read, refs))
 
 
 def _cost_usd(buy: Working) -> Decimal:

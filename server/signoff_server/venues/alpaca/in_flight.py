@@ -12,6 +12,7 @@ from signoff_server.venues.alpaca.replies import Order
 from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import DAY_NS, MINUTE_NS, Clock, ns_of
 from signoff_shared.money import ONE, ZERO
+from signoff_shared.orders import Action
 
 CASH = "$"  # beside the markets' refs, as one more thing that the account holds
 _KEPT_NS = MINUTE_NS
@@ -52,11 +53,12 @@ class _Change:
 
 class InFlight:
     def __init__(self, clock: Clock) -> None:
-        self.working: dict[str, Working] = {}  # by ref: the orders that were open when last seen
-        self.unanswered: dict[str, Working] = {}  # by client id: the sends that may be orders
+        self._open: dict[str, Working] = {}  # by ref: the orders that were open when last seen
+        self._unanswered: dict[str, Working] = {}  # by client id: the sends that may be orders
         self._clock, self._turns = clock, count()
         self._sent = Cache[Moment](clock, _KEPT_NS, most=1000)
         self._filled = Cache[Decimal](clock, DAY_NS, most=20_000)
+        self._listed_at_ns = 0
         self._changes: list[_Change] = []
         self._freed: list[_Change] = []
 
@@ -66,15 +68,33 @@ class InFlight:
     def note_send(self, order: VenueOrder) -> None:
         client_id = order.identity or ""
         self._sent.put(client_id, self.now())
-        self.unanswered[client_id] = Working(order, self._clock())
+        self._unanswered[client_id] = Working(order, self._clock())
+
+    def note_refusal(self, client_id: str) -> None:
+        self._unanswered.pop(client_id, None)
+
+    def forget_unseen(self) -> None:
+        """After a read of all open orders. One that the read before had long left out too is not open."""
+        since_ns, self._listed_at_ns = self._listed_at_ns - _KEPT_NS, self._clock()
+        self._open = {ref: each for ref, each in self._open.items() if each.seen_at_ns > since_ns}
+
+    def working(self, action: Action, market_ref: str | None = None) -> list[Working]:
+        """With the recent sends that had no answer, whose `ref` is empty."""
+        since_ns = self._clock() - _KEPT_NS
+        self._unanswered = {key: each for key, each in self._unanswered.items() if each.seen_at_ns > since_ns}
+        return [
+            each
+            for each in (*self._open.values(), *self._unanswered.values())
+            if each.order.action == action and market_ref in (None, each.order.market_ref)
+        ]
 
     def note(self, order: VenueOrder, row: Order) -> None:
         """Each time that an order is read."""
         now_ns, sent = self._clock(), self._sent.get(order.identity)
-        self.unanswered.pop(order.identity or "", None)
-        before = self.working.pop(order.ref, None)
+        self._unanswered.pop(order.identity or "", None)
+        before = self._open.pop(order.ref, None)
         if order.status == "open":
-            self.working[order.ref] = Working(
+            self._open[order.ref] = Working(
                 order, now_ns, row.status == "held", row.limit_price is not None, row.notional
             )
         elif before and order.action == "sell" and (left_count := order.count - order.filled_count):

@@ -32,6 +32,7 @@ class Orders:
 
     async def resting(self) -> list[VenueOrder]:
         found = await self.translate_all([row async for page in self._pages("open") for row in page])
+        self._in_flight.forget_unseen()
         return sorted((each for each in found if each.status == "open"), key=lambda each: each.created_at_ns)
 
     async def unfilled(self, since_ns: int) -> list[VenueOrder]:

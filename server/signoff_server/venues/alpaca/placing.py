@@ -75,7 +75,7 @@ class Placing:
         self._in_flight.note_send(VenueOrder.placed(terms, "", client_id, ref, self._clock()))
         answer = await self._post(json.dumps(payload.body))
         if isinstance(answer, Refused):
-            self._in_flight.unanswered.pop(client_id, None)
+            self._in_flight.note_refusal(client_id)
         if isinstance(answer, Accepted) and answer.order.status == "open" and not can_rest(terms.tif):
             return await self._read_back(answer)
         return answer

@@ -34,8 +34,8 @@ _CAUSES = {
 
 
 def unsupported(market: Market, terms: Terms, now_ns: int) -> Refused | None:
-    if market.why_no_close:
-        return Refused(Code.NOT_SUPPORTED, market.why_no_close)
+    if market.why_no_order:
+        return Refused(Code.NOT_SUPPORTED, market.why_no_order)
     if terms.side != "yes":
         return Refused(Code.INVALID_ARGUMENT, "A stock or a coin has no NO side.")
     if terms.post_only:

@@ -44,11 +44,12 @@ class Search:
             if _has_words(asset, words) and not (query.trading_only and why_untradable(asset))
         ]
         symbol = "".join(words)
-        if symbol and not found and (named := await if_found(self._assets.get(symbol))):
-            # An option or a delisted stock is in neither list.
+        # An option or a delisted stock is in neither list.
+        is_wanted = not found or (not query.trading_only and len(words) == 1 and symbol not in listed)
+        if symbol and is_wanted and (named := await if_found(self._assets.get(symbol))):
             if query.trading_only and (why := why_untradable(named)):
                 raise Refusal(Code.NOT_SUPPORTED, why, hint="Choose a US stock, an ETF or a coin in dollars.")
-            found = [named]
+            found.append(named)
         return {_rank(asset, words): asset for asset in found}
 
 
