@@ -5,12 +5,10 @@ import asyncio
 import httpx
 
 from signoff_server.core.records import VenueOrder
-from signoff_server.venues.alpaca.api import READ_LAG_NS, Api, segment
+from signoff_server.venues.alpaca.api import Api, segment
 from signoff_server.venues.alpaca.chains import ORDERS_PER_PAGE
 from signoff_server.venues.alpaca.orders import Orders
 from signoff_server.venues.protocol import CancelAnswer
-from signoff_server.venues.remote.cache import Cache
-from signoff_shared.clock import Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, or_none, or_refusal
 
@@ -20,9 +18,8 @@ _MOST_READ_SINGLY = 2
 
 
 class Cancelling:
-    def __init__(self, api: Api, orders: Orders, clock: Clock) -> None:
+    def __init__(self, api: Api, orders: Orders) -> None:
         self._host, self._orders, self._chains = api.trading, orders, orders.chains
-        self._taken = Cache[bool](clock, READ_LAG_NS, most=5000)
 
     async def cancel(self, ref: str, market_ref: str) -> VenueOrder | None:
         [answer] = await self._cancel([ref])
@@ -55,14 +52,9 @@ class Cancelling:
             order_id
             for ref in refs
             for order_id in self._chains.live_ids(ref)
-            if order_id not in failures and not self._is_under_way(order_id)
+            if order_id not in failures and not self._chains.is_being_canceled(order_id)
         ]
         failures |= zip(order_ids, await asyncio.gather(*map(self._ask, order_ids)), strict=True)
-
-    def _is_under_way(self, order_id: str) -> bool:
-        """A cancel can be pending for hours, and to ask again would only spend the rate limit."""
-        known = self._chains.last_seen(order_id)
-        return bool(self._taken.get(order_id) or (known and known.status == "pending_cancel"))
 
     def _was_taken(self, ref: str, failures: dict[str, Refusal | None]) -> bool:
         return any(each in failures and not failures[each] for each in self._chains.live_ids(ref))
@@ -76,7 +68,7 @@ class Cancelling:
         if not isinstance(answer, httpx.Response):
             return Refusal(Code.VENUE_UNAVAILABLE, answer.reason)
         if answer.is_success:
-            self._taken.put(order_id, True)
+            self._chains.note_cancel(order_id)
         if answer.is_success or answer.status_code == httpx.codes.NOT_FOUND:
             return None
         return Refusal(Code.VENUE_UNAVAILABLE, self._host.complaint(answer))

@@ -4,6 +4,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from signoff_server.core.market import Fees, Market, PriceRange
+from signoff_server.core.records import UNDERLYING
 from signoff_server.venues.alpaca.assets import OPTION_SYMBOL, Assets
 from signoff_server.venues.alpaca.hours import Calendar
 from signoff_server.venues.alpaca.replies import COIN, OPTION, STOCK, Asset
@@ -52,7 +53,7 @@ class Catalogue:
         if asset.asset_class == COIN:
             market = _as_coin(market, asset)
         elif asset.asset_class == OPTION:
-            market = replace(market, title=_option_title(asset.symbol), contract_size=SHARES_PER_OPTION)
+            market = _as_option(market)
         else:
             market = _as_stock(market, asset)
         if why := why_untradable(asset):
@@ -94,10 +95,15 @@ def _as_coin(market: Market, asset: Asset) -> Market:
     )
 
 
-def _option_title(symbol: str) -> str:
-    """Such as "AAPL $150.00 call, expiring 2027-01-15"."""
-    if not (parts := OPTION_SYMBOL.fullmatch(symbol)):
-        return symbol
+def _as_option(market: Market) -> Market:
+    """Its title is such as "AAPL $150.00 call, expiring 2027-01-15"."""
+    if not (parts := OPTION_SYMBOL.fullmatch(market.ref)):
+        return market
     root, year, month, day, right, strike = parts.groups()
     kind = "call" if right == "C" else "put"
-    return f"{root} {usd_price(Decimal(strike) / 1000)} {kind}, expiring 20{year}-{month}-{day}"
+    return replace(
+        market,
+        title=f"{root} {usd_price(Decimal(strike) / 1000)} {kind}, expiring 20{year}-{month}-{day}",
+        contract_size=SHARES_PER_OPTION,
+        aliases={UNDERLYING: root.rstrip("0123456789")},  # an adjusted contract's root ends in a digit
+    )

@@ -10,7 +10,7 @@ from decimal import Decimal
 
 from pydantic import BaseModel
 
-from signoff_server.venues.alpaca.api import Api, segment
+from signoff_server.venues.alpaca.api import READ_LAG_NS, Api, segment
 from signoff_server.venues.alpaca.replies import Order
 from signoff_server.venues.remote.cache import Cache
 from signoff_server.venues.remote.lenient import Rows
@@ -53,6 +53,7 @@ class Chains:
         self._host = api.trading
         self._last_seen = Cache[Order](clock, DAY_NS, _MOST_KEPT)
         self._filled = Cache[Decimal](clock, DAY_NS, _MOST_KEPT)
+        self._cancels_taken = Cache[bool](clock, READ_LAG_NS, _MOST_KEPT)
 
     def note(self, order: Order) -> Order:
         """Returns the latest that is known of it: a read that lags takes back no fill and no end."""
@@ -63,6 +64,14 @@ class Chains:
     def note_all(self, rows: Iterable[Order]) -> list[Order]:
         """With their legs, which some lists hold inside their parent."""
         return [self.note(order) for row in rows for order in (row, *(row.legs or ()))]
+
+    def note_cancel(self, order_id: str) -> None:
+        self._cancels_taken.put(order_id, True)
+
+    def is_being_canceled(self, order_id: str) -> bool:
+        """A cancel can be pending for hours, and to ask again would only spend the rate limit."""
+        known = self._last_seen.get(order_id)
+        return bool(self._cancels_taken.get(order_id) or (known and known.status == "pending_cancel"))
 
     async def read(self, order_id: str, *, urgent: bool = False) -> Order | None:
         known = self._last_seen.get(order_id)
