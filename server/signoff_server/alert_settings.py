@@ -13,7 +13,7 @@ from signoff_shared.text import did_you_mean
 from signoff_shared.typed import Typed
 
 Kind = Literal[
-    "waiting", "fill", "settlement", "move", "limit", "venue", "summary",
+    "waiting", "fill", "settlement", "split", "move", "limit", "venue", "summary",
     "stop", "flatten", "liquidation", "loss", "halt", "deadman", "unknown", "locked", "server", "phone",
 ]  # fmt: skip
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -19,6 +19,7 @@ EventKind = Literal[
     "order.written_off", "order.found",
     "fill", "settlement", "position.gap", "position.paid_out", "payment", "cash.gap", "cash.explained",
     "fee.corrected", "position.transferred",
+    "corporate_action",
     "deadman.armed", "deadman.disarmed", "deadman.fired",
     "stop.set", "stop.changed", "stop.blocked", "stop.fired", "stop.failed", "stop.ended",
     "flatten.started", "flatten.ended",

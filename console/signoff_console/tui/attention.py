@@ -14,6 +14,7 @@ NEWS_ROLES = {
     "position.gap": "bad",
     "stop.failed": "bad",
     "stop.blocked": "bad",
+    "corporate_action": "warn",
     "stop.fired": "warn",
     "flatten.ended": "warn",
     "request.refused": "warn",

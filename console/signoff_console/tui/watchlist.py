@@ -28,7 +28,15 @@ class Watchlist:
         if not was_watched and len(others) >= MOST_WATCHED:
             cause = f"The watchlist holds {MOST_WATCHED} markets."
             raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Take one off it first.")
-        latest[server_id] = others if was_watched else [*others, instrument_id]
+        self._save(latest | {server_id: others if was_watched else [*others, instrument_id]})
+
+    def follow(self, server_id: str, instrument_id: int, became_id: int) -> None:
+        """Watch a market under its new symbol."""
+        latest = self._read()
+        ids = (became_id if each == instrument_id else each for each in latest.get(server_id, []))
+        self._save(latest | {server_id: list(dict.fromkeys(ids))})
+
+    def _save(self, latest: dict[str, list[int]]) -> None:
         try:
             write_private(self._path, _BY_SERVER.dump_json(latest))
         except OSError as error:

@@ -1,6 +1,7 @@
 """What an account was last worth: the mark of each position, and a week of its equity."""
 
 from decimal import Decimal
+from typing import Any
 
 from sqlalchemy import bindparam, delete, select
 from sqlmodel import col
@@ -9,6 +10,7 @@ from signoff_server.core.marks import UNBOUNDED, Bounds, Mark, Pricing
 from signoff_server.store.columns import select_of
 from signoff_server.store.records import (
     AccountRow,
+    CorporateActionRow,
     EquityRow,
     InstrumentRow,
     MarkRow,
@@ -62,6 +64,23 @@ def store_marks(tx: Tx, account: AccountRow, prices: dict[int, Pricing], valued_
         else:
             row.low, row.high, row.source = UNBOUNDED.low, UNBOUNDED.high, None
     account.valued_at_ns = valued_at_ns
+
+
+def convert_marks(tx: Tx, action: CorporateActionRow, ratio: Decimal, *, is_mark_old: bool) -> None:
+    """Into prices of the new shares. A market that was held already keeps its own."""
+    if (old := tx.find(MarkRow, action.instrument_id)) is None:
+        return
+    if action.new_instrument_id == action.instrument_id:
+        new = old
+    else:
+        fields: dict[str, Any] = vars(old) | {"instrument_id": action.new_instrument_id}
+        new = tx.find_or_add(MarkRow(**fields))
+        is_mark_old = (new.low, new.marked_at_ns) == (old.low, old.marked_at_ns)
+    if is_mark_old:
+        new.low, new.high = old.low / ratio, old.high / ratio
+    is_opening_old = new.opening_low in (None, old.opening_low)
+    if is_opening_old and old.opening_low is not None and old.opening_high is not None:
+        new.opening_low, new.opening_high = old.opening_low / ratio, old.opening_high / ratio
 
 
 def store_equity(tx: Tx, account: str, equity_usd: Decimal) -> None:

@@ -10,6 +10,7 @@ from sqlmodel import col
 from signoff_server.core.marks import any_price
 from signoff_server.core.scoring import brier
 from signoff_server.store.records import (
+    CorporateActionRow,
     DeclinedRow,
     FollowedRow,
     ForecastRow,
@@ -20,7 +21,7 @@ from signoff_server.store.records import (
 from signoff_server.store.scores import is_in_books
 from signoff_server.store.tables import DeclinedTable, FollowedTable, ForecastTable, LegTable, every
 from signoff_server.store.tx import Tx
-from signoff_shared.money import MICRO, ONE, ZERO
+from signoff_shared.money import MICRO, NANO, ONE, ZERO
 from signoff_shared.orders import State, is_long, on_side
 
 _DECLINED = (State.REJECTED, State.EXPIRED)
@@ -104,6 +105,20 @@ def settle(tx: Tx, instrument_id: int, yes_price: Decimal) -> None:
     if tx.get(InstrumentRow, instrument_id).kind == "event" and yes_price in (ZERO, ONE):
         _score_forecasts(tx, market, yes_price)
     tx.delete(market)
+
+
+def convert(tx: Tx, action: CorporateActionRow) -> None:
+    """What declined orders would have bought goes through a split or a symbol change, as a lot does."""
+    if action.ratio is None or (market := tx.find(FollowedRow, action.instrument_id)) is None:
+        return
+    is_here = col(DeclinedTable.instrument_id) == action.instrument_id
+    for row in tx.all(DeclinedRow, is_here, col(DeclinedTable.settled_usd).is_(None)):
+        if row.asked_at_ns < action.at_ns:
+            row.instrument_id = action.new_instrument_id
+            row.yes_units = (row.yes_units * action.ratio).quantize(NANO)
+    tx.delete(market)
+    unpriced = vars(any_price("spot"))
+    tx.find_or_add(FollowedRow(instrument_id=action.new_instrument_id, account=action.account, **unpriced))
 
 
 def declined(tx: Tx, account: str, since_ns: int) -> dict[str | None, Declined]:

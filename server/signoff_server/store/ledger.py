@@ -1,4 +1,4 @@
-"""Keep the lots, holdings and postings in step with the stored fills and payments.
+"""Keep the lots, holdings and postings in step with the stored fills, payments and corporate actions.
 
 They are a function of those alone, taken in order of time. So a late fill, a reversal and a rebuild are all
 one thing: undo the postings back to that moment, and post what came since again.
@@ -7,17 +7,22 @@ one thing: undo the postings back to that moment, and post what came since again
 from collections import defaultdict
 from dataclasses import asdict
 from decimal import Decimal
+from functools import cache
+from math import prod
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, delete, func, insert, or_, select, union
+from sqlalchemy import ColumnElement, and_, delete, func, insert, null, or_, select, union
 from sqlmodel import col
 
+from signoff_server.core.corporate_actions import convert
 from signoff_server.core.lots import Lot, Posting, Trade, TradeKind, closes, post, reopen, share_payment
 from signoff_server.core.marks import UNBOUNDED, Bounds
 from signoff_server.store import hindsight, round_trips, scores, valuations
 from signoff_server.store.columns import select_of
+from signoff_server.store.corporate_actions import conversions
 from signoff_server.store.records import (
     AccountRow,
+    CorporateActionRow,
     FillRow,
     HoldingRow,
     InstrumentRow,
@@ -38,7 +43,7 @@ from signoff_server.store.tables import (
     PostingTable,
 )
 from signoff_server.store.tx import Tx
-from signoff_shared.money import MICRO, ZERO
+from signoff_shared.money import MICRO, ONE, ZERO
 from signoff_shared.orders import OUTSIDE, Side
 
 _KINDS: dict[LedgerTag, TradeKind] = {
@@ -47,6 +52,7 @@ _KINDS: dict[LedgerTag, TradeKind] = {
     "settlement": "settlement",
     "opening": "adjustment",
     "break": "adjustment",
+    "distribution": "adjustment",
 }
 _LOT_FIELDS = ("opened_at_ns", "fill_id", "owner", "side", "count", "price")
 _LOTS = select(*(getattr(LotTable, name) for name in _LOT_FIELDS))
@@ -87,6 +93,35 @@ def lots_closed_after(tx: Tx, account: AccountRow, instrument_id: int, at_ns: in
         col(PostingTable.at_ns) > at_ns,
     )
     return [(Lot(*fields), closed_at_ns) for *fields, closed_at_ns in tx.execute(query)]
+
+
+def post_conversion(tx: Tx, action: CorporateActionRow) -> None:
+    """Call this when it has been added, and the stored marks are those of the new shares."""
+    _post_from(tx, action.instrument_id, action.generation, action.at_ns, 0)
+    account = tx.get(AccountRow, action.account)
+    account.opening_unrealised_usd = _opening_unrealised_usd(tx, account, _instruments_of(account))
+
+
+def lots_at(tx: Tx, instrument_id: int, generation: int, at_ns: int, action_id: int = 2**62) -> list[Lot]:
+    """Before the fills of that moment, and before that action if it is one of that moment."""
+    instrument = tx.get(InstrumentRow, instrument_id)
+    is_here = (col(FillTable.instrument_id) == instrument_id, col(FillTable.generation) == generation)
+    steps: list[CorporateActionRow | FillRow] = [
+        *(
+            row
+            for row in conversions(tx, instrument_id, generation)
+            if (row.at_ns, row.id) < (at_ns, action_id)
+        ),
+        *tx.all(FillRow, *is_here, col(FillTable.at_ns) < at_ns, ~col(FillTable.is_void)),
+    ]
+    lots: list[Lot] = []
+    for each in sorted(steps, key=_turn):
+        if isinstance(each, CorporateActionRow):
+            lots = _converted(tx, instrument_id, lots, each)
+        else:
+            nets = instrument.nets_yes_against_no
+            lots, _ = post(lots, _trade(each), nets=nets, contract_size=instrument.contract_size)
+    return lots
 
 
 def open_lots(tx: Tx, instrument_id: int) -> list[Lot]:
@@ -152,7 +187,27 @@ def open_day(tx: Tx, account: AccountRow, day: str) -> None:
 def _post_from(
     tx: Tx, instrument_id: int, generation: int, at_ns: int, fill_id: int
 ) -> dict[int, list[Posting]]:
-    """At one time, payments come first and then fills by id. So a `fill_id` of 0 takes in the payments."""
+    """At one time, fills come last, by id. So a `fill_id` of 0 takes in all of that moment.
+
+    A conversion is not undone. Each market that one since then has touched is posted from its start.
+    """
+    if not any(each.at_ns >= at_ns for each in conversions(tx, instrument_id, generation)):
+        return _post_market(tx, instrument_id, generation, at_ns, fill_id)
+    markets = [instrument_id]
+    for market in markets:  # it grows, by those to which lots have moved
+        moved_to = {each.new_instrument_id for each in conversions(tx, market, generation)}
+        markets += sorted(moved_to.difference(markets))
+    account = tx.get(AccountRow, tx.get(InstrumentRow, instrument_id).account)
+    if generation == account.generation:  # a lot must leave one market before it is stored in another
+        tx.execute(delete(LotTable).where(col(LotTable.instrument_id).in_(markets)))
+    by_fill = [_post_market(tx, market, generation, 0, 0) for market in markets]
+    account.opening_unrealised_usd = _opening_unrealised_usd(tx, account, _instruments_of(account))
+    return by_fill[0]
+
+
+def _post_market(
+    tx: Tx, instrument_id: int, generation: int, at_ns: int, fill_id: int
+) -> dict[int, list[Posting]]:
     instrument = tx.get(InstrumentRow, instrument_id)
     account = tx.get(AccountRow, instrument.account)
     is_current = generation == account.generation
@@ -168,10 +223,11 @@ def _post_from(
         tx.all(FillRow, since(FillTable, col(FillTable.id))),
         tx.all(PaymentRow, since(PaymentTable, 0)),
     )
+    actions = [] if at_ns else conversions(tx, instrument_id, generation)
     undone = tx.all(PostingRow, is_undone := since(PostingTable, func.coalesce(col(PostingTable.fill_id), 0)))
     holdings = tx.all(HoldingRow, col(HoldingTable.instrument_id) == instrument_id) if is_current else []
     # Most fills only open a lot, and so need not read the lots that are there, which may be thousands.
-    reads_lots = bool(undone or payments or len(fills) > 1) or any(
+    reads_lots = bool(undone or actions or payments or len(fills) > 1) or any(
         closes(_trade(fill), held.side, held.count, nets=instrument.nets_yes_against_no)
         for fill in fills
         for held in holdings
@@ -185,8 +241,11 @@ def _post_from(
 
     by_fill: dict[int, list[Posting]] = {}
     rows: list[dict[str, Any]] = []
-    records: list[PaymentRow | FillRow] = [*payments, *fills]
-    for each in sorted(records, key=lambda row: (row.at_ns, isinstance(row, FillRow), row.id)):
+    records: list[PaymentRow | CorporateActionRow | FillRow] = [*payments, *actions, *fills]
+    for each in sorted(records, key=_turn):
+        if isinstance(each, CorporateActionRow):
+            lots = _converted(tx, instrument_id, lots, each)
+            continue
         if isinstance(each, PaymentRow):
             rows += _payment_postings(each, lots)
             continue
@@ -207,6 +266,20 @@ def _post_from(
     if is_before_today:
         account.opening_unrealised_usd += _opening_unrealised_usd(tx, account, [instrument_id])
     return by_fill
+
+
+def _turn(row: PaymentRow | CorporateActionRow | FillRow) -> tuple[int, bool, bool, int]:
+    return row.at_ns, isinstance(row, FillRow), isinstance(row, CorporateActionRow), row.id
+
+
+def _converted(tx: Tx, instrument_id: int, lots: list[Lot], action: CorporateActionRow) -> list[Lot]:
+    """One market's lots after an action, which may take them to another or bring them from one."""
+    if action.new_instrument_id != instrument_id:
+        return []
+    if action.instrument_id == instrument_id:
+        return convert(lots, action.old_count, action.new_count)
+    came = lots_at(tx, action.instrument_id, action.generation, action.at_ns, action.id)
+    return [*lots, *convert(came, action.old_count, action.new_count)]
 
 
 def _trade(fill: FillRow) -> Trade:
@@ -328,16 +401,24 @@ def _opening_unrealised_usd(
         col(PostingTable.generation) == account.generation,
         col(PostingTable.at_ns) > opened_at_ns,
     )
+    actions_in = cache(lambda instrument_id: conversions(tx, instrument_id, account.generation))
     for lots, table in ((still_held, LotTable), (closed_since, PostingTable)):
         here, its_owner = col(table.instrument_id), col(table.owner)
         query = (
             lots.add_columns(*map(col, (MarkTable.opening_low, MarkTable.opening_high)))
-            .add_columns(col(InstrumentTable.contract_size))
+            .add_columns(col(InstrumentTable.contract_size), here)
+            .add_columns(col(PostingTable.at_ns) if table is PostingTable else null())
             .join_from(table, MarkTable, col(MarkTable.instrument_id) == here)
             .join(InstrumentTable, col(InstrumentTable.id) == here)
             .where(here.in_(marked.correlate(None)), its_owner == owner if owner else its_owner.is_not(None))
         )
-        for *fields, low, high, size in tx.execute(query):
+        for *fields, low, high, size, instrument_id, closed_at_ns in tx.execute(query).all():
+            if closed_at_ns:  # the stored mark is of today's shares, and it may have closed before a split
+                later = (each for each in actions_in(instrument_id) if each.at_ns > closed_at_ns)
+                ratio = prod(
+                    each.ratio or ONE for each in later if each.instrument_id == each.new_instrument_id
+                )
+                low, high = low * ratio, high * ratio
             if (lot := Lot(*fields)).price is not None:
                 price = Bounds(low, high).on_side(lot.side).clip(lot.price)
                 total_usd += (lot.count * size * (price - lot.price)).quantize(MICRO)

@@ -44,9 +44,8 @@ def traders(tx: Tx, account: str, fill_weights: Iterable[tuple[str, Decimal]]) -
 
 def holders_at(tx: Tx, account: AccountRow, instrument_id: int, at_ns: int) -> Weights:
     weights: Weights = defaultdict(Decimal)
-    for lot, closed_at_ns in _held_since(tx, account, instrument_id, at_ns):
-        if lot.opened_at_ns <= at_ns < closed_at_ns:
-            weights[lot.owner or OUTSIDE] += abs(lot.count)
+    for lot in ledger.lots_at(tx, instrument_id, account.generation, at_ns + 1):
+        weights[lot.owner or OUTSIDE] += abs(lot.count)
     return weights or {OUTSIDE: ONE}
 
 

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from sqlalchemy import JSON, BigInteger, String
 from sqlmodel import Field, SQLModel
 
+from signoff_server.core.corporate_actions import ActionKind
 from signoff_server.core.records import TransferKind
 from signoff_server.store.columns import DecimalText, MicroDollars, RowNumber, StateText
 from signoff_shared.api.views import FillTag, MarkSource
@@ -28,8 +29,9 @@ from signoff_shared.orders import (
 )
 from signoff_shared.policy import HaltLevel
 
-# Beside the venue's own fills: what an account came with, a position break, and a break given a price.
-LedgerTag = FillTag | TransferKind | Literal["opening", "break", "priced_break"]
+# Beside the venue's own fills: what an account came with, a position break, a break given a price, and
+# shares that came at no cost.
+LedgerTag = FillTag | TransferKind | Literal["opening", "break", "priced_break", "distribution"]
 
 
 def _column(sql_type: Any, **options: Any) -> Any:
@@ -375,6 +377,37 @@ class PaymentRow(Record):
     at_ns: int = _column(BigInteger)
     # Each owner's weight in it, with OUTSIDE for outside. Empty: it goes to its market's holders at `at_ns`.
     owners: dict[str, str] = _column(JSON, default_factory=dict)
+
+
+class CorporateActionRow(Record):
+    """A venue's report of one, or its announcement. The counts are those of `CorporateAction`."""
+
+    id: int = _row_id()
+    account: str
+    generation: int
+    ref: str
+    kind: ActionKind = _column(String)
+    # "awaited": announced, with shares held. "announced": with none. "moot": the books had it already.
+    state: Literal["booked", "awaited", "announced", "moot"] = _column(String)
+    instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
+    new_instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
+    old_count: Decimal = _column(DecimalText)
+    new_count: Decimal = _column(DecimalText)
+    at_ns: int = _column(BigInteger)  # a fill at this time is of the new shares
+    recorded_at_ns: int = _column(BigInteger)
+
+    @property
+    def ratio(self) -> Decimal | None:
+        """New shares for each old one, where the one takes the other's place."""
+        return self.new_count / self.old_count if self.old_count and self.new_count else None
+
+    @property
+    def converts_lots(self) -> bool:
+        return self.state == "booked" and self.ratio is not None
+
+    def is_like(self, other: "CorporateActionRow", within_ns: int) -> bool:
+        is_near = abs(self.at_ns - other.at_ns) < within_ns
+        return is_near and (self.instrument_id, self.kind) == (other.instrument_id, other.kind)
 
 
 class PostingRow(Record):

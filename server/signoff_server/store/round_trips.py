@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import BigInteger, Integer, String, bindparam, func, select
 from sqlmodel import col
 
+from signoff_server.store.corporate_actions import conversions
 from signoff_server.store.scores import POSTING_NET_USD
 from signoff_server.store.tables import PostingTable
 from signoff_server.store.tx import Tx
@@ -13,6 +14,7 @@ from signoff_shared.money import ZERO
 
 _ID, _AT_NS = col(PostingTable.id), col(PostingTable.at_ns)
 _IS_ITS = (
+    bindparam("until_ns", type_=BigInteger) >= _AT_NS,
     col(PostingTable.instrument_id) == bindparam("instrument_id", type_=BigInteger),
     col(PostingTable.generation) == bindparam("generation", type_=Integer),
     col(PostingTable.owner).is_not_distinct_from(bindparam("owner", type_=String)),
@@ -35,7 +37,7 @@ def add_up(tx: Tx, postings: list[dict[str, Any]]) -> None:
     keeps its zero, and so is neither won nor lost.
     """
     ends = {each["owner"]: each for each in postings if each["round_trip_usd"] is not None}
-    so_far = {owner: _open_trip_usd(tx, posting) for owner, posting in ends.items()}
+    so_far = {owner: _open_trip_usd(tx, posting, posting["at_ns"]) for owner, posting in ends.items()}
     for posting in postings:
         if (owner := posting["owner"]) in so_far:
             so_far[owner] += posting["realised_usd"] + posting["funding_usd"] - posting["fee_usd"]
@@ -44,9 +46,17 @@ def add_up(tx: Tx, postings: list[dict[str, Any]]) -> None:
                 posting["round_trip_usd"], so_far[owner] = so_far[owner] if is_known else ZERO, ZERO
 
 
-def _open_trip_usd(tx: Tx, posting: dict[str, Any]) -> Decimal:
-    """The net of the stored postings since its owner's last round trip in its market ended."""
-    its = {name: posting[name] for name in ("instrument_id", "generation", "owner")}
+def _open_trip_usd(tx: Tx, posting: dict[str, Any], until_ns: int) -> Decimal:
+    """The net of the stored postings since its owner's last round trip in its market ended.
+
+    A trip goes on through a symbol change or a merger.
+    """
+    its = {name: posting[name] for name in ("instrument_id", "generation", "owner")} | {"until_ns": until_ns}
     at_ns, last_id = next(iter(tx.values(_LAST_END, **its)), (0, 0))
     [(net_usd,)] = tx.values(_NET_SINCE, **its, at_ns=at_ns, id=last_id)
-    return net_usd or ZERO
+    carried_usd = (
+        _open_trip_usd(tx, posting | {"instrument_id": each.instrument_id}, each.at_ns)
+        for each in conversions(tx, posting["instrument_id"], posting["generation"])
+        if each.instrument_id != posting["instrument_id"] and at_ns < each.at_ns < until_ns
+    )
+    return sum(carried_usd, net_usd or ZERO)

@@ -98,14 +98,14 @@ def by_trade(tx: Tx, since_ns: int, until_ns: int, *where: Any) -> list[TradeRow
 
 
 def _postings(since_ns: int, until_ns: int, *columns: Any) -> Select[Any]:
-    """Without those that are no trading: what an account came with, breaks, and cash moved in or out."""
+    """Without those that are no trading: what an account came with or got free, breaks, and cash moved."""
     return (
         select(*columns)
         .outerjoin_from(PostingTable, FillTable)
         .outerjoin(PaymentTable, col(PaymentTable.id) == col(PostingTable.payment_id))
         .outerjoin(InstrumentTable, col(InstrumentTable.id) == col(PostingTable.instrument_id))
         .where(col(PostingTable.at_ns) >= since_ns, col(PostingTable.at_ns) < until_ns)
-        .where(_KIND.not_in(("opening", "break", "deposit", "withdrawal")))
+        .where(_KIND.not_in(("opening", "break", "distribution", "deposit", "withdrawal")))
     )
 
 

@@ -114,6 +114,11 @@ class PaymentTable(records.PaymentRow, table=True):
     )
 
 
+class CorporateActionTable(records.CorporateActionRow, table=True):
+    __tablename__ = "corporate_actions"
+    __table_args__ = (UniqueConstraint("account", "generation", "ref"),)
+
+
 class PostingTable(records.PostingRow, table=True):
     __tablename__ = "postings"
     __table_args__ = (

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from decimal import Decimal
+from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, String, bindparam, exists, or_, select
+from sqlalchemy import BigInteger, ColumnElement, Select, String, bindparam, exists, or_, select
 from sqlmodel import col
 
 from signoff_server.core.scoring import Swing
@@ -87,16 +88,26 @@ def forget_since(tx: Tx, fill: FillRow) -> None:
     touched = select(col(PostingTable.owner)).where(
         col(PostingTable.instrument_id) == fill.instrument_id, col(PostingTable.at_ns) >= fill.at_ns
     )
+    _forget(tx, fill.account, touched, fill.at_ns)
+
+
+def forget_market_since(tx: Tx, account: str, instrument_id: int, since_ns: int) -> None:
+    """Those who traded that market were valued wrongly from then on."""
+    touched = select(col(PostingTable.owner)).where(col(PostingTable.instrument_id) == instrument_id)
+    _forget(tx, account, touched, since_ns)
+
+
+def _forget(tx: Tx, account: str, touched: Select[Any], since_ns: int) -> None:
     rows = tx.all(
         ScoreRow,
-        col(ScoreTable.account) == fill.account,
+        col(ScoreTable.account) == account,
         _SPAN_NS.in_((QUARTER_NS, DAY_NS)),
-        day_start_ns(fill.at_ns) <= _START_NS,
+        day_start_ns(since_ns) <= _START_NS,
         col(ScoreTable.owner).in_([owner or OUTSIDE for owner in tx.scalars(touched.distinct())]),
         order_by=_START_NS,
     )
     for row in rows:
-        if row.span_ns == DAY_NS or (row.valued_at_ns or 0) >= fill.at_ns:
+        if row.span_ns == DAY_NS or (row.valued_at_ns or 0) >= since_ns:
             row.valued_at_ns = row.high_usd = row.low_usd = row.drawdown_usd = row.last_usd = None
     for row in rows:
         if row.span_ns == QUARTER_NS and row.valued_at_ns and (swing := _swing(row)):

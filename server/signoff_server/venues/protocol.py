@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Protocol, TypeVar, runtime_checkable
 
+from signoff_server.core.corporate_actions import CorporateAction
 from signoff_server.core.market import Book, Market, Quote
 from signoff_server.core.records import (
     Balance,
@@ -179,6 +180,15 @@ class HasPayments(Protocol):
 class HasTransfers(HasPayments, Protocol):
     async def transfers(self, since_ns: int) -> list[Transfer]:
         """Those at or after a time. It is called just after `payments`, and may share its read."""
+
+
+@runtime_checkable
+class HasCorporateActions(Protocol):
+    async def corporate_actions(self, since_ns: int) -> list[CorporateAction]:
+        """Those entered in the account at or after a time, each only once it is whole."""
+
+    async def announced_actions(self, market_refs: list[str], since_ns: int, /) -> list[CorporateAction]:
+        """Those of these markets from about that time on, with the next few days', whoever holds them."""
 
 
 @runtime_checkable

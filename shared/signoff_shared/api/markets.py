@@ -21,6 +21,7 @@ class MarketView(InstrumentView):
     state: Literal["trading", "paused", "closed", "settled", "unknown"]  # unknown: the venue did not say
     closes_at_ns: int | None = None
     settled_price: Exact | None = None
+    became_id: int | None = None  # the instrument that it is now, after a symbol change or a merger
 
 
 class MarketPage(View):

@@ -40,7 +40,7 @@ _FILTERS: dict[str, tuple[EventKind, ...]] = {
     _AWAY: tuple(_AWAY_NOUNS),
     "decisions": ("request.endorsed", "request.approved", "request.rejected", "request.expired",
                   "request.withdrawn", "request.voided"),
-    "fills": ("fill", "settlement", "position.paid_out"),
+    "fills": ("fill", "settlement", "position.paid_out", "corporate_action"),
     "trouble": ("request.refused", "request.unknown", "deadman.fired", "position.gap", "limit.near",
                 "venue.down", "order.written_off", "stop.failed", "stop.blocked"),
     "stops": ("stop.set", "stop.changed", "stop.fired", "stop.blocked", "stop.failed", "stop.ended",

@@ -79,6 +79,7 @@ def recheck_request(
     obstacles = (
         _stored_obstacle(desk, tx, stored),
         *(each.outage for each in snapshots),
+        *(each.doubt for each in snapshots if not request.is_close),
         *assessment.breaches,
     )
     return Recheck(

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from signoff_server.core.marks import Bounds, Pricing, any_price
 from signoff_server.core.records import Position, VenueOrder
+from signoff_server.desk.context.action_watch import ActionWatch
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.money import ZERO
 from signoff_shared.orders import MarketKind, Side
@@ -61,6 +62,7 @@ class Books:
     cash_gaps_seen: Counter[Decimal] = field(default_factory=Counter)  # at each pass since it last agreed
     held_back: set[int] = field(default_factory=set)  # instruments with a fill that may be a doubtful send's
     unread: dict[str, str] = field(default_factory=dict)  # what the venue did not give, and why
+    actions: ActionWatch = field(default_factory=ActionWatch)
     payments_read_at_ns: int | None = None
     recorded_at_ns: int | None = None  # when its marks and equity were last stored
     # The day on which a loss was last said to be near its cap: the account's, or an agent's, by its scope.

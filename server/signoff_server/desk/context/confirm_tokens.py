@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from signoff_server.core.intent import Intent, differences
 from signoff_shared.clock import SECOND_NS
@@ -65,6 +65,12 @@ class ConfirmTokens:
     def issued_at_ns(self, agent: str, token: str | None) -> int | None:
         staged = self._by_agent[agent].get(token or "")
         return staged.expires_at_ns - TOKEN_LIFE_NS if staged else None
+
+    def expire_in(self, instrument_id: int, now_ns: int) -> None:
+        for staged in self._by_agent.values():
+            for token, each in staged.items():
+                if each.intent.instrument_id == instrument_id:
+                    staged[token] = replace(each, expires_at_ns=min(each.expires_at_ns, now_ns))
 
     def forget(self, agent: str, token: str) -> None:
         self._by_agent[agent].pop(token, None)

@@ -18,7 +18,7 @@ from signoff_server.desk.exits.close import admit_close
 from signoff_server.desk.exits.close_outcome import shortfall
 from signoff_server.desk.exits.close_terms import closable_count, closing_order
 from signoff_server.desk.exits.signatures import signed_statement
-from signoff_server.desk.marketdata.marks import BOOKS_A_PASS, read_book, watched_book
+from signoff_server.desk.marketdata.marks import BOOKS_A_PASS, is_in_doubt, read_book, watched_book
 from signoff_server.desk.posttrade.rollback import look_before_firing
 from signoff_server.desk.risk.mass_cancel import want_canceled
 from signoff_server.desk.risk.pretrade import last_snapshot
@@ -98,7 +98,7 @@ async def _fire_if_hit(desk: Desk, account: Account, stop: StopRow, protection: 
     market, book = account.last_market(ref), watched_book(account, ref, desk.clock())
     can_fire = stop.count and account.books.is_synced and not suspending(desk.halt_state.halts, account.name)
     hit = find_hit(market, book, protection, stop.count) if can_fire and market and book else None
-    if hit is None or book is None:
+    if hit is None or market is None or book is None or is_in_doubt(account, market, book):
         watch.hits.pop(stop.id, None)
         watch.obstacles.pop(stop.id, None)
         return
@@ -129,7 +129,7 @@ def _fire(desk: Desk, tx: Tx, account: Account, stop_id: int, hit: Hit) -> bool:
     stop = tx.get(StopRow, stop_id)
     snapshot = last_snapshot(account, stop.protection.position.market_ref)
     can_fire = stop.state == "armed" and stop.count and not suspending(desk.halt_state.halts, account.name)
-    if snapshot is None or not can_fire:
+    if snapshot is None or snapshot.doubt or not can_fire:
         return False
     protection, statement = stop.protection, signed_statement(desk, tx, stop.signed_seq)
     signed = statement.action if statement and f"operator:{statement.operator}" == stop.by else None

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from signoff_server.core.candidate import QUOTE_STALE_NS
 from signoff_server.core.market import Book, Market, Quote
-from signoff_server.core.marks import Pricing, price_from
+from signoff_server.core.marks import Pricing, any_price, price_from
 from signoff_server.core.records import Position
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
@@ -41,6 +41,13 @@ def mark_of(desk: Desk, account_name: str, market: Market, book: Book) -> Decima
     positions = account.snapshot.positions if account.snapshot else []
     mark = note_book(account, market, book, positions, desk.clock()).mark
     return mark.price if mark else None
+
+
+def is_in_doubt(account: Account, market: Market, book: Book) -> bool:
+    """Whether a corporate action may be behind this book, which may be newer than the market's mark."""
+    before = pricing.last_mark if (pricing := account.books.prices.get(market.ref)) else None
+    mark = price_from(book.quote(market), before, None, market.kind).mark
+    return account.books.actions.judge(market.ref, market, before, mark, book.as_of_ns) is not None
 
 
 def watched_book(account: Account, ref: str, now_ns: int) -> Book | None:
@@ -135,7 +142,12 @@ async def read_book(desk: Desk, account: Account, ref: str, positions: list[Posi
 def _note(account: Account, ref: str, quote: Quote, value: Decimal | None, kind: MarketKind) -> Pricing:
     before = account.books.prices.get(ref)
     pricing = price_from(quote, before.last_mark if before else None, value, kind)
-    account.books.prices[ref] = pricing
+    last_mark = before.last_mark if before else None
+    doubt = account.books.actions.judge(
+        ref, account.last_market(ref), last_mark, pricing.mark, quote.as_of_ns
+    )
+    # The caller still gets the price, since a close needs no more than that.
+    account.books.prices[ref] = Pricing(any_price(kind), quote.as_of_ns, last_mark) if doubt else pricing
     account.books.unread.pop(f"market {ref}", None)
     if ref in account.stop_watch.protections:
         account.stop_wakeup.set()

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from signoff_server.core.marks import NOTHING, Bounds, any_price
 from signoff_server.desk.context.book_state import Books
-from signoff_server.desk.risk.daily_loss import unrealised
+from signoff_server.desk.risk.daily_loss import has_traded_unlike_shares, unrealised
 from signoff_server.store import books, scores, valuations
 from signoff_server.store.books import Holding
 from signoff_server.store.records import AccountRow
@@ -43,6 +43,8 @@ def _gain(held: Holding, price: Bounds) -> Bounds:
 
 
 def _nets_usd(tx: Tx, account_name: str, memory: Books) -> dict[str | None, Decimal]:
+    if has_traded_unlike_shares(tx, account_name, memory):
+        return {}
     nets = {owner: totals.booked_usd for owner, totals in scores.totals(tx, account_name).items()}
     for held in (*books.holdings(tx, account_name), *books.missing(tx, tx.get(AccountRow, account_name))):
         nets[held.owner] = nets.get(held.owner, ZERO) + _last_known_gain_usd(held, memory)

@@ -13,6 +13,7 @@ from signoff_server.desk.marketdata.markets import venue_with
 from signoff_server.desk.marketdata.marks import refresh_prices
 from signoff_server.desk.posttrade.booking import book_settlement
 from signoff_server.desk.posttrade.cash import check_cash, venue_cash_usd
+from signoff_server.desk.posttrade.corporate_actions import check_counts
 from signoff_server.desk.posttrade.fee_corrections import correct_fees
 from signoff_server.desk.posttrade.owner_pnl import has_new_extreme, record_nets
 from signoff_server.desk.posttrade.position_breaks import check_positions
@@ -46,6 +47,7 @@ async def value_account(
     ids = await ids_of(desk, account, [*at_venue, *sorted(held), *waited_on])
     positions = {(ids[each.market_ref], each.side): each for each in reading.value}
 
+    await check_counts(desk, account, reading.value)
     priced = dict.fromkeys([*at_venue, *sorted(held)])
     await refresh_prices(desk, account, priced, waited_on, reading.value)
     if "fills" not in memory.unread and "settlements" not in memory.unread:

@@ -9,6 +9,7 @@ from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.posttrade.booking import book_fill, book_settlement, last_ref
+from signoff_server.desk.posttrade.corporate_actions import sync_corporate_actions
 from signoff_server.desk.posttrade.order_updates import is_news, record_answer, record_order
 from signoff_server.desk.posttrade.payments import sync_payments
 from signoff_server.desk.posttrade.pnl import value_account
@@ -39,6 +40,7 @@ async def reconcile(desk: Desk, account: Account) -> None:
             await _resolve_unknowns(desk, account)
             await look_back(desk, account)
             is_complete = await _sync(desk, account, needs=None)
+            await sync_corporate_actions(desk, account)
             await sync_payments(desk, account)
             await value_account(desk, account, started_at_ns, is_ledger_complete=is_complete)
         problem = memory.unread.get("orders") or memory.unread.get("fills")

@@ -130,7 +130,8 @@ def _account_view(desk: Desk, tx: Tx, account: Account) -> AccountView:
         else [
             f"{clip(what, 80)} could not be read: {clip(why, 200)}"
             for what, why in dict(account.books.unread).items()
-        ],
+        ]
+        + list(dict.fromkeys(clip(each.why, 200) for each in account.books.actions.doubts.values())),
         daily=tally(tx, account=account.name).account_daily,
         limits=limits,
         largest_event_usd=None if limits.max_event_usd is None else largest_event_usd(tx, account),

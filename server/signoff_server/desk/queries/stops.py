@@ -39,6 +39,8 @@ def _state(desk: Desk, account: Account, stop: StopRow, protection: Protection) 
         return "failed", stop.reason or ""
     if halt := suspending(desk.halt_state.halts, account.name):
         return "suspended", halt.cause
+    if doubt := account.books.actions.doubts.get(protection.position.market_ref):
+        return "suspended", doubt.why
     why = account.stop_watch.obstacles.get(stop.id) or _why_unwatched(desk, account, stop, protection)
     return ("unwatched", why) if why else ("armed", "")
 

@@ -11,10 +11,12 @@ from signoff_server.core.limits import NEAR_LIMIT, day_over_accounts, is_loss_sp
 from signoff_server.core.marks import NOTHING, UNBOUNDED, Bounds, any_price
 from signoff_server.core.payoff import PAYOFFS
 from signoff_server.desk.context.account import Account
+from signoff_server.desk.context.book_state import Books
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.risk.mass_cancel import impose, own_halt
 from signoff_server.store import books, ledger
 from signoff_server.store.books import Holding
+from signoff_server.store.instruments import instruments_by_ref
 from signoff_server.store.records import AccountRow, AgentRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import utc_day
@@ -28,9 +30,20 @@ def unrealised(holding: Holding, price: Bounds) -> Bounds:
     return price.worth_usd(holding.count * holding.contract_size) + -holding.cost * holding.contract_size
 
 
+def has_traded_unlike_shares(tx: Tx, account_name: str, memory: Books) -> bool:
+    """Until a split is booked, a sale of the new shares is set against the cost of the old."""
+    doubts = memory.actions.awaited | memory.actions.miscounted
+    return bool(doubts) and any(
+        books.last_trade_at_ns(tx, each.id) >= doubts[each.ref].since_ns
+        for each in instruments_by_ref(tx, account_name, list(doubts))
+    )
+
+
 def day_pnl(tx: Tx, account: Account, agent: str | None = None) -> Bounds:
     """What the agents, or one, realised today after fees and funding, and how far their open lots moved."""
     row, memory = tx.get(AccountRow, account.name), account.books
+    if has_traded_unlike_shares(tx, account.name, memory):
+        return UNBOUNDED
     if agent:
         net_usd = books.owner_net_usd(tx, row, agent, row.day_opened_at_ns)
         pnl = NOTHING + net_usd + -ledger.opening_unrealised_of(tx, row, agent)

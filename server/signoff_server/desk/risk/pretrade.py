@@ -47,11 +47,14 @@ class MarketSnapshot:
     read_lag_ns: int
     outage: Refusal | None = None  # the venue did not answer, so `market` may be old
     balances: Reading[list[Balance]] | None = None  # read only for an order in what is bought outright
+    doubt: Refusal | None = None  # a corporate action is under way, so only a close may pass
 
     def mark(self, side: Side) -> Decimal | None:
         return self.pricing.bounds.on_side(side).exact_price if self.pricing else None
 
     def terms_for(self, intent: Intent) -> Terms:
+        if self.doubt:
+            raise self.doubt
         if self.outage and intent.limit_price is None:  # else it would be told that the book is empty
             raise self.outage
         if self.positions and intent.action == "sell":
@@ -130,7 +133,9 @@ async def _read_market(
         raise market
     held, outage = positions.value if positions else [], next(iter(outages), None)
     pricing = None if outage and book is None else note_book(account, market, book, held, desk.clock())
-    return MarketSnapshot(market, book, positions, pricing, account.capabilities.read_lag_ns, outage)
+    return MarketSnapshot(
+        market, book, positions, pricing, account.capabilities.read_lag_ns, outage, doubt=_doubt(account, ref)
+    )
 
 
 def last_snapshot(account: Account, ref: str) -> MarketSnapshot | None:
@@ -140,7 +145,20 @@ def last_snapshot(account: Account, ref: str) -> MarketSnapshot | None:
     book, pricing = account.last_book(ref), account.books.prices.get(ref)
     if book and pricing and book.as_of_ns > pricing.quoted_at_ns:  # an agent has read the book since
         pricing = price_from(book.quote(market), pricing.last_mark, None, market.kind)
-    return MarketSnapshot(market, book, account.last_positions(), pricing, account.capabilities.read_lag_ns)
+    return MarketSnapshot(
+        market,
+        book,
+        account.last_positions(),
+        pricing,
+        account.capabilities.read_lag_ns,
+        doubt=_doubt(account, ref),
+    )
+
+
+def _doubt(account: Account, ref: str) -> Refusal | None:
+    doubt = account.books.actions.doubts.get(ref)
+    hint = "Try again later, and read its price and your position first. An operator can still close it."
+    return Refusal(Code.MARKET_CLOSED, doubt.why, hint=hint) if doubt else None
 
 
 class PretradeCheck:

@@ -26,6 +26,7 @@ def upgrade() -> None:
     _add_exits()
     _add_scoreboard()
     _add_phones()
+    _add_corporate_actions()
     tables = sa.MetaData()
     tables.reflect(op.get_bind())
     for account in _select(tables, "accounts"):
@@ -225,6 +226,21 @@ def _add_phones() -> None:
         _required("created_at_ns", sa.BigInteger()),
         *(sa.Column(name, sa.String()) for name in ("push_endpoint", "push_p256dh", "push_auth")),
         sa.UniqueConstraint("credential_id"),
+    )
+
+
+def _add_corporate_actions() -> None:
+    op.create_table(
+        "corporate_actions",
+        sa.Column("id", ROW_NUMBER, primary_key=True),
+        _required("generation", sa.Integer()),
+        *(
+            _required(name, sa.String())
+            for name in ("account", "ref", "kind", "state", "old_count", "new_count")
+        ),
+        *(_link(name, "instruments", nullable=False) for name in ("instrument_id", "new_instrument_id")),
+        *(_required(name, sa.BigInteger()) for name in ("at_ns", "recorded_at_ns")),
+        sa.UniqueConstraint("account", "generation", "ref"),
     )
 
 

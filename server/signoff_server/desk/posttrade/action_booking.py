@@ -1,0 +1,269 @@
+"""Book a corporate action once, carry over what was kept in the old shares, and say what happened."""
+
+from dataclasses import replace
+from decimal import Decimal
+
+from signoff_server.core.corporate_actions import (
+    CorporateAction,
+    describe_announced,
+    describe_booked,
+    is_nearer,
+)
+from signoff_server.core.lots import share_out
+from signoff_server.core.marks import Pricing, any_price
+from signoff_server.core.records import Payment, Settlement
+from signoff_server.desk.context.account import Account
+from signoff_server.desk.context.action_watch import Rescaled
+from signoff_server.desk.context.desk import VENUE, Desk
+from signoff_server.desk.posttrade.booking import book_payment, book_settlement
+from signoff_server.desk.risk.old_terms import end_old_terms
+from signoff_server.store import account_values, books, hindsight, ledger, valuations
+from signoff_server.store.corporate_actions import actions_of
+from signoff_server.store.records import AccountRow, CorporateActionRow, FillRow, InstrumentRow, MarkRow
+from signoff_server.store.tx import Tx
+from signoff_shared.allowlist import allows
+from signoff_shared.clock import DAY_NS
+from signoff_shared.money import ZERO, plain, usd
+
+AWAITED_NS = 4 * DAY_NS  # how long the report of an announced action is waited for: over a weekend
+_RELATED_NS = 60 * DAY_NS  # a stock dividend, or cash in lieu, can come weeks after its day
+
+
+def note_announcement(
+    desk: Desk, tx: Tx, account: Account, action: CorporateAction, ids: dict[str, int]
+) -> None:
+    """Its day has begun. Where nothing was held, no report will follow."""
+    row = _new_row(tx, account, action, ids)
+    if _partner(tx, row, within_ns=AWAITED_NS, is_booked=True):
+        row.state = "moot"
+        tx.add(row)
+        return
+    row.state = "awaited" if _held_at(tx, row, row.at_ns) else "announced"
+    tx.add(row)
+    hindsight.convert(tx, row)
+    summary = f"{describe_announced(action)}."
+    if row.state == "awaited":
+        summary += " Until the venue has entered it, the position has no price and can only be closed."
+    elif row.ratio:
+        _carry_mark(tx, account, action, row, row.ratio)
+    _record(desk, tx, row, summary)
+    end_old_terms(desk, tx, row.instrument_id, action)
+
+
+def book_action(desk: Desk, tx: Tx, account: Account, action: CorporateAction, ids: dict[str, int]) -> None:
+    row = _new_row(tx, account, action, ids)
+    if action.kind == "cash":
+        _book_cash(tx, tx.add(row), action)
+        return
+    had_break = _take_back_breaks(tx, row, action.day_starts_at_ns)
+    row.at_ns = _moment(tx, row, action)
+    held = _held_at(tx, row, row.at_ns)
+    if action.kind == "stock_dividend" and held:
+        row.old_count, row.new_count = held, held + action.new_count
+        action = replace(action, old_count=row.old_count, new_count=row.new_count)
+    elif _is_in_opening(tx, row, held):
+        row.state = "moot"
+        tx.add(row)
+        return
+    announcement = _partner(tx, row, within_ns=_RELATED_NS, is_booked=False)
+    tx.add(row)
+    summary = f"{describe_booked(action)}."
+    if row.converts_lots:
+        summary += " They keep their owners and their total cost."
+    elif row.old_count:
+        summary += f" The venue paid {usd(action.cash_usd)} for them."
+    if had_break:
+        summary += " This explains the difference in the position, so the account can be resumed."
+    _record(desk, tx, row, summary)
+    if row.new_count:
+        end_old_terms(desk, tx, row.instrument_id, action)
+    if announcement is None:
+        hindsight.convert(tx, row)
+    if row.ratio:
+        has_lapsed = announcement is not None and tx.now_ns - announcement.at_ns >= AWAITED_NS
+        _convert(tx, account, action, row, row.ratio, has_new_marks=has_lapsed)
+    elif row.old_count:
+        settlement = Settlement(action.market_ref, action.cash_usd / row.old_count, row.at_ns)
+        book_settlement(tx, account.name, row.instrument_id, settlement)
+    else:
+        _hand_out(tx, row)
+    if had_break:
+        valuations.forget_market_since(tx, account.name, row.instrument_id, action.day_starts_at_ns)
+
+
+def _new_row(tx: Tx, account: Account, action: CorporateAction, ids: dict[str, int]) -> CorporateActionRow:
+    return CorporateActionRow(
+        account=account.name,
+        generation=tx.get(AccountRow, account.name).generation,
+        ref=action.ref,
+        kind=action.kind,
+        state="booked",
+        instrument_id=ids[action.market_ref],
+        new_instrument_id=ids[action.new_market_ref],
+        old_count=action.old_count,
+        new_count=action.new_count,
+        at_ns=action.at_ns,
+        recorded_at_ns=tx.now_ns,
+    )
+
+
+def _partner(
+    tx: Tx, row: CorporateActionRow, *, within_ns: int, is_booked: bool
+) -> CorporateActionRow | None:
+    """The report of an announcement, or the announcement of a report."""
+    states = ("booked",) if is_booked else ("awaited", "announced")
+    others = reversed(actions_of(tx, tx.get(AccountRow, row.account)))
+    return next((each for each in others if each.state in states and each.is_like(row, within_ns)), None)
+
+
+def _held_at(tx: Tx, row: CorporateActionRow, at_ns: int, instrument_id: int | None = None) -> Decimal:
+    lots = ledger.lots_at(tx, instrument_id or row.instrument_id, row.generation, at_ns)
+    return sum((lot.count for lot in lots), ZERO)
+
+
+def _moment(tx: Tx, row: CorporateActionRow, action: CorporateAction) -> int:
+    """The new shares may trade before the venue enters the action. It came while the old count was held."""
+    fills = books.adjustments(tx, tx.get(AccountRow, row.account), "normal", row.instrument_id)
+    moments = {action.at_ns, *(f.at_ns for f in fills if action.day_starts_at_ns <= f.at_ns < action.at_ns)}
+    latest_first = sorted(moments, reverse=True) if row.old_count else []
+    return next((at_ns for at_ns in latest_first if _held_at(tx, row, at_ns) == row.old_count), action.at_ns)
+
+
+def _is_in_opening(tx: Tx, row: CorporateActionRow, held: Decimal) -> bool:
+    """Whether the account already had the new shares when Signoff first read it."""
+    if row.old_count and held == row.old_count:
+        return False
+    account = tx.get(AccountRow, row.account)
+    came_with = books.adjustments(tx, account, "opening", row.new_instrument_id)
+    return bool(came_with) and _held_at(tx, row, row.at_ns, row.new_instrument_id) == row.new_count
+
+
+def _take_back_breaks(tx: Tx, row: CorporateActionRow, since_ns: int) -> bool:
+    """Returns whether there were any. One that the action does not explain is raised again."""
+    breaks = [
+        each
+        for each in books.adjustments(tx, tx.get(AccountRow, row.account), "break")
+        if each.instrument_id in (row.instrument_id, row.new_instrument_id)
+        and each.at_ns >= since_ns - DAY_NS
+    ]
+    for each in breaks:
+        each.is_void = True
+        ledger.post_fill(tx, each)
+    return bool(breaks)
+
+
+def _book_cash(tx: Tx, row: CorporateActionRow, action: CorporateAction) -> None:
+    """It goes to those who held the old shares, like a dividend."""
+    causes = [
+        each
+        for each in actions_of(tx, tx.get(AccountRow, row.account))
+        if each.converts_lots
+        and row.instrument_id in (each.instrument_id, each.new_instrument_id)
+        and 0 <= row.at_ns - each.at_ns < _RELATED_NS
+    ]
+    cause = causes[-1] if causes else row
+    payment = Payment(action.ref, "dividend", action.cash_usd, cause.at_ns)
+    book_payment(tx, row.account, cause.instrument_id, payment)
+    summary = f"Cash for shares of {action.market_ref}: {usd(action.cash_usd, signed=True)}"
+    about = {"kind": payment.kind, "amount_usd": plain(action.cash_usd)}
+    tx.record(
+        "payment", VENUE, summary, account=row.account, data={**about, "instrument_id": cause.instrument_id}
+    )
+
+
+def _hand_out(tx: Tx, row: CorporateActionRow) -> None:
+    """Shares that came for nothing go to the holders of the parent, by size, and else to outside."""
+    held: dict[str | None, Decimal] = {}
+    for lot in sorted(ledger.lots_at(tx, row.instrument_id, row.generation, row.at_ns)):
+        held[lot.owner] = held.get(lot.owner, ZERO) + abs(lot.count)
+    held = held or {None: row.new_count}
+    for owner, count in zip(held, share_out(row.new_count, list(held.values())), strict=True):
+        fill = FillRow(
+            account=row.account,
+            generation=row.generation,
+            ref=f"{row.ref}:{owner or ''}",
+            order_id=None,
+            agent=owner,
+            instrument_id=row.new_instrument_id,
+            side="yes",
+            action="buy",
+            count=count,
+            price=ZERO,
+            tag="distribution",
+            at_ns=row.at_ns,
+        )
+        ledger.post_fill(tx, tx.add(fill))
+
+
+def _convert(
+    tx: Tx,
+    account: Account,
+    action: CorporateAction,
+    row: CorporateActionRow,
+    ratio: Decimal,
+    *,
+    has_new_marks: bool,
+) -> None:
+    """If the price changed with no word of why, it has already been taken for a real move."""
+    stored, pricing = tx.find(MarkRow, row.instrument_id), account.books.prices.get(action.market_ref)
+    opening, mark = stored.opening_low if stored else None, pricing.last_mark if pricing else None
+    was_misread = bool(opening and mark and is_nearer(mark.price, opening / ratio, opening))
+    is_same_market = row.instrument_id == row.new_instrument_id
+    if not (has_new_marks and is_same_market):
+        is_mark_old = not (was_misread and is_same_market)
+        account_values.convert_marks(tx, row, ratio, is_mark_old=is_mark_old)
+        _carry_mark(tx, account, action, row, ratio if is_mark_old else Decimal(1))
+    ledger.post_conversion(tx, row)
+    if was_misread:
+        valuations.forget_market_since(tx, account.name, row.instrument_id, action.day_starts_at_ns)
+
+
+def _carry_mark(
+    tx: Tx, account: Account, action: CorporateAction, row: CorporateActionRow, ratio: Decimal
+) -> None:
+    """The last mark stands in for the new shares, which have no price until their market is next read."""
+    memory, new_ref = account.books, action.new_market_ref
+
+    def carry() -> None:
+        before = memory.prices.get(action.market_ref)
+        if not (before and before.last_mark) or (new_ref != action.market_ref and new_ref in memory.prices):
+            return
+        mark = replace(before.last_mark, price=before.last_mark.price / ratio)
+        memory.prices[new_ref] = pricing = Pricing(any_price("spot"), before.quoted_at_ns, mark)
+        memory.actions.rescaled[new_ref] = Rescaled(ratio, tx.now_ns)
+        if snapshot := account.snapshot:  # its prices are the next to be stored
+            account.snapshot = replace(snapshot, prices=snapshot.prices | {row.new_instrument_id: pricing})
+
+    tx.after_commit(carry)
+
+
+def _record(desk: Desk, tx: Tx, row: CorporateActionRow, summary: str) -> None:
+    if row.state == "booked" and row.new_count and (agents := _kept_out(desk, tx, row)):
+        symbol = tx.get(InstrumentRow, row.new_instrument_id).symbol
+        summary += f" {' and '.join(agents)} cannot trade {symbol} until you add it with `agent set --allow`."
+    tx.record(
+        "corporate_action",
+        VENUE,
+        summary,
+        account=row.account,
+        data={
+            "kind": row.kind,
+            "state": row.state,
+            "instrument_id": row.instrument_id,
+            "new_instrument_id": row.new_instrument_id,
+            "old_count": plain(row.old_count),
+            "new_count": plain(row.new_count),
+        },
+    )
+
+
+def _kept_out(desk: Desk, tx: Tx, row: CorporateActionRow) -> list[str]:
+    """The agents that may trade the old market and not the new. Only an operator widens an allowlist."""
+    old, new = (tx.get(InstrumentRow, each) for each in (row.instrument_id, row.new_instrument_id))
+    return sorted(
+        each.agent
+        for each in desk.principals.agents.values()
+        if row.account in each.accounts
+        and allows(each.policy.allow, old.id, old.symbol)
+        and not allows(each.policy.allow, new.id, new.symbol)
+    )
