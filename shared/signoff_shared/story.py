@@ -5,7 +5,7 @@ from signoff_shared.api.sentences import DOT, Fact, Phrase, Role, Sentence, fact
 from signoff_shared.api.views import FillView, LegView, Made, RequestView, Story
 from signoff_shared.journal import Entry
 from signoff_shared.money import quantity, usd, usd_price
-from signoff_shared.orders import State
+from signoff_shared.orders import State, in_units
 from signoff_shared.wording import purpose
 
 REVERSAL = "A reversal undoes a fill that failed after it matched."
@@ -62,7 +62,7 @@ def signed_facts(story: Story) -> list[Fact]:
         parts = [f"mark {usd_price(shown.mark)}"]
         if shown.fill_price is not None:
             parts.append(f"would fill at {usd_price(shown.fill_price)}")
-        if leg.terms.action == "buy" and leg.instrument.kind == "event":
+        if leg.terms.action == "buy" and leg.instrument.kind in ("event", "spot"):
             parts.insert(0, f"could lose {usd(shown.loss_usd)}")
         facts.append(fact("Ticket", *_dotted([[Phrase(part)] for part in parts])))
     return facts
@@ -93,9 +93,9 @@ def _made(story: Story, made: Made) -> Fact:
     net, unrealised = made.net_range, made.unrealised_range
     is_exact = net.low_usd == net.high_usd
     total = profit(net.low_usd) if is_exact else Phrase(net.text(signed=True))
-    parts = [f"{unrealised.text(signed=True)} on {quantity(made.held_count)} still held"] * bool(
-        made.held_count
-    )
+    [unit, *other_units] = {leg.instrument.unit for leg in story.request.legs}
+    held = in_units(made.held_count, unit) if unit and not other_units else quantity(made.held_count)
+    parts = [f"{unrealised.text(signed=True)} on {held} still held"] * bool(made.held_count)
     if made.realised_usd or not made.held_count:
         parts.append(f"{usd(made.realised_usd, signed=True)} realised")
     parts.append(f"fees {usd(made.fees_usd)}" if made.fees_usd >= 0 else f"rebates {usd(-made.fees_usd)}")

@@ -11,6 +11,7 @@ from signoff_server.core.records import Position
 from signoff_server.core.risk_state import RiskState
 from signoff_shared.api.views import DeadmanView, Usage
 from signoff_shared.clock import DAY_NS
+from signoff_shared.money import NANO
 from signoff_shared.orders import Terms
 from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits
 
@@ -56,6 +57,33 @@ PERP = Market(
     margin=MarginSpec(D("0.1"), D("0.05"), risk_floor=D(10), band_rate=None),
 )
 RFQ = replace(PERP, is_rfq=True)
+# No fee, and only one exchange's best bid and ask are known.
+STOCK = Market(
+    "AAPL",
+    "AAPL",
+    "Apple",
+    "spot",
+    "trading",
+    (ticks("0.0001", "0.9999", "0.0001"), ticks("1", "1000000", "0.01")),
+    Fees(D(0), D(0)),
+    count_step=NANO,
+    min_count=NANO,
+    min_buy_usd=D(1),
+    unit="share",
+    price_feed="IEX",
+    has_partial_book=True,
+)
+# A taker pays 0.25% and a maker 0.15%, of what they receive.
+COIN = replace(
+    STOCK,
+    ref="BTC/USD",
+    symbol="BTC/USD",
+    prices=(ticks("0.000000001", "10000000", "0.000000001"),),
+    fees=Fees(D("0.0025"), D("0.0015"), is_taken_from_buys=True),
+    min_buy_usd=D(10),
+    unit="BTC",
+    has_partial_book=False,
+)
 
 
 def order(text, **more):

@@ -36,12 +36,12 @@ async def test_a_ticket_names_the_outcome_and_gives_the_event_the_past_and_the_r
         facts = await facts_of(await scout.submit(claimed))
         assert facts["Break-even"] == "46.7% chance of YES · market 49.5% · agent claims 70%"
         assert facts["Event"] == "$60.00 → $82.50 in 2 markets · whole account $64.00 → $86.50"
-        assert facts["Record"] == "net -$2.68 · none closed · 1 approved · realised today -$1.68"
+        assert facts["Record"] == "net -$2.68 · none closed · 1 approved · realised today $0.00 · fees $1.68"
 
         facts = await facts_of(await scout.place(40, "0.58", symbol=FED, action="sell"))
         assert facts["Result"] == "-$1.48 after its fee, on contracts opened at $0.60"
         assert facts["Event"].startswith("$82.50 → $58.50 in 2 markets")
-        assert facts["Here"] == "bought YES at $0.60 19 s ago · 1 in, 0 out · realised -$1.68"
+        assert facts["Here"] == "bought YES at $0.60 19 s ago · 1 in, 0 out · realised $0.00 · fees $1.68"
 
         # Kalshi nets, so 130 NO close the 100 YES.
         facts = await facts_of(await scout.place(130, "0.42", symbol=FED, side="no"))
@@ -61,11 +61,11 @@ async def test_what_was_realised_today_leaves_out_another_mode_and_books_that_we
 
         await trade_and_read_record()
         await rig.act(ResetPaper(account="paper"))
-        assert (await trade_and_read_record()).endswith("realised today -$0.63")
+        assert (await trade_and_read_record()).endswith("realised today $0.00 · fees $0.63")
 
         await rig.act(SetAgent(name="scout", changes={}, accounts=["other"]))
         await rig.desk.store.write(lambda tx: setattr(tx.get(AccountRow, "paper"), "mode", "live"))
-        assert (await trade_and_read_record()).endswith("realised today -$0.63")
+        assert (await trade_and_read_record()).endswith("realised today $0.00 · fees $0.63")
 
 
 async def test_an_operators_own_ticket_gives_the_price_once(rig):

@@ -5,8 +5,10 @@ from enum import Enum
 from typing import Literal, NamedTuple
 
 from signoff_server.alert_settings import Kind
+from signoff_server.core.payoff import Spot
 from signoff_shared.model import Strict
 from signoff_shared.money import MICRO, ZERO, quantity, usd, usd_price
+from signoff_shared.orders import in_units
 
 
 class About(NamedTuple):
@@ -58,6 +60,13 @@ def amount(text: str) -> Private:
     return Private(text=text, holds=["amounts"])
 
 
+def count_words(count: Decimal, unit: str | None) -> Words:
+    """What stands before a symbol: " 10 shares of", or a bare count. A coin's symbol names the coin."""
+    if unit != "share":
+        return [amount(f" {quantity(count)}")]
+    return [amount(f" {in_units(count, unit)}"), Private(text=" of", holds=["amounts", "markets"])]
+
+
 class Trades(Strict):
     """The sum of fills that differ only in their count and price."""
 
@@ -68,6 +77,7 @@ class Trades(Strict):
     count: Decimal
     cost: Decimal  # the sum of count × price
     contract_size: Decimal
+    unit: str | None = None
     fee_usd: Decimal
     realised_usd: Decimal
 
@@ -80,11 +90,13 @@ class Trades(Strict):
         price = self.cost / self.count if self.count else ZERO
         at = f" at {usd_price(price)}"
         if self.fills > 1:
-            at = f" at {usd_price(price.quantize(Decimal('0.0001') if price >= 0.01 else MICRO))} on average"
+            step = Decimal("0.0001") if price >= 0.01 else MICRO
+            average = Spot().round_price(price) if self.unit else price.quantize(step)
+            at = f" at {usd_price(average)} on average"
         realised = f", realised {usd(self.realised_usd, signed=True)}" if self.realised_usd else ""
         return [
             *self.opening,
-            amount(f" {quantity(self.count)}"),
+            *count_words(self.count, self.unit),
             *self.contracts,
             amount(at),
             f" {self.where}" + (f", in {self.fills:,} fills" if self.fills > 1 else ""),

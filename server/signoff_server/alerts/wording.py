@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from signoff_server.alerts.notices import Notice, Private, Topic, Trades, Words, amount, notice
+from signoff_server.alerts.notices import Notice, Private, Topic, Trades, Words, amount, count_words, notice
 from signoff_server.desk.context.desk import SIGNOFF
 from signoff_server.desk.context.views import instrument_view, request_view
 from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, StopRow
@@ -11,8 +11,8 @@ from signoff_server.store.tx import Tx
 from signoff_shared.api.views import InstrumentView, RequestView
 from signoff_shared.clock import utc_day
 from signoff_shared.journal import Entry
-from signoff_shared.money import quantity, usd, usd_price
-from signoff_shared.orders import Mode
+from signoff_shared.money import usd, usd_price
+from signoff_shared.orders import Mode, Side
 from signoff_shared.text import clip, counted, trader_name
 
 _MONEY: dict[Mode, str] = {"paper": "simulated", "demo": "demo, simulated", "live": "LIVE"}
@@ -44,6 +44,14 @@ def market_words(instrument: InstrumentView) -> Private:
     return Private(text=f" {clip(instrument.symbol, 60)}{title}", holds=["markets"])
 
 
+def holding_words(market: InstrumentView, side: Side, count: Decimal) -> Words:
+    """Such as " 40 YES FED-CUT-1", " 5 short NORTH-PERP" or " 10 shares of AAPL"."""
+    if market.unit:
+        return [" short" * (count < 0), *count_words(abs(count), market.unit), market_words(market)]
+    number, _, way = market.holding(side, count).partition(" ")
+    return [amount(f" {number}"), f" {way}", market_words(market)]
+
+
 def quoted(text: str) -> Private:
     """Free text, which may hold anything."""
     return Private(text=f" {clip(text, 400)}", holds=["amounts", "markets"])
@@ -56,7 +64,7 @@ def about_request(topic: Topic, request: RequestView, at_ns: int) -> Notice:
         terms, market = leg.approved_terms, leg.instrument
         words += [
             f"{';' * (len(words) > 1)} {terms.action.upper()}",
-            amount(f" {quantity(terms.count)}"),
+            *count_words(terms.count, market.unit),
             market.side_word(terms.side),
             market_words(market),
             amount(f" at {usd_price(terms.limit_price)}"),
@@ -128,14 +136,11 @@ def _about_stop(tx: Tx, entry: Entry, where: str) -> Notice:
     position = tx.get(StopRow, entry.data["stop_id"]).protection.position
     market = instrument_view(tx, position.instrument_id)
     whose = "The" if position.owner is None else f"{trader_name(position.owner)}'s"
-    count, _, side = market.holding(position.side, position.sign * _figure(entry, "count")).partition(" ")
     return notice(
         _STOPS[entry.kind],
         entry.at_ns,
         whose,
-        amount(f" {count}"),
-        f" {side}",
-        market_words(market),
+        *holding_words(market, position.side, position.sign * _figure(entry, "count")),
         f" {where}.",
         quoted(entry.summary.removesuffix(".") + "."),
         subject=f"{entry.kind} {entry.data['stop_id']}" if entry.kind == "stop.blocked" else None,
@@ -148,7 +153,7 @@ def _about_trade(tx: Tx, entry: Entry, where: str) -> Notice:
     side, tag = entry.data["side"], entry.data["tag"]
     count, price, realised_usd = (_figure(entry, name) for name in ("count", "price", "realised_usd"))
     contracts: Words = [market.side_word("yes" if side == "yes" else "no"), market_words(market)]
-    traded = [amount(f" {quantity(count)}"), *contracts, amount(f" at {usd_price(price)}"), f" {where}"]
+    traded = [*count_words(count, market.unit), *contracts, amount(f" at {usd_price(price)}"), f" {where}"]
     if entry.kind == "settlement":
         gain = amount(f": realised {usd(realised_usd, signed=True)}")
         return notice(Topic.SETTLEMENT, entry.at_ns, f"{owner}'s", *traded, gain, ".")
@@ -167,6 +172,7 @@ def _about_trade(tx: Tx, entry: Entry, where: str) -> Notice:
         count=count,
         cost=count * price,
         contract_size=tx.get(InstrumentRow, fill.instrument_id).contract_size,
+        unit=market.unit,
         fee_usd=_figure(entry, "fee_usd"),
         realised_usd=realised_usd,
     )

@@ -27,10 +27,14 @@ def result(exit_: Candidate, owner: str, lots: list[Lot], now_ns: int) -> Fact:
         return fact("Result", Phrase(f"? What these {market.payoff.plural} cost is not known", "warn"))
     cost = sum(abs(each.lot.count) * (each.lot.price or ZERO) for each in closed) / terms.count
     net_usd = sum(each.realised_usd for each in closed) - valuation.stakes(market, terms, None).fee_usd
-    opened = f"contracts opened at {usd_price(round(cost, 4))}"
-    if market.payoff.unit:
-        opened = f"{market.payoff.plural} bought at {usd_price(market.payoff.round_price(cost))}"
-    return fact("Result", profit(net_usd), f" after its fee, on {opened}")
+    if not (payoff := market.payoff).is_outright:
+        opened = usd_price(round(cost, 4))
+        return fact("Result", profit(net_usd), f" after its fee, on contracts opened at {opened}")
+    # A market order's bound is far worse than it is likely to get.
+    likely_usd = payoff.value_usd(terms.count, exit_.expected_price - cost) - exit_.expected_fee_usd
+    worst = sentence(DOT, profit(net_usd), " at its limit") if usd(likely_usd) != usd(net_usd) else []
+    bought = f"{payoff.plural} bought at {usd_price(payoff.round_price(cost))}"
+    return fact("Result", profit(likely_usd), f" after its fee, on {bought}", *worst)
 
 
 def break_even(order: Candidate, claim: Decimal | None, *, is_exit: bool) -> Fact:
@@ -65,7 +69,12 @@ def event(order: Candidate, owner: str, stakes: Sequence[Stake], prices: Mapping
 
 
 def traded_here(
-    order: Candidate, entries: int, exits: int, net_usd: Decimal, trades: Sequence[PastTrade]
+    order: Candidate,
+    entries: int,
+    exits: int,
+    realised_usd: Decimal,
+    fees_usd: Decimal,
+    trades: Sequence[PastTrade],
 ) -> Fact:
     if not trades:
         return fact("Here", Phrase("no trades in this market yet", "muted"), is_minor=True)
@@ -82,7 +91,7 @@ def traded_here(
         f"{entries:,} in, {exits:,} out",
         DOT,
         "realised ",
-        profit(net_usd),
+        *_before_fees(realised_usd, fees_usd),
     )
 
 
@@ -91,7 +100,7 @@ def record(
     wins: int,
     losses: int,
     decisions: Mapping[str, int],
-    today_usd: Decimal,
+    today_usd: tuple[Decimal, Decimal],
     usual_usd: Decimal | None,
 ) -> Fact:
     """The agent's, over every market. What matters most comes first, since a narrow screen cuts the end."""
@@ -113,8 +122,13 @@ def record(
         *usual,
         DOT,
         "realised today ",
-        profit(today_usd),
+        *_before_fees(*today_usd),
     )
+
+
+def _before_fees(realised_usd: Decimal, fees_usd: Decimal) -> Sentence:
+    """As on the scoreboard, the two are given apart."""
+    return [profit(realised_usd), *([DOT, Phrase(f"fees {usd(fees_usd)}", "muted")] if fees_usd else [])]
 
 
 def _percent(chance: Decimal | None) -> str:

@@ -258,7 +258,7 @@ def _ask_if_count_is_dollars(candidates: list[Candidate], result: Assessment) ->
     for breach in result.breaches if not others else ():
         if breach.code in (Code.ORDER_NOTIONAL_EXCEEDED, Code.INSUFFICIENT_BALANCE):
             cap_usd, count = Decimal(str(breach.details["cap_usd"])), order.terms.count
-            is_telling = cap_usd / 10 <= count <= cap_usd < result.notional_usd / 5
+            is_telling = 10 <= count <= cap_usd < result.notional_usd / 5
             if is_telling and (question := as_dollars(order)):
                 breach.hint = f"{question} {breach.code.action}"
 
@@ -305,7 +305,7 @@ def _check_position(
         return
     is_unvalued = mark is None and market.payoff.is_outright and (exposure.position(terms.side) or ZERO) > 0
     if is_unvalued and limits.max_position_usd is not None:
-        result.unchecked.append("position limit")  # it counts at cost, and may be worth more
+        result.unchecked.append("position's value")  # it counts at cost, and may be worth more
     for label, cap, old, new in zip(("Position", "Position value"), caps, before, after, strict=True):
         if cap is not None:
             use = LimitUse(label=label, before=old, after=new, cap=cap, in_usd=label != "Position")

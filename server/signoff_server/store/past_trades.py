@@ -8,7 +8,6 @@ from sqlmodel import col
 
 from signoff_server.core.history_warnings import PastTrade
 from signoff_server.store.columns import select_of
-from signoff_server.store.scores import POSTING_NET_USD
 from signoff_server.store.tables import AccountTable, FillTable, PostingTable
 from signoff_server.store.tx import Tx
 from signoff_shared.money import ZERO
@@ -61,7 +60,8 @@ _TRADES = (
 _TOTALS = (
     select(
         *(func.count(distinct(_ORDER)).filter(which) for which in (~_IS_EXIT, _IS_EXIT)),
-        func.sum(POSTING_NET_USD),
+        func.sum(col(PostingTable.realised_usd)),
+        func.sum(col(PostingTable.fee_usd)),
     )
     .join_from(PostingTable, FillTable, isouter=True)
     .where(*_ITS_OWN)
@@ -71,7 +71,8 @@ _TOTALS = (
 class Totals(NamedTuple):
     entries: int  # orders
     exits: int
-    net_usd: Decimal  # realised, after fees and funding
+    realised_usd: Decimal  # before fees
+    fees_usd: Decimal
 
 
 def latest_trades(tx: Tx, instrument_id: int, owner: str) -> list[PastTrade]:
@@ -84,5 +85,5 @@ def latest_trades(tx: Tx, instrument_id: int, owner: str) -> list[PastTrade]:
 
 
 def totals(tx: Tx, instrument_id: int, owner: str) -> Totals:
-    [(entries, exits, net_usd)] = tx.values(_TOTALS, instrument_id=instrument_id, owner=owner)
-    return Totals(entries, exits, net_usd or ZERO)
+    [(entries, exits, realised_usd, fees_usd)] = tx.values(_TOTALS, instrument_id=instrument_id, owner=owner)
+    return Totals(entries, exits, realised_usd or ZERO, fees_usd or ZERO)

@@ -105,10 +105,11 @@ def totals(tx: Tx, account: str, since_ns: int = 0) -> dict[str | None, Totals]:
     return {owner or None: Totals(*sums) for owner, *sums in tx.values(_TOTALS, **period(account, since_ns))}
 
 
-def booked_usd(tx: Tx, owner: str, mode: Mode, since_ns: int) -> Decimal:
+def realised_and_fees_usd(tx: Tx, owner: str, mode: Mode, since_ns: int) -> tuple[Decimal, Decimal]:
     """Over all the accounts of one mode."""
-    found = (totals(tx, each.name, since_ns).get(owner) for each in accounts(tx) if each.mode == mode)
-    return sum((each.booked_usd for each in found if each), ZERO)
+    names = [each.name for each in accounts(tx) if each.mode == mode]
+    found = [totals(tx, name, since_ns).get(owner, Totals()) for name in names]
+    return sum((each.realised_usd for each in found), ZERO), sum((each.fee_usd for each in found), ZERO)
 
 
 def accounts(tx: Tx) -> list[AccountRow]:

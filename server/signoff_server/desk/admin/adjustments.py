@@ -53,7 +53,12 @@ async def book_payout(desk: Desk, who: Operator, action: Payout) -> Outcome:
         raise Refusal(Code.NOT_FOUND, f"There is no instrument {action.instrument_id}.", hint=_SEE_STATUS)
     if (nearest := any_price(instrument.kind).clip(action.price)) != action.price:
         cause = f"It cannot pay {usd_price(action.price)}. The nearest that it can is {usd_price(nearest)}."
-        raise Refusal(Code.INVALID_PRICE, cause, hint="On an event, give 1 for YES, or 0 for NO.")
+        hint = (
+            f"Give the price of one {instrument.unit}."
+            if instrument.unit
+            else "On an event, give 1 for YES, or 0 for NO."
+        )
+        raise Refusal(Code.INVALID_PRICE, cause, hint=hint)
     account = desk.account(instrument.account)
     await catch_up(desk, account, fresh=True, needs="fills")
     is_held = any(held.market_ref == instrument.ref for held in (await account.positions(fresh=True)).value)

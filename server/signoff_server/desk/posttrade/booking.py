@@ -9,6 +9,7 @@ from signoff_server.core.lots import Posting, coin_fee_usd
 from signoff_server.core.records import FeeEstimate, Fill, Payment, Settlement
 from signoff_server.desk.context.book_state import Place
 from signoff_server.desk.context.desk import VENUE
+from signoff_server.desk.context.views import instrument_view
 from signoff_server.desk.risk.stops import follow_position, note_failed_trade
 from signoff_server.store import books, fee_estimates, ledger, payment_owners, valuations
 from signoff_server.store.exposure import holdings
@@ -16,7 +17,7 @@ from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, Leg
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.journal import EventKind
-from signoff_shared.money import MICRO, ONE, ZERO, plain, quantity, usd, usd_price
+from signoff_shared.money import MICRO, ONE, ZERO, plain, usd, usd_price
 from signoff_shared.orders import Action, Side, can_rest, on_side
 from signoff_shared.text import trader_name
 
@@ -264,7 +265,8 @@ def _record(tx: Tx, row: FillRow, postings: list[Posting]) -> None:
             elif owner == row.agent:
                 summary = f"{who} {trade}"
             else:
-                summary = f"{trader_name(row.agent)} {trade}, which closed {who}'s contracts: {gain}"
+                closed = "holding" if tx.get(InstrumentRow, row.instrument_id).unit else "contracts"
+                summary = f"{trader_name(row.agent)} {trade}, which closed {who}'s {closed}: {gain}"
         kind: EventKind = "settlement" if row.tag == "settlement" else "fill"
         _record_part(
             tx, kind, row, owner, summary, side, count=count, fee_usd=fee_usd, realised_usd=realised_usd
@@ -272,9 +274,8 @@ def _record(tx: Tx, row: FillRow, postings: list[Posting]) -> None:
 
 
 def _contracts(tx: Tx, row: FillRow, side: Side, count: Decimal, price: Decimal | None) -> str:
-    instrument = tx.get(InstrumentRow, row.instrument_id)
-    outcome = f" {side.upper()}" if instrument.kind == "event" else ""
-    return f"{quantity(count)}{outcome} of {instrument.symbol} at {usd_price(price)}"
+    instrument = instrument_view(tx, row.instrument_id)
+    return f"{instrument.amount(count, side)} of {instrument.symbol} at {usd_price(price)}"
 
 
 def _record_part(

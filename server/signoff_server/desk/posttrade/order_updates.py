@@ -3,7 +3,7 @@
 from signoff_server.core.lifecycle import IN_DOUBT
 from signoff_server.core.records import VenueOrder
 from signoff_server.desk.context.desk import SIGNOFF, VENUE, Desk
-from signoff_server.desk.context.views import order_outcome
+from signoff_server.desk.context.views import instrument_view, order_outcome
 from signoff_server.desk.posttrade.booking import (
     book_fill,
     give_fills_to_agent,
@@ -13,12 +13,12 @@ from signoff_server.desk.posttrade.booking import (
 from signoff_server.desk.risk.mass_cancel import want_canceled
 from signoff_server.store.books import order_by_ref
 from signoff_server.store.orders import leg_sent_as, record_on
-from signoff_server.store.records import InstrumentRow, LegRow, OrderRow, RequestRow
+from signoff_server.store.records import LegRow, OrderRow, RequestRow
 from signoff_server.store.requests import request_of
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Accepted, Refused, Unknown
 from signoff_shared.journal import EventKind
-from signoff_shared.money import quantity, usd_price
+from signoff_shared.money import usd_price
 from signoff_shared.orders import State, can_rest
 
 
@@ -140,7 +140,6 @@ def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, may_rest: bool) 
 
 
 def _describe(tx: Tx, order: OrderRow) -> str:
-    instrument = tx.get(InstrumentRow, order.instrument_id)
-    side = f" {order.side.upper()}" if instrument.kind == "event" else ""
-    what = f"{order.action.upper()} {quantity(order.count)}{side}"
+    instrument = instrument_view(tx, order.instrument_id)
+    what = f"{order.action.upper()} {instrument.amount(order.count, order.side)}"
     return f"{what} at {usd_price(order.limit_price)} on {instrument.symbol}"

@@ -9,13 +9,14 @@ from signoff_server.core.records import UNDERLYING, Position
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.book_state import Gap, Place
 from signoff_server.desk.context.desk import SIGNOFF, Desk
+from signoff_server.desk.context.views import instrument_view
 from signoff_server.desk.posttrade.booking import take_back
 from signoff_server.desk.risk.mass_cancel import impose, own_halt, want_canceled
 from signoff_server.store import books, ledger
 from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import MINUTE_NS
-from signoff_shared.money import ZERO, plain, quantity
+from signoff_shared.money import ZERO, plain
 from signoff_shared.orders import Side
 from signoff_shared.policy import Scope
 
@@ -125,7 +126,7 @@ def _adopt(
         if gap < 0 if tag == "opening" else is_no:
             side, gap = "no", -gap
     position = positions.get((instrument.id, side))
-    price = account.books.bounds(instrument.ref, side, instrument.kind).exact
+    price = account.books.bounds(instrument.ref, side, instrument.kind).exact_price
     if position and position.average_price is not None and (tag == "opening" or position.count == gap):
         price = position.average_price
     row = FillRow(
@@ -146,15 +147,15 @@ def _adopt(
 
 
 def _record_gap(tx: Tx, account: Account, place: Place, gap: Decimal) -> None:
-    instrument = tx.get(InstrumentRow, place[0])
-    side = f" {place[1].upper()}" if instrument.kind == "event" else ""
+    instrument = instrument_view(tx, place[0])
+    amount = instrument.amount(abs(gap), place[1])
     tx.record(
         "position.gap",
         SIGNOFF,
-        f"The venue holds {quantity(abs(gap))}{side} {'more' if gap > 0 else 'fewer'} of {instrument.symbol} "
+        f"The venue holds {amount} {'more' if gap > 0 else 'fewer'} of {instrument.symbol} "
         "than its fills explain.",
         account=account.name,
-        data={"instrument_id": instrument.id, "side": place[1], "count": plain(gap)},
+        data={"instrument_id": place[0], "side": place[1], "count": plain(gap)},
     )
 
 

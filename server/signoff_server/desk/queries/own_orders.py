@@ -85,7 +85,7 @@ async def _ticket(
             check_typed_price(intent.limit_price, intent.side, snapshot.market)
     orders = [(each.market, each.terms_for(intent)) for each, intent in zip(snapshots, intents, strict=True)]
     ticket = await draft_ticket(desk, propose(account, who.actor, orders, owner=owner), snapshots, asked)
-    if ticket.blocker is None:
+    if ticket.blocker is None or ticket.blocker.code == Code.INVALID_COUNT:
         return ticket
     # A code's own hint is for an agent, or for a request that waits.
     is_halted = ticket.blocker.code in (Code.TRADING_HALTED, Code.REDUCE_ONLY_STATE)

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from decimal import Decimal
 
+from signoff_server.core.payoff import PAYOFFS
 from signoff_server.core.records import Position
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.book_state import Place
@@ -16,7 +17,7 @@ from signoff_server.store.books import Holding
 from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import Holder, PositionBreak, PositionView
-from signoff_shared.money import MICRO, ZERO, quantity, usd
+from signoff_shared.money import ZERO, usd
 from signoff_shared.orders import on_side
 from signoff_shared.text import clip
 
@@ -72,10 +73,10 @@ def differences(account: AccountRow, breaks: list[PositionBreak]) -> list[str]:
         )
     for each in breaks:
         market, way = each.instrument, "came" if each.count > 0 else "left"
-        side = f" {each.side.upper()}" if market.kind == "event" else ""
+        held, side = market.amount(abs(each.count), each.side), market.side_word("yes")
         found.append(
-            f"{quantity(abs(each.count))}{side} of {clip(market.symbol, 60)} {way} with no fill. Give the "
-            f"{'YES ' * bool(side)}price: `signoff payout {market.instrument_id} PRICE --note TEXT`."
+            f"{held} of {clip(market.symbol, 60)} {way} with no fill. Give the{side} "
+            f"price: `signoff payout {market.instrument_id} PRICE --note TEXT`."
         )
     return found
 
@@ -135,6 +136,6 @@ def _view(tx: Tx, account: Account, whole: Holding, holdings: list[Holding]) -> 
 
 
 def _average_price(holding: Holding) -> Decimal | None:
-    return (
-        (holding.cost / holding.count).quantize(MICRO) if holding.count and holding.cost is not None else None
-    )
+    if not holding.count or holding.cost is None:
+        return None
+    return PAYOFFS[holding.kind]().round_price(holding.cost / holding.count)

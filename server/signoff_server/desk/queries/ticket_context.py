@@ -32,10 +32,10 @@ def context_of(
         if value.is_exit:
             facts.append(wording.result(order, owner, ledger.open_lots(tx, here), tx.now_ns))
         if order.market.payoff.is_outright:
-            facts.append(spot_wording.cash(order, orders[:place]))
+            facts += spot_wording.cash(order, orders[:place])
             if order.terms.action == "buy":
                 facts += [
-                    spot_wording.break_even(order),
+                    *spot_wording.break_even(order),
                     *spot_wording.average_cost(order, ledger.open_lots(tx, here)),
                 ]
         elif is_event or not value.is_exit:
@@ -57,6 +57,6 @@ def record_of(desk: Desk, tx: Tx, request: RequestRow) -> Fact:
         return fact("Asked by", f"{request.agent.removeprefix('operator:')}, an operator")
     record = agent_record(desk, tx, request.agent, request.mode)
     decisions = {"approved": record.approved, "rejected": record.rejected, "expired": record.expired}
-    today_usd = scores.booked_usd(tx, request.agent, request.mode, day_start_ns(tx.now_ns))
+    today = scores.realised_and_fees_usd(tx, request.agent, request.mode, day_start_ns(tx.now_ns))
     usual_usd = usual_notional_usd(tx, request.agent)
-    return wording.record(record.net, record.wins, record.losses, decisions, today_usd, usual_usd)
+    return wording.record(record.net, record.wins, record.losses, decisions, today, usual_usd)
