@@ -7,7 +7,7 @@ from signoff_server.core.candidate import QUOTE_STALE_NS, Candidate
 from signoff_server.core.valuation import through
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.clock import span
-from signoff_shared.money import ONE, quantity, round_usd, usd, usd_price
+from signoff_shared.money import ONE, ZERO, quantity, round_usd, usd, usd_price
 from signoff_shared.orders import Action, in_units
 
 # Distances in price are shares of `Market.risk_price`: of $1 on an event, else of the mark.
@@ -44,7 +44,7 @@ def thin_book(order: Candidate) -> str | None:
         return None
     payoff = order.market.payoff
     scale = payoff.risk_price(order.mark) or payoff.risk_price(terms.limit_price)
-    if fills and (on_offer := sum(level.count for level in order.facing)) < terms.count:
+    if fills and (on_offer := sum((level.count for level in order.facing), ZERO)) < terms.count:
         shown = in_units(on_offer, payoff.unit) if payoff.unit else quantity(on_offer)
         return f"Thin book: only {shown} on the other side"
     if fills and (reach := abs(fills[-1].price - fills[0].price)) > payoff.distances.slippage * scale:
