@@ -9,7 +9,7 @@ from signoff_shared.money import usd_price
 from signoff_shared.orders import Side, on_side
 
 ENOUGH_MARKETS, _MOST_PAGES = 50, 8
-KINDS = {"event": "event", "perp": "perpetual", "future": "future", "spot": "spot"}
+_ENDLESS = ("perp", "spot")
 _CENTURY_NS = 36_500 * DAY_NS  # a date beyond that is a venue's way of giving none
 
 
@@ -25,12 +25,18 @@ async def search(client: OperatorClient, account: str, words: str) -> AsyncItera
             return
 
 
+def kind(market: MarketView) -> str:
+    if market.kind == "spot":
+        return "shares" if market.unit == "share" else "coin"
+    return "perpetual" if market.kind == "perp" else market.kind
+
+
 def ending(market: MarketView, now_ns: int) -> str:
     """For a list: "42 days", "never" or "settled"."""
     if market.state != "trading":
         return "?" if market.state == "unknown" else market.state
     if (at_ns := _closes_at_ns(market, now_ns)) is None:
-        return "never" if market.kind == "perp" else "?"
+        return "never" if market.kind in _ENDLESS else "?"
     return span(at_ns - now_ns) if at_ns > now_ns else "overdue"
 
 
@@ -46,7 +52,7 @@ def closing(market: MarketView, now_ns: int, side: Side = "yes") -> str:
     paused = "Paused. " * (market.state == "paused")
     if at_ns is None:
         unknown = "Closing time unknown" if market.state == "unknown" else "The venue gives no closing time"
-        return paused + ("Never closes" if market.kind == "perp" else unknown)
+        return paused + {"perp": "Never closes", "spot": "Held until it is sold"}.get(market.kind, unknown)
     if at_ns <= now_ns:
         return f"{paused}Was due to close {when}"
     return f"{paused}Closes {when}, in {span(at_ns - now_ns)}"

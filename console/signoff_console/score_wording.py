@@ -11,6 +11,7 @@ from signoff_shared.orders import Mode
 from signoff_shared.text import counted
 
 OUTSIDE = "(outside)"  # no agent's name has brackets
+FUNDING_NOTE = "Funding includes dividends and interest."
 
 _TOO_FEW = " Too few to judge."
 
@@ -38,7 +39,7 @@ def won(score: Score) -> str:
 def net(score: Score) -> str:
     parts = [f"{usd(score.realised_usd, signed=True)} realised"]
     parts += [f"{score.unrealised_range.text(signed=True)} unrealised"]
-    parts += [f"{usd(score.funding_usd, signed=True)} funding"] * bool(score.funding_usd)
+    parts += [f"{usd(score.funding_usd, signed=True)} funding and dividends"] * bool(score.funding_usd)
     return f"{', '.join(parts)}, {usd(score.fees_usd)} in fees."
 
 

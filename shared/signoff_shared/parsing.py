@@ -37,7 +37,5 @@ def parse_price(typed: str) -> Decimal:
     try:
         amount = parse_amount(cents[1]) / 100 if cents else parse_amount(unsigned)
     except ValueError:
-        raise ValueError(
-            f"{typed!r} is not a price. Write 0.55 or 55c on an event, or 41.20 or -4.25 elsewhere."
-        ) from None
+        raise ValueError(f"{typed!r} is not a price. Write it like 0.55, 55c, $1,234.50 or -4.25.") from None
     return -amount if minus_signs else amount

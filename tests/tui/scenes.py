@@ -7,6 +7,7 @@ from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api.actions import Reject
 from signoff_shared.api.drafts import ProtectDraft
 from tests.support.rig import EVENT, PERP
+from tests.venues.paper.trader import COIN, STOCK
 
 SCENES = {
     "waiting": [],
@@ -81,6 +82,27 @@ async def trade_for_a_while(rig):
     await set_deadman(rig.desk, scout.caller, 60_000)
     await set_deadman(rig.desk, maker.caller, 30_000)
     rig.clock.advance(7)
+    await rig.tick()
+
+
+async def trade_stocks(rig):
+    """Only stocks and the coin, with figures as long as they come."""
+    rig.stop_task("reconcile paper")
+    saver = await rig.add_agent("saver", max_order_usd=Decimal(2000), max_daily_usd=Decimal(10_000))
+    stacker = await rig.add_agent("stacker", max_order_usd=Decimal(500))
+    await rig.approve(await saver.place("4.267425", "187.50", symbol=STOCK, rationale="A first instalment."))
+    await rig.approve(await stacker.place("0.000204026", "73600.26", symbol=COIN, rationale="$15 a day."))
+    await rig.approve(await stacker.place("0.001360175", "72520.26", symbol=COIN, rationale="On a dip."))
+    await rig.tick()
+    for price in ("188.10", "187.65", "189.20", "190.05"):
+        rig.clock.advance(600)
+        await rig.move_price(price, STOCK)
+        await rig.tick()
+    await rig.carry_out(ProtectDraft(market=COIN, stop_price=Decimal("70000.25")))
+    reason = "Earnings beat, and the position is still under its third of the plan."
+    await saver.place("2.5", "190.25", symbol=STOCK, rationale=reason)
+    rig.clock.advance(40)
+    await stacker.place("0.000203515", "73540.26", symbol=COIN, rationale="$15 a day.")
     await rig.tick()
 
 

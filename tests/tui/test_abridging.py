@@ -1,9 +1,12 @@
-"""Long tickers in a narrow column."""
+"""Long tickers and figures in a narrow column."""
+
+from decimal import Decimal
 
 import pytest
 
-from signoff_console.tui.draw.abridging import abridged
+from signoff_console.tui.draw.abridging import about, abridged
 from signoff_console.tui.draw.grid import Column, grid
+from signoff_console.tui.draw.lines import fit, line
 
 GAMES = [
     f"KXMLBGAME-26JUL{day}{hour}CHCPIT-{team}"
@@ -29,3 +32,24 @@ def test_no_two_names_ever_look_alike(width):
     short = abridged(names, width)
     assert len(set(short.values())) == len(names)
     assert max(map(len, short.values())) <= width and short["FED"] == "FED"
+
+
+@pytest.mark.parametrize(
+    ("count", "width", "shown"),
+    [
+        ("0.000203515", 11, "0.000203515"),
+        ("0.000203515", 9, "~0.000204"),
+        ("1.999795974", 6, "~2"),
+        ("81004455245", 6, "~81B"),
+        ("999960.5", 6, "~1M"),
+        ("750", 2, "750"),
+    ],
+)
+def test_a_count_that_does_not_fit_is_rounded_and_marked(count, width, shown):
+    assert about(Decimal(count), width) == shown
+
+
+def test_a_line_is_never_cut_inside_a_figure():
+    text = line("0.000203515 at -$73,520.26 now")
+    cut = {fit(text, width).plain.rstrip(" …") for width in range(1, 30)}
+    assert {word for each in cut for word in each.split()} == {"0.000203515", "a", "at", "-$73,520.26", "n"}

@@ -104,4 +104,6 @@ def _show(rows: list[tuple[MarketView, QuoteView | None]], now_ns: int, *, with_
     simulated = sorted({market.account for market, _ in rows if market.simulated})
     where = f"on {', '.join(simulated)} " * with_account
     note = f"Prices {where}are simulated. " * bool(simulated)
-    say(f"{note}An event's price is that of YES.", QUIET)
+    note += "An event's price is that of YES." * any(market.kind == "event" for market, _ in rows)
+    if note:
+        say(note, QUIET)

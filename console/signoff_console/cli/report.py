@@ -11,7 +11,7 @@ from signoff_console import periods
 from signoff_console.cli.arguments import AsJson, typed_days
 from signoff_console.cli.connection import as_operator
 from signoff_console.cli.output import QUIET, STRONG, heading, print_csv, print_json, say, table
-from signoff_console.score_wording import OUTSIDE, money_word
+from signoff_console.score_wording import FUNDING_NOTE, OUTSIDE, money_word
 from signoff_shared.api.scores import MarketRow, TradeRow
 from signoff_shared.api.views import ReportRow
 from signoff_shared.clock import local, zone_name
@@ -115,6 +115,8 @@ def _show(rows: list[Any]) -> None:
         (_show_trades if isinstance(rows[0], TradeRow) else _show_sums)(list(its))
     say()
     say("Realised is before fees and includes what settled. Net is after fees and funding.", QUIET)
+    if any(row.funding_usd for row in rows):
+        say(FUNDING_NOTE, QUIET)
     say("Open positions are left out: `signoff scoreboard` counts them.", QUIET)
 
 
@@ -132,13 +134,13 @@ def _show_sums(rows: Sequence[ReportRow]) -> None:
             ">fills": f"{row.fills:,}",
             ">volume": usd(row.volume_usd),
             ">fees": usd(row.fees_usd),
-            **({} if market else settled),
+            **(settled if has_settled and not market else {}),
             ">realised": usd(row.realised_usd, signed=True),
             **({">funding": usd(row.funding_usd, signed=True)} if has_funding else {}),
             ">net": usd(row.net_usd, signed=True),
         }
 
-    has_funding = any(row.funding_usd for row in rows)
+    has_funding, has_settled = any(row.funding_usd for row in rows), any(row.settlements for row in rows)
     table(list(cells(rows[0])), (list(cells(row).values()) for row in rows))
 
 

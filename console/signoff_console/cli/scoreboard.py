@@ -44,6 +44,8 @@ def scoreboard(
         _show_account(list(its), board.now_ns)
     say()
     say("Net is realised, unrealised and funding, less fees. Drawdown is its worst fall.", QUIET)
+    if any(score.funding_usd for score in board.agents):
+        say(score_wording.FUNDING_NOTE, QUIET)
 
 
 def _show_account(scores: list[Score], now_ns: int) -> None:

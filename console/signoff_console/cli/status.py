@@ -14,7 +14,7 @@ from signoff_console.cli.output import BAD, GOOD, QUIET, WARNING, heading, print
 from signoff_console.cli.ticket import describe_order, describe_request, show_waiting, symbol
 from signoff_shared.api.views import Overview, PositionView
 from signoff_shared.clock import caps_day_end, minutes_seconds
-from signoff_shared.money import quantity, usd_price
+from signoff_shared.money import usd_price
 from signoff_shared.text import trader_name
 from signoff_shared.wording import asked_by, mark_origin, stop_in_full
 
@@ -121,7 +121,7 @@ def _position(position: PositionView, now_ns: int) -> list[str]:
     return [
         symbol(position.instrument),
         position.account,
-        quantity(position.count) + position.instrument.side_word(position.side),
+        position.instrument.amount(position.count, position.side),
         usd_price(position.average_price),
         usd_price(position.mark),
         mark_origin(position, now_ns),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from decimal import Decimal
+from decimal import ROUND_DOWN, Decimal
 from functools import cache
 from typing import NamedTuple
 
@@ -14,9 +14,9 @@ from signoff_shared import clock, money, story, text, wording
 from signoff_shared.api import actions
 from signoff_shared.api.sentences import Role, profit
 from signoff_shared.api.ticket import Ticket, total
-from signoff_shared.api.views import Point, Range
+from signoff_shared.api.views import InstrumentView, Point, Range
 from signoff_shared.journal import sha256
-from signoff_shared.money import ZERO
+from signoff_shared.money import ONE, ZERO
 
 
 class Bar(NamedTuple):
@@ -42,7 +42,7 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     modules = {"actions": actions, "clock": clock, "money": money, "stories": story, "text": text}
-    functions = (profit, total, bar, chart_line, decision, gain_role, ticket_version, typed_count)
+    functions = (profit, total, bar, chart_line, decision, gain_role, quarters, ticket_version, typed_count)
     environment.globals |= modules | {"wording": wording} | {each.__name__: each for each in functions}
     environment.filters["json"] = lambda model: json.dumps(model.model_dump(mode="json"))  # in ASCII
     return environment
@@ -69,6 +69,13 @@ def typed_count(ticket: Ticket) -> str:
     count = sum((leg.count for leg in ticket.legs), ZERO)
     spellings = money.plain(count), money.quantity(count), money.plain(count).replace(".", ",")
     return rf"\s*({'|'.join(map(re.escape, dict.fromkeys(spellings)))})\s*"
+
+
+def quarters(count: Decimal, market: InstrumentView) -> list[tuple[str, str]]:
+    """Parts of a count to choose from. Those of a fraction of a share or a coin are no finer than it is."""
+    step = ONE.scaleb(-len(money.plain(count).partition(".")[2])) if market.kind == "spot" else ONE
+    parts = [money.plain((count * part / 4).quantize(step, ROUND_DOWN)) for part in (1, 2, 3)]
+    return [*zip("¼½¾", parts, strict=True), ("All", "")] if count >= 4 * step else []
 
 
 def gain_role(amount: Range) -> Role:

@@ -57,7 +57,7 @@ async def test_what_a_broker_would_refuse(trader, ref, order, code):
 
 async def test_a_buyer_pays_the_fee_in_the_coin_and_a_seller_in_dollars(trader):
     [fill] = (await trader.buy(COIN, "0.000204026", "74000")).fills
-    assert (fill.count, fill.fee_count, fill.fee_usd) == (D("0.000204026"), D("5.11e-7"), D("0.03757396286"))
+    assert (fill.count, fill.fee_count, fill.fee_usd) == (D("0.000204026"), D("5.11e-7"), D("0.037574"))
     assert await trader.held() == {(COIN, "yes"): D("0.000203515")}
     assert (await trader.balance("spot")).total_usd == 10_000 - D("0.000204026") * D("73530.26")
     assert (await trader.sell(COIN, "0.000204026", "73000")).code is Code.INSUFFICIENT_POSITION

@@ -97,10 +97,15 @@ class FormDialog(Dialog):
 
     async def edit(self, event: events.Key) -> None:
         if step := _STEPS.get(event.key):
-            place = self._questions.index(self._current) + step
-            self._questions[place % len(self._questions)].field.begin()
+            shown = [asked for asked in self._questions if asked is self._current or _row_of(asked).display]
+            shown[(shown.index(self._current) + step) % len(shown)].field.begin()
         else:
             await self._current.field.take_key(event)
+
+    def show_question(self, question: Question, is_shown: bool) -> None:
+        """The one that is being answered stays."""
+        if question.field.is_mounted:
+            _row_of(question).display = is_shown or question is self._current
 
     def _try_to_submit(self) -> None:
         if self.is_busy:
@@ -114,6 +119,10 @@ class FormDialog(Dialog):
             self.tell(explain_invalid(error.errors()), "bad")
         except ValueError as error:
             self.tell(str(error), "bad")
+
+
+def _row_of(question: Question) -> Widget:
+    return question.field.query_ancestor(Horizontal)
 
 
 def paragraph(text: str, width: int) -> list[Text]:

@@ -30,7 +30,8 @@ from signoff_shared.api.drafts import (
     RepeatDraft,
     TicketDraft,
 )
-from signoff_shared.api.views import Holder, PositionView, RequestView
+from signoff_shared.api.markets import MarketView
+from signoff_shared.api.views import Holder, InstrumentView, PositionView, RequestView
 from signoff_shared.money import quantity
 from signoff_shared.orders import OUTSIDE, Action
 from signoff_shared.parsing import parse_count, parse_price
@@ -55,11 +56,14 @@ def _ask(name: str, label: str, if_empty: str, advice: str) -> Question:
     return Question(name, label, TextField(placeholder=if_empty), advice)
 
 
-def _triggers(if_empty: str = "none") -> list[Question]:
+def _how_to_write(market: InstrumentView | None) -> str:
+    return "Write 0.55 or 55c." if market and market.kind == "event" else "Write it in dollars."
+
+
+def _triggers(market: InstrumentView | None, if_empty: str = "none") -> list[Question]:
+    turns = f"It closes the position if the price turns to this. {_how_to_write(market)}"
     return [
-        _ask(
-            "stop_price", "Stop", if_empty, "It closes the position if the price turns to this: 0.55 or 55c."
-        ),
+        _ask("stop_price", "Stop", if_empty, turns),
         _ask(
             "worst_price",
             "At worst",
@@ -88,7 +92,7 @@ class TradeForm(FormDialog):
         """The count and the prices that were typed."""
         typed = {name: answers[name] for name in _NUMBERS if answers.get(name, "").strip()}
         if "$" in (count := typed.get("count", "")) or "usd" in count.lower():
-            raise ValueError("Give a number of contracts, not dollars.")
+            raise ValueError("Give a count, not dollars.")
         return {name: _NUMBERS[name](text) for name, text in typed.items()}
 
     def review(self, read: Callable[[], Awaitable[Any]], make: Callable[[Any], SigningDialog]) -> None:
@@ -113,11 +117,12 @@ class TradeForm(FormDialog):
 
 class ApproveForm(TradeForm):
     def __init__(self, context: Context, request: RequestView) -> None:
-        self._request, terms = request, request.legs[0].terms
+        self._request, terms, market = request, request.legs[0].terms, request.legs[0].instrument
         most = f"At most {quantity(terms.count)}. You see the new ticket before anything is sent."
-        better = f"You can only {'lower' if terms.action == 'buy' else 'raise'} it. Write 0.60 or 60c."
+        better = f"You can only {'lower' if terms.action == 'buy' else 'raise'} it. {_how_to_write(market)}"
         changes = [_ask("count", "Count", "as asked", most), _ask("limit_price", "Limit", "as asked", better)]
-        questions = [*changes, *_triggers()] if len(request.legs) == 1 else []  # a batch goes as it was asked
+        is_batch = len(request.legs) > 1
+        questions = [] if is_batch else [*changes, *_triggers(market)]  # a batch goes as it was asked
         questions.append(_ask("note", "Note", "none", "The agent reads it."))
         super().__init__(context, f"Approve #{request.pending_id} with changes", questions)
 
@@ -141,8 +146,9 @@ class RepeatForm(TradeForm):
         changes = [
             _ask("count", "Count", "as asked", advice),
             _ask("limit_price", "Limit", "as asked", advice),
+            *_triggers(request.legs[0].instrument),
         ]
-        super().__init__(context, f"#{request.pending_id} again, with changes", [*changes, *_triggers()])
+        super().__init__(context, f"#{request.pending_id} again, with changes", changes)
 
     def draw_body(self, width: int, height: int) -> list[Text]:
         return [*listing([self._request], width), BLANK]
@@ -156,25 +162,37 @@ class OrderForm(TradeForm):
         """With no `subject`, it asks for the market."""
         self._market = market = subject.market if subject else None
         self._side = Choice(["YES", "NO"], subject.side.upper() if subject else None)
+        self._which_side = Question("side", "Side", self._side, "Only an event has a NO.")
+        self._typed_market = _ask("market", "Market", "", "Its symbol, its id or a link to it.")
+        self._account = Choice([_ANY_ACCOUNT, *(accounts := [each.name for each in context.feed.accounts])])
+        has_sides = market is None or market.kind == "event"
+        worst = f"The worst price{', of the side traded' * has_sides}. {_how_to_write(market)}"
         questions = [
-            _ask("count", "Count", "contracts", "You see its ticket before anything is sent."),
-            _ask(
-                "limit_price", "Limit", "at the market", "The worst price, of the side traded: 0.60 or 60c."
-            ),
+            _ask("count", "Count", _counted_in(market), "You see its ticket before anything is sent."),
+            _ask("limit_price", "Limit", "at the market", worst),
             Question("action", "Action", Choice(["buy", "sell"], action)),
-            *[Question("side", "Side", self._side, "Only an event has a NO.")]
-            * (market is None or market.kind == "event"),
+            *[self._which_side] * has_sides,
             Question("tif", "It may", Choice(list(_TIFS)), _TIF_ADVICE),
-            *_triggers(),
+            *_triggers(market),
         ]
         if market is None:
-            questions.insert(0, _ask("market", "Market", "", "Its symbol, its id or a link to it."))
-            if len(accounts := [each.name for each in context.feed.accounts]) > 1:
-                questions.append(Question("account", "Account", Choice([_ANY_ACCOUNT, *accounts])))
+            questions.insert(0, self._typed_market)
+            questions += [Question("account", "Account", self._account)] * (len(accounts) > 1)
         super().__init__(context, "Your own order", questions)
         self._quotes = Loader(self, context.client.quotes, context.redraw, every_s=2)
+        self._found = Loader(self, self._find, context.redraw, every_s=60)
+
+    async def _find(self, named: tuple[str, str]) -> MarketView:
+        typed, account = named
+        return await self.context.client.resolve_market(typed, None if account == _ANY_ACCOUNT else account)
 
     def sync(self) -> None:
+        if self._market is None:
+            typed = "" if self._current is self._typed_market else self._typed_market.field.value.strip()
+            self._found.want((typed, self._account.value) if typed else None)
+            is_spot = self._found.value is not None and self._found.value.kind == "spot"
+            # A NO that was chosen stays in sight, to be refused, and is never sent as a plain buy.
+            self.show_question(self._which_side, not is_spot or self._side.value == "NO")
         self._quotes.want([self._market.instrument_id] if self._market and self.is_active else None)
         super().sync()
 
@@ -189,8 +207,8 @@ class OrderForm(TradeForm):
         if not (market or answers["market"].strip()):
             raise ValueError("Give the market's symbol, its id or a link to it.")
         if "count" not in numbers:
-            raise ValueError("Give a number of contracts.")
-        account = market.account if market else answers.get("account", _ANY_ACCOUNT)
+            raise ValueError("Give a count.")
+        account = market.account if market else self._account.value
         terms = {
             "market": str(market.instrument_id) if market else answers["market"],
             "account": None if account == _ANY_ACCOUNT else account,
@@ -226,9 +244,10 @@ class PositionForm(TradeForm):
 
 class CloseForm(PositionForm):
     def __init__(self, context: Context, position: PositionView, holder: Holder | None) -> None:
+        worst = f"The worst price that you accept. {_how_to_write(position.instrument)}"
         questions = [
             _ask("count", "Count", "all of it", "You see its ticket before anything is sent."),
-            _ask("limit_price", "Limit", "Signoff sets it", "The worst price that you accept: 0.55 or 55c."),
+            _ask("limit_price", "Limit", "Signoff sets it", worst),
         ]
         super().__init__(context, "Close part, or at a limit", position, holder, questions)
 
@@ -239,7 +258,8 @@ class CloseForm(PositionForm):
 class ProtectForm(PositionForm):
     def __init__(self, context: Context, position: PositionView, holder: Holder | None) -> None:
         is_set = any(stop.state not in ("fired", "failed") for stop in position.stops)
-        super().__init__(context, "Protect", position, holder, _triggers("as it is" if is_set else "none"))
+        questions = _triggers(position.instrument, "as it is" if is_set else "none")
+        super().__init__(context, "Protect", position, holder, questions)
 
     def submit(self, answers: dict[str, str]) -> None:
         self.review_plan(ProtectDraft(**self.named | self.numbers(answers)))
@@ -300,6 +320,12 @@ def open_repeat(context: Context, request: RequestView) -> object:
     dialog = OrderDialog(context, RepeatDraft(pending_id=request.pending_id))
     dialog.make_form = partial(RepeatForm, context, request) if len(request.legs) == 1 else None
     return context.open_unlocked(dialog)
+
+
+def _counted_in(market: InstrumentView | None) -> str:
+    if market is None:
+        return "how many"
+    return "shares" if market.unit == "share" else market.unit or "contracts"
 
 
 def _holder_label(holder: Holder) -> str:

@@ -1,12 +1,28 @@
-"""Shorten names for a column so that no two look alike. Tickers differ at the end, or deep in the middle."""
+"""Shorten names and counts for a column, so that no two names look alike and no count reads as another."""
 
 from collections import defaultdict
 from collections.abc import Iterable
+from decimal import Context, Decimal
 from itertools import takewhile
+
+from signoff_shared.money import quantity
+
+_THOUSANDS = ("", "K", "M", "B", "T")
+
+
+def about(count: Decimal, width: int) -> str:
+    """Exact if it fits, and else rounded and marked so: "~0.0002", "~81M"."""
+    text = quantity(count)
+    for digits in (4, 3, 2, 1):
+        if len(text) > width:
+            rounded = Context(digits).plus(count)
+            thousands = min(max(rounded.adjusted() // 3, 0), len(_THOUSANDS) - 1)
+            text = f"~{quantity(rounded.scaleb(-3 * thousands))}{_THOUSANDS[thousands]}"
+    return min(quantity(count), text, key=len)
 
 
 def abridged(names: Iterable[str], width: int) -> dict[str, str]:
-    """Each name, in at most `width` characters."""
+    """Each name, in at most `width` characters. Tickers differ at the end, or deep in the middle."""
     short = {name: _ends(name, width) for name in sorted(set(names))}
     for group in _alike(short):
         shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*group, strict=False))

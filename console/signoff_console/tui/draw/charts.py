@@ -7,11 +7,12 @@ from math import ceil
 
 from rich.text import Text
 
+from signoff_console.tui.draw.abridging import about
 from signoff_console.tui.draw.lines import centred, fit, line, spread
 from signoff_shared.api.ticket import Depth
 from signoff_shared.api.views import Point
 from signoff_shared.clock import span
-from signoff_shared.money import quantity, usd_price
+from signoff_shared.money import usd_price
 
 _NEAR_CAP = Decimal("0.8")
 
@@ -98,17 +99,19 @@ def depth(
         return centred([line(("No depth to show", "muted"))], width, height)
     largest = max(level.count for _, level in shown) or 1
     price_width = max(len(usd_price(level.price)) for _, level in shown)
-    count_width = max(len(quantity(level.count)) for _, level in shown)
+    counts = [about(level.count, width - price_width - 7) for _, level in shown]
+    count_width = max(map(len, counts))
     bar_width = max(width - price_width - count_width - 8, 0)
     lines = [
         line(
             ("▸ " if is_reached(side, level.price) else "  ", "warn"),
             (f"{side} ", "muted"),
             fit(line(usd_price(level.price)), price_width, right=True),
-            fit(line(quantity(level.count)), count_width + 1, right=True),
-            (" " + "■" * ceil(level.count * bar_width / largest), "bad" if side == "ask" else "good"),
+            fit(line(count), count_width + 1, right=True),
+            (f" {bar}" if bar else "", "bad" if side == "ask" else "good"),
         )
-        for side, level in shown
+        for (side, level), count in zip(shown, counts, strict=True)
+        for bar in ["■" * ceil(level.count * bar_width / largest)]
     ]
     if bids and asks:
         middle = f"spread {usd_price(asks[0].price - bids[0].price)}"

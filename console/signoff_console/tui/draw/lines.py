@@ -1,5 +1,6 @@
 """Lines of text. Every string enters through `line`, which parses no markup and spells out control codes."""
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
@@ -13,6 +14,7 @@ Part = str | tuple[str, str] | Text  # a tuple is text and its role in the theme
 
 LABEL_WIDTH = 11
 _WRAPPER = Console()
+_FIGURE = re.compile(r"(?<![^\s(→])[-+~]?\$?\d+(?:[,.]\d+)*[KMBT]?")
 
 
 def line(*parts: Part, most_chars: int = 1000) -> Text:
@@ -45,13 +47,17 @@ def dotted(parts: Iterable[Part]) -> Text:
 
 
 def fit(text: Text, width: int, *, right: bool = False) -> Text:
-    """Exactly `width` cells. What is cut ends in an ellipsis."""
+    """Exactly `width` cells. What is cut ends in an ellipsis, and a figure is never cut in two."""
     if width <= 0:
         return BLANK
     if (spare := width - text.cell_len) >= 0:
         return line(" " * spare, text) if right else line(text, " " * spare)
     fitted = text.copy()
     fitted.truncate(width, overflow="ellipsis")
+    kept = len(fitted.plain) - 1
+    figures = _FIGURE.finditer(text.plain, max(kept - 40, 0), kept + 40)
+    if cut := next((each for each in figures if each.start() < kept < each.end()), None):
+        return fit(line(text[: cut.start()], "…"), width, right=right)
     return fitted
 
 

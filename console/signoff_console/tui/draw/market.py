@@ -7,6 +7,7 @@ from rich.text import Text
 
 from signoff_console import markets as wording
 from signoff_console.tui.draw import desk, words
+from signoff_console.tui.draw.abridging import about
 from signoff_console.tui.draw.charts import depth, line_chart
 from signoff_console.tui.draw.grid import Column, grid
 from signoff_console.tui.draw.lines import (
@@ -26,12 +27,13 @@ from signoff_shared.api.markets import Chart, ChartSpan, MarketDetail, MarketVie
 from signoff_shared.api.ticket import Depth
 from signoff_shared.api.views import Overview, Point
 from signoff_shared.clock import DAY_NS, local, zone_name
-from signoff_shared.money import quantity, usd_price
+from signoff_shared.money import usd_price
 from signoff_shared.orders import Side, is_long, on_side
 
 SPANS: dict[ChartSpan, str] = {"6h": "6 hours", "1d": "1 day", "1w": "1 week", "3mo": "3 months"}
 _MOST_RULE_CHARS = 20_000
 _LEAST_PRICE_ROWS, _MOST_PRICE_ROWS = 4, 26
+_BESIDE_A_PRICE = 16  # the room that a trade's time and count need
 _ROWS_TO_STACK = 22  # from here the chart gets the whole width, above the book and the trades
 
 
@@ -53,7 +55,7 @@ class Look:
 
 def title(market: MarketView, overview: Overview | None) -> Text:
     accounts = [each for each in overview.accounts if each.name == market.account] if overview else []
-    names = dotted([(market.symbol, "text.strong"), market.account, wording.KINDS[market.kind]])
+    names = dotted([(market.symbol, "text.strong"), market.account, wording.kind(market)])
     return line(*(line(words.mode_badge(each.mode), " ") for each in accounts), names)
 
 
@@ -76,7 +78,9 @@ def draw_market(look: Look, width: int, height: int, more: str) -> list[Text]:
 
 def draw_whole_market(look: Look, width: int, height: int) -> list[Text]:
     """With nothing cut, for a screen that scrolls."""
-    prices = _prices(look, width, min(max(height // 2, 10), _MOST_PRICE_ROWS))
+    prices = _prices(look, width, rows := min(max(height // 2, 10), _MOST_PRICE_ROWS))
+    if rows < _ROWS_TO_STACK and _is_crowded(look, width):
+        prices += _trades(look, width, _LEAST_PRICE_ROWS + 1)
     return [*_top(look, width, 1000), *prices, BLANK, *_rules(look, width), BLANK, *_terms(look, width)]
 
 
@@ -135,10 +139,24 @@ def _prices(look: Look, width: int, height: int) -> list[Text]:
         half, rows = width // 2, height // 2 + 1
         lower = beside(_book(look, half - 2, rows), half, _trades(look, width - half, rows))
         return [*_chart(look, width, height - rows), *lower]
+    if _is_crowded(look, width):
+        half = width // 2
+        return beside(_chart(look, half, height), half + 1, _book(look, width - half - 1, height))
     book_width, trades_width = max(width // 4, 24), max(width // 4, 25)
     chart_width = width - book_width - trades_width - 2
     right = beside(_book(look, book_width, height), book_width + 1, _trades(look, trades_width, height))
     return beside(_chart(look, chart_width, height), chart_width + 1, right)
+
+
+def _price_width(look: Look) -> int:
+    detail = look.detail
+    prices = [*(each.price for each in (*detail.bids, *detail.asks)), *(each.price for each in detail.trades)]
+    return max((len(usd_price(price)) for price in prices), default=0)
+
+
+def _is_crowded(look: Look, width: int) -> bool:
+    """Whether its prices are too long for the chart, the book and the trades to stand side by side."""
+    return _price_width(look) > max(width // 4, 25) - _BESIDE_A_PRICE
 
 
 def _section(name: str, note: str, body: list[Text], width: int, height: int) -> list[Text]:
@@ -199,10 +217,11 @@ def _trades(look: Look, width: int, height: int) -> list[Text]:
     def action(trade: TradeView) -> tuple[str, str]:
         return ("buy", "good") if is_long(side, trade.taker_action) else ("sell", "bad")
 
+    count_width = width - _price_width(look) - (12 if width > 30 else 9)
     columns: list[Column[TradeView]] = [
         Column("", when),
         Column("", action, minor=1),
-        Column("", lambda trade: quantity(trade.count), right=True),
+        Column("", lambda trade: about(trade.count, count_width), right=True),
         Column("", lambda trade: usd_price(on_side(trade.price, side)), right=True),
     ]
     body = grid(columns, detail.trades[: height - 1], width, titled=False)

@@ -208,7 +208,8 @@ class MarketsPage(SearchPage):
             return f"searching {', '.join(searching)}…", "accent"
         if any(page.next_cursor for page in self._found.pages.values()):
             return "there may be more: add words" if self._words else "search for more", "muted"
-        return "an event's prices are for YES", "muted"
+        has_events = any(market.kind == "event" for market in self._list.in_view)
+        return "an event's prices are for YES" * has_events, "muted"
 
     def _advice(self) -> list[str]:
         if self._found.searching or self.context.feed.overview is None:

@@ -83,6 +83,9 @@ async def find_market(desk: Desk, asked: OnPosition) -> Resolved:
 async def find_position(desk: Desk, asked: OnPosition, *, names_sole_holder: bool = False) -> Held:
     found = await find_market(desk, asked)
     account, market = found.account, found.instrument
+    if asked.side == "no" and market.kind != "event":
+        cause = f"{clip(market.symbol, 80)} has no sides."
+        raise Refusal(Code.INVALID_ARGUMENT, cause, hint="Leave the side out.")
     await or_none(catch_up(desk, account, needs="fills"))
     rows = await desk.store.read(lambda tx: books.holdings_in(tx, market.instrument_id))
     holders, symbol = sorted({row.agent for row in rows}), clip(market.symbol, 80)

@@ -16,7 +16,13 @@ from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.context.views import as_instrument_view
 from signoff_server.desk.marketdata.instruments import seen_before
 from signoff_server.desk.marketdata.markets import MarketData, venue_with
-from signoff_server.desk.marketdata.resolving import Resolved, accounts_for_link, by_ids, stored_as
+from signoff_server.desk.marketdata.resolving import (
+    Resolved,
+    accounts_for_link,
+    by_ids,
+    spot_named,
+    stored_as,
+)
 from signoff_server.store.instruments import instruments_matching
 from signoff_server.venues.protocol import HasQuotes
 from signoff_server.venues.remote.addresses import is_address
@@ -45,6 +51,7 @@ async def search(desk: Desk, account_name: str | None, text: str, cursor: str | 
         return await _search_by_pattern(desk, account, text, cursor)
     query = MarketQuery(text or None, cursor=cursor)
     named = [] if cursor else [each for each in await stored_as(desk, text) if each.account is account]
+    named += [] if cursor else await spot_named(desk, [account], text)
     page = await or_refusal(MarketData(desk, account.name).list_markets(query))
     if isinstance(page, Refusal):
         if page.code is Code.INVALID_ARGUMENT:

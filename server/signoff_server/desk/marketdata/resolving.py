@@ -11,6 +11,7 @@ from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import Listing, remember, seen_before
 from signoff_server.desk.marketdata.markets import MarketData
+from signoff_server.desk.marketdata.tickers import spot_symbols
 from signoff_server.store.instruments import instruments_by_id, instruments_with_symbol
 from signoff_server.store.records import InstrumentRow
 from signoff_server.store.tx import Tx
@@ -48,7 +49,8 @@ async def resolve_market(
         found = await _by_link(desk, accounts, text)
     else:
         found = await _by_name(desk, accounts, text, prefer)
-    found = [each for each in found if each.instrument.instrument_id in prefer] or found
+    by_id = {each.instrument.instrument_id: each for each in found}
+    found = [each for number, each in by_id.items() if number in prefer] or list(by_id.values())
     if len(found) > 1:
         raise _ambiguous("That link" if is_address(text) else clip(text, 60), found)
     return found[0]
@@ -69,6 +71,19 @@ async def stored_as(desk: Desk, text: str) -> list[Resolved]:
         return list({row.id: row for row in (by_id, *by_symbol) if row}.values())
 
     return _resolved(desk, await desk.store.read(read)) if text else []
+
+
+async def spot_named(desk: Desk, accounts: list[Account], text: str, *, asks: bool = True) -> list[Resolved]:
+    """The stocks and coins that it may stand for. If it `asks`, also those that were never seen before."""
+    found = []
+    for symbol in spot_symbols(text):
+        its = [each for each in await stored_as(desk, symbol) if each.account in accounts]
+        unasked = [
+            account for account in accounts if asks and all(each.account is not account for each in its)
+        ]
+        listed, _ = await _search(desk, unasked, MarketQuery(symbol, kind="spot"))
+        found += [*its, *(each for each in listed if each.instrument.symbol.upper() == symbol)]
+    return [each for each in found if each.instrument.kind == "spot"]
 
 
 def accounts_for_link(accounts: list[Account], link: str) -> list[Account]:
@@ -96,6 +111,7 @@ async def _by_link(desk: Desk, accounts: list[Account], link: str) -> list[Resol
 async def _by_name(desk: Desk, accounts: list[Account], text: str, prefer: Collection[int]) -> list[Resolved]:
     stored = await stored_as(desk, text)
     found = [each for each in stored if each.account in accounts]
+    found += await spot_named(desk, accounts, text, asks=False)
     is_id = _ID.fullmatch(text) is not None
     if (is_id and found) or any(each.instrument.instrument_id in prefer for each in found):
         return found
@@ -106,6 +122,9 @@ async def _by_name(desk: Desk, accounts: list[Account], text: str, prefer: Colle
     unasked = [account for account in accounts if all(each.account is not account for each in found)]
     near, failure = await _search(desk, unasked, MarketQuery(text, trading_only=False))
     found += [each for each in near if each.instrument.symbol.casefold() == text.casefold()]
+    # "BTC" may be a fund's ticker and a coin's as well. Which it is must not depend on what was seen before.
+    others = {each.account for each in found if each.instrument.kind != "spot"}
+    found += await spot_named(desk, [each for each in accounts if each not in others], text)
     if found:
         return found
     if is_id:
@@ -162,7 +181,7 @@ def _resolved(desk: Desk, rows: list[InstrumentRow]) -> list[Resolved]:
 
 def _ambiguous(what: str, found: list[Resolved]) -> Refusal:
     choices = [
-        f"{_symbol(each)} on {each.account.name} (id {each.instrument.instrument_id})"
+        f"{_symbol(each)}{_title_of_stock(each)} on {each.account.name} (id {each.instrument.instrument_id})"
         for each in found[:_MOST_NAMED]
     ]
     more = ", and more" if found[_MOST_NAMED:] else ""
@@ -173,6 +192,10 @@ def _ambiguous(what: str, found: list[Resolved]) -> Refusal:
         hint="Give the id of the one you mean" + (", or name the account." if on_several else "."),
         instrument_ids=[each.instrument.instrument_id for each in found],
     )
+
+
+def _title_of_stock(resolved: Resolved) -> str:
+    return f' "{clip(resolved.instrument.title, 40)}"' * (resolved.instrument.unit == "share")
 
 
 def _symbol(resolved: Resolved) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from decimal import ROUND_CEILING, Decimal
 from typing import ClassVar
 
+from signoff_server.core.lots import coin_fee_usd
 from signoff_server.core.market import Level, Market
 from signoff_server.core.records import Balance, Fill, Position, Settlement, VenueOrder
 from signoff_server.venues.paper.file import PaperFile
@@ -127,14 +128,15 @@ class Blotter:
         if action == "buy" and market.fees.is_taken_from_buys:
             rate = market.fees.maker_rate if is_maker else market.fees.taker_rate
             fee_count = (fill.count * rate).quantize(market.count_step, ROUND_CEILING)
-            fill = replace(fill, fee_count=fee_count, fee_usd=fee_count * fill.price)
+            fill = replace(fill, fee_count=fee_count, fee_usd=coin_fee_usd(fee_count, fill.price))
         self._book(market, fill)
         self.file.fills.append(order_ref, fill.at_ns, fill)
         self.state.last_fill_at_ns = fill.at_ns
 
     def _book(self, market: Market, fill: Fill) -> None:
         signed_count = fill.count - fill.fee_count if fill.action == "buy" else -fill.count
-        self._trade(market, fill.side, signed_count, fill.price, fill.fee_usd)
+        fee_usd = fill.fee_count * fill.price or fill.fee_usd  # unrounded, so that cash pays for the count
+        self._trade(market, fill.side, signed_count, fill.price, fee_usd)
 
     def settle(self, market: Market, yes_price: Decimal) -> None:
         for side, lot in self.account.lots.get(market.ref, {}).items():

@@ -1,0 +1,15 @@
+"""The ways in which people write a stock's ticker or a coin's pair."""
+
+import re
+
+_TICKER = re.compile(r"\$?([A-Z][A-Z0-9]{0,11})(?:[-./_ ]([A-Z]{1,3}))?")
+
+
+def spot_symbols(typed: str) -> list[str]:
+    """The symbols that it may stand for: "brk-b" is BRK.B, "BTCUSD" is BTC/USD, and "BTC" may be that too."""
+    if not (typed.isascii() and (match := _TICKER.fullmatch(typed.upper()))):
+        return []
+    stem, ending = match.groups()
+    if ending:
+        return [f"{stem}/USD" if ending == "USD" else f"{stem}.{ending}"]
+    return [stem, f"{stem.removesuffix('USD') or stem}/USD"]

@@ -1,0 +1,39 @@
+"""A stock or a coin is found as people write it, and a name that may be either is refused."""
+
+import pytest
+
+from signoff_server.desk.marketdata.resolving import resolve_market
+from signoff_shared.codes import Code
+from tests.support.rig import ManualClock, refused
+from tests.venues.alpaca.listings import Listing
+from tests.venues.alpaca.rig import serving
+from tests.venues.alpaca.stand_in import StandIn
+from tests.venues.alpaca.timeline import MONDAY_MORNING_NS
+
+WRITTEN = {
+    "AAPL": ("$AAPL", "aapl"),
+    "BRK.B": ("brk-b", "BRK/B", "BRK B", "$brk.b"),
+    "BTC/USD": ("BTCUSD", "btc/usd", "BTC-USD", "$btc"),
+}
+
+
+@pytest.fixture
+async def rig(tmp_path):
+    async with StandIn(ManualClock(MONDAY_MORNING_NS)) as alpaca:
+        alpaca.broker.listings["ETH"] = Listing("ETH", "An Ether Trust", 30, 31)
+        async with serving(alpaca, tmp_path) as rig:
+            yield rig
+
+
+async def test_a_ticker_is_found_however_it_is_written_unless_it_is_a_coins_name_too(rig):
+    for symbol, spellings in WRITTEN.items():
+        for typed in spellings:
+            assert (await rig.operator.markets("alpaca", typed)).markets[0].symbol == symbol
+            assert (await resolve_market(rig.desk, typed)).instrument.symbol == symbol
+    for _seen_before in (False, True):
+        with refused(Code.INVALID_ARGUMENT) as caught:
+            await resolve_market(rig.desk, "ETH")
+        assert 'ETH "An Ether Trust" on alpaca' in caught.value.cause and "ETH/USD on" in caught.value.cause
+    fund, coin = caught.value.details["instrument_ids"]
+    assert (await resolve_market(rig.desk, str(fund))).ref == "ETH"
+    assert (await resolve_market(rig.desk, "eth", prefer=[coin])).ref == "ETH/USD"
