@@ -147,12 +147,20 @@ OUR_TOOLS = {
     "withdraw_request": Promise("write", CANCELS, WHICH_REQUEST, OUTCOME),
 }
 # fmt: on
+WITH_DAY = {"tif": one_of("gtc day ioc fok")}
 OUR_ARGUMENTS = {
-    "list_markets": {"query": TEXT, "limit": whole(1, 200, 30), "cursor": TEXT},
+    "list_markets": {
+        "class": one_of("perp future event spot all", "all"),
+        "query": TEXT,
+        "limit": whole(1, 200, 30),
+        "cursor": TEXT,
+    },
+    "stage_order": WITH_DAY,
     "get_fees": {"cursor": TEXT},
     "get_positions": {"cursor": TEXT},
     "get_open_orders": {"cursor": TEXT},
-    "place_order": {"rationale": TEXT, "probability": {"type": "number", "minimum": 0, "maximum": 1}},
+    "place_order": WITH_DAY
+    | {"rationale": TEXT, "probability": {"type": "number", "minimum": 0, "maximum": 1}},
 }
 CONTRACT = REFERENCE | OUR_TOOLS
 

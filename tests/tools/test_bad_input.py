@@ -26,7 +26,7 @@ MISTAKES = [
     (EVENT, {"order_type": "market", "price_pips": None, "max_cost": 5}, "check its units"),
     (EVENT, {"side": "long"}, "'yes' or 'no'"),
     (EVENT, {"side": True}, "side"),
-    (EVENT, {"tif": "day"}, "'gtc', 'ioc' or 'fok'"),
+    (EVENT, {"tif": "day"}, "takes no day order"),
     (EVENT, {"post_only": "maybe"}, "post_only"),
     (EVENT, {"post_only": True, "tif": "ioc"}, "post-only"),
     (EVENT, {"sub_account_id": 1}, "sub-account 0"),

@@ -11,4 +11,4 @@ from signoff_shared.clock import SECOND_NS
     ("stem", "released"), [("RAIN-NYC", "111b3fe5fc98af7c"), ("SOL-PERP", "946708138c9497c9")]
 )
 def test_the_same_terms_have_the_hash_that_was_released(stem, released):
-    assert _manifest_hash(market_of(stem, 1, 1_798_000_000 * SECOND_NS, None)) == released
+    assert _manifest_hash(market_of(stem, 1, 1_798_000_000 * SECOND_NS, None, None)) == released

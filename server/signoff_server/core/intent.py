@@ -197,7 +197,9 @@ def _check_shape(intent: Intent, market: Market) -> None:
     for each in (intent.tif, tif):
         if each and each not in market.tifs:
             cause = f"This market takes no {each} order."
-            raise Refusal(Code.NOT_SUPPORTED, cause, hint=f"Use one of: {', '.join(market.tifs)}.")
+            raise Refusal(
+                Code.INVALID_ARGUMENT, cause, hint=f"Use one of: {', '.join(market.tifs)}.", fields=["tif"]
+            )
     if intent.tif == "fok" and intent.action == "buy" and not market.takes_fok_buys:
         raise no_fok_buy()
 

@@ -147,6 +147,7 @@ class FillView(View):
     count: Exact
     price: Exact
     fee_usd: Exact
+    fee_count: Exact  # the part of a buy's `count` that paid its fee
     realised_usd: Exact  # before the fee
     is_maker: bool
     tag: FillTag

@@ -19,7 +19,7 @@ from signoff_shared.api.markets import QuoteView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, or_refusal
 from signoff_shared.money import Exact
-from signoff_shared.orders import MarketKind, Side, on_side
+from signoff_shared.orders import MarketKind, Side, TimeInForce, on_side
 from signoff_shared.text import clip
 
 SIDES: tuple[Side, Side] = ("yes", "no")
@@ -44,15 +44,31 @@ class SidePrices(Result):
     ask: Dollars | None
 
 
+class TradingHours(Result):
+    is_open: bool
+    opens_at: Time | None = Field(description="of the trading day that is under way, or else of the next")
+    shuts_at: Time | None
+
+    @classmethod
+    def of(cls, market: Market, now_ns: int) -> "TradingHours | None":
+        if market.hours is None:
+            return None
+        day = market.trading_day(now_ns)
+        opens_at_ns, shuts_at_ns = (day.opens_at_ns, day.shuts_at_ns) if day else (None, None)
+        return cls(is_open=not market.is_shut(now_ns), opens_at=opens_at_ns, shuts_at=shuts_at_ns)
+
+
 class MarketRow(Result):
     symbol: str
     title: str
-    kind: MarketKind
+    kind: MarketKind = Field(description="spot: a stock, an ETF or a coin")
+    unit: IfAny[str] = Field(None, description="what a count is of, on spot: share, or the coin")
     bid: Dollars | None = Field(description="what a sale gets now. Where there are sides, of the first")
     ask: Dollars | None = Field(description="what a buy pays now")
     mark: Dollars | None = Field(description="what a position is valued at")
     sides: IfAny[list[SidePrices]] = Field(None, description="where an order chooses one, as on an event")
     closes_at: IfAny[Time] = None
+    hours: IfAny[TradingHours] = Field(None, description="where it shuts overnight")
 
 
 def has_named_outcomes(market: Market) -> bool:
@@ -73,11 +89,13 @@ def _row(call: Call, instrument_id: int, market: Market, quote: QuoteView | None
         "symbol": call.desk.instrument_views[instrument_id].symbol,
         "title": clip(market.title, 200),
         "kind": market.kind,
+        "unit": market.payoff.unit,
         "bid": bid,
         "ask": ask,
         "mark": mark,
         "sides": sides,
         "closes_at": market.closes_at_ns,
+        "hours": TradingHours.of(market, call.desk.clock()),
     }
 
 
@@ -99,8 +117,8 @@ class Markets(OnAccount):
 
 @tool("Find markets", "keyless")
 async def find_markets(call: Call, args: Search) -> Markets:
-    """Start here. Finds open markets by words, such as "fed cut", and gives each one's symbol and prices in
-    dollars. An event contract pays $1 if its side wins, so 0.62 means a 62% chance. Then call
+    """Start here. Finds markets by words, such as "fed cut" or "apple", and gives each one's symbol and
+    prices in dollars. An event contract pays $1 if its side wins, so 0.62 means a 62% chance. Then call
     preview_order."""
     found = await search_by_words(call.markets, args.query, args.limit, args.cursor)
     ids = [each.instrument_id for each in found.listings]
@@ -143,6 +161,7 @@ class MarketDetail(MarketRow, OnAccount):
     price_step: Dollars = Field(description="the finest")
     min_count: Exact
     count_step: Exact
+    tifs: list[TimeInForce] = Field(description="those that it takes; the first is the default")
     terms: dict[str, str] = Field(description="what it pays, its fees and its margin, in words")
     rules: str | None = Field(description="the venue's words on how it resolves")
 
@@ -174,6 +193,7 @@ async def get_market(call: Call, args: WhichMarket) -> MarketDetail:
         price_step=min(band.tick for band in market.prices),
         min_count=market.min_count,
         count_step=market.count_step,
+        tifs=list(market.tifs),
         terms={
             fact.label.lower(): clip("".join(phrase.text for phrase in fact.sentence), 300)
             for fact in market_wording.terms(market, book, None)

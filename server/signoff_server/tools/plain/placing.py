@@ -49,9 +49,11 @@ def _with_blanks(sent: dict[str, Any]) -> dict[str, Any]:
 class OrderArguments(Arguments):
     symbol: Symbol
     action: Annotated[Action, AnyCase] = Field(
-        description="on an event, sell only closes what you hold: to bet against, buy side no"
+        description="sell only closes what you hold, except on margin. To bet against an event, buy side no"
     )
-    count: SentCount | None = Field(None, description="how many contracts; or give amount_usd")
+    count: SentCount | None = Field(
+        None, description="how many contracts, shares or coins; or give amount_usd"
+    )
     amount_usd: SentAmount | None = Field(
         None, description='dollars to trade at most, such as "20"; fees come on top'
     )
@@ -64,7 +66,9 @@ class OrderArguments(Arguments):
         "Omit it to trade at once, near today's price",
     )
     tif: Annotated[TimeInForce, AnyCase] | None = Field(
-        None, description="gtc (if omitted) rests at limit_price; ioc fills what it can; fok all or none"
+        None,
+        description="gtc rests at limit_price, and day does until the close; ioc fills what it can; "
+        "fok all or none. If omitted: day on a stock, else gtc",
     )
     reduce_only: bool | None = Field(None, description="true to close a perp or future")
 
@@ -86,11 +90,11 @@ class OrderArguments(Arguments):
     @model_validator(mode="after")
     def _has_one_size(self) -> Self:
         if (self.count is None) == (self.amount_usd is None):
-            raise ValueError("Give exactly one of count, in contracts, and amount_usd, in dollars")
+            raise ValueError("Give exactly one of count, which is how many, and amount_usd, in dollars")
         return self
 
     def intent(self, instrument_id: int, market: Market) -> Intent:
-        payoff, tif = market.payoff, self.tif or "gtc"
+        payoff = market.payoff
         if self.limit_price is not None:
             _check_units(self.limit_price, market)
         elif self.tif == "gtc":
@@ -102,7 +106,7 @@ class OrderArguments(Arguments):
             count=self.count or ZERO,
             size_usd=self.amount_usd,
             limit_price=self.limit_price,
-            tif="ioc" if self.limit_price is None and tif == "gtc" else tif,
+            tif="ioc" if self.limit_price is None and self.tif in (None, "day") else self.tif,
             # A sale of what is paid for in full can only reduce.
             reduce_only=bool(self.reduce_only) and (payoff.is_margined or self.action == "buy"),
         )
@@ -119,6 +123,10 @@ class OrderArguments(Arguments):
         raise invalid("side", f"send yes{yes} or no{no}. Buying or selling goes in action.")
 
     def _no_side(self, market: Market) -> Side:
+        if market.payoff.is_outright and self.side == "short":
+            raise invalid(
+                "side", f"{market.payoff.noun} cannot be sold short. To sell what you hold, leave it out."
+            )
         same = (None, "null", "none", "yes", self.action, "long" if self.action == "buy" else "short")
         if self.side not in same:
             cause = f"{market.payoff.noun} has no sides. Leave it out, and send action buy or sell."
@@ -154,6 +162,7 @@ class Previewed(OrderFields, OnAccount):
     title: str
     notional_usd: Dollars = Field(description="what your caps count")
     fee_usd: Dollars = Field(description="if it all fills at the limit")
+    count_after_fee: IfAny[Exact] = Field(None, description="where the fee is taken from the coins bought")
     is_exit: bool = Field(description="true: it only closes, and so has no can_lose_usd or can_win_usd")
     can_lose_usd: IfAny[Dollars] = Field(
         None, description="with the fee: at worst, or if the price moves by on_a_move_of"
@@ -179,14 +188,16 @@ async def preview_order(call: Call, args: OrderArguments) -> Previewed:
     market = (await call.markets.get_market(instrument.instrument_id)).market
     preview = await stage(call.desk, call.caller, args.intent(instrument.instrument_id, market))
     about, stakes, now, refusal = call.about, preview.stakes, preview.execution, preview.would_reject
-    is_exit = preview.is_exit
+    is_exit, terms = preview.is_exit, preview.terms
+    pays_in_coin = terms.action == "buy" and market.fees.is_taken_from_buys
     return Previewed(
         **on_account(call),
-        **order_fields(instrument, preview.terms),
-        summary=summary(instrument, preview.terms, preview.notional_usd, about.account, about.mode),
+        **order_fields(instrument, terms),
+        summary=summary(instrument, terms, preview.notional_usd, about.account, about.mode),
         title=clip(market.title, 200),
         notional_usd=preview.notional_usd,
         fee_usd=stakes.fee_usd,
+        count_after_fee=market.received_count(terms.count, is_maker=False) if pays_in_coin else None,
         is_exit=is_exit,
         can_lose_usd=None if is_exit else stakes.loss_usd,
         on_a_move_of=None if is_exit else stakes.adverse_move,

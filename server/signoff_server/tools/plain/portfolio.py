@@ -38,6 +38,7 @@ class Position(Result):
     owner: str | None = Field(description="an agent, operator:NAME or outside; null: not yet booked")
     is_yours: bool
     count: Exact = Field(description="negative: short")
+    unit: IfAny[str] = Field(None, description="on spot: share, or the coin")
     average_price: Dollars | None
     cost_usd: Dollars | None = Field(description="count at average_price, without fees")
     mark: Dollars | None
@@ -86,6 +87,7 @@ def _by_owner(call: Call, position: PositionView) -> list[Position]:
             owner=owner,
             is_yours=holder.agent == call.caller.name,
             count=holder.count,
+            unit=instrument.unit,
             average_price=price,
             cost_usd=None if cost_usd is None else cost_usd.quantize(CENT, ROUND_HALF_UP),
             mark=position.mark,
@@ -144,7 +146,7 @@ class Results(OnAccount):
     net_range: IfAny[str] = Field(None, description="where net_usd is null")
     realised_usd: Dollars
     unrealised_usd: Dollars | None
-    funding_usd: Dollars
+    funding_usd: Dollars = Field(description="with dividends and interest")
     fees_usd: Dollars
     wins: int = Field(description="round trips that ended with a gain after fees")
     losses: int

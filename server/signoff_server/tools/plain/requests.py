@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from signoff_server.core.payoff import PAYOFFS
 from signoff_server.desk.context import requests
 from signoff_server.desk.execution.cancel import cancel_order
 from signoff_server.tools.arguments import Arguments
@@ -105,6 +106,7 @@ class Outcome(Request, OnAccount):
     summary: str = Field(description="once approved, as approved")
     average_price: IfAny[Dollars] = Field(None, description="of its fills, once all are booked")
     fees_usd: IfAny[Dollars] = None
+    count_after_fee: IfAny[Exact] = Field(None, description="where the fee was taken from the coins bought")
     next_step: str
 
 
@@ -128,9 +130,14 @@ async def with_fills(call: Call, answer: Outcome) -> Outcome:
     if sum(fill.count for fill in fills) != answer.filled_count:
         later = " Its price may be better than the limit. In a few seconds get_request has average_price."
         return answer.model_copy(update={"next_step": answer.next_step + later})
-    average_price = round(sum(fill.count * fill.price for fill in fills) / answer.filled_count, 6)
-    fees_usd = sum(fill.fee_usd for fill in fills)
-    return answer.model_copy(update={"average_price": average_price, "fees_usd": fees_usd})
+    average_price = sum((fill.count * fill.price for fill in fills), ZERO) / answer.filled_count
+    fee_count = sum(fill.fee_count for fill in fills)
+    traded = {
+        "average_price": PAYOFFS[fills[0].instrument.kind]().round_price(average_price),
+        "fees_usd": sum(fill.fee_usd for fill in fills),
+        "count_after_fee": answer.filled_count - fee_count if fee_count else None,
+    }
+    return answer.model_copy(update=traded)
 
 
 def _next_step(request: RequestView, leg: LegView) -> str:

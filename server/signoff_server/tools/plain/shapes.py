@@ -57,7 +57,7 @@ def _amount(sent: object) -> Decimal:
 
 def _count(sent: object) -> Decimal:
     try:
-        text = _as_digits(sent, "contracts?|shares?") if isinstance(sent, str) else None
+        text = _as_digits(sent, "contracts?|shares?|coins?") if isinstance(sent, str) else None
         count = exact_number(sent) if text is None else parse_count(text)
     except ValueError:
         raise ValueError('write it with no sign, like "100" or "0.5". For dollars, send amount_usd') from None

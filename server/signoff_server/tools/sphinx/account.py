@@ -23,7 +23,7 @@ class PositionRow(Result):
     instrument_id: int
     symbol: str
     sub_account_id: int
-    signed_qty: IfAny[Number] = Field(None, description="on a perp or a future; negative: short")
+    signed_qty: IfAny[Number] = Field(None, description="not on an event; negative: short")
     avg_price_pips: IfAny[int] = None
     yes_position: IfAny[Number] = Field(None, description="on an event")
     no_position: IfAny[Number] = None
@@ -68,7 +68,7 @@ class Positions(VenueData):
 @tool("Get positions", "read")
 async def get_positions(call: Call, args: PageArguments) -> Positions:
     """The whole account's open positions, which other agents and people may share: yes_position and
-    no_position on an event, signed_qty (negative is short) on a perp or future."""
+    no_position on an event, signed_qty (negative is short) on all else."""
     after_id = _POSITIONS.last_id(args.cursor) or 0
     rows = [row for row in await _positions(call) if row.instrument_id > after_id]
     page = fitting(rows)
@@ -114,6 +114,7 @@ class Fill(Result):
     price_pips: int = Field(description="of api_side")
     count: Number
     fee_uusdc: int = Field(description="negative: a rebate")
+    fee_count: IfAny[Number] = Field(None, description="the part of count that paid the fee, on a coin")
     tag: FillTag
     agent: str | None = Field(description="who traded; operator:NAME is a human, who may close your position")
     ts_ns: int
@@ -151,6 +152,7 @@ def _fill(fill: FillView) -> Fill:
         price_pips=pips(fill.instrument, fill.price),
         count=number(fill.count),
         fee_uusdc=uusdc(fill.fee_usd),
+        fee_count=number(fill.fee_count) or None,
         tag=fill.tag,
         agent=fill.agent,
         ts_ns=fill.at_ns,

@@ -18,7 +18,7 @@ from signoff_server.tools.sphinx.venue import engine_seq
 from signoff_shared.api.views import InstrumentView
 from signoff_shared.clock import utc_day
 from signoff_shared.journal import sha256
-from signoff_shared.money import plain
+from signoff_shared.money import MICRO, plain
 from signoff_shared.orders import MarketKind
 from signoff_shared.text import clip
 
@@ -94,7 +94,7 @@ def _manifest_hash(market: Market) -> str:
 
 class ListArguments(Arguments):
     state: Annotated[Literal["trading", "all"], AnyCase] = "trading"
-    kind: Annotated[Literal["perp", "future", "event", "all"], AnyCase] = Field("all", alias="class")
+    kind: Annotated[Literal["perp", "future", "event", "spot", "all"], AnyCase] = Field("all", alias="class")
     query: str | None = Field(None, max_length=200, description="words in the symbol or title")
     limit: Annotated[int, Field(ge=1, le=200), AsWhole] = 30
     cursor: Cursor = None
@@ -108,10 +108,10 @@ class Markets(VenueData):
 @tool("List markets", "keyless")
 async def list_markets(call: Call, args: ListArguments) -> Markets:
     """Find instruments and their instrument_id. An event contract pays $1 if its side (yes or no) wins; perps
-    and futures are margined. In every tool money is integer µUSDC ($1 is 1000000), times are Unix
-    nanoseconds, and prices are integer pips: on an event 1-9999 ($0.62 is 6200), otherwise signed ticks of
-    tick_size_uusdc, which may be zero or negative. Long texts are cut here; get_market has them whole. Even
-    an empty page may have a next_cursor."""
+    and futures are margined; spot is a stock or a coin. In every tool money is integer µUSDC ($1 is 1000000),
+    times are Unix nanoseconds, and prices are integer pips: on an event 1-9999 ($0.62 is 6200), otherwise
+    signed ticks of tick_size_uusdc, which may be zero or negative. Long texts are cut here; get_market has
+    them whole. Even an empty page may have a next_cursor."""
     kind = None if args.kind == "all" else args.kind
     query = MarketQuery(args.query, kind, args.state == "trading", args.limit, args.cursor)
     return await find_markets(call, query)
@@ -131,7 +131,9 @@ class PriceSteps(Result):
 
 class ContractSpec(Result):
     instrument_id: int
-    tick_size_uusdc: int = Field(description="the worth of one pip; price_ranges has the steps allowed")
+    tick_size_uusdc: Number = Field(
+        description="the worth of one pip, under 1 on some coins; price_ranges has the steps allowed"
+    )
     signed_price_domain: bool = Field(description="prices may be zero or negative")
     price_ranges: list[PriceSteps] = Field(description="the valid prices; on an event, of YES")
     contract_size: Number
@@ -141,7 +143,9 @@ class ContractSpec(Result):
     fee_model: FeeModel
     maker_fee_rate_bps: Number
     taker_fee_rate_bps: Number
-    initial_margin_bps: Number | None = Field(description="null on an event, as are the five below")
+    initial_margin_bps: Number | None = Field(
+        description="null on an event and on spot, as are the five below"
+    )
     maintenance_margin_bps: Number | None
     risk_floor_uusdc: int | None = Field(description="the least price that margin and notional are taken at")
     price_band_bps: Number | None = Field(description="how far from the mark the venue takes orders")
@@ -153,7 +157,7 @@ def _contract_spec(instrument: InstrumentView, market: Market) -> ContractSpec:
     margin = market.margin
     return ContractSpec(
         instrument_id=instrument.instrument_id,
-        tick_size_uusdc=uusdc(pip_usd(instrument)),
+        tick_size_uusdc=number(pip_usd(instrument) / MICRO),
         signed_price_domain=market.prices[0].low <= 0,
         price_ranges=[
             PriceSteps(

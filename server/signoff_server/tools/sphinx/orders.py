@@ -10,7 +10,7 @@ from pydantic import Field, WithJsonSchema
 from signoff_server.core.intent import Intent
 from signoff_server.tools.arguments import AnyCase, Arguments, AsNumber, AsWhole, Positive, invalid
 from signoff_server.tools.results import Number, Result, number
-from signoff_server.tools.sphinx.units import EVENT_PIP_USD, EVENT_PIPS, pip_usd, pips, sub_account
+from signoff_server.tools.sphinx.units import EVENT_PIP_USD, EVENT_PIPS, MARGIN, pip_usd, pips, sub_account
 from signoff_shared.api.views import InstrumentView, OrderView
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -23,21 +23,23 @@ _Pips = Annotated[Decimal, AsNumber, WithJsonSchema({"type": "integer"})]
 
 class OrderArguments(Arguments):
     instrument_id: Positive
-    side: Annotated[Side, AnyCase] = Field(description="always yes on a perp or future")
+    side: Annotated[Side, AnyCase] = Field(description="always yes, but on an event")
     action: Annotated[Action, AnyCase] = Field(
         description="on an event, sell only closes contracts held: to bet against YES, buy no"
     )
-    order_type: Annotated[OrderType, AnyCase] = Field("limit", description="market: events only")
-    count: Positive = Field(description="contracts, not dollars")
+    order_type: Annotated[OrderType, AnyCase] = Field("limit", description="market: not on a perp or future")
+    count: Positive = Field(description="contracts or shares, not dollars")
     price_pips: _Pips | None = Field(
         None,
         description="required for limit. Event: price of `side`, 1-9999, so $0.62 is 6200. "
-        "Perp or future: signed ticks of tick_size_uusdc",
+        "Otherwise: signed ticks of tick_size_uusdc",
     )
     max_cost: Positive | None = Field(None, description="market buys: most to spend with fees, in µUSDC")
-    tif: Annotated[TimeInForce, AnyCase] | None = Field(None, description="if omitted: limit gtc, market ioc")
+    tif: Annotated[TimeInForce, AnyCase] | None = Field(
+        None, description="if omitted: limit gtc (day on a stock), market ioc"
+    )
     sub_account_id: Annotated[int, Field(ge=0), AsWhole] | None = Field(
-        None, description="0 events, 1 perps and futures; may be omitted"
+        None, description="0 events and spot, 1 perps and futures; may be omitted"
     )
     reduce_only: bool | None = None
     post_only: bool | None = None
@@ -47,14 +49,13 @@ class OrderArguments(Arguments):
         """With every default filled in, so that a token binds the order and not its spelling."""
         if self.sub_account_id not in (None, expected := sub_account(instrument)):
             raise invalid("sub_account_id", f"this instrument trades in sub-account {expected}.")
-        tif = self.tif or "gtc"
         return Intent(
             instrument_id=self.instrument_id,
             side=self.side,
             action=self.action,
             count=Decimal(self.count),
             limit_price=self._limit_price(instrument),
-            tif="ioc" if self.order_type == "market" and tif == "gtc" else tif,
+            tif="ioc" if self.order_type == "market" and self.tif != "fok" else self.tif,
             max_cost_usd=None if self.max_cost is None else self.max_cost * MICRO,
             reduce_only=bool(self.reduce_only),
             post_only=bool(self.post_only),
@@ -64,7 +65,7 @@ class OrderArguments(Arguments):
     def _limit_price(self, instrument: InstrumentView) -> Decimal | None:
         sent, is_event = self.price_pips, instrument.kind == "event"
         if self.order_type == "market":
-            if not is_event:
+            if sub_account(instrument) == MARGIN:
                 raise invalid(
                     "order_type",
                     "a perp or a future takes only limit orders; to trade at once, send limit and ioc. "

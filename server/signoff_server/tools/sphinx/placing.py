@@ -167,8 +167,13 @@ def _fees(instrument: InstrumentView, preview: Preview) -> FeeEstimate:
         return FeeEstimate(maker_fee_rate_bps=maker_bps, taker_fee_rate_bps=taker_bps)
     sign, against_trader = (1, ROUND_CEILING) if terms.action == "buy" else (-1, ROUND_FLOOR)
     value_usd = now.value_usd + now.resting_count * market.contract_size * terms.limit_price
-    cost_usd = sign * value_usd + now.taker_fee_usd + now.maker_fee_usd
-    units = (now.filled_count + now.resting_count) * market.contract_size
+    count = now.filled_count + now.resting_count
+    cost_usd = sign * value_usd
+    if terms.action == "buy" and market.fees.is_taken_from_buys:
+        count = market.received_count(count, is_maker=not now.filled_count)
+    else:
+        cost_usd += now.taker_fee_usd + now.maker_fee_usd
+    units = count * market.contract_size
     mark = preview.mark
     at_mark_usd = None if mark is None else now.filled_count * market.contract_size * mark
     return FeeEstimate(

@@ -27,14 +27,14 @@ class Orderbook(VenueData):
     instrument_id: int
     yes_bids: list[PriceLevel]
     no_bids: IfAny[list[PriceLevel]] = Field(None, description="on an event")
-    yes_asks: IfAny[list[PriceLevel]] = Field(None, description="on a perp or a future")
+    yes_asks: IfAny[list[PriceLevel]] = Field(None, description="not on an event")
     as_of_ns: int
 
 
 @tool("Get an order book", "keyless")
 async def get_orderbook(call: Call, args: BookArguments) -> Orderbook:
-    """Resting orders by price, best first, up to `depth` levels a side. A perp or future has yes_bids and
-    yes_asks. An event has yes_bids and no_bids: a NO bid at p pips is an offer to sell YES at 10000 - p."""
+    """Resting orders by price, best first, up to `depth` levels a side. An event has yes_bids and no_bids: a
+    NO bid at p pips is an offer to sell YES at 10000 - p. All else has yes_bids and yes_asks."""
     instrument = await call.markets.get_instrument(args.instrument_id)
     book = await call.markets.get_book(args.instrument_id)
     is_event = instrument.kind == "event"
@@ -95,7 +95,7 @@ async def get_candles(call: Call, args: CandleArguments) -> Candles:
         raise invalid("from", "it is later than `to`.")
     instrument = await call.markets.get_instrument(args.instrument_id)
     if args.side == "no" and instrument.kind != "event":
-        raise invalid("side", "a perp or a future has only the side yes.")
+        raise invalid("side", "this is no event, and has only the side yes.")
     now_s = call.desk.clock() // SECOND_NS
     candles = await call.markets.get_candles(
         args.instrument_id,

@@ -7,6 +7,7 @@ from typing import Annotated, overload
 from pydantic import Field, JsonValue
 
 from signoff_server.core.market import BPS, Level
+from signoff_server.core.payoff import PAYOFFS
 from signoff_server.tools.results import Number, Result, number
 from signoff_shared.api.views import InstrumentView
 from signoff_shared.errors import Problem
@@ -61,7 +62,7 @@ def fp8(rate: Decimal | None) -> int | None:
 
 
 def sub_account(instrument: InstrumentView) -> int:
-    return SPOT if instrument.kind == "event" else MARGIN
+    return MARGIN if PAYOFFS[instrument.kind].is_margined else SPOT
 
 
 def restate(problem: Problem) -> Problem:
