@@ -19,7 +19,7 @@ from signoff_server.venues.protocol import Accepted, Refused, Unknown
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.orders import Terms, is_long, on_side
+from signoff_shared.orders import Terms, can_rest, is_long, on_side
 
 
 @contextmanager
@@ -42,6 +42,7 @@ class Harness(ABC):
     crossing_tif = "ioc"
     has_post_only = True
     has_fok = True
+    shows_makers = True  # its fills say whether the order had rested
 
     @abstractmethod
     def now_ns(self):
@@ -92,6 +93,15 @@ class Harness(ABC):
     async def send(self, terms):
         return await self.venue.send(await self.prepare(terms))
 
+    async def refusal(self, terms):
+        """The code of an order that must not be placed, whether `prepare` or `send` stops it."""
+        try:
+            answer = await self.send(terms)
+        except Refusal as refusal:
+            return refusal.code
+        assert isinstance(answer, Refused), answer
+        return answer.code
+
     async def place(self, terms):
         """The order as it stands once reads have caught up. An unknown outcome is looked up first."""
         prepared = await self.prepare(terms)
@@ -112,6 +122,10 @@ class Harness(ABC):
 
     async def held(self):
         return {(each.market_ref, each.side): each.count for each in await self.venue.positions()}
+
+    async def bought_count(self):
+        """What the fills say has arrived: a coin's fee may be taken in the coin."""
+        return sum(fill.count - fill.fee_count for fill in await self.venue.fills(0) if fill.action == "buy")
 
     async def cash_usd(self):
         return sum(balance.total_usd for balance in await self.venue.balances())
@@ -141,7 +155,7 @@ class Harness(ABC):
         for fill in await venue.fills(0):
             size = (await venue.market(fill.market_ref)).contract_size
             signed = fill.count if fill.action == "buy" else -fill.count
-            moved_usd -= signed * size * fill.price + fill.fee_usd
+            moved_usd -= (signed - fill.fee_count) * size * fill.price + fill.fee_usd
             net[fill.side] += signed
         if venue.capabilities.nets_yes_against_no:
             moved_usd += min(
@@ -155,9 +169,11 @@ class Harness(ABC):
         if not isinstance(self.venue, ability):
             pytest.skip(f"the venue is not a {ability.__name__}")
 
-    async def needs_event(self):
-        if (await self.venue.market(self.market_ref)).kind != "event":
-            pytest.skip("a margined market has no NO side")
+    async def needs_kind(self, kind):
+        market = await self.venue.market(self.market_ref)
+        if market.kind != kind:
+            pytest.skip(f"it is a rule for {kind} markets")
+        return market
 
 
 def in_yes_terms(record, price):
@@ -253,10 +269,11 @@ class VenueContract:
         fills = await harness.venue.fills(0)
         assert sum(fill.count for fill in fills) == harness.count
         for fill in fills:
-            assert (fill.order_ref, fill.is_maker) == (order.ref, True)
+            assert fill.order_ref == order.ref and (fill.is_maker or not harness.shows_makers)
             assert in_yes_terms(fill, fill.price) == (True, harness.resting_price)
 
     async def test_a_buy_fills_within_its_limit_and_is_held(self, harness):
+        market = await harness.venue.market(harness.market_ref)
         order = await harness.place(harness.crossing())
         assert (order.status, order.filled_count) == ("filled", harness.count)
         fills = await harness.venue.fills(0)
@@ -266,17 +283,44 @@ class VenueContract:
             assert is_bid and harness.selling_price <= price <= harness.crossing_price
             assert (fill.order_ref, fill.market_ref, fill.is_maker) == (order.ref, harness.market_ref, False)
             assert {type(amount) for amount in (fill.count, fill.price, fill.fee_usd)} == {Decimal}
-        assert await harness.held() == {(harness.market_ref, "yes"): harness.count}
+            assert (fill.fee_count > 0) == (market.fees.is_taken_from_buys and fill.fee_usd > 0)
+        assert await harness.held() == {(harness.market_ref, "yes"): await harness.bought_count()}
         assert await harness.venue.open_orders() == []
 
     async def test_a_sell_closes_what_a_buy_opened(self, harness):
         await harness.place(harness.crossing())
-        order = await harness.place(harness.terms(harness.selling_price, "sell", tif=harness.crossing_tif))
+        sale = {"count": await harness.bought_count(), "tif": harness.crossing_tif}
+        order = await harness.place(harness.terms(harness.selling_price, "sell", **sale))
         assert (order.status, is_long(order.side, order.action)) == ("filled", False)
         assert await harness.held() == {}
 
+    async def test_spot_is_never_sold_short(self, harness):
+        await harness.needs_kind("spot")
+        sale = harness.terms(harness.selling_price, "sell", tif=harness.crossing_tif)
+        assert await harness.refusal(sale) is Code.INSUFFICIENT_POSITION
+        await harness.place(harness.crossing())
+        whole = sale.model_copy(update={"count": await harness.bought_count()})
+        assert isinstance(await harness.send(whole), Accepted)
+        assert await harness.refusal(whole) is Code.INSUFFICIENT_POSITION  # though reads may still show it
+        await harness.catch_up()
+        assert await harness.held() == {}
+
+    async def test_spot_is_never_bought_with_borrowed_money(self, harness):
+        await harness.needs_kind("spot")
+        cash_usd = sum(each.available_usd for each in await harness.venue.balances() if each.wallet == "spot")
+        lots = cash_usd * Decimal("0.7") // (harness.count * harness.resting().limit_price)
+        most_of_the_cash = harness.resting(count=lots * harness.count)
+        assert isinstance(await harness.send(most_of_the_cash), Accepted)
+        assert await harness.refusal(most_of_the_cash) is Code.INSUFFICIENT_BALANCE
+
+    async def test_an_order_rests_under_each_time_in_force_that_its_market_names(self, harness):
+        market = await harness.venue.market(harness.market_ref)
+        for tif in filter(can_rest, market.tifs):
+            order = await harness.place(harness.resting(tif=tif))
+            assert (order.status, order.tif) == ("open", tif)
+
     async def test_no_is_bought_and_sold_at_its_own_price(self, harness):
-        await harness.needs_event()
+        await harness.needs_kind("event")
         tif = harness.crossing_tif
         order = await harness.place(harness.terms(1 - harness.selling_price, "buy", "no", tif=tif))
         assert in_yes_terms(order, order.limit_price) == (False, harness.selling_price)
@@ -354,11 +398,10 @@ class VenueContract:
         answer = await harness.send(
             harness.terms(harness.crossing_price, **flags) if terms.post_only else terms
         )
-        assert isinstance(answer, Refused) or (answer.order.status, answer.order.filled_count) == (
-            "canceled",
-            0,
-        )
         await harness.catch_up()
+        if not isinstance(answer, Refused):  # a reply may come before the venue has tried the order
+            order = await harness.read(answer.order) if answer.order.status == "open" else answer.order
+            assert (order.status, order.filled_count) == ("canceled", 0)
         assert await harness.venue.open_orders() == await harness.venue.fills(0) == []
 
     @pytest.mark.parametrize("status", ["open", "filled"])
