@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.rig import ManualClock
+from tests.venues.alpaca.harness import connected
 from tests.venues.alpaca.rig import serving
 from tests.venues.alpaca.stand_in import StandIn
 from tests.venues.alpaca.timeline import MONDAY_MORNING_NS
@@ -16,6 +17,12 @@ async def alpaca():
 @pytest.fixture
 def broker(alpaca):
     return alpaca.broker
+
+
+@pytest.fixture
+async def harness(alpaca, tmp_path):
+    async with connected(alpaca, tmp_path) as harness:
+        yield harness
 
 
 @pytest.fixture

@@ -2,7 +2,9 @@
 
 from contextlib import aclosing, asynccontextmanager
 
+from signoff_shared.api.actions import AddAgent
 from signoff_shared.clock import SECOND_NS
+from signoff_shared.policy import AgentPolicy
 from tests.support.rig import Rig
 from tests.tools.connection import Connections
 from tests.venues.alpaca.timeline import new_york
@@ -17,6 +19,11 @@ class AlpacaRig(Rig):
 
     async def instrument_id(self, symbol, account="alpaca"):
         return await super().instrument_id(symbol, account)
+
+    async def plain(self, name="scout", **policy):
+        """Adds an agent of the plain toolset, and connects as it over MCP."""
+        added = await self.act(AddAgent(name=name, toolset="plain", policy=AgentPolicy(**policy)))
+        return await self.connect.with_token(added.token)
 
     async def catch_up(self, seconds=1):
         """By default, long enough for reads to show all that has happened."""

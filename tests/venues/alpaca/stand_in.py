@@ -199,7 +199,7 @@ async def _serve(port, cash_usd):
             print(f"# A simulated Alpaca. {AAPL} is bid 199.98, ask 200.02; {BTC} is bid 79990, ask 80010.")
             state = "open" if is_open(time.time_ns()) else "shut"
             print(f"# Its stock market keeps New York's hours, and is {state}.")
-            print(alpaca.config(folder), flush=True)  # it ends with an empty line
+            print(alpaca.config(folder, calls_per_minute=200, data_calls_per_minute=200), flush=True)
             await stopped.wait()
     print(f"# It received {len(alpaca.calls)} calls, {len(alpaca.received())} of them orders.")
 
