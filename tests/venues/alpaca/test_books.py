@@ -140,15 +140,16 @@ async def test_a_difference_on_show_is_not_taken_into_a_later_fee_and_an_unknown
 
 
 async def test_a_deposit_that_is_listed_late_does_not_stay_in_a_fee(rig, broker):
-    broker.place(ETH, "buy", 1)
-    broker.place(ETH, "sell", "0.9975")
+    broker.place(ETH, "buy", 2)
+    for hundredths in range(5, 20):
+        broker.place(ETH, "sell", D(hundredths) / 100, time_in_force="gtc")
     broker.ledger.deposited_usd += 5
     broker.ledger.pay("CSD", 5, delay_s=3600)
     await wait_out(rig)
     await rig.catch_up(3600)
 
     await assert_books_agree(rig, broker)
-    assert await fees(rig) == {None: D("14.985")}
+    assert await fees(rig) == {None: D("15.005") + D("13.54")}
 
 
 @pytest.mark.parametrize("rounds_fills", [True, False])
@@ -261,6 +262,29 @@ async def test_outside_shorts_and_options_count_in_equity_and_stop_nothing(rig, 
     broker.ledger.report("OPEXP", symbol=OPTION, qty="-2")
     await assert_books_agree(rig, broker)
     assert (await rig.held(), await nets(rig)) == ({}, {None: 4 * D("9.99") - 1020 - 6})
+
+
+@pytest.mark.parametrize(("side", "kind", "sign"), [("buy", "OPEXC", 1), ("sell", "OPASN", -1)])
+async def test_an_exercise_or_assignment_that_is_listed_a_day_late_halts_nothing(
+    rig, broker, side, kind, sign
+):
+    [scout] = await agents(rig, "scout")
+    broker.place(OPTION, side, 1)
+    await rig.catch_up()
+    move(broker, OPTION, -sign)
+    move(broker, AAPL, 100 * sign, -20_000 * sign)
+    broker.ledger.report(kind, symbol=OPTION, qty=str(-sign), delay_s=86_400)
+    broker.ledger.report("OPTRD", -20_000 * sign, symbol=AAPL, qty=str(100 * sign), delay_s=86_400)
+    await wait_out(rig)
+    assert len(await differences(rig)) == 3
+
+    await rig.catch_up(86_400)
+
+    await assert_pnl_adds_up(rig, broker)
+    assert (await rig.held(), await rig.journal("halt")) == ({(AAPL, None): 100 * sign}, [])
+    broker.deposit(20_000)
+    await rig.catch_up(3)
+    assert (await scout.place(1, "500.01", symbol=SPY)).state == "accepted"
 
 
 async def test_coins_sent_in_and_out_are_a_deposit_and_a_withdrawal_at_their_mark(rig, broker):

@@ -24,6 +24,7 @@ from signoff_shared.text import trader_name
 # A fee that is not as scheduled may have been set by a fill or a payment that was yet to be listed. For a
 # minute it can move again. After that it can only go back to the schedule, and at last not at all.
 MOVABLE_FOR_NS, KEPT_FOR_NS = MINUTE_NS, 7 * DAY_NS
+_SURE_AFTER_PASSES = 3
 
 Estimated = list[tuple[FeeEstimateRow, FillRow]]
 Step = Callable[[], None]
@@ -51,7 +52,9 @@ async def correct_fees(
                 steps += _steps(tx, estimated, gap, ZERO, shown_at_ns, may_lag=instrument_id in lately)
             elif cash_usd is not None and row.cash_opened_at_ns is not None:
                 gap, known_gap = cash_usd - row.cash_usd, row.unexplained_cash_usd
-                steps += _steps(tx, estimated, gap, known_gap, shown_at_ns, may_lag=bool(lately))
+                # An account that never stops trading is never still, but its true gap keeps coming back.
+                may_lag = bool(lately) and account.books.cash_gaps_seen[gap] < _SURE_AFTER_PASSES
+                steps += _steps(tx, estimated, gap, known_gap, shown_at_ns, may_lag=may_lag)
         return steps
 
     def write(tx: Tx) -> None:
@@ -76,7 +79,15 @@ def _steps(
             elif age_ns > MOVABLE_FOR_NS and row.least != row.most:
                 steps.append(partial(_fix, row, fee.amount))
         return steps
-    amounts = explain_exactly(fees, known_gap - gap)
+    # All may have been put off schedule together, by one payment that has now been listed.
+    restored = [
+        fee
+        if fee.is_as_scheduled
+        else BookedFee(row.as_maker if fill.is_maker else row.as_taker, fee.estimate)
+        for (row, fill), fee in zip(estimated, fees, strict=True)
+    ]
+    back = sum(fee.amount for fee in restored) - sum(fee.amount for fee in fees)
+    amounts = explain_exactly(restored, known_gap - gap - back) or explain_exactly(fees, known_gap - gap)
     if not amounts and known_gap:  # it may have been explained, all but a fee's part in it
         amounts = explain_exactly(fees, -gap)
     if not amounts and not may_lag:
