@@ -17,7 +17,7 @@ SCREENS = {
     "enter": ("at most $475.63",),
     "down a m": ("ask $73,530.26",),
     "2": ("BUY 0.001360175 MOCK at $72,520.26",),
-    "2 tab end enter": ("BUY 4.267425 shares at $187.42",),
+    "2 tab end enter": ("bought 4.267425 shares of WIDGET at $187.42",),
     "3": ("0.000203515 MOCK $73,520.26 $70,000.25",),
     "3 c": ("SELL 4.267425 shares",),
     "3 e down": ("Write it in dollars.",),

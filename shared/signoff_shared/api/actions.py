@@ -21,7 +21,7 @@ from signoff_shared.text import clip
 MOST_REASON_CHARS = 2000
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MOST_REASON_CHARS)]
-Price = Annotated[Exact, Field(ge=-(10**6), le=10**6, decimal_places=6)]
+Price = Annotated[Exact, Field(ge=-(10**6), le=10**6, decimal_places=9)]
 PublicKey = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
