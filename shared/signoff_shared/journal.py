@@ -16,7 +16,7 @@ EventKind = Literal[
     "request.accepted", "request.refused", "request.unknown", "request.rejected", "request.expired",
     "request.withdrawn", "request.voided", "request.renamed",
     "order.outside", "order.cancel_asked", "order.decreased", "order.canceled", "order.filled",
-    "order.written_off", "order.found",
+    "order.written_off", "order.found", "order.replaced",
     "fill", "settlement", "position.gap", "position.paid_out", "payment", "cash.gap", "cash.explained",
     "fee.corrected", "position.transferred",
     "corporate_action",

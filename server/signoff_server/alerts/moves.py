@@ -12,6 +12,8 @@ from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.views import instrument_view
 from signoff_server.store import books
 from signoff_server.store.books import Holding
+from signoff_server.store.corporate_actions import actions_of
+from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_shared.money import ONE, ZERO, usd, usd_price
 from signoff_shared.text import trader_name
@@ -27,8 +29,12 @@ def large_moves(
     baselines: dict[str, Baseline] = {}
     for account in accounts:
         positions: dict[str, list[Holding]] = defaultdict(list)
+        actions = actions_of(tx, tx.get(AccountRow, account.name))
+        # A baseline is a price of the old shares, so each corporate action begins a new one.
+        after = {each.new_instrument_id: f" {each.id}" for each in actions}
         for holding in books.holdings(tx, account.name):
-            positions[f"{holding.instrument_id} {holding.side}"].append(holding)
+            place = f"{holding.instrument_id} {holding.side}{after.get(holding.instrument_id, '')}"
+            positions[place].append(holding)
         for place, holdings in positions.items():
             held, count = holdings[0], sum((each.count for each in holdings), ZERO)
             mark = account.books.bounds(held.market_ref, held.side, held.kind).exact_price

@@ -37,6 +37,7 @@ class Topic(Enum):
     WAITING = About("waiting", "waiting", "/")
     VENUE_DOWN = About("venue down", "venue", "/positions")
     VENUE_UP = About("venue back", "venue", "/positions")
+    SPLIT = About("corporate action", "split", "/positions")
     LIMIT = About("near a limit", "limit", "/limits")
     MOVE = About("large move", "move", "/positions")
     FILL = About("filled", "fill", "/positions")

@@ -30,7 +30,8 @@ _AS_JOURNALED = {
     "phone.revoked": Topic.PHONE,
 }
 ENTRY_KINDS = [
-    *_STOPS, *_AS_JOURNALED, "fill", "settlement", "flatten.ended", "limit.near", "request.unknown"
+    *_STOPS, *_AS_JOURNALED, "fill", "settlement", "flatten.ended", "limit.near", "request.unknown",
+    "corporate_action",
 ]  # fmt: skip
 
 
@@ -101,6 +102,8 @@ def about_entry(tx: Tx, entry: Entry) -> list[Notice]:
     if entry.kind == "flatten.ended":
         lefts = data["left"] if isinstance(data["left"], list) else []
         return [notice(Topic.FLATTEN, at_ns, f"Not closed {where}.", quoted(str(left))) for left in lefts]
+    if entry.kind == "corporate_action":
+        return [notice(Topic.SPLIT, at_ns, f"A stock is changing {where}.", quoted(entry.summary))]
     if entry.kind == "limit.near":
         return [_about_limit(entry, where)]
     if entry.kind == "halt":

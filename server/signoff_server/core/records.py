@@ -72,6 +72,7 @@ class VenueOrder:
     filled_count: Decimal
     status: OrderStatus  # "canceled" may have fills
     created_at_ns: int
+    is_replaced: bool = False  # the venue has since given it these terms, as after a split
 
     @classmethod
     def placed(cls, terms: Terms, ref: str, identity: str, market_ref: str, at_ns: int) -> Self:

@@ -1,6 +1,7 @@
 """Search the accounts' markets, keep a watchlist, and look at one market."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 from rich.text import Text
@@ -74,6 +75,7 @@ class MarketsPage(SearchPage):
         accounts = [each.name for each in overview.accounts if self._account in ("", each.name)]
         is_searching = bool(self._words or self._account) or not self._visited
         self._found.search(accounts if is_searching else [], self._words)
+        self._follow_new_symbols()
         self._found.describe(own_ids := [] if self._words else self._own(overview))
         listed = [each for name in accounts if (page := self._found.pages.get(name)) for each in page.markets]
         known = {each.instrument_id: each for each in (*self._visited, *listed)} | self._found.described
@@ -159,6 +161,13 @@ class MarketsPage(SearchPage):
             held = [each.instrument.instrument_id for each in overview.positions]
             self._own_ids = list(dict.fromkeys([*visited, *self._watched, *held]))
         return self._own_ids
+
+    def _follow_new_symbols(self) -> None:
+        for market in filter(None, map(self._found.described.get, self._watched)):
+            if market.became_id and (session := self.context.feed.session):
+                with suppress(Refusal):  # it is tried again at the next draw
+                    self.context.watchlist.follow(session.server_id, market.instrument_id, market.became_id)
+                    self._own_ids = None
 
     def _show(self, markets: list[MarketView]) -> None:
         """Rows arrive in any order. Until the operator moves, the first is selected."""

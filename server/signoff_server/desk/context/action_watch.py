@@ -36,6 +36,7 @@ class ActionWatch:
     awaited: dict[str, Doubt] = field(default_factory=dict)  # announced, and not yet reported
     miscounted: dict[str, Doubt] = field(default_factory=dict)  # the venue has another count at the same cost
     lapsed: set[str] = field(default_factory=set)  # miscounted for so long that it is a difference
+    unexplained: set[str] = field(default_factory=set)  # the venue's count is not what the fills give
     mispriced: dict[str, Doubt] = field(default_factory=dict)
     rescaled: dict[str, Rescaled] = field(default_factory=dict)
     watched: set[str] = field(default_factory=set)  # those in which an action would matter
@@ -80,4 +81,6 @@ class ActionWatch:
             self.jumps.pop(ref, None)
         elif not self.jumps.setdefault(ref, False):
             return f"The price of {ref} has jumped, and the venue has yet to say whether it has split."
+        elif ref in self.unexplained:
+            return f"The price of {ref} has jumped, and its count differs from its fills, as after a split."
         return None

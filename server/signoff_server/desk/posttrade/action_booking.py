@@ -10,7 +10,7 @@ from signoff_server.core.corporate_actions import (
     is_nearer,
 )
 from signoff_server.core.lots import share_out
-from signoff_server.core.marks import Pricing, any_price
+from signoff_server.core.marks import Mark, Pricing, any_price
 from signoff_server.core.records import Payment, Settlement
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.action_watch import Rescaled
@@ -41,13 +41,15 @@ def note_announcement(
     row.state = "awaited" if _held_at(tx, row, row.at_ns) else "announced"
     tx.add(row)
     hindsight.convert(tx, row)
-    summary = f"{describe_announced(action)}."
     if row.state == "awaited":
-        summary += " Until the venue has entered it, the position has no price and can only be closed."
-    elif row.ratio:
+        until = "Until the venue has entered it, the position has no price and can only be closed."
+        _record(desk, tx, row, f"{describe_announced(action)}. {until}")
+        end_old_terms(desk, tx, row.instrument_id, action, tx.now_ns)
+        return
+    # Signoff may hear of it only days later, from an order that is already in the new shares.
+    end_old_terms(desk, tx, row.instrument_id, action, row.at_ns)
+    if row.ratio and (mark := _last_mark(account, action)) and mark.at_ns < row.at_ns:
         _carry_mark(tx, account, action, row, row.ratio)
-    _record(desk, tx, row, summary)
-    end_old_terms(desk, tx, row.instrument_id, action)
 
 
 def book_action(desk: Desk, tx: Tx, account: Account, action: CorporateAction, ids: dict[str, int]) -> None:
@@ -76,11 +78,12 @@ def book_action(desk: Desk, tx: Tx, account: Account, action: CorporateAction, i
         summary += " This explains the difference in the position, so the account can be resumed."
     _record(desk, tx, row, summary)
     if row.new_count:
-        end_old_terms(desk, tx, row.instrument_id, action)
+        end_old_terms(desk, tx, row.instrument_id, action, tx.now_ns)
     if announcement is None:
         hindsight.convert(tx, row)
     if row.ratio:
-        has_lapsed = announcement is not None and tx.now_ns - announcement.at_ns >= AWAITED_NS
+        mark = _last_mark(account, action)
+        has_lapsed = bool(announcement and mark and mark.at_ns - announcement.at_ns >= AWAITED_NS)
         _convert(tx, account, action, row, row.ratio, has_new_marks=has_lapsed)
     elif row.old_count:
         settlement = Settlement(action.market_ref, action.cash_usd / row.old_count, row.at_ns)
@@ -205,8 +208,8 @@ def _convert(
     has_new_marks: bool,
 ) -> None:
     """If the price changed with no word of why, it has already been taken for a real move."""
-    stored, pricing = tx.find(MarkRow, row.instrument_id), account.books.prices.get(action.market_ref)
-    opening, mark = stored.opening_low if stored else None, pricing.last_mark if pricing else None
+    stored, mark = tx.find(MarkRow, row.instrument_id), _last_mark(account, action)
+    opening = stored.opening_low if stored else None
     was_misread = bool(opening and mark and is_nearer(mark.price, opening / ratio, opening))
     is_same_market = row.instrument_id == row.new_instrument_id
     if not (has_new_marks and is_same_market):
@@ -216,6 +219,11 @@ def _convert(
     ledger.post_conversion(tx, row)
     if was_misread:
         valuations.forget_market_since(tx, account.name, row.instrument_id, action.day_starts_at_ns)
+
+
+def _last_mark(account: Account, action: CorporateAction) -> Mark | None:
+    pricing = account.books.prices.get(action.market_ref)
+    return pricing.last_mark if pricing else None
 
 
 def _carry_mark(

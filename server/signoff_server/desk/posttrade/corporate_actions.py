@@ -5,7 +5,7 @@ from decimal import Decimal
 from signoff_server.core.corporate_actions import CorporateAction, is_same_stake, name_of
 from signoff_server.core.records import Position
 from signoff_server.desk.context.account import Account
-from signoff_server.desk.context.action_watch import Doubt, Rescaled
+from signoff_server.desk.context.action_watch import ActionWatch, Doubt, Rescaled
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.marketdata.markets import venue_with
@@ -32,6 +32,7 @@ Stakes = dict[str, tuple[Decimal, Decimal]]  # a count and its cost, by the venu
 async def sync_corporate_actions(desk: Desk, account: Account) -> None:
     """Call this after the fills are booked."""
     if not account.offers(HasCorporateActions):
+        account.books.actions = ActionWatch()  # it may have been locked, and so of no known kind
         return
     watch, unread = account.books.actions, account.books.unread
     watch.watched, row = await desk.store.read(
@@ -63,7 +64,7 @@ async def check_counts(desk: Desk, account: Account, positions: list[Position]) 
     if not account.offers(HasCorporateActions):
         return
     watch, now_ns = account.books.actions, desk.clock()
-    held = await desk.store.read(lambda tx: books.holdings(tx, account.name))
+    held, broken = await desk.store.read(lambda tx: (books.holdings(tx, account.name), _broken(tx, account)))
     in_books, at_venue = _stakes(held, positions)
     apart = {
         ref for ref in {*in_books, *at_venue} if in_books.get(ref, _NONE)[0] != at_venue.get(ref, _NONE)[0]
@@ -77,11 +78,24 @@ async def check_counts(desk: Desk, account: Account, positions: list[Position]) 
             news += [] if awaited else [(refs[0], why)]
     watch.miscounted = {ref: each for ref, each in miscounted.items() if now_ns - each.since_ns < AWAITED_NS}
     watch.lapsed = (watch.lapsed & apart) | (miscounted.keys() - watch.miscounted.keys())
+    watch.unexplained = apart | broken
     watch.jumps |= dict.fromkeys(watch.asked_about & watch.jumps.keys(), True)
     for ref in watch.doubts:
         _unprice(account, ref)
     for ref, why in news:
         await _say_miscounted(desk, account, ref, why)
+
+
+def load_actions(tx: Tx, account: Account) -> None:
+    """At a start, before any price is read."""
+    if account.offers(HasCorporateActions) or account.is_locked:
+        account.books.actions.watched = _markets_to_watch(tx, account)
+        _recall(tx, account)
+
+
+def _broken(tx: Tx, account: Account) -> set[str]:
+    breaks = books.adjustments(tx, tx.get(AccountRow, account.name), "break")
+    return {tx.get(InstrumentRow, each.instrument_id).ref for each in breaks}
 
 
 def _markets_to_watch(tx: Tx, account: Account) -> set[str]:

@@ -13,6 +13,7 @@ from signoff_server.desk.context.views import instrument_view
 from signoff_server.desk.posttrade.booking import take_back
 from signoff_server.desk.risk.mass_cancel import impose, own_halt, want_canceled
 from signoff_server.store import books, ledger
+from signoff_server.store.instruments import instruments_by_ref
 from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, OrderRow
 from signoff_server.store.tx import Tx
 from signoff_shared.clock import MINUTE_NS
@@ -81,8 +82,12 @@ async def check_positions(
 
 
 def _in_doubt(tx: Tx, account: Account) -> set[int]:
-    """The instruments in which a send, or a fill that waits on one, may explain a gap."""
-    return books.sends_in_doubt(tx, account.name) | account.books.held_back
+    """The instruments in which a send, a fill that waits on one, or a corporate action may explain a gap."""
+    watch = account.books.actions
+    changing = (
+        instruments_by_ref(tx, account.name, refs) if (refs := [*watch.awaited, *watch.miscounted]) else []
+    )
+    return books.sends_in_doubt(tx, account.name) | account.books.held_back | {each.id for each in changing}
 
 
 def _counts(account: Account, held: list[tuple[Place, Decimal]]) -> Counts:

@@ -4,10 +4,12 @@ from decimal import Decimal
 
 from signoff_server.core.corporate_actions import CorporateAction, name_of
 from signoff_server.core.lifecycle import IN_DOUBT, RESERVING, UNSENT
+from signoff_server.desk.context.confirm_tokens import TOKEN_LIFE_NS
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.risk.mass_cancel import want_canceled
 from signoff_server.desk.risk.stops import end_stop, fail_stop
 from signoff_server.store.orders import resting_orders
+from signoff_server.store.records import EntryRow
 from signoff_server.store.requests import requests_in
 from signoff_server.store.stops import stops_in
 from signoff_server.store.tx import Tx
@@ -16,25 +18,29 @@ from signoff_shared.money import CENT, usd_price
 from signoff_shared.orders import State
 
 
-def end_old_terms(desk: Desk, tx: Tx, instrument_id: int, action: CorporateAction) -> None:
-    """An operator's close is left alone, and so is an order that was placed outside Signoff."""
+def end_old_terms(desk: Desk, tx: Tx, instrument_id: int, action: CorporateAction, by_ns: int) -> None:
+    """Those made by that time. An operator's close is left alone, and so is an order placed outside."""
     reason = f"Its terms are from before the {name_of(action.kind)} of {action.market_ref}."
     for stored in requests_in(tx, *RESERVING):
         legs = [leg for leg in stored.legs if leg.instrument_id == instrument_id]
-        if legs and not stored.request.is_close:
+        if legs and stored.request.created_at_ns <= by_ns and not stored.request.is_close:
             for leg in legs:
                 leg.cancel_reason = leg.cancel_reason or (reason if leg.state in IN_DOUBT else None)
             if stored.legs_in(*UNSENT):
                 stored.end(tx, State.VOIDED, SIGNOFF, "voided", reason)
     for order in resting_orders(tx):
-        if order.instrument_id == instrument_id and order.agent and not order.is_close:
+        is_old = order.instrument_id == instrument_id and order.created_at_ns <= by_ns
+        if is_old and order.agent and not order.is_close:
             want_canceled(desk, tx, order, SIGNOFF, reason)
     for stop in stops_in(tx, instrument_id):
+        if tx.get(EntryRow, stop.signed_seq).at_ns > by_ns:
+            continue
         if not stop.count:
             end_stop(tx, stop, SIGNOFF, reason)
         elif stop.state != "failed":  # one that has fired could be armed again
             fail_stop(tx, stop, stop.count, f"{reason} {_how_to_renew(stop.protection, action)}")
-    tx.after_commit(lambda: desk.tokens.expire_in(instrument_id, tx.now_ns))
+    if tx.now_ns - by_ns < TOKEN_LIFE_NS:
+        tx.after_commit(lambda: desk.tokens.expire_in(instrument_id, tx.now_ns))
 
 
 def _how_to_renew(protection: Protection, action: CorporateAction) -> str:

@@ -18,6 +18,7 @@ from signoff_server.desk.context.halt_state import HaltState
 from signoff_server.desk.context.principals import Principals, read_agents, read_operators, read_phones
 from signoff_server.desk.execution.dispatch import void_approved, void_unsent
 from signoff_server.desk.exits.flatten_rounds import load_flattens
+from signoff_server.desk.posttrade.corporate_actions import load_actions
 from signoff_server.desk.posttrade.pnl import load_marks, save_marks
 from signoff_server.desk.posttrade.reconcile import abandon_sends
 from signoff_server.desk.risk.mass_cancel import impose, own_halt
@@ -178,6 +179,7 @@ def _tidy_up(desk: Desk, tx: Tx) -> None:
     for account in desk.accounts.values():
         enrol(desk, tx, account, desk.config.accounts.get(account.name))
         load_marks(tx, account)
+        load_actions(tx, account)
     load_flattens(desk, tx)
     for stored in requests_in(tx, State.PENDING):
         if stored.request.account not in desk.accounts:

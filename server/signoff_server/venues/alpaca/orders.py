@@ -83,6 +83,7 @@ class Orders:
             filled_count=filled_count,
             status=_status(chain),
             created_at_ns=ns_of(first.created_at) if first.created_at else self._clock(),
+            is_replaced=current is not first,
         )
         self._in_flight.note(order, current)
         return order

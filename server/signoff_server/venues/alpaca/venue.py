@@ -10,6 +10,7 @@ from signoff_server.venues.alpaca.assets import Assets
 from signoff_server.venues.alpaca.cancelling import MOST_IN_BATCH, Cancelling
 from signoff_server.venues.alpaca.catalogue import Catalogue
 from signoff_server.venues.alpaca.checkup import checkup
+from signoff_server.venues.alpaca.corporate_actions import CorporateActions
 from signoff_server.venues.alpaca.cover import Cover
 from signoff_server.venues.alpaca.fills import Fills
 from signoff_server.venues.alpaca.hours import Calendar
@@ -56,7 +57,7 @@ class AlpacaVenue:
         placing = self._placing = Placing(api, orders, cover, calendar, in_flight, clock)
         cancelling = Cancelling(api, orders)
         activities = Activities(api, clock)
-        payments = Payments(activities, assets)
+        payments, actions = Payments(activities, assets), CorporateActions(api, activities, clock)
 
         self.markets, self.market = Search(assets, catalogue).markets, catalogue.market
         self.book, self.quotes, self.candles = prices.book, prices.quotes, prices.candles
@@ -66,6 +67,7 @@ class AlpacaVenue:
         self.cancel, self.cancel_batch = cancelling.cancel, cancelling.cancel_batch
         self.fills = Fills(activities, assets, orders.chains, portfolio, prices, clock).fills
         self.payments, self.transfers = payments.payments, payments.transfers
+        self.corporate_actions, self.announced_actions = actions.entered, actions.announced
         self.close = api.close
 
     async def status(self) -> VenueStatus:

@@ -1,0 +1,329 @@
+"""Splits and their kin through the real desk. scout holds 10 AAPL, bought on Monday at $200.02."""
+
+from decimal import Decimal as D
+
+import pytest
+
+from signoff_server.alert_settings import Alerts
+from signoff_server.alerts.moves import large_moves
+from signoff_server.alerts.wording import about_entry
+from signoff_server.desk.exits.firing import fire_stops
+from signoff_server.desk.marketdata.following import follow_next
+from signoff_server.store import ledger
+from signoff_server.store.records import AccountRow, LotRow
+from signoff_shared.api.actions import Reject
+from signoff_shared.api.drafts import CloseDraft, ProtectDraft
+from signoff_shared.codes import Code
+from signoff_shared.orders import State
+from tests.books.support import scores
+from tests.support.exits import assert_audit_passes, holder
+from tests.support.rig import refused
+from tests.venues.alpaca.data_routes import CORPORATE_ACTIONS
+from tests.venues.alpaca.ledger import Holding
+from tests.venues.alpaca.listings import AAPL, SPY, text
+from tests.venues.alpaca.stand_in import html_error
+
+TUESDAY = "2026-03-03"
+FOUR_FOR_ONE = {"symbol": AAPL, "old_rate": 1, "new_rate": 4}
+
+
+@pytest.fixture
+async def scout(rig):
+    await rig.set_limits("alpaca", max_daily_loss_usd=500)
+    agent = await holder(rig, count=10, price="200.02", symbol=AAPL)
+    await rig.catch_up(10)
+    await rig.go_to("2026-03-02 16:30")
+    return agent
+
+
+def announce(alpaca, kind, **fields):
+    alpaca.routes["data"].announced[kind] = [{"ex_date": TUESDAY, "process_date": TUESDAY} | fields]
+
+
+def enter(broker, kind, *moves, sub_kind=None, usd=0):
+    """Each move is a symbol and a change in its count. `usd` comes in a row of its own."""
+    about = {"group_id": f"{kind}-{broker.now_ns()}"} | ({"activity_sub_type": sub_kind} if sub_kind else {})
+    for symbol, change in moves:
+        listing = broker.listings[symbol]
+        broker.ledger.move(0, listing, Holding(symbol, broker.ledger.qty(listing) + D(change), listing.last))
+        broker.ledger.report(kind, symbol=symbol, qty=text(change), **about)
+    if usd:
+        broker.ledger.pay(kind, usd, symbol=moves[0][0], qty="0", **about)
+
+
+async def settle(rig):
+    """Long enough for both rows of a pair to be read."""
+    await rig.catch_up(61)
+    await rig.catch_up(10)
+
+
+async def account(rig):
+    return (await rig.operator.overview()).accounts[0]
+
+
+async def protect(rig, **triggers):
+    await rig.carry_out(ProtectDraft(market=AAPL, **triggers))
+
+
+async def said(rig, kind="corporate_action"):
+    return [entry.summary for entry in await rig.journal(kind)]
+
+
+async def assert_no_alarm(rig):
+    assert await rig.journal("position.gap", "cash.gap", "halt", "limit.near", "stop.fired") == []
+
+
+async def assert_books_agree(rig, broker):
+    """Also once they have been made again from the stored rows."""
+
+    def lots(tx):
+        row = tx.get(AccountRow, "alpaca")
+        return (
+            sorted(tuple(vars(each).values()) for each in tx.all(LotRow)),
+            row.cash_usd,
+            row.opening_unrealised_usd,
+        )
+
+    before = await rig.desk.store.read(lots)
+    await rig.desk.store.write(lambda tx: ledger.rebuild(tx, tx.get(AccountRow, "alpaca")))
+    assert await rig.desk.store.read(lots) == before
+    board, shown = await scores(rig), await account(rig)
+    assert round(sum(each.net_usd for each in board.values()) - broker.profit_usd(), 2) == 0
+    assert (shown.differences, shown.unread) == ([], [])
+    return board
+
+
+async def test_a_split_whose_price_comes_hours_before_its_rows(rig, alpaca, broker, scout):
+    announce(alpaca, "forward_splits", **FOUR_FOR_ONE)
+    await protect(rig, stop_price=D(180), worst_price=D(40))
+    resting = await scout.place(2, "199", symbol=AAPL, tif="gtc")
+    if resting.state is State.PENDING:
+        await rig.approve(resting)
+
+    def moves(before):
+        return rig.desk.store.read(lambda tx: large_moves(tx, [rig.desk.account("alpaca")], Alerts(), before))
+
+    _, baselines = await moves({})
+    await rig.go_to(f"{TUESDAY} 00:01")
+    await rig.catch_up()
+    assert await said(rig, "stop.failed") == [
+        "Stop 1 leaves 10 shares of AAPL unprotected. Its terms are from before the split of AAPL. "
+        "Protect AAPL again once it is booked: the same would be a stop at $45.00."
+    ]
+    assert broker.open_orders() == []
+
+    broker.quote(AAPL, "49.99", "50.01")
+    await rig.go_to(f"{TUESDAY} 09:35")
+    await rig.restart()
+    await rig.catch_up(120)
+    shown = await account(rig)
+    assert (shown.day_pnl_usd, shown.unread) == (None, ["The venue has yet to enter the split of AAPL."])
+    with refused(Code.MARKET_CLOSED):
+        await scout.place(10, "49.99", symbol=AAPL, action="sell")
+
+    broker.quote(AAPL, "199.96", "200.04")
+    broker.split(AAPL, 4, delay_s=3600)
+    await settle(rig)
+    await settle(rig)
+    await rig.go_to(f"{TUESDAY} 10:45")
+    await rig.catch_up(10)
+    [position] = (await rig.operator.overview()).positions
+    assert (position.count, position.average_price, position.mark) == (40, D("50.005"), 50)
+    assert (await account(rig)).day_pnl_usd == D("-0.01")  # last night's fee
+    assert (await moves(baselines))[0] == []
+    assert await said(rig) == [
+        "AAPL has a 4-for-1 split. "
+        "Until the venue has entered it, the position has no price and can only be closed.",
+        "AAPL had a split: 10 shares became 40. They keep their owners and their total cost.",
+    ]
+    entry = (await rig.journal("corporate_action"))[-1]
+    [notice] = await rig.desk.store.read(lambda tx: about_entry(tx, entry))
+    assert "10 shares became 40" in notice.words[-1].text
+    score = (await assert_books_agree(rig, broker))["scout"]
+    assert (score.realised_usd, score.worst_drawdown_usd) == (0, D("0.21"))  # the spread, and a cent's fee
+    await assert_no_alarm(rig)
+    await assert_audit_passes(rig)
+
+
+async def test_a_reverse_split_whose_rows_come_before_its_price(rig, broker, scout):
+    await protect(rig, take_price=D(250))
+    await rig.go_to(f"{TUESDAY} 07:00")
+    broker.split(AAPL, 1, 3)
+    broker.quote(AAPL, 201)  # the last trade in the old shares
+    await settle(rig)
+    await rig.restart()
+    await rig.catch_up(10)
+    assert (await account(rig)).unread == ["The price of AAPL is still that of the old shares."]
+    broker.quote(AAPL, "599.98", "600.02")
+    await rig.go_to(f"{TUESDAY} 09:31")
+    assert await rig.held() == {(AAPL, "scout"): D("3.333333333")}
+    assert round((await account(rig)).day_pnl_usd, 2) == D("-0.01")
+    assert "a take-profit at $750.00" in (await said(rig, "stop.failed"))[0]
+    await assert_books_agree(rig, broker)
+    await assert_no_alarm(rig)
+
+
+async def test_an_unannounced_split_fires_no_stop_and_can_be_closed_before_its_rows(rig, broker, scout):
+    await protect(rig, stop_price=D(180), worst_price=D(40))
+    await rig.go_to(f"{TUESDAY} 10:00")
+    await scout.place(4, "199.98", symbol=AAPL, action="sell")  # today, in the old shares
+    await rig.catch_up(10)
+    broker.split(AAPL, 4, delay_s=600)
+    rig.clock.advance(3)
+    await rig.desk.account("alpaca").book(AAPL, fresh=True)
+    await fire_stops(rig.desk, rig.desk.account("alpaca"))
+    await settle(rig)
+    await settle(rig)
+    [position] = (await rig.operator.overview()).positions
+    assert [stop.state for stop in position.stops] == ["suspended"]
+    assert "24 of AAPL where the books have 6" in (await said(rig))[0]
+
+    await rig.send(CloseDraft(market=AAPL, count=D(4)))
+    await settle(rig)
+    await rig.catch_up(600)
+    await rig.catch_up(10)
+    assert await rig.held() == {(AAPL, "scout"): 20}
+    score = (await assert_books_agree(rig, broker))["scout"]
+    assert score.realised_usd == 4 * D("-0.04") + 4 * D("-0.005")  # sold at 199.98, and at 50.00
+    assert (await account(rig)).day_pnl_usd == 4 * D("-0.02") - D("0.01")
+    await assert_no_alarm(rig)
+
+
+async def test_a_real_fall_fires_the_stop_once_the_venue_has_been_asked(rig, alpaca, broker, scout):
+    await protect(rig, stop_price=D(180), worst_price=D(40))
+    await rig.go_to(f"{TUESDAY} 10:00")
+    alpaca.fail(CORPORATE_ACTIONS, html_error(500), times=99)
+    broker.quote(AAPL, "159.98", "160.02")
+    await settle(rig)
+    assert await rig.journal("stop.fired") == []
+    assert "has jumped" in (await account(rig)).unread[-1]
+    alpaca.faults.clear()
+    await settle(rig)
+    await fire_stops(rig.desk, rig.desk.account("alpaca"))
+    assert len(await rig.journal("stop.fired")) == 1
+
+
+async def test_a_late_fill_from_before_a_split_and_a_new_symbol(rig, broker, scout):
+    await rig.go_to(f"{TUESDAY} 10:00")
+    broker.place(AAPL, "buy", 5)
+    broker.ledger.activities[-1].shown_ns += 150 * 10**9
+    rig.clock.advance(1)
+    broker.split(AAPL, 2)
+    rig.clock.advance(1)
+    broker.rename(AAPL, "PEAR")
+    await rig.catch_up(45)
+    assert len(await said(rig)) == 2
+    await rig.catch_up(110)
+    assert await rig.held() == {("PEAR", "scout"): 20, ("PEAR", None): 10}
+    await assert_books_agree(rig, broker)
+
+
+async def test_a_new_symbol_keeps_the_round_trip_and_widens_no_allowlist(rig, broker):
+    scout = await rig.add_agent(approval="auto", max_order_usd=5000, max_daily_usd=50_000, allow=("AAP*",))
+    bought = await scout.place(10, "200.02", symbol=AAPL)
+    await rig.catch_up(10)
+    broker.quote(AAPL, "210", "210.04")
+    await rig.catch_up(10)
+    await scout.place(5, "210", symbol=AAPL, action="sell")
+    await rig.catch_up(10)
+    broker.rename(AAPL, "PEAR", delay_s=300)
+    await settle(rig)
+    await settle(rig)
+    await rig.catch_up(3600)
+    assert (await said(rig))[-1].endswith(
+        "scout cannot trade PEAR until you add it with `agent set --allow`."
+    )
+
+    broker.quote("PEAR", "199", "199.04")
+    await rig.catch_up(10)
+    await rig.send(CloseDraft(market="PEAR"))
+    await rig.catch_up(10)
+    score = (await assert_books_agree(rig, broker))["scout"]
+    assert (score.realised_usd, score.wins, score.losses) == (D("49.90") - D("5.10"), 1, 0)
+    assert (await rig.operator.story(bought.pending_id)).made.realised_usd == D("44.80")
+    await assert_no_alarm(rig)
+
+
+async def test_what_waits_is_voided_and_what_was_declined_is_converted(rig, alpaca, broker):
+    scout = await rig.add_agent(max_order_usd=5000, max_daily_usd=50_000)
+    announce(alpaca, "forward_splits", **FOUR_FOR_ONE)
+    declined = await scout.place(10, "200.02", symbol=AAPL)
+    await rig.operator.act(Reject(pending_id=declined.pending_id, reason="No"))
+    await rig.go_to("2026-03-02 23:59:50")
+    waiting, staged = await scout.place(1, "200", symbol=AAPL), await scout.staged(1, "201", symbol=AAPL)
+    await rig.catch_up(20)
+    assert (await rig.read(waiting)).state is State.VOIDED
+    with refused(Code.CONFIRM_TOKEN_INVALID):
+        await scout.submit(staged)
+    broker.quote(AAPL, "50.99", "51.01")
+    await rig.go_to(f"{TUESDAY} 10:00")
+    await follow_next(rig.desk, rig.desk.account("alpaca"))
+    assert (await scores(rig))["scout"].declined_pnl_usd == 40 * 51 - D("2000.20")
+
+
+@pytest.mark.parametrize(
+    ("kind", "sub_kind", "moves", "usd", "price", "held", "realised_usd", "paid_usd"),
+    [
+        ("SPLIT", "RSPLIT", [(AAPL, -10), (AAPL, 3)], 200, 600, {AAPL: 3}, 0, 200),
+        ("DIV", "SDIV", [(AAPL, "0.5")], 0, 190, {AAPL: D("10.5")}, 0, 0),
+        ("MA", "SCMA", [(AAPL, -10), (SPY, 3)], 500, 200, {SPY: 3}, 0, 500),
+        ("MA", "CMA", [(AAPL, -10)], 2100, 200, {}, D("99.80"), 0),
+        ("REORG", "WRM", [(AAPL, -10)], 0, 200, {}, D("-2000.20"), 0),
+        ("SPIN", None, [(AAPL, -10), (AAPL, 10), (SPY, 1)], 0, 150, {AAPL: 10, SPY: 1}, 0, 0),
+    ],
+)
+async def test_other_kinds(
+    rig, broker, scout, kind, sub_kind, moves, usd, price, held, realised_usd, paid_usd
+):
+    await rig.go_to(f"{TUESDAY} 10:00")
+    broker.quote(AAPL, price)
+    enter(broker, kind, *moves, sub_kind=sub_kind, usd=usd)
+    await settle(rig)
+    assert await rig.held() == {(symbol, "scout"): count for symbol, count in held.items()}
+    score = (await assert_books_agree(rig, broker))["scout"]
+    assert (score.realised_usd, score.funding_usd) == (realised_usd, paid_usd)
+    assert await rig.journal("position.gap", "cash.gap") == []
+
+
+async def test_a_past_split_touches_nothing_that_was_placed_since(rig, alpaca, broker):
+    announce(alpaca, "forward_splits", **FOUR_FOR_ONE)
+    broker.quote(AAPL, "49.99", "50.01")
+    await rig.go_to("2026-03-04 10:00")
+    scout = await holder(rig, count=10, price="50.01", symbol=AAPL)
+    await scout.place(1, "49.50", symbol=AAPL)
+    await rig.catch_up(10)
+    assert len(broker.open_orders()) == 1
+    assert await rig.journal("corporate_action", "order.cancel_asked") == []
+    assert (await assert_books_agree(rig, broker))["scout"].unrealised_usd == D("-0.10")
+
+
+async def test_a_break_that_came_first_is_explained(rig, broker, scout):
+    await rig.go_to(f"{TUESDAY} 10:00")
+    enter(broker, "MA", (AAPL, -10), (SPY, "4.2"), sub_kind="SMA")
+    for each in broker.ledger.activities[-2:]:
+        each.shown_ns += 3600 * 10**9
+    await settle(rig)
+    await settle(rig)
+    assert len((await account(rig)).position_breaks) == 2
+    await rig.catch_up(3600)
+    assert await rig.held() == {(SPY, "scout"): D("4.2")}
+    assert "This explains the difference" in (await said(rig))[-1]
+    await assert_books_agree(rig, broker)
+
+
+async def test_shares_from_rows_of_no_known_shape_are_a_difference(rig, broker, scout):
+    enter(broker, "SPIN", (SPY, 1))
+    await settle(rig)
+    await settle(rig)
+    assert [(each.instrument.symbol, each.count) for each in (await account(rig)).position_breaks] == [
+        (SPY, 1)
+    ]
+
+
+async def test_a_split_that_the_account_never_gets_is_not_waited_for_for_ever(rig, alpaca, broker, scout):
+    announce(alpaca, "forward_splits", **FOUR_FOR_ONE)
+    await rig.go_to(f"{TUESDAY} 09:00")
+    broker.quote(AAPL, "49.99", "50.01")
+    await rig.go_to("2026-03-09 10:00")
+    await settle(rig)
+    assert (await assert_books_agree(rig, broker))["scout"].unrealised_usd == D("-1500.20")
