@@ -50,7 +50,8 @@ async def test_a_pasted_secret_leads_to_an_approved_order_and_is_never_in_the_cl
             preview = await agent.call("preview_order", symbol="BTC/USD", action="buy", count="0.0005")
             placed = await agent.call("place_order", confirm_token=preview["confirm_token"])
         assert alpaca.received() == []
-        await answer(env, f"approve {placed['pending_id']} --yes", passphrase)
+        approved = await answer(env, f"approve {placed['pending_id']} --yes", passphrase)
+        assert "0.0005 resting" not in approved  # it is an IOC, which Alpaca's reply shows as still open
 
         async def sent():
             return alpaca.received()

@@ -14,7 +14,7 @@ from signoff_shared.api.views import (
     RequestView,
 )
 from signoff_shared.money import quantity
-from signoff_shared.orders import State, Terms
+from signoff_shared.orders import State, Terms, can_rest
 
 _OUTCOMES = {
     State.PENDING: "waiting for a decision",
@@ -78,7 +78,8 @@ def describe(tx: Tx, terms: Terms) -> str:
 
 def order_outcome(order: OrderView | OrderRow) -> str:
     canceled_count = order.count - order.filled_count - order.resting_count
-    parts = (("filled", order.filled_count), ("resting", order.resting_count), ("canceled", canceled_count))
+    still = "resting" if can_rest(order.tif) else "working"  # a venue may take a moment to end an IOC
+    parts = (("filled", order.filled_count), (still, order.resting_count), ("canceled", canceled_count))
     return ", ".join(f"{quantity(count)} {word}" for word, count in parts if count > 0)
 
 
