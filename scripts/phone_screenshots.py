@@ -8,6 +8,7 @@ import asyncio
 import re
 import tempfile
 from collections.abc import AsyncIterator
+from decimal import Decimal
 from pathlib import Path
 
 from signoff_shared.api.actions import PairPhone
@@ -16,6 +17,7 @@ from tests.support.phone import with_phone
 from tests.support.rig import Rig
 from tests.support.zones import time_zone
 from tests.tui.scenes import trade_for_a_while
+from tests.venues.paper.trader import STOCK
 
 USUAL = (390, 844)
 SMALLEST, LARGEST = (320, 568), (430, 932)
@@ -61,6 +63,11 @@ async def tour(rig: Rig, phone: Handset) -> AsyncIterator[str]:
     yield "close-confirm"
     await page.go_back()
     await phone.tap(re.compile("Waiting"))
+    saver = await rig.add_agent("saver", max_order_usd=Decimal(500))
+    await phone.open(await saver.place("2.5", "187.60", symbol=STOCK, rationale="This week's instalment."))
+    await phone.sees("Costs about")
+    yield "ticket-stock"
+    await phone.tap("Back")
     await phone.tap("Halt")
     yield "halt"
     await phone.tap("Halt now")

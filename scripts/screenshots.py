@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import re
 import tempfile
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from tests.support.rig import Rig
@@ -24,6 +25,7 @@ PICTURES = {
         for scene in ("waiting", "approve-warned", "close", "halt", "story", "market-of-ticket")
     },
 }
+STOCK_PICTURES = {"stock": ("waiting", README_SIZE, "dark")}
 EVERY_PICTURE = {
     f"{scene}-{size[0]}x{size[1]}-{theme}": (scene, size, theme)
     for size in (SMALL, LARGE)
@@ -32,11 +34,13 @@ EVERY_PICTURE = {
 }
 
 
-async def draw(pictures: dict[str, tuple[str, tuple[int, int], str]]) -> dict[str, str]:
+async def draw(
+    trade: Callable[[Rig], Awaitable[None]], pictures: dict[str, tuple[str, tuple[int, int], str]]
+) -> dict[str, str]:
     svgs = {}
     with tempfile.TemporaryDirectory() as home, time_zone("UTC"):
         async with Rig(home) as rig:
-            await scenes.trade_for_a_while(rig)
+            await trade(rig)
             for size, theme in dict.fromkeys((size, theme) for _, size, theme in pictures.values()):
                 async with open_console(rig, size, settings=f'theme = "{theme}"') as console:
                     for name, (scene, *look) in pictures.items():
@@ -53,7 +57,9 @@ def main() -> None:
     every_into = parser.parse_args().all
     folder = every_into or Path(__file__).parent.parent / "screenshots"
     folder.mkdir(exist_ok=True)
-    for name, svg in asyncio.run(draw(EVERY_PICTURE if every_into else PICTURES)).items():
+    svgs = asyncio.run(draw(scenes.trade_for_a_while, EVERY_PICTURE if every_into else PICTURES))
+    svgs |= asyncio.run(draw(scenes.trade_stocks, STOCK_PICTURES))
+    for name, svg in svgs.items():
         # Without the web font, a picture fetches nothing when it is viewed.
         (folder / f"{name}.svg").write_text(re.sub(r"@font-face\s*{[^}]*}", "", svg), encoding="utf-8")
         print(folder / f"{name}.svg")

@@ -31,5 +31,5 @@ async def test_the_commands_speak_of_shares_and_coins(rig, signoff):
     rows = csv.DictReader((await signoff("report --by trade --format csv")).stdout.splitlines())
     trades = [(row["action"], row["side"], row["count"], row["price"]) for row in rows]
     assert ("sell", "", "0.000203515", "73510.26") in trades
-    for line in ("order buy 1 widget", "close widget", "protect widget --stop 170"):
+    for line in ("order buy 1 widget --limit 188", "close widget", "protect widget --stop 170"):
         assert "has no side" in (await signoff(f"{line} --side no --yes", status=1)).words

@@ -107,7 +107,7 @@ async def trade_stocks(rig):
 
 
 async def enter(console, scene):
-    await console.sees("Can lose")
+    await console.until(lambda: "can lose" in console.text.lower(), "a ticket")
     for key in SCENES[scene]:
         await console.press(key)
         await console.wait(0)

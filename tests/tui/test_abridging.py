@@ -53,3 +53,12 @@ def test_a_line_is_never_cut_inside_a_figure():
     text = line("0.000203515 at -$73,520.26 now")
     cut = {fit(text, width).plain.rstrip(" …") for width in range(1, 30)}
     assert {word for each in cut for word in each.split()} == {"0.000203515", "a", "at", "-$73,520.26", "n"}
+
+
+def test_a_list_rounds_a_very_long_count_only_when_it_would_crowd_out_a_column():
+    columns = [Column("", lambda row: row[0]), Column("", lambda row: row[1])]
+    rows = [("BUY 12,345,678.123456789 PEPE at $0.000012001", "resting")]
+    assert [grid(columns, rows, width, titled=False, rounds=True)[0].plain for width in (54, 53)] == [
+        "BUY 12,345,678.123456789 PEPE at $0.000012001  resting",
+        "BUY ~12.35M PEPE at $0.000012001  resting",
+    ]

@@ -48,7 +48,8 @@ def _stops(overview: Overview, *states: StopState) -> list[Sentence]:
         for stop in held.stops:
             if stop.state in states:
                 count = held.instrument.holding(held.side, stop.count.copy_sign(held.count))
-                by_reason[stop.why].append(f"{count} {clip(held.instrument.symbol, 40)}")
+                of = " of" * (held.instrument.kind == "spot")
+                by_reason[stop.why].append(f"{count}{of} {clip(held.instrument.symbol, 40)}")
     return [sentence(f"{_some(names)}: ", _quote(why)) for why, names in by_reason.items()]
 
 

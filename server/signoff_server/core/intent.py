@@ -159,6 +159,8 @@ def check_price(price: Decimal, side: Side, market: Market) -> None:
 
 def check_typed_price(price: Decimal, side: Side, market: Market) -> None:
     """An operator's. People say an event's price in cents, so "60" is told what it may have meant."""
+    if side == "no" and not market.payoff.has_two_sides:
+        return  # the side is the mistake, and `fix_terms` names it
     try:
         check_price(price, side, market)
     except Refusal as refusal:

@@ -67,7 +67,7 @@ def draw_positions(overview: Overview, width: int, height: int) -> list[Text]:
         Column("account", lambda held: (held.account, "muted"), minor=3),
     ]
     shown, down = overview.positions[:height], accounts_down(overview)
-    lines = grid(columns, shown, width, titled=width > 60)
+    lines = grid(columns, shown, width, titled=width > 60, rounds=True)
     for held, text in zip(shown, lines[-len(shown) :], strict=True):
         if held.account in down:
             text.stylize("muted")
@@ -89,4 +89,4 @@ def draw_recent(lately: list[RequestView], now_ns: int, width: int, height: int)
         Column("", words.symbol, shrinks_to=10, minor=1),
         Column("", words.outcome, shrinks_to=24),
     ]
-    return grid(columns, lately[:height], width, titled=False)
+    return grid(columns, lately[:height], width, titled=False, rounds=True)

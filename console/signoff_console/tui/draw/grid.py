@@ -1,12 +1,14 @@
-"""Rows in columns. When room is short, names are cut and minor columns go; figures stay whole."""
+"""Rows in columns. When room is short, names are cut and minor columns go; figures are never cut."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Generic, TypeVar
 
 from rich.text import Text
 
-from signoff_console.tui.draw.abridging import abridged
+from signoff_console.tui.draw.abridging import about, abridged
 from signoff_console.tui.draw.lines import Part, fit, line
 
 Row = TypeVar("Row")
@@ -14,6 +16,8 @@ Row = TypeVar("Row")
 _GAP = line("  ")
 _LEAST_WIDTH = 5  # of a name, when cutting it to `shrinks_to` was not enough
 _LONGEST_NAME = 300
+_LONGEST_COUNT = 11  # such as 0.000203515
+_FRACTION = re.compile(r"(?<!\S)\d[\d,]{0,20}\.\d{1,9}(?= )")
 _MOST_GROWTH = 24  # any more, and the eye loses the row
 
 
@@ -28,9 +32,17 @@ class Column(Generic[Row]):
 
 
 def grid(
-    columns: Sequence[Column[Row]], rows: Sequence[Row], width: int, *, titled: bool = True
+    columns: Sequence[Column[Row]],
+    rows: Sequence[Row],
+    width: int,
+    *,
+    titled: bool = True,
+    rounds: bool = False,
 ) -> list[Text]:
-    """The titles, unless left out, and then a line for each row."""
+    """The titles, unless left out, and then a line for each row.
+
+    If it `rounds`, a very long count is rounded, and marked so, before it crowds out another column.
+    """
     most_chars = max(width, _LONGEST_NAME)
     cells = [
         [
@@ -39,7 +51,9 @@ def grid(
         ]
         for column in columns
     ]
-    wanted = [min(max(cell.cell_len for cell in column), width) for column in cells]
+    if rounds and _is_crowded(columns, _wanted(cells, width), width):
+        cells = [[_rounded(cell) for cell in column] for column in cells]
+    wanted = _wanted(cells, width)
     widths = _widths(columns, wanted, width)
     for index, size in widths.items():
         if columns[index].shrinks_to and any(cell.cell_len > size for cell in cells[index]):
@@ -48,6 +62,23 @@ def grid(
         _joined([fit(cells[index][y], size, right=columns[index].right) for index, size in widths.items()])
         for y in range(not titled, len(rows) + 1)
     ]
+
+
+def _wanted(cells: list[list[Text]], width: int) -> list[int]:
+    return [min(max(cell.cell_len for cell in column), width) for column in cells]
+
+
+def _is_crowded(columns: Sequence[Column[Row]], wanted: list[int], width: int) -> bool:
+    pairs = zip(columns, wanted, strict=True)
+    needed = [min(size, column.shrinks_to or size) for column, size in pairs if size and not column.minor]
+    return sum(needed) + _GAP.cell_len * (len(needed) - 1) > width
+
+
+def _rounded(cell: Text) -> Text:
+    if not (count := _FRACTION.search(cell.plain)) or len(count[0]) <= _LONGEST_COUNT:
+        return cell
+    short = about(Decimal(count[0].replace(",", "")), _LONGEST_COUNT)
+    return line(cell[: count.start()], short, cell[count.end() :])
 
 
 def _told_apart(cells: list[Text], width: int) -> list[Text]:

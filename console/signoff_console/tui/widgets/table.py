@@ -95,7 +95,7 @@ class Table(Panel, Generic[Row]):
         shown = self.rows[self._top : self._top + room]
         if len(shown) < len(self.rows):
             self.note = line((f"{self._top + 1:,}–{self._top + len(shown):,} of {len(self.rows):,}", "muted"))
-        titles, *drawn = grid(self.columns, shown, width - 2)
+        titles, *drawn = grid(self.columns, shown, width - 2, rounds=True)
         return [line("  ", titles), *(self._pointed(*pair, width) for pair in zip(shown, drawn, strict=True))]
 
     def _pointed(self, row: Row, text: Text, width: int) -> Text:
