@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from signoff_console.client import OperatorClient
 from signoff_shared.api.markets import MarketPage, MarketView, QuoteView
-from signoff_shared.clock import DAY_NS, local_moment, span
+from signoff_shared.clock import DAY_NS, local_moment, local_time, span
 from signoff_shared.money import usd_price
 from signoff_shared.orders import Side, on_side
 
@@ -35,6 +35,8 @@ def ending(market: MarketView, now_ns: int) -> str:
     """For a list: "42 days", "never" or "settled"."""
     if market.state != "trading":
         return "?" if market.state == "unknown" else market.state
+    if market.hours_ns is not None:
+        return _hours(market, now_ns, "%a %H:%M")
     if (at_ns := _closes_at_ns(market, now_ns)) is None:
         return "never" if market.kind in _ENDLESS else "?"
     return span(at_ns - now_ns) if at_ns > now_ns else "overdue"
@@ -50,6 +52,9 @@ def closing(market: MarketView, now_ns: int, side: Side = "yes") -> str:
     if market.state == "closed":
         return f"Closed {when}" if at_ns is not None and at_ns <= now_ns else "Closed"
     paused = "Paused. " * (market.state == "paused")
+    if market.hours_ns is not None:
+        hours = _hours(market, now_ns, "%a %d %b %H:%M")
+        return paused + hours[0].upper() + hours[1:]
     if at_ns is None:
         unknown = "Closing time unknown" if market.state == "unknown" else "The venue gives no closing time"
         return paused + {"perp": "Never closes", "spot": "Held until it is sold"}.get(market.kind, unknown)
@@ -64,6 +69,16 @@ def prices(quote: QuoteView | None) -> tuple[str, str, str]:
         return "?", "?", "?"
     bid, ask = ("–" if price is None else usd_price(price) for price in (quote.bid, quote.ask))
     return bid, ask, usd_price(quote.mark)
+
+
+def _hours(market: MarketView, now_ns: int, form: str) -> str:
+    """By the clock, so that a market that was read earlier is not shown as it then was."""
+    for opens_at_ns, shuts_at_ns in market.hours_ns or ():
+        if now_ns < opens_at_ns:
+            return f"shut till {local_time(opens_at_ns, form)}"
+        if now_ns < shuts_at_ns:
+            return f"open till {local_time(shuts_at_ns)}"
+    return "hours unknown"
 
 
 def _closes_at_ns(market: MarketView, now_ns: int) -> int | None:

@@ -43,9 +43,16 @@ def is_no_worse(action: Action, price: Decimal, than: Decimal) -> bool:
 
 
 def only_reduces(proposal: Proposal) -> bool:
-    """A close is one order that cannot rest: a sale of what is held, or reduce-only on margin."""
-    terms = [leg.terms for leg in proposal.legs]
-    return len(terms) == 1 and terms[0].tif == "ioc" and (terms[0].action == "sell" or terms[0].reduce_only)
+    """A close is one order: a sale of what is held, or else reduce-only.
+
+    It cannot rest, but for a sale by hand that waits for a shut market to open, and ends with that day.
+    """
+    if len(proposal.legs) != 1:
+        return False
+    terms = proposal.legs[0].terms
+    if terms.tif == "day":
+        return proposal.purpose == "close" and terms.action == "sell"
+    return terms.tif == "ioc" and (terms.action == "sell" or terms.reduce_only)
 
 
 class Protection(View):

@@ -22,6 +22,7 @@ STOP_ROLES: dict[StopState, Role] = {
     "unwatched": "warn",
     "suspended": "warn",
     "fired": "accent",
+    "asleep": "accent",
     "armed": "good",
 }
 

@@ -20,7 +20,9 @@ def symbol(instrument: InstrumentView) -> str:
 
 def describe_order(order: OrderView) -> str:
     trade = order.instrument.trade(order.action, order.resting_count, order.side, order.limit_price)
-    return f"{read(trade, 0)} on {symbol(order.instrument)}"
+    return f"{read(trade, 0)} on {symbol(order.instrument)}" + (
+        f", which {order.waits}" if order.waits else ""
+    )
 
 
 def describe_request(request: RequestView) -> str:

@@ -41,6 +41,7 @@ from signoff_shared.api.drafts import (
     Triggers,
 )
 from signoff_shared.api.sentences import read
+from signoff_shared.api.ticket import MARKET_SHUT
 from signoff_shared.policy import Scope
 
 Owner = Annotated[
@@ -107,12 +108,13 @@ def close(
     count: Annotated[Decimal | None, count_option("Close only so many.")] = None,
     limit: Annotated[Decimal | None, price_option("The worst price. Left out, Signoff sets one.")] = None,
     note: Note = "",
+    accept: Accept = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Close a position, whoever owns it. No halt or cap is in its way."""
     draft = CloseDraft(market=market, account=account, owner=owner, side=side, count=count, limit_price=limit)
-    _send(draft, note, yes, as_json)
+    _send(draft, note, yes, as_json, accept)
 
 
 def protect(
@@ -154,15 +156,16 @@ def flatten(
 
 
 def _send(draft: TicketDraft, note: str, yes: bool, as_json: bool, accept: list[str] | None = None) -> None:
-    """Show an order's ticket, ask, and sign it. No warning holds a close back."""
+    """Show an order's ticket, ask, and sign it. Only a shut market holds a close back."""
     require_unasked(as_json, yes)
     with as_operator() as connection:
         connection.sealed_key()
         review(ticket := connection.wait(connection.api.draft(draft)), is_silent=as_json)
         if not yes:
             confirm(ticket, *(("close", "it") if draft.do == "close" else ("send", "this order")))
-        elif draft.do != "close":
+        else:
             grave = [warning for warning in ticket.warnings if warning.is_grave]
+            grave = [warning for warning in grave if draft.do != "close" or warning.name == MARKET_SHUT]
             require_accepted(grave, accept, "Nothing was sent.", "send")
         outcome = connection.act(Decision.of(ticket, warning_names(ticket), note))
     show_result(outcome, as_json)

@@ -28,8 +28,12 @@ class Room:
 
     @property
     def lasting(self) -> list[Commitment]:
-        """The promises that a close cannot cancel: other closes, and orders that may or may not exist."""
-        return [each for each in self.promises if each.is_close or each.state in UNREACHABLE]
+        """The promises that a close cannot cancel: closes under way, and orders that may or may not exist."""
+        return [
+            each
+            for each in self.promises
+            if (each.is_close and not each.is_resting) or each.state in UNREACHABLE
+        ]
 
     @property
     def closable(self) -> Decimal:

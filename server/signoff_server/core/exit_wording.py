@@ -56,15 +56,22 @@ def realised(
 
 def expected_fills(order: Candidate) -> list[Level]:
     """With no book to walk, all of it at its limit, which is the worst case."""
-    if order.book is None or order.market.is_rfq:
+    market = order.market
+    if (
+        order.book is None
+        or market.is_rfq
+        or order.terms.tif == "day"
+        or (market.has_partial_book and not order.facing)
+    ):
         return [Level(order.terms.limit_price, order.terms.count)]
     return execution(order.market, order.terms, order.book).fills
 
 
 def close_stakes(market: Market, outcome: Realised) -> list[Sentence]:
     """A margined position is not paid for in full, so its sale has no proceeds to speak of."""
-    proceeds = Phrase(usd(outcome.proceeds_usd.quantize(CENT, ROUND_FLOOR)), "text.strong")
-    start = ["Realises "] if market.payoff.is_margined else ["Brings in ", proceeds, DOT, "realises "]
+    proceeds = Phrase(usd(abs(outcome.proceeds_usd.quantize(CENT, ROUND_FLOOR))), "text.strong")
+    verb = "Costs " if outcome.proceeds_usd < 0 else "Brings in "
+    start = ["Realises "] if market.payoff.is_margined else [verb, proceeds, DOT, "realises "]
     fees = Phrase(f"after fees of {usd(outcome.fee_usd)}", "muted")
     return [sentence(*start, profit(outcome.pnl_usd), DOT, fees)]
 

@@ -30,6 +30,7 @@ class Commitment:
     state: State | None = None  # of its leg, while it is not yet an order at the venue
     is_close: bool = False
     owner: str | None = None  # whose contracts a close is for; None: anyone's
+    is_resting: bool = False  # at the venue, and not an order that ends in a moment
 
     @classmethod
     def of(cls, agent: str, terms: Terms) -> "Commitment":

@@ -7,6 +7,7 @@ from types import MappingProxyType
 
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.exposure import Commitment, Exposure, is_closing
+from signoff_server.core.hours import hours_breach
 from signoff_server.core.intent import stale_rfq
 from signoff_server.core.market import Market
 from signoff_server.core.marks import NOTHING, Bounds
@@ -114,6 +115,9 @@ def assess_close(order: Candidate, now_ns: int, *, can_trade: bool) -> Assessmen
     """No cap and no halt applies to it, and it uses none of any cap."""
     value = LegValue(notional_usd(order.market, order.terms, order.mark), ZERO, is_exit=True)
     breaches = [close_breach(order.market, can_trade=can_trade), _rfq_breach(order, now_ns)]
+    if shut := hours_breach(order.market, order.terms.tif, now_ns):
+        shut.hint = "Close it again, on a fresh ticket."
+        breaches.append(shut)
     return Assessment([value], breaches=[each for each in breaches if each])
 
 
@@ -192,6 +196,8 @@ def _check_market(risk: RiskState, candidate: Candidate, mark: Decimal | None, r
         result.breaches.append(refusal)
     if market.state != "trading":
         result.breaches.append(Refusal(Code.MARKET_CLOSED, f"The market is {market.state}."))
+    elif shut := hours_breach(market, terms.tif, risk.now_ns):
+        result.breaches.append(shut)
     if stale := _rfq_breach(candidate, risk.now_ns):
         result.breaches.append(stale)
     if terms.action == "buy" and (small := _under_least_buy(candidate)):

@@ -187,6 +187,10 @@ class Spot(Payoff):
         price = self.risk_price(mark, *costs) or self.risk_price(*(price for _, price in adding))
         return sum((self.value_usd(*addition) for addition in adding), self.value_usd(held, price))
 
+    def is_closing(self, order: Order) -> bool:
+        """A reduce-only buy is the close of a short that was opened outside Signoff."""
+        return order.action == "sell" or order.reduce_only
+
     def worst_loss_usd(self, action: Action, count: Decimal, price: Decimal) -> Decimal:
         """A sale turns what is held into cash, and so puts nothing at risk."""
         return self.value_usd(count, price) if action == "buy" else ZERO

@@ -77,19 +77,24 @@ def watched_prices(
         return {"stop": venue_mark, "take": venue_mark}
     bid, ask = (_firm_price(market, book.facing(position.side, way), count) for way in ("sell", "buy"))
     near, far = (bid, ask) if position.action == "sell" else (ask, bid)
-    mark = Quote(bid, ask, None, book.as_of_ns, venue_mark).mark
+    mark = Quote(bid, ask, None, book.as_of_ns, venue_mark).mark_for(market.payoff)
+    if market.has_partial_book and (bid or ask) and (last := book.last_price):
+        # One exchange's quote can stray while the market stays, so its last trade must bear it out.
+        last = min(max(last, bid or last), ask or last)
+        mark = (max if position.action == "sell" else min)(last, mark or last)
     return {"stop": far if mark is None else mark, "take": near}
 
 
 def find_hit(market: Market, book: Book, protection: Protection, count: Decimal) -> Hit | None:
     position = protection.position
-    levels = book.facing(position.side, position.action)
+    levels = market.facing(book, position.side, position.action)
+    is_believed = not market.has_partial_book or book.quote().mark_for(market.payoff) is not None
     for trigger, price in watched_prices(market, book, position, count).items():
         limit = protection.limit_price(trigger)
         if price is not None and limit is not None and _has_reached(protection, trigger, price):
             within = [each for each in levels if is_no_worse(position.action, each.price, limit)]
             is_firm = sum(each.count for each in within) >= count and _firm_price(market, within) is not None
-            return Hit(trigger, price, limit, is_firm)
+            return Hit(trigger, price, limit, is_firm and is_believed)
     return None
 
 
@@ -109,7 +114,12 @@ def _has_reached(protection: Protection, trigger: Trigger, price: Decimal) -> bo
 
 
 def _firm_price(market: Market, levels: list[Level], enough_count: Decimal | None = None) -> Decimal | None:
-    """The best price with real size up to it: `STRAY_BELOW_USD`, or enough for a smaller position."""
+    """The best price with real size up to it: `STRAY_BELOW_USD`, or enough for a smaller position.
+
+    The size that a partial book shows says nothing of what would fill, so any will do.
+    """
+    if market.has_partial_book:
+        return levels[0].price if levels else None
     depth = ZERO
     for level in levels:
         depth += level.count

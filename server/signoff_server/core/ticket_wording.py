@@ -77,7 +77,9 @@ def fill_now(order: Candidate) -> Fact:
 
 def price(order: Candidate, when_asked: Decimal | None, mark: Decimal | None, *, is_draft: bool) -> Fact:
     age = [Phrase("no quote", "muted")]
-    if order.book and mark is not None:
+    if order.book and order.market.is_shut(order.book.as_of_ns):
+        age = [Phrase("as it last traded", "warn")]
+    elif order.book and mark is not None:
         age = [Phrase("quote ", "muted", since_ns=order.book.as_of_ns), Phrase(" old", "muted")]
     now = Phrase(usd_price(mark), "text.strong")
     is_same = mark is not None and mark == when_asked

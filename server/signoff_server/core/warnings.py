@@ -10,9 +10,10 @@ from signoff_server.core.event_warnings import event_pile, every_outcome
 from signoff_server.core.events import Stake, stake_of
 from signoff_server.core.exposure import Commitment, Exposure, is_closing
 from signoff_server.core.history_warnings import PastTrade, bad_habit
+from signoff_server.core.hours import shut_warning
 from signoff_server.core.price_warnings import as_dollars, market_moved, no_upside, price_warnings, thin_book
 from signoff_server.core.valuation import notional_usd, through
-from signoff_shared.api.ticket import Figures
+from signoff_shared.api.ticket import MARKET_SHUT, Figures
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.clock import HOUR_NS, MINUTE_NS, span
 from signoff_shared.money import ONE, ZERO, quantity, usd, usd_price
@@ -21,6 +22,7 @@ from signoff_shared.text import trader_name
 
 # The gravest first. Any that is grave goes before any that is not.
 NAMES = (
+    MARKET_SHUT,
     *("certain_loss", "far_through_market", "far_from_market", "no_quote", "stale_quote", "every_outcome"),
     *("twin", "unusual_size", "event_pile", "repeat_of_rejected", "selling_others_contracts"),
     *("covers_short", "crosses_own_order", "market_moved", "thin_book", "no_upside"),
@@ -117,7 +119,9 @@ def _ranked(found: list[OrderWarning]) -> list[OrderWarning]:
 
 def _price(candidate: Candidate, agent: str, now_ns: int) -> Iterator[OrderWarning]:
     is_entry = candidate.exposure.exit_count(agent, candidate.terms) < candidate.terms.count
-    return price_warnings(candidate, now_ns, is_entry=is_entry)
+    yield from price_warnings(candidate, now_ns, is_entry=is_entry)
+    if warning := shut_warning(candidate.market, candidate.terms.tif, now_ns):
+        yield warning
 
 
 def _any_order(candidate: Candidate, setting: Setting, earlier: list[Candidate]) -> Found:

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 from statistics import median_low
+from typing import Any
 
 from sqlalchemy import BigInteger, bindparam, func, or_, select, union, union_all
 from sqlmodel import col
@@ -14,7 +15,7 @@ from signoff_server.store.limit_usage import IS_SAID_TO_REST
 from signoff_server.store.tables import IS_RESTING, HoldingTable, LegTable, OrderTable, RequestTable
 from signoff_server.store.tx import Tx
 from signoff_shared.money import ZERO
-from signoff_shared.orders import Side, State
+from signoff_shared.orders import Side, State, can_rest
 
 _TWIN_OF_LAST = 200
 _USUAL_OF_LAST = 20
@@ -54,6 +55,7 @@ _ORDERS = select_of(
     OrderTable.id,
     OrderTable.is_close,
     OrderTable.owner,
+    OrderTable.tif,
 ).where(
     col(OrderTable.id).in_(
         union(
@@ -114,12 +116,12 @@ def commitments(tx: Tx, instrument_id: int, positions_seen_ns: int) -> list[Comm
     ]
     for row in tx.values(_ORDERS, instrument_id=instrument_id, seen_ns=positions_seen_ns):
         status, count, filled_count, booked_count, updated_at_ns = row[5:10]
-        request_id, order_id, is_close, owner = row[10:]
+        request_id, order_id, is_close, owner, tif = row[10:]
         open_count = max(count - filled_count, ZERO) if status == "open" else ZERO
         unseen_count = filled_count if updated_at_ns > positions_seen_ns else ZERO
         counts = open_count, unseen_count, filled_count - booked_count
         agent, side, action, price, reduce_only = row[:5]
-        about = request_id, order_id, None, is_close, owner
+        about: tuple[Any, ...] = request_id, order_id, None, is_close, owner, can_rest(tif)
         found.append(Commitment(agent, side, action, price, reduce_only, *counts, *about))
     return found
 

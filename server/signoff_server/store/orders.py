@@ -44,8 +44,12 @@ def legs_that_may_land(tx: Tx) -> list[LegRow]:
 
 
 def unsettled_on(tx: Tx, account: str, agent: str | None) -> int:
-    """How many of an agent's orders, or of all that Signoff placed or cancels, may yet change a position."""
+    """How many of an agent's orders, or of all that Signoff placed or cancels, may yet change a position.
+
+    A close that rests is left out: it only reduces, and no halt cancels it.
+    """
     watched = tx.all(OrderRow, col(OrderTable.is_watched), col(OrderTable.account) == account)
+    watched = [row for row in watched if not (row.is_close and row.tif == "day" and row.status == "open")]
     requests = [tx.get(RequestRow, leg.request_id) for leg in legs_that_may_land(tx)]
     rows: list[OrderRow | RequestRow] = [*watched, *requests]
     outside = sum(row.agent is None and row.cancel_reason is not None for row in watched if agent is None)

@@ -21,6 +21,8 @@ class MarketView(InstrumentView):
     state: Literal["trading", "paused", "closed", "settled", "unknown"]  # unknown: the venue did not say
     closes_at_ns: int | None = None
     settled_price: Exact | None = None
+    # When it opens and shuts, today and on the next few days. None: it never shuts. Empty: unknown.
+    hours_ns: list[tuple[int, int]] | None = None
     became_id: int | None = None  # the instrument that it is now, after a symbol change or a merger
 
 

@@ -10,6 +10,8 @@ from signoff_shared.money import ZERO, Exact, quantity, round_usd, usd
 from signoff_shared.proposal import Proposal
 from signoff_shared.text import counted
 
+MARKET_SHUT = "market_shut"  # the warning without which no order is left to wait for an open
+
 
 class Figures(View):
     """What an approval says that the operator saw. If one has grown worse, they must look again."""

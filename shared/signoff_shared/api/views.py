@@ -28,8 +28,9 @@ from signoff_shared.policy import AccountLimits, AgentPolicy, DeskLimits, HaltLe
 FillTag = Literal["normal", "liquidation", "adl", "settlement", "reversal"]
 # The middle of a tight book, the last trade, the bid or ask that an older mark lay beyond, or the venue's.
 MarkSource = Literal["book", "trade", "quote", "venue"]
-# "unwatched": it could not fire just now. "failed": it has ended, and left contracts open.
-StopState = Literal["armed", "suspended", "unwatched", "fired", "failed"]
+# "unwatched": it could not fire just now. "asleep": its market is shut.
+# "failed": it has ended, and left contracts open.
+StopState = Literal["armed", "asleep", "suspended", "unwatched", "fired", "failed"]
 
 
 class Range(View):
@@ -134,6 +135,7 @@ class OrderView(View):
     cancel_reason: str | None  # set once a cancel is wanted; Signoff tries until the venue confirms
     cancel_problem: str | None  # why the last try failed
     created_at_ns: int
+    waits: str | None = None  # "waits for the open, …", while its market is shut; only on the overview
 
 
 class FillView(View):

@@ -187,7 +187,10 @@ class OrdersPage(Page):
             *wrap(line(row.instrument.symbol, ": ", row.instrument.title), width, 1),
             *labelled(
                 "So far",
-                line(f"{quantity(row.filled_count)} filled, {quantity(row.resting_count)} resting"),
+                line(
+                    f"{quantity(row.filled_count)} filled, {quantity(row.resting_count)} ",
+                    row.waits or "resting",
+                ),
                 width,
             ),
         ]
@@ -215,7 +218,8 @@ def _is_trouble(row: Working) -> bool:
 
 def _state(row: Working) -> Text:
     if isinstance(row, OrderView):
-        return line(("CANCELING", "bad.strong") if row.cancel_reason else ("resting", "good"))
+        resting = ("for the open", "warn") if row.waits else ("resting", "good")
+        return line(("CANCELING", "bad.strong") if row.cancel_reason else resting)
     return line(("UNKNOWN", "bad.strong") if _is_trouble(row) else (row.state.value, "warn"))
 
 

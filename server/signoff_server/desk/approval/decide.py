@@ -1,5 +1,6 @@
 """An operator's word on a request: approve it, reject it, make one's own, or settle an unknown outcome."""
 
+from signoff_server.core.hours import waiting_for_open
 from signoff_server.core.intent import check_price
 from signoff_server.core.warnings import worse_than_shown
 from signoff_server.desk.approval.market_names import (
@@ -19,6 +20,7 @@ from signoff_server.desk.approval.new_request import (
 from signoff_server.desk.approval.recheck import (
     Recheck,
     endorsements,
+    lapsed_at_the_close,
     protection_of,
     read_leg_markets,
     recheck_request,
@@ -31,7 +33,7 @@ from signoff_server.desk.execution.dispatch import clear_to_send, decision_data
 from signoff_server.desk.posttrade.rollback import lag_left_ns, look_before_sending, must_wait, why_it_waits
 from signoff_server.desk.risk.deadman import fire_if_due
 from signoff_server.desk.risk.last_warnings import last_warnings, warnings_data
-from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck
+from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck, last_snapshot
 from signoff_server.desk.risk.stops import add_stop, describe_stop, end_stop, record_stop
 from signoff_server.store.records import InstrumentRow, LegRow
 from signoff_server.store.requests import StoredRequest
@@ -64,6 +66,8 @@ async def approve(desk: Desk, who: Operator, action: Approve) -> Outcome:
         current = _pending_request(tx, action.pending_id, action.digest)
         recheck = _recheck_as_shown(desk, tx, current, snapshots, action)
         note_renaming(desk, tx, current, markets)
+        lapsed, so_far = lapsed_at_the_close(tx, current, recheck), current.request.approvals
+        current.request.approvals = {name: counts for name, counts in so_far.items() if name not in lapsed}
         is_final = recheck.approvals_needed == 1 or _is_seconded(current, who, action)
         _record_yes(desk, tx, current, who, action, recheck, is_final=is_final)
         return current
@@ -108,10 +112,15 @@ async def _outcome(desk: Desk, who: Operator, stored: StoredRequest, verb: str) 
         message = f"#{request.pending_id} now waits for a second operator.{fewer}"
         return Outcome(message=message, request=request)
     message = f"#{request.pending_id} {verb}: {request.outcome}."
-    if (account := desk.accounts.get(request.account)) and any(
+    account = desk.account(request.account)
+    if any(
         each.request_id == request.pending_id and must_wait(desk, account, each) for each in account.cleared
     ):
         message += f" {why_it_waits(lag_left_ns(desk, account))}"
+    resting = (leg for leg in request.legs if leg.order and leg.order.status == "open")
+    markets = (account.last_market(desk.instrument_names[leg.terms.instrument_id].ref) for leg in resting)
+    if waits := next(filter(None, (waiting_for_open(each, desk.clock()) for each in markets)), None):
+        message += f" It {waits}."
     return Outcome(message=message, request=request)
 
 
@@ -121,7 +130,8 @@ async def reject(desk: Desk, who: Operator, action: Reject) -> Outcome:
         if account := desk.accounts.get(stored.request.account):
             for leg in stored.legs:  # a yes would have met the book as it is now
                 ref = tx.get(InstrumentRow, leg.instrument_id).ref
-                note_fillable(leg, account.last_market(ref), account.last_book(ref))
+                if snapshot := last_snapshot(account, ref, tx.now_ns):
+                    note_fillable(leg, snapshot.market, snapshot.book)
         warned = warnings_data(last_warnings(desk, tx, PretradeCheck(tx), stored))
         stored.end(
             tx, State.REJECTED, who.actor, f"rejected by {who.at_device}", action.reason or None, **warned
@@ -256,9 +266,12 @@ def _record_yes(
         summary += "; it needs a second operator"
     summary += f". Note: {action.reason}" if action.reason else ""
     data = who.proof | warnings_data(recheck.warnings)
+    if may_wait := recheck.waits_for_open:
+        data["waits_for_open"] = True
     if is_final:
         charge(stored, recheck.assessment)
-        clear_to_send(desk, tx, desk.account(request.account), stored, counts, who.actor, summary, data)
+        account = desk.account(request.account)
+        clear_to_send(desk, tx, account, stored, counts, who.actor, summary, data, may_wait=may_wait)
     else:
         stored.record(tx, "request.endorsed", who.actor, summary, decision_data(stored, counts) | data)
     if action.protection:

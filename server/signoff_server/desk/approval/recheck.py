@@ -15,10 +15,11 @@ from signoff_server.desk.context.requests import require_pending
 from signoff_server.desk.execution.amend import check_still_replaceable
 from signoff_server.desk.risk.limit_usage import risk_state
 from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck, read_markets
+from signoff_server.store import journal
 from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
 from signoff_shared.api.drafts import Triggers
-from signoff_shared.api.ticket import Figures
+from signoff_shared.api.ticket import MARKET_SHUT, Figures
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -36,6 +37,10 @@ class Recheck:
     blocker: Refusal | None
     approvals_needed: int
 
+    @property
+    def waits_for_open(self) -> bool:
+        return any(warning.name == MARKET_SHUT for warning in self.warnings)
+
 
 async def read_leg_markets(desk: Desk, stored: StoredRequest, *, fresh: bool) -> list[MarketSnapshot]:
     account = desk.account(stored.request.account)
@@ -47,6 +52,15 @@ async def read_leg_markets(desk: Desk, stored: StoredRequest, *, fresh: bool) ->
 def endorsements(stored: StoredRequest) -> dict[str, list[Decimal]]:
     """The counts that each operator has said yes to so far."""
     return {name: [Decimal(count) for count in counts] for name, counts in stored.request.approvals.items()}
+
+
+def lapsed_at_the_close(tx: Tx, stored: StoredRequest, recheck: Recheck) -> list[str]:
+    """The operators whose yes no longer counts: it would now wait for the open, and they did not see that."""
+    if not (recheck.waits_for_open and stored.request.approvals):
+        return []
+    entries = journal.entries(tx, request_id=stored.request.id, kinds=["request.endorsed"])
+    saw = {entry.actor: entry.data.get("waits_for_open") for entry in entries}
+    return [name for name in stored.request.approvals if not saw.get(f"operator:{name}")]
 
 
 def recheck_request(
@@ -97,7 +111,7 @@ def recheck_request(
 
 def _warnings_of_close(agent: str, close: Candidate, now_ns: int) -> list[OrderWarning]:
     """A close's own bound is wider than a stock's orders usually reach, and is no mistake."""
-    terms, names = close.terms, ["certain_loss"]
+    terms, names = close.terms, [MARKET_SHUT, "certain_loss"]
     bound = None if close.mark is None else worst_price(close.market, terms.side, terms.action, close.mark)
     if bound is None or not is_no_worse(terms.action, terms.limit_price, bound):
         names.append("far_through_market")

@@ -43,7 +43,7 @@ async def stage(desk: Desk, caller: Caller, intent: Intent) -> Preview:
     agent, account = caller.trader, desk.account(caller.account)
     [snapshot] = (await read_markets_for(desk, account, [intent])).values()
     market, book = snapshot.market, snapshot.book
-    terms = snapshot.terms_for(intent)
+    terms = snapshot.terms_for(intent, desk.clock())
 
     def judge(tx: Tx) -> tuple[Assessment, list[OrderWarning], Route, Refusal | None]:
         risk, pretrade = risk_state(desk, tx, agent, account.name), PretradeCheck(tx)

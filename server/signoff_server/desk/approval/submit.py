@@ -39,7 +39,8 @@ async def submit(desk: Desk, caller: Caller, order: Submission) -> Submitted:
         objection = None
         if order.is_prechecked:
             first = snapshots[order.intent.instrument_id]
-            objection = await venue_objection(account, first.market, first.terms_for(order.intent))
+            terms = first.terms_for(order.intent, desk.clock())
+            objection = await venue_objection(account, first.market, terms)
     except Refusal:
         # A retry must learn what became of its order, however stale its token and even if the venue is down.
         # It queues behind the writes, because the first try may still be among them.

@@ -47,6 +47,7 @@ class Clearance:
     decided_at_ns: int
     unique_ids: list[str]
     may_be_retry: bool  # its agent gave it an id of its own
+    may_wait: bool  # for the open: whoever signed it was shown that the market is shut
 
 
 class Account:

@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from pydantic import JsonValue
 
+from signoff_server.core.hours import describe_hours, would_wait
 from signoff_server.core.market import Market
 from signoff_server.desk.context.account import Account, Clearance
 from signoff_server.desk.context.desk import SIGNOFF, Desk
@@ -58,6 +59,8 @@ def clear_to_send(
     actor: str,
     summary: str,
     proof: dict[str, JsonValue] | None = None,
+    *,
+    may_wait: bool = False,
 ) -> None:
     """Record the decision, and once it is on disk hand it to the account's dispatcher."""
     request = stored.request
@@ -69,9 +72,8 @@ def clear_to_send(
     proposal = stored.proposal(tx)
     unique_ids = [unique_id(desk, tx, stored, proposal, index) for index in range(len(counts))]
     may_be_retry = is_named(stored) and not request.is_close  # a stop has waited before it fired
-    clearance = Clearance(
-        request.id, proposal, counts, stored.legs[0].approved_price, tx.now_ns, unique_ids, may_be_retry
-    )
+    price = stored.legs[0].approved_price
+    clearance = Clearance(request.id, proposal, counts, price, tx.now_ns, unique_ids, may_be_retry, may_wait)
     tx.after_commit(lambda: account.cleared.append(clearance))
     tx.after_commit(account.dispatch_wakeup.set)
 
@@ -114,6 +116,8 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
         if await _was_sent_before(desk, account, clearance, index):
             return
         market = await account.market(proposed.market_ref)
+        if shut := _shut_since(desk, clearance, market):  # before anything is canceled for its sake
+            raise Refusal(Code.MARKET_CLOSED, shut)
         if terms.good_till_s and terms.good_till_s * SECOND_NS <= desk.clock():
             raise Refusal(Code.INVALID_ARGUMENT, "The time that it was good till has passed.")
         if is_close:
@@ -135,14 +139,22 @@ async def _send_leg(desk: Desk, account: Account, clearance: Clearance, index: i
     if leg is None:
         return
     # The commit took time, in which a halt may have latched or the machine may have slept.
-    if obstacle := _obstacle(desk, clearance, leg):
+    if obstacle := _obstacle(desk, clearance, leg) or _shut_since(desk, clearance, market):
         answer: Accepted | Refused | Unknown = Refused(Code.NEVER_SENT, obstacle)
     else:
         owner = Owner(clearance.proposal.agent, leg.is_exit, is_close=is_close)
         desk.halt_state.order_owners.note_send(account.name, prepared.identity, owner)
         answer = await _send_once(account, prepared)
+    is_late = market.is_shut(desk.clock()) and not clearance.may_wait
+
+    def record(tx: Tx) -> None:
+        row = tx.get(LegRow, leg.id)
+        if is_late and not isinstance(answer, Refused):
+            row.cancel_reason = row.cancel_reason or "It may have reached the venue after the close."
+        record_answer(desk, tx, row, answer)
+
     try:
-        await desk.store.write(lambda tx: record_answer(desk, tx, tx.get(LegRow, leg.id), answer))
+        await desk.store.write(record)
     finally:
         if desk.halt_state.halts:  # one that came meanwhile must reach this order even unrecorded
             account.cancel_wakeup.set()
@@ -179,6 +191,9 @@ def _commit_to_send(
         return None
     if obstacle := _obstacle(desk, clearance, leg, tx):
         void_unsent(tx, stored, obstacle)
+        return None
+    if shut := _shut_since(desk, clearance, market):
+        _void_leg(tx, stored, index, shut, Code.MARKET_CLOSED)
         return None
     if leg.cancel_reason:  # to send it and then cancel it would let it fill
         _void_leg(tx, stored, index, leg.cancel_reason)
@@ -218,6 +233,13 @@ def _obstacle(desk: Desk, clearance: Clearance, leg: LegRow, tx: Tx | None = Non
         return "The server stood still between recording the send and making it."
     age_ns = abs(desk.clock() - clearance.decided_at_ns)
     return TOO_LATE if age_ns > approval_life_ns(desk, clearance.proposal.account) else None
+
+
+def _shut_since(desk: Desk, clearance: Clearance, market: Market) -> str | None:
+    """The venue would queue it for the next open, which nobody agreed to."""
+    if clearance.may_wait or not would_wait(market, now_ns := desk.clock()):
+        return None
+    return f"{describe_hours(market, now_ns)} It was not approved to wait for the open."
 
 
 def approval_life_ns(desk: Desk, account_name: str) -> int:

@@ -65,7 +65,7 @@ async def make_room(desk: Desk, account: Account, market: Market, clearance: Cle
     positions, position = await recent_positions(desk, account), PositionId.closed_by(clearance.proposal)
     actor, reason = (
         clearance.proposal.agent,
-        f"An operator's close (#{request_id}) needed the same contracts.",
+        f"An operator's close (#{request_id}) needed the same {market.payoff.plural}.",
     )
     limit_price = clearance.proposal.legs[0].terms.limit_price
 
@@ -94,6 +94,7 @@ async def make_room(desk: Desk, account: Account, market: Market, clearance: Cle
     if not (free_count := tradable(min(count, room.free), market)):
         cause = "The position has gone."
         if room.held and room.promises:
-            cause = f"Its contracts are promised to {name_orders(room.promises)}, which may still fill."
+            cause = f"Its {market.payoff.plural} are promised to {name_orders(room.promises)}, "
+            cause += "which may still fill."
         raise Refusal(Code.INSUFFICIENT_POSITION, cause)
     return free_count

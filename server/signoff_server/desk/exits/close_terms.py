@@ -4,6 +4,7 @@ from decimal import Decimal
 
 from signoff_server.core import exit_wording as wording
 from signoff_server.core.closing import Room, tighter, tradable, worst_price
+from signoff_server.core.hours import hours_breach, shut_refusal, would_wait
 from signoff_server.core.intent import check_count, check_typed_price
 from signoff_server.core.limits import close_breach
 from signoff_server.core.market import Market
@@ -17,25 +18,36 @@ from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.exits import PositionId
 from signoff_shared.money import plain, quantity, usd_price
-from signoff_shared.orders import Terms
+from signoff_shared.orders import Terms, TimeInForce
 
 _CHOICES = "Give a limit that you accept, wait for the book to fill, or protect it with a take-profit."
 
 
 def close_terms(
     held: Held,
+    now_ns: int,
     count: Decimal | None = None,
     limit_price: Decimal | None = None,
     signed: Decimal | None = None,
+    *,
+    may_wait: bool = False,
 ) -> Terms:
-    """The order that closes it, at a limit no worse than `signed`. It refuses if none of it would fill."""
+    """The order that closes it, at a limit no worse than `signed`. It refuses if none of it would fill.
+
+    While the market is shut, one that `may_wait` rests through the next trading day.
+    """
     market, book, position = held.snapshot.market, held.snapshot.book, held.room.position
     side, action, mark = position.side, position.action, held.snapshot.mark(position.side)
     if breach := close_breach(market, can_trade=held.account.can_trade):
         raise breach
+    is_shut = would_wait(market, now_ns)
+    if is_shut and not (may_wait and can_wait_for_open(market, position, now_ns)):
+        hint = "Close it after the open, which no halt prevents, or at the venue."
+        raise shut_refusal(market, now_ns, hint)
     count = closable_count(market, held.room, count)
-    best = next((level.price for level in book.facing(side, action)), None) if book else None
-    quote, has_book = "bid" if action == "sell" else "ask", book is not None and not market.is_rfq
+    best = next((level.price for level in market.facing(book, side, action)), None) if book else None
+    is_unseen = is_shut or market.is_rfq or (market.has_partial_book and best is None)
+    quote, has_book = "bid" if action == "sell" else "ask", book is not None and not is_unseen
     if has_book and best is None:
         hint = "Wait for one, or protect it with a take-profit, which closes when one comes."
         raise Refusal(Code.NO_QUOTE, f"The book has no {quote}, so nothing can be closed now.", hint=hint)
@@ -46,7 +58,7 @@ def close_terms(
     else:
         seen = f" The best {quote} is {usd_price(best)}." if best is not None else ""
         raise Refusal(Code.NO_QUOTE, f"The market has no price to bound a close with.{seen}", hint=_CHOICES)
-    terms = closing_order(market, position, count, limit_price)
+    terms = closing_order(market, position, count, limit_price, "day" if is_shut else "ioc")
     if has_book and best is not None and through(terms, best) < 0:
         cause = f"Nothing would fill within {usd_price(limit_price)}: the best {quote} is {usd_price(best)}"
         cause += "." if mark is None else f", and the mark is {usd_price(mark)}."
@@ -54,7 +66,15 @@ def close_terms(
     return terms
 
 
-def closing_order(market: Market, position: PositionId, count: Decimal, limit_price: Decimal) -> Terms:
+def can_wait_for_open(market: Market, position: PositionId, now_ns: int) -> bool:
+    """Only a sale. A broker holds the shares for it, whereas a buy could outlive its short, and go long."""
+    has_day = market.hours is not None and "day" in market.tifs and not hours_breach(market, "day", now_ns)
+    return has_day and position.action == "sell" and not market.payoff.is_margined
+
+
+def closing_order(
+    market: Market, position: PositionId, count: Decimal, limit_price: Decimal, tif: TimeInForce = "ioc"
+) -> Terms:
     return Terms(
         instrument_id=position.instrument_id,
         side=position.side,
@@ -62,8 +82,9 @@ def closing_order(market: Market, position: PositionId, count: Decimal, limit_pr
         count=count,
         limit_price=limit_price,
         order_type="market" if market.is_rfq else "limit",
-        tif="ioc",
-        reduce_only=market.payoff.is_margined,  # a sale of event contracts can only reduce
+        tif=tif,
+        # A sale of what was paid for in full can only reduce.
+        reduce_only=market.payoff.is_margined or (market.kind == "spot" and position.action == "buy"),
     )
 
 
@@ -77,6 +98,7 @@ def closable_count(market: Market, room: Room, asked: Decimal | None) -> Decimal
         raise Refusal(Code.INSUFFICIENT_POSITION, "The venue shows no such position.", hint=hint)
     if not tradable(room.held, market):
         hint = "It stays until the market resolves, or until more is added to it."
+        hint = "Sell it at the venue, or add to it and then close all." if market.kind == "spot" else hint
         raise Refusal(Code.INVALID_COUNT, wording.remainder(market, room.held), hint=hint)
     if asked is None or asked > room.closable:
         cause, hint = f"The position is {quantity(room.held)}.", f"Close {quantity(most)} or fewer."

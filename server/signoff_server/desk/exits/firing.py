@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from signoff_server.core.closing import UNREACHABLE, slipped, tighter, tradable
 from signoff_server.core.exit_wording import remainder
+from signoff_server.core.hours import waiting_for_open, would_wait
 from signoff_server.core.lifecycle import RESERVING
 from signoff_server.core.stops import CONFIRMED_AFTER_NS, Hit, find_hit, may_be_hit
 from signoff_server.desk.approval.new_request import propose
@@ -26,6 +27,7 @@ from signoff_server.desk.risk.stops import (
     end_stop,
     entry_order,
     fail_stop,
+    fee_count_of,
     follow_position,
     held_count,
     is_behind,
@@ -56,7 +58,8 @@ async def read_protected_books(desk: Desk, account: Account) -> None:
         is_urgent = any(may_be_hit(each, prices.get(ref)) for each in watch.protections[ref])
         return not is_urgent, watch.read_at_ns.get(ref, 0)
 
-    due = sorted(watch.protections, key=turn)[: None if account.capabilities.simulated else BOOKS_A_PASS]
+    awake = [ref for ref in watch.protections if not waiting_for_open(account.last_market(ref), desk.clock())]
+    due = sorted(awake, key=turn)[: None if account.capabilities.simulated else BOOKS_A_PASS]
     watch.read_at_ns = {ref: desk.clock() if ref in due else turn(ref)[1] for ref in watch.protections}
     positions = account.snapshot.positions if account.snapshot else []
     with as_exit():
@@ -97,6 +100,8 @@ async def _fire_if_hit(desk: Desk, account: Account, stop: StopRow, protection: 
     ref, watch = protection.position.market_ref, account.stop_watch
     market, book = account.last_market(ref), watched_book(account, ref, desk.clock())
     can_fire = stop.count and account.books.is_synced and not suspending(desk.halt_state.halts, account.name)
+    if market and book and (market.is_shut(book.as_of_ns) or would_wait(market, desk.clock())):
+        book = None  # it sleeps until there is a quote from after the open
     hit = find_hit(market, book, protection, stop.count) if can_fire and market and book else None
     if hit is None or market is None or book is None or is_in_doubt(account, market, book):
         watch.hits.pop(stop.id, None)
@@ -127,9 +132,9 @@ async def _fire_if_hit(desk: Desk, account: Account, stop: StopRow, protection: 
 def _fire(desk: Desk, tx: Tx, account: Account, stop_id: int, hit: Hit) -> bool:
     """Returns whether it did. It refuses with whatever holds it back for now."""
     stop = tx.get(StopRow, stop_id)
-    snapshot = last_snapshot(account, stop.protection.position.market_ref)
+    snapshot = last_snapshot(account, stop.protection.position.market_ref, tx.now_ns)
     can_fire = stop.state == "armed" and stop.count and not suspending(desk.halt_state.halts, account.name)
-    if snapshot is None or snapshot.doubt or not can_fire:
+    if snapshot is None or snapshot.doubt or not can_fire or would_wait(snapshot.market, tx.now_ns):
         return False
     protection, statement = stop.protection, signed_statement(desk, tx, stop.signed_seq)
     signed = statement.action if statement and f"operator:{statement.operator}" == stop.by else None
@@ -189,7 +194,8 @@ def _has_outcome(tx: Tx, stop: StopRow) -> bool:
 def _conclude(tx: Tx, stop: StopRow) -> None:
     stored = find_request(tx, stop.request_id or 0)
     [leg] = stored.legs
-    if (leg.state is State.VOIDED or leg.refusal_code in RETRIED_REFUSALS) and stop.tries < MOST_TRIES:
+    has_tries = stop.tries < MOST_TRIES or leg.refusal_code == Code.MARKET_CLOSED  # it met the close
+    if (leg.state is State.VOIDED or leg.refusal_code in RETRIED_REFUSALS) and has_tries:
         stop.state = "armed"
         record_stop(tx, stop, "stop.changed", SIGNOFF, "is armed again, since its order was not placed")
         stop.request_id = None
@@ -198,7 +204,7 @@ def _conclude(tx: Tx, stop: StopRow) -> None:
     filled, booked = (order.filled_count, order.booked_count) if order else (ZERO, ZERO)
     covered, held = stop.count, held_count(tx, stop.protection.position) - (filled - booked)
     if entry := entry_order(tx, stop):  # it may have filled further since the stop fired
-        covered += entry.filled_count - stop.entry_count
+        covered += entry.filled_count - fee_count_of(tx, entry) - stop.entry_count
     if order and order.count > leg.count:  # found after a rollback, so the stop has followed it down already
         covered += booked
     left_count = min(covered - filled, held)

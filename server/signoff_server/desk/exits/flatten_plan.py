@@ -20,6 +20,7 @@ from signoff_shared.policy import Scope
 from signoff_shared.text import counted, did_you_mean
 
 _MODES: tuple[Mode, ...] = ("paper", "demo", "live")
+WAY_OUT_WHILE_SHUT = "A close by hand can wait for the open, and passes the halt."
 _UNPRICED = "What has no price below is still tried, with a close's usual limit from the mark of that moment."
 
 
@@ -32,7 +33,7 @@ async def plan_flatten(desk: Desk, who: Operator, asked: FlattenDraft) -> Plan:
 
     async def look(account: Account, position: PositionId) -> None:
         held = await look_at(desk, account, position)
-        terms = close_terms(held)
+        terms = close_terms(held, desk.clock())
         outcome = await desk.store.read(lambda tx: would_realise(tx, who, held, terms))
         bounds.append(Bound(position=position, worst_price=terms.limit_price))
         gains.append(outcome.pnl_usd)
@@ -53,7 +54,7 @@ async def plan_flatten(desk: Desk, who: Operator, asked: FlattenDraft) -> Plan:
             if refusal := await or_refusal(look(account, position)):
                 facts.append(
                     fact(
-                        "Cannot close",
+                        "Shut" if "opens_at_ns" in refusal.details else "Cannot close",
                         Phrase(f"{describe_position(desk, position)}: {refusal.cause}", "warn"),
                     )
                 )
@@ -64,7 +65,9 @@ async def plan_flatten(desk: Desk, who: Operator, asked: FlattenDraft) -> Plan:
     if gains:
         total_usd = None if None in gains else sum(filter(None, gains), ZERO)
         summary.append(fact("Realises", profit(total_usd), Phrase(" after fees, at these prices", "muted")))
-    if any(each.label != "Close" for each in facts):
+    if any(each.label == "Shut" for each in facts):
+        summary.append(fact("Left open", f"What is in a shut market. {WAY_OUT_WHILE_SHUT}"))
+    if any(each.label not in ("Close", "Shut") for each in facts):
         summary.append(fact("Unpriced", _UNPRICED))
     to_close = [f"{counted(len(bounds), 'position')} to close"] * bool(bounds or not unread)
     to_close += [f"whatever is held on {', '.join(unread)}"] * bool(unread)

@@ -9,6 +9,7 @@ from signoff_server.desk.context.exit_state import Flattening
 from signoff_server.desk.exits.close import admit_close
 from signoff_server.desk.exits.close_outcome import shortfall, wait_for_outcome
 from signoff_server.desk.exits.close_terms import close_terms
+from signoff_server.desk.exits.flatten_plan import WAY_OUT_WHILE_SHUT
 from signoff_server.desk.exits.holdings import Held, describe_position, look_at, open_positions
 from signoff_server.desk.exits.signatures import signed_statement
 from signoff_server.desk.posttrade.reconcile import catch_up
@@ -93,6 +94,9 @@ async def _close_all(desk: Desk, account: Account, flattening: Flattening, owner
             if held and not (held.room.held or held.room.is_arriving) and position in flattening.closed:
                 continue  # the venue's list lags the fill
             why, is_last = refusal.cause, is_last and refusal.code not in _TEMPORARY
+            if "opens_at_ns" in refusal.details:  # if the flatten outlasts the night, it must not sell then
+                why += f" {WAY_OUT_WHILE_SHUT}" * (position.action == "sell")
+                flattening.tries[position], flattening.last_outcomes[position] = MOST_TRIES, why
         left.append(
             f"{describe_position(desk, position, held.room.held if held else None)}: {clip(why, 300)}"
         )
@@ -109,7 +113,7 @@ async def _close_one(desk: Desk, flattening: Flattening, held: Held) -> None:
         if (signed := _in_force(desk, tx, account, flattening)) is None:
             raise Refusal(Code.NOT_PENDING, "The flatten is no longer in force.")
         actor, action = signed
-        terms = close_terms(held, signed=action.worst_price(position))
+        terms = close_terms(held, tx.now_ns, signed=action.worst_price(position))
         proposal = propose(account, actor, [(market, terms)], "flatten", position.owner)
         summary = f"passed by the flatten that {trader_name(actor)} signed"
         proof: dict[str, JsonValue] = {"signed_seq": flattening.signed_seq}

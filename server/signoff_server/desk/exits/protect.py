@@ -40,6 +40,7 @@ from signoff_shared.money import usd_price
 from signoff_shared.text import clip, counted
 
 _LIMITS = "Signoff watches it, and not the venue: it cannot fire while the server is down, locked or halted."
+_WHILE_SHUT = "It sleeps while the market is shut. The price may open past its worst price."
 
 
 async def plan_protection(desk: Desk, who: Operator, asked: ProtectDraft) -> Plan:
@@ -61,6 +62,8 @@ async def plan_protection(desk: Desk, who: Operator, asked: ProtectDraft) -> Pla
             *_facts_on_other_stops(tx, position, replaced),
             fact("If down", _LIMITS),
         ]
+        if market.hours is not None:
+            facts.append(fact("Hours", _WHILE_SHUT))
         if halt := suspending(desk.halt_state.halts, position.account):
             facts.append(fact("Suspended", Phrase(f"It waits for a resume. {halt.cause}", "warn")))
         covered = named.holding(position.side, position.sign * protection.count)

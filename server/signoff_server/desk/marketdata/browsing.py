@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from typing import TypeVar
 
+from signoff_server.core.hours import as_shut
 from signoff_server.core.market import Market, Quote
 from signoff_server.core.marks import price_from
 from signoff_server.core.records import MarketQuery
@@ -159,13 +160,17 @@ def market_view(account: Account, instrument: InstrumentView, market: Market | N
     if market:
         names = ("symbol", "title", "state", "closes_at_ns", "settled_price")
         fields |= {name: getattr(market, name) for name in names}
+        if market.hours is not None:
+            fields["hours_ns"] = [(day.opens_at_ns, day.shuts_at_ns) for day in market.hours]
     return MarketView(**fields)
 
 
 def quote_view(found: Resolved, quote: Quote) -> QuoteView:
     """Looking changes no mark in the books."""
     before = found.account.books.prices.get(found.ref)
-    mark = price_from(quote, before.last_mark if before else None, None, found.instrument.kind).mark
+    market = found.account.last_market(found.ref)
+    believed = as_shut(quote, quote.as_of_ns) if market and market.is_shut(quote.as_of_ns) else quote
+    mark = price_from(believed, before.last_mark if before else None, None, found.instrument.kind).mark
     return QuoteView(
         bid=quote.bid,
         ask=quote.ask,

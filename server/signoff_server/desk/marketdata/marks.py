@@ -1,10 +1,12 @@
 """Keep a price for each market that an account holds, within what the venue's rate limit allows."""
 
 import asyncio
+import random
 from collections.abc import Collection
 from decimal import Decimal
 
 from signoff_server.core.candidate import QUOTE_STALE_NS
+from signoff_server.core.hours import as_shut
 from signoff_server.core.market import Book, Market, Quote
 from signoff_server.core.marks import Pricing, any_price, price_from
 from signoff_server.core.records import Position
@@ -29,6 +31,8 @@ def note_book(
 ) -> Pricing:
     """`book` is `None` where the market has none. A venue without books may still list a price."""
     quote = book.quote(market) if book else Quote(None, None, market.last_price, now_ns)
+    if market.is_shut(now_ns):
+        quote = as_shut(quote, now_ns)
     value = _venue_value(positions, market.ref)
     if value is None and book is None and market.state == "trading":
         value = next(iter(market.indicative_prices), None)
@@ -92,6 +96,20 @@ async def refresh_prices(
     }
 
 
+async def read_hours(desk: Desk, account: Account, refs: Collection[str]) -> None:
+    """Read the spot markets whose hours are not known, or have run out. Hours are good for some days."""
+    now_ns = desk.clock()
+    due = [
+        ref
+        for ref in refs
+        if (account.name, ref) in desk.instrument_ids and _kind(desk, account, ref) == "spot"
+        for market in [account.last_market(ref)]
+        if market is None or (market.hours is not None and market.trading_day(now_ns) is None)
+    ]
+    chosen = random.sample(due, min(len(due), BOOKS_A_PASS))  # so that one that always fails starves none
+    await asyncio.gather(*(or_none(account.market(ref)) for ref in chosen))
+
+
 async def read_marks(desk: Desk, account: Account, refs: list[str], positions: list[Position]) -> None:
     """Now, for a reader: a few that have no price, or all of a few."""
     due = refs if len(refs) <= BOOKS_A_PASS else [ref for ref in refs if ref not in account.books.prices]
@@ -121,8 +139,11 @@ async def _read_quotes(
     for start in range(0, len(refs), QUOTES_A_CALL):
         quotes |= await or_none(account.ask(venue.quotes(refs[start : start + QUOTES_A_CALL]))) or {}
     valued = [position for position in positions if position.mark is not None]
+    await read_hours(desk, account, quotes)
     for ref, quote in quotes.items():
-        _note(account, ref, quote, _venue_value(valued, ref), _kind(desk, account, ref))
+        kind, market, now_ns = _kind(desk, account, ref), account.last_market(ref), desk.clock()
+        may_be_shut = market.is_shut(now_ns) if market else kind == "spot"
+        _note(account, ref, as_shut(quote, now_ns) if may_be_shut else quote, _venue_value(valued, ref), kind)
     return quotes.keys()
 
 

@@ -17,9 +17,13 @@ from signoff_server.store.records import LegRow, OrderRow, RequestRow
 from signoff_server.store.requests import request_of
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import Accepted, Refused, Unknown
+from signoff_shared.clock import SECOND_NS
 from signoff_shared.journal import EventKind
 from signoff_shared.money import usd_price
-from signoff_shared.orders import State, can_rest
+from signoff_shared.orders import State, TimeInForce, can_rest
+
+# For an IOC that went as a day order: a broker answers before it has routed the order to an exchange.
+IOC_CHANCE_S = 3
 
 
 def record_answer(desk: Desk, tx: Tx, leg: LegRow, answer: Accepted | Refused | Unknown) -> None:
@@ -66,7 +70,7 @@ def record_order(
     else:
         update_order(tx, order, seen)
     if leg is not None and order.leg_id is None:
-        _claim(desk, tx, order, leg, may_rest=can_rest(seen.tif))
+        _claim(desk, tx, order, leg, seen.tif)
     return order
 
 
@@ -112,7 +116,7 @@ def new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> Ord
     )
 
 
-def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, may_rest: bool) -> None:
+def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, sent_as: TimeInForce) -> None:
     """The order is this leg's. A venue may spell it otherwise (buy NO as sell YES); the leg's words stand."""
     stored = request_of(tx, leg)
     order.leg_id, order.request_id, order.agent = leg.id, leg.request_id, stored.request.agent
@@ -135,8 +139,11 @@ def _claim(desk: Desk, tx: Tx, order: OrderRow, leg: LegRow, *, may_rest: bool) 
     leg.was_guessed = False
     if leg.cancel_reason and order.status == "open":
         want_canceled(desk, tx, order, SIGNOFF, leg.cancel_reason)
-    elif may_rest and not can_rest(leg.tif) and order.status == "open":
-        want_canceled(desk, tx, order, SIGNOFF, f"It is {leg.tif.upper()}, so none of it may rest.")
+    elif can_rest(sent_as) and not can_rest(leg.tif) and order.status == "open":
+        if sent_as == "day":
+            order.good_till_s = tx.now_ns // SECOND_NS + IOC_CHANCE_S + 1  # a whole second, rounded up
+        else:
+            want_canceled(desk, tx, order, SIGNOFF, f"It is {leg.tif.upper()}, so none of it may rest.")
 
 
 def _describe(tx: Tx, order: OrderRow) -> str:

@@ -8,6 +8,7 @@ from signoff_server.core.records import Fill, Settlement, VenueOrder
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.marketdata.instruments import ids_of
+from signoff_server.desk.marketdata.marks import read_hours
 from signoff_server.desk.posttrade.booking import book_fill, book_settlement, last_ref
 from signoff_server.desk.posttrade.corporate_actions import sync_corporate_actions
 from signoff_server.desk.posttrade.order_updates import is_news, record_answer, record_order
@@ -198,6 +199,8 @@ async def _sync(desk: Desk, account: Account, *, needs: Needed | None) -> bool:
     awaited = await desk.store.write(record) if has_news else []
     if "fills" not in unread:
         _note_held_back(account, awaited)
+    if needs is None:  # so that an order that waits for the open can be shown as that
+        await read_hours(desk, account, {order.market_ref for order in open_orders})
     return is_read and not awaited
 
 

@@ -2,6 +2,7 @@
 
 from signoff_server.core.alert_wording import open_alerts
 from signoff_server.core.events import usage_of
+from signoff_server.core.hours import waiting_for_open
 from signoff_server.core.lifecycle import IN_FLIGHT
 from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.context.account import Account
@@ -17,11 +18,11 @@ from signoff_server.desk.risk.pretrade import PretradeCheck
 from signoff_server.store.limit_usage import tally
 from signoff_server.store.orders import resting_ids
 from signoff_server.store.principals import all_agents
-from signoff_server.store.records import AccountRow, AgentRow
+from signoff_server.store.records import AccountRow, AgentRow, InstrumentRow, OrderRow
 from signoff_server.store.requests import StoredRequest, last_ended, requests_by_id, requests_in, waiting_ids
 from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tx import Tx
-from signoff_shared.api.views import AccountView, AgentView, OrderWarning, Overview
+from signoff_shared.api.views import AccountView, AgentView, OrderView, OrderWarning, Overview
 from signoff_shared.policy import AgentPolicy
 from signoff_shared.text import clip
 
@@ -82,7 +83,7 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
         waiting=[request_view(tx, stored, _warnings(desk, tx, pretrade, stored)) for stored in waiting],
         in_flight=[request_view(tx, stored) for stored in in_flight],
         recent=[request_view(tx, stored) for stored in recent],
-        orders=[order_view(tx, orders[order_id]) for order_id in order_ids[:most]],
+        orders=[_resting_view(desk, tx, orders[order_id]) for order_id in order_ids[:most]],
         positions=[
             view
             for account in desk.accounts.values()
@@ -94,6 +95,13 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
         live_daily=tally(tx).live_daily,
     )
     return overview.model_copy(update={"alerts": list(open_alerts(overview, unconfirmed))})
+
+
+def _resting_view(desk: Desk, tx: Tx, order: OrderRow) -> OrderView:
+    view, account = order_view(tx, order), desk.accounts.get(order.account)
+    market = account.last_market(tx.get(InstrumentRow, order.instrument_id).ref) if account else None
+    waits = waiting_for_open(market, tx.now_ns)
+    return view.model_copy(update={"waits": waits}) if waits else view
 
 
 def _warnings(desk: Desk, tx: Tx, pretrade: PretradeCheck, stored: StoredRequest) -> list[OrderWarning]:

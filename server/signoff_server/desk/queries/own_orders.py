@@ -83,9 +83,10 @@ async def _ticket(
     for snapshot, intent in zip(snapshots, intents, strict=True):
         if intent.limit_price is not None:
             check_typed_price(intent.limit_price, intent.side, snapshot.market)
-    orders = [(each.market, each.terms_for(intent)) for each, intent in zip(snapshots, intents, strict=True)]
+    pairs = zip(snapshots, intents, strict=True)
+    orders = [(each.market, each.terms_for(intent, desk.clock())) for each, intent in pairs]
     ticket = await draft_ticket(desk, propose(account, who.actor, orders, owner=owner), snapshots, asked)
-    if ticket.blocker is None or ticket.blocker.code == Code.INVALID_COUNT:
+    if ticket.blocker is None or ticket.blocker.code in (Code.INVALID_COUNT, Code.MARKET_CLOSED):
         return ticket
     # A code's own hint is for an agent, or for a request that waits.
     is_halted = ticket.blocker.code in (Code.TRADING_HALTED, Code.REDUCE_ONLY_STATE)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from signoff_server.core.candidate import QUOTE_STALE_NS
+from signoff_server.core.hours import describe_hours
 from signoff_server.core.stops import watched_prices
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
@@ -41,6 +42,9 @@ def _state(desk: Desk, account: Account, stop: StopRow, protection: Protection) 
         return "suspended", halt.cause
     if doubt := account.books.actions.doubts.get(protection.position.market_ref):
         return "suspended", doubt.why
+    market, now_ns = account.last_market(protection.position.market_ref), desk.clock()
+    if market and market.is_shut(now_ns) and not account.is_locked:
+        return "asleep" if market.trading_day(now_ns) else "unwatched", describe_hours(market, now_ns) or ""
     why = account.stop_watch.obstacles.get(stop.id) or _why_unwatched(desk, account, stop, protection)
     return ("unwatched", why) if why else ("armed", "")
 

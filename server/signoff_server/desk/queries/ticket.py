@@ -9,6 +9,7 @@ from signoff_server.core import spot_wording
 from signoff_server.core import ticket_wording as wording
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.exit_wording import entry_triggers
+from signoff_server.core.hours import hours_facts
 from signoff_server.core.limits import LegValue
 from signoff_server.core.market import Book
 from signoff_server.core.valuation import MarginPreview, stakes
@@ -16,6 +17,7 @@ from signoff_server.desk.approval.market_names import correct_names
 from signoff_server.desk.approval.new_request import draft_request
 from signoff_server.desk.approval.recheck import (
     endorsements,
+    lapsed_at_the_close,
     protection_of,
     read_leg_markets,
     recheck_request,
@@ -90,6 +92,9 @@ async def _ticket(
 
     def read_ticket(tx: Tx) -> Ticket:
         request = request_view(tx, find(tx), recheck.warnings)
+        if lapsed := lapsed_at_the_close(tx, find(tx), recheck):
+            still = [name for name in request.approved_by if name not in lapsed]
+            request = request.model_copy(update={"approved_by": still})
         values = recheck.assessment.values
         contexts = context_of(desk, tx, stored, candidates, values)
         parts = stored.legs, request.legs, candidates, values, recheck.figures, outlooks, contexts
@@ -174,6 +179,7 @@ def _leg_ticket(
         facts=[
             wording.fill_now(order),
             wording.price(order, row.mark_when_asked, mark, is_draft=not row.request_id),
+            *hours_facts(order.market, terms.tif, tx.now_ns),
             wording.position(order, leg.instrument, value, tx.now_ns, nets=nets),
             *(spot_wording.feed(order) if order.market.payoff.is_outright else []),
         ],

@@ -16,7 +16,8 @@ def last_warnings(
     """`None` if one of its markets has not been read since the server started."""
     request, account, candidates = stored.request, desk.accounts.get(stored.request.account), []
     for leg in stored.legs:
-        snapshot = last_snapshot(account, tx.get(InstrumentRow, leg.instrument_id).ref) if account else None
+        ref = tx.get(InstrumentRow, leg.instrument_id).ref
+        snapshot = last_snapshot(account, ref, tx.now_ns) if account else None
         if snapshot is None:
             return None
         candidates.append(pretrade.candidate(leg.approved_terms, snapshot, request.id))

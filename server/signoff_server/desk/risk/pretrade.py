@@ -9,6 +9,7 @@ from functools import cache
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.events import apart_from, exposure_usd
 from signoff_server.core.exposure import Exposure, check_not_remainder, is_closing
+from signoff_server.core.hours import hours_breach
 from signoff_server.core.intent import Intent, as_closing, fix_terms
 from signoff_server.core.limits import Assessment, EventExposure, assess, event_buys
 from signoff_server.core.market import Book, Market
@@ -52,11 +53,13 @@ class MarketSnapshot:
     def mark(self, side: Side) -> Decimal | None:
         return self.pricing.bounds.on_side(side).exact_price if self.pricing else None
 
-    def terms_for(self, intent: Intent) -> Terms:
+    def terms_for(self, intent: Intent, now_ns: int) -> Terms:
         if self.doubt:
             raise self.doubt
         if self.outage and intent.limit_price is None:  # else it would be told that the book is empty
             raise self.outage
+        if intent.limit_price is None and (shut := hours_breach(self.market, "ioc", now_ns)):  # likewise
+            raise shut
         if self.positions and intent.action == "sell":
             check_not_remainder(intent, self.market, self.positions.value)
         return fix_terms(intent, self.market, self.book)
@@ -133,17 +136,26 @@ async def _read_market(
         raise market
     held, outage = positions.value if positions else [], next(iter(outages), None)
     pricing = None if outage and book is None else note_book(account, market, book, held, desk.clock())
+    if pricing and market.is_shut(desk.clock()):
+        book = _shut_book(pricing)
     return MarketSnapshot(
         market, book, positions, pricing, account.capabilities.read_lag_ns, outage, doubt=_doubt(account, ref)
     )
 
 
-def last_snapshot(account: Account, ref: str) -> MarketSnapshot | None:
+def _shut_book(pricing: Pricing) -> Book:
+    """Nothing can fill, and a limit is checked against the mark."""
+    return Book((), (), pricing.quoted_at_ns, venue_mark=pricing.mark.price if pricing.mark else None)
+
+
+def last_snapshot(account: Account, ref: str, now_ns: int) -> MarketSnapshot | None:
     """Without asking the venue."""
     if (market := account.last_market(ref)) is None:
         return None
     book, pricing = account.last_book(ref), account.books.prices.get(ref)
-    if book and pricing and book.as_of_ns > pricing.quoted_at_ns:  # an agent has read the book since
+    if pricing and market.is_shut(now_ns):
+        book = _shut_book(pricing)
+    elif book and pricing and book.as_of_ns > pricing.quoted_at_ns:  # an agent has read the book since
         pricing = price_from(book.quote(market), pricing.last_mark, None, market.kind)
     return MarketSnapshot(
         market,
@@ -214,7 +226,7 @@ class PretradeCheck:
         for number, intent in enumerate(intents, 1):
             snapshot = snapshots[intent.instrument_id]
             try:
-                candidate = self.candidate(snapshot.terms_for(intent), snapshot)
+                candidate = self.candidate(snapshot.terms_for(intent, self._now_ns), snapshot)
             except Refusal as refusal:
                 if len(intents) > 1:
                     refusal.cause = f"Order {number} of {len(intents)}: {refusal.cause}"

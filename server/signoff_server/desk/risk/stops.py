@@ -10,9 +10,10 @@ from signoff_server.core.lifecycle import RESERVING
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.views import instrument_view
 from signoff_server.store import journal
+from signoff_server.store.books import fills_of_request
 from signoff_server.store.exposure import holdings
 from signoff_server.store.orders import order_of_leg
-from signoff_server.store.records import FillRow, LegRow, OrderRow, StopRow
+from signoff_server.store.records import FillRow, InstrumentRow, LegRow, OrderRow, StopRow
 from signoff_server.store.stops import stop_fired_as, stops_in
 from signoff_server.store.tx import Tx
 from signoff_shared.exits import PositionId, Protection
@@ -66,6 +67,14 @@ def _count_in(held: Holdings, position: PositionId) -> Decimal:
 
 def entry_order(tx: Tx, stop: StopRow) -> OrderRow | None:
     return order_of_leg(tx, stop.entry_leg_id) if stop.entry_leg_id else None
+
+
+def fee_count_of(tx: Tx, entry: OrderRow) -> Decimal:
+    """The coins that its fills paid as fees, and that so never came."""
+    if not entry.booked_count or tx.get(InstrumentRow, entry.instrument_id).kind != "spot":
+        return ZERO
+    fills = fills_of_request(tx, entry.request_id or 0)
+    return sum((fill.fee_count for fill in fills if not fill.is_void), ZERO)
 
 
 def follow_position(tx: Tx, instrument_id: int, fill_id: int | None = None) -> None:
@@ -136,7 +145,7 @@ def _as_it_stands(tx: Tx, stop: StopRow) -> tuple[Decimal, Decimal, bool]:
     protection, entry_count, may_grow = stop.protection, stop.entry_count, False
     if stop.entry_leg_id and stop.state == "armed":
         order = entry_order(tx, stop)
-        entry_count = order.booked_count if order else ZERO
+        entry_count = order.booked_count - fee_count_of(tx, order) if order else ZERO
         leg = tx.get(LegRow, stop.entry_leg_id)
         may_grow = order.is_watched if order else leg.state in RESERVING or leg.was_guessed
     count = min(stop.count + entry_count - stop.entry_count, protection.count)

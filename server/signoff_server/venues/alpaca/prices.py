@@ -110,6 +110,10 @@ class Prices:
             return Book((), (), self._clock(), last_price=snapshot.trade.price if snapshot.trade else None)
         if snapshot.quote and ns_of(snapshot.quote.t) < opened_ns:
             snapshot = snapshot.model_copy(update={"quote": None})
+        if snapshot.quote and snapshot.trade and ns_of(snapshot.trade.t) < opened_ns:
+            snapshot = snapshot.model_copy(
+                update={"trade": None}
+            )  # inside a wide quote, it could fire a stop
         return self._top(snapshot, min(STOCK_QUOTE_STANDS_NS, self._clock() - opened_ns))
 
     async def _coin_tops(self, symbols: list[str]) -> dict[str, Book]:

@@ -52,7 +52,7 @@ def _malformed(listing: Listing, market: Market, terms: Terms) -> Refused | None
         return Refused(Code.VENUE_REFUSED, "An RFQ market has no book for an order to rest in.")
     if invalid := invalid_count(listing, terms.count) or invalid_price(listing, terms.limit_price):
         return invalid
-    tifs = market.fraction_tifs if terms.count % 1 and market.fraction_tifs else market.tifs
+    tifs = (*market.fraction_tifs, "ioc") if terms.count % 1 and market.fraction_tifs else market.tifs
     if terms.tif not in tifs:
         return Refused(Code.VENUE_REFUSED, f"This order's time in force must be {' or '.join(tifs)}.")
     if terms.action == "buy" and market.min_buy_usd and terms.count * terms.limit_price < market.min_buy_usd:

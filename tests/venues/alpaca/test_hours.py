@@ -1,0 +1,115 @@
+"""The close of the market, fractions that cannot be IOC, and getting out, at the stand-in."""
+
+import asyncio
+from decimal import Decimal as D
+
+import pytest
+
+from signoff_shared.api.drafts import CloseDraft, FlattenDraft, ProtectDraft
+from signoff_shared.api.sentences import read
+from tests.support.exits import assert_audit_passes, holder
+from tests.support.rig import eventually
+from tests.venues.alpaca.listings import AAPL, BTC, OPTION, SPY
+
+
+@pytest.fixture
+async def time_passes(rig):
+    """A close waits for its fills, which the stand-in shows a second late."""
+
+    async def run():
+        while True:
+            await asyncio.sleep(0.1)
+            rig.clock.advance(0.5)
+
+    task = asyncio.create_task(run())
+    yield
+    task.cancel()
+
+
+async def bought(rig, count=10, price="200.02", symbol=AAPL):
+    scout = await holder(rig, count=count, price=price, symbol=symbol)
+    await rig.catch_up()
+    return scout
+
+
+async def test_a_fraction_at_the_market_has_its_chance_and_is_then_canceled_even_after_a_restart(rig, broker):
+    scout = await rig.add_agent(approval="auto", max_order_usd=1000)
+    broker.routing_s = 2
+    await scout.place("0.5", None, symbol=AAPL)
+    await rig.tick()
+    await rig.catch_up(2)
+    assert (broker.last_order.time_in_force, broker.last_order.status) == ("day", "filled")
+
+    await scout.place("0.25", None, symbol=AAPL)
+    broker.quote(AAPL, "210", "210.02")
+    await rig.restart()
+    await rig.catch_up(3)
+    assert broker.last_order.status == "new"
+    await rig.catch_up(1)
+    await rig.catch_up(1)
+    assert (broker.last_order.status, await rig.held()) == ("canceled", {(AAPL, "scout"): D("0.5")})
+
+
+async def test_a_close_cancels_what_would_be_a_wash_trade_and_leaves_nothing(rig, broker, time_passes):
+    scout = await bought(rig, "3.123456789")
+    await scout.place(1, "195", symbol=AAPL)
+    broker.place(AAPL, "buy", 1, stop_price=250)
+    broker.quote(AAPL, "199.98", "200.02")
+    await rig.catch_up()
+    outcome = await rig.send(CloseDraft(market=AAPL))
+    await rig.catch_up()
+    assert (outcome.positions_left, broker.held(), broker.open_orders()) == ([], {}, [])
+    await assert_audit_passes(rig)
+
+
+async def test_a_flatten_closes_a_short_and_a_coin_and_says_why_an_option_stays(rig, broker, time_passes):
+    await bought(rig, "0.000204026", "80010", BTC)
+    broker.place(SPY, "sell", 2)
+    broker.place(OPTION, "buy", 1)
+    await rig.catch_up()
+    await rig.catch_up()
+    ticket = await rig.operator.draft(CloseDraft(market=SPY))
+    assert read(ticket.legs[0].stakes[0], 0).startswith("Costs $1,000.02")
+    [left] = (await rig.carry_out(FlattenDraft())).positions_left
+    assert "is an option, and Signoff does not trade options" in left
+    assert list(broker.held()) == [OPTION]
+    await assert_audit_passes(rig)
+
+
+async def test_a_wide_quote_at_night_trips_nothing_and_a_gap_past_the_worst_price_is_told(rig, broker):
+    await bought(rig)
+    await rig.set_limits("alpaca", max_daily_loss_usd=50)
+    await rig.carry_out(ProtectDraft(market=AAPL, stop_price=D(190)))
+    await rig.go_to("2026-03-02 18:00")
+    broker.quote(AAPL, "100", "300")
+    await rig.catch_up(3600)
+    overview = await rig.operator.overview()
+    assert (overview.positions[0].mark, overview.alerts, len(broker.orders)) == (200, [], 1)
+
+    await rig.go_to("2026-03-03 09:30")
+    assert [stop.state for stop in (await rig.operator.overview()).positions[0].stops] == ["armed"]
+    broker.quote(AAPL, "170", "170.04")
+
+    async def failures():
+        await rig.catch_up()
+        return await rig.journal("stop.failed")
+
+    [failed] = await eventually(failures)
+    assert "leaves 10 shares of AAPL unprotected" in failed.summary
+    assert "no more within $180.50" in failed.summary
+
+
+async def test_an_order_that_is_answered_only_after_the_close_is_canceled(rig, broker, monkeypatch):
+    scout, venue = await rig.add_agent(approval="auto", max_order_usd=1000), rig.desk.accounts["alpaca"].venue
+    await rig.go_to("2026-03-02 15:59:45")
+    place = broker.place
+
+    def place_late(*terms, **more):
+        rig.clock.advance(16)
+        return place(*terms, **more)
+
+    monkeypatch.setattr(broker, "place", place_late)
+    await scout.place(1, "199", symbol=AAPL, tif="gtc")
+    await rig.catch_up()
+    await rig.catch_up()
+    assert (broker.last_order.status, await venue.open_orders()) == ("canceled", [])
