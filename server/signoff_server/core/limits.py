@@ -194,7 +194,11 @@ def _check_market(risk: RiskState, candidate: Candidate, mark: Decimal | None, r
         if patterns := patterns_in(allow):
             refusal.details["symbol_patterns"] = [*patterns]
         result.breaches.append(refusal)
-    if market.state != "trading":
+    if market.payoff.is_outright and market.why_no_close:  # such as an option: it is only there to be valued
+        result.breaches.append(
+            Refusal(Code.NOT_SUPPORTED, market.why_no_close, hint="Choose another market.")
+        )
+    elif market.state != "trading":
         result.breaches.append(Refusal(Code.MARKET_CLOSED, f"The market is {market.state}."))
     elif shut := hours_breach(market, terms.tif, risk.now_ns):
         result.breaches.append(shut)

@@ -13,7 +13,7 @@ from signoff_shared.api.actions import Halt
 from signoff_shared.errors import Refusal
 from tests.support.rig import eventually
 from tests.tools.connection import approve, pick
-from tests.venues.alpaca.listings import AAPL, BTC, SPY
+from tests.venues.alpaca.listings import AAPL, BTC, OPTION, SPY
 from tests.venues.alpaca.rig import serving
 from tests.venues.alpaca.trading_routes import ACCOUNT, CANCEL, ORDERS, PLACE, POSITIONS
 
@@ -217,6 +217,18 @@ async def test_neither_a_short_sales_proceeds_nor_an_outside_orders_cash_is_spen
     assert await attempt(scout, await preview(scout, "buy", 36, "200.10")) == "failed"
     assert await attempt(scout, await preview(scout, "buy", 34, "200.10")) != "failed"
     assert broker.held() == {SPY: -10, AAPL: 34}
+
+
+async def test_an_option_is_refused_by_name_even_if_the_account_holds_it(alpaca, broker, rig):
+    scout = await rig.plain(account_wide=True, **FREE)
+    for action in ("buy", "sell"):
+        for limit_price in (5, None):
+            order = {"symbol": OPTION, "action": action, "count": 1, "limit_price": limit_price}
+            body, is_error = await scout.call("preview_order", **order)
+            assert "does not trade options" in body["error" if is_error else "route_reason"]
+        broker.place(OPTION, "buy", 1)
+        await rig.catch_up(10)
+    assert alpaca.received() == []
 
 
 async def test_a_paper_key_on_the_live_host_is_named_to_the_operator_and_the_agent(alpaca, tmp_path):
