@@ -8,6 +8,7 @@ from signoff_server.alert_settings import Alerts
 from signoff_server.alerts.moves import large_moves
 from signoff_server.alerts.wording import about_entry
 from signoff_server.desk.exits.firing import fire_stops
+from signoff_server.desk.marketdata.browsing import describe
 from signoff_server.desk.marketdata.following import follow_next
 from signoff_server.store import ledger
 from signoff_server.store.records import AccountRow, LotRow
@@ -189,6 +190,15 @@ async def test_an_unannounced_split_fires_no_stop_and_can_be_closed_before_its_r
     await assert_no_alarm(rig)
 
 
+async def test_a_close_that_waits_for_the_open_does_not_sell_the_old_count(rig, alpaca, broker, scout):
+    announce(alpaca, "reverse_splits", symbol=AAPL, old_rate=10, new_rate=1)
+    await rig.send(CloseDraft(market=AAPL))
+    assert len(broker.open_orders()) == 1
+    await rig.go_to(f"{TUESDAY} 00:01")
+    await rig.catch_up()
+    assert broker.open_orders() == []
+
+
 async def test_a_real_fall_fires_the_stop_once_the_venue_has_been_asked(rig, alpaca, broker, scout):
     await protect(rig, stop_price=D(180), worst_price=D(40))
     await rig.go_to(f"{TUESDAY} 10:00")
@@ -226,6 +236,7 @@ async def test_a_new_symbol_keeps_the_round_trip_and_widens_no_allowlist(rig, br
     await rig.catch_up(10)
     await scout.place(5, "210", symbol=AAPL, action="sell")
     await rig.catch_up(10)
+    old_id = await rig.instrument_id(AAPL)
     broker.rename(AAPL, "PEAR", delay_s=300)
     await settle(rig)
     await settle(rig)
@@ -233,6 +244,7 @@ async def test_a_new_symbol_keeps_the_round_trip_and_widens_no_allowlist(rig, br
     assert (await said(rig))[-1].endswith(
         "scout cannot trade PEAR until you add it with `agent set --allow`."
     )
+    assert (await describe(rig.desk, [old_id]))[0].became_id == await rig.instrument_id("PEAR")
 
     broker.quote("PEAR", "199", "199.04")
     await rig.catch_up(10)
@@ -295,6 +307,22 @@ async def test_a_past_split_touches_nothing_that_was_placed_since(rig, alpaca, b
     assert len(broker.open_orders()) == 1
     assert await rig.journal("corporate_action", "order.cancel_asked") == []
     assert (await assert_books_agree(rig, broker))["scout"].unrealised_usd == D("-0.10")
+
+
+async def test_an_order_that_the_venue_replaces_has_its_new_terms(rig, broker):
+    scout = await holder(rig, count=2, price="199", symbol=AAPL, tif="gtc")
+    await rig.catch_up(10)
+    broker.split(AAPL, 4)
+    broker.rename(AAPL, "PEAR", replaces_orders=True)
+    await rig.catch_up(10)
+    assert await said(rig, "order.replaced") == [
+        "Order 1 was replaced at the venue, and is now BUY 8 shares at $49.75 on PEAR"
+    ]
+    broker.fill(broker.last_order.id, 5)
+    await rig.catch_up(10)
+    [order] = (await rig.operator.overview()).orders
+    assert (order.agent, order.resting_count) == (scout.name, 3)
+    assert await rig.held() == {("PEAR", "scout"): 5}
 
 
 async def test_a_break_that_came_first_is_explained(rig, broker, scout):

@@ -24,6 +24,7 @@ from signoff_server.desk.marketdata.resolving import (
     spot_named,
     stored_as,
 )
+from signoff_server.store.corporate_actions import successors
 from signoff_server.store.instruments import instruments_matching
 from signoff_server.venues.protocol import HasQuotes
 from signoff_server.venues.remote.addresses import is_address
@@ -101,7 +102,15 @@ async def describe(desk: Desk, instrument_ids: list[int]) -> list[MarketView]:
     """In the order asked. An id that names no market is left out."""
     found = await by_ids(desk, instrument_ids)
     await _few_at_a_time(found, described)
-    return [market_view(each.account, each.instrument, each.account.last_market(each.ref)) for each in found]
+    views = [market_view(each.account, each.instrument, each.account.last_market(each.ref)) for each in found]
+    became = await desk.store.read(lambda tx: successors(tx, instrument_ids))
+    # A symbol that still trades has been given to another company.
+    return [
+        each
+        if each.state == "trading"
+        else each.model_copy(update={"became_id": became.get(each.instrument_id)})
+        for each in views
+    ]
 
 
 async def described(found: Resolved) -> MarketView:

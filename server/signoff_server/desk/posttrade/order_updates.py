@@ -53,7 +53,13 @@ def is_news(order: OrderRow | None, seen: VenueOrder) -> bool:
     """A lagging read can neither reopen an order, nor take back a fill or a decrease."""
     if order is None or order.is_written_off or seen.filled_count > order.filled_count:
         return True
-    return order.status == "open" and (seen.status != "open" or seen.count < order.count)
+    return order.status == "open" and (
+        seen.status != "open" or seen.count < order.count or _has_new_terms(order, seen)
+    )
+
+
+def _has_new_terms(order: OrderRow, seen: VenueOrder) -> bool:
+    return seen.is_replaced and (seen.count, seen.limit_price) != (order.count, order.limit_price)
 
 
 def record_order(
@@ -68,6 +74,7 @@ def record_order(
                 tx, order, "order.outside", VENUE, f"was placed outside Signoff: {_describe(tx, order)}"
             )
     else:
+        order.instrument_id = instrument_id if seen.is_replaced else order.instrument_id
         update_order(tx, order, seen)
     if leg is not None and order.leg_id is None:
         _claim(desk, tx, order, leg, seen.tif)
@@ -80,6 +87,15 @@ def update_order(tx: Tx, order: OrderRow, seen: VenueOrder) -> None:
     if order.is_written_off:
         order.status, order.is_written_off, order.ended_at_ns = "open", False, None
         record_on(tx, order, "order.cancel_asked", VENUE, "was written off, and the venue shows it again")
+    if order.status == "open" and _has_new_terms(order, seen):
+        order.count, order.limit_price, order.updated_at_ns = seen.count, seen.limit_price, tx.now_ns
+        record_on(
+            tx,
+            order,
+            "order.replaced",
+            VENUE,
+            f"was replaced at the venue, and is now {_describe(tx, order)}",
+        )
     note_progress(tx, order, seen.filled_count)
     if order.status == seen.status == "open" and seen.count < order.count:
         order.count = max(seen.count, order.filled_count)

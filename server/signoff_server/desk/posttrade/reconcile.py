@@ -166,7 +166,12 @@ async def _sync(desk: Desk, account: Account, *, needs: Needed | None) -> bool:
     ids = await ids_of(desk, account, [each.market_ref for each in records])
 
     def changed_orders(tx: Tx) -> list[VenueOrder]:
-        return [order for order in maybe_changed if is_news(books.order_by_ref(tx, name, order.ref), order)]
+        return [
+            order
+            for order in maybe_changed
+            if is_news(row := books.order_by_ref(tx, name, order.ref), order)
+            or (order.is_replaced and row and row.instrument_id != ids[order.market_ref])
+        ]
 
     def record(tx: Tx) -> list[LegRow]:
         """Returns the sends on which a fill waits."""
@@ -217,6 +222,7 @@ def _is_as_stored(seen: VenueOrder, stored: RestingOrder | None) -> bool:
     return bool(
         stored
         and seen.status == "open"
+        and not seen.is_replaced
         and seen.filled_count <= stored.filled_count
         and seen.count >= stored.count
     )

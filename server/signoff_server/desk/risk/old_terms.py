@@ -19,7 +19,7 @@ from signoff_shared.orders import State
 
 
 def end_old_terms(desk: Desk, tx: Tx, instrument_id: int, action: CorporateAction, by_ns: int) -> None:
-    """Those made by that time. An operator's close is left alone, and so is an order placed outside."""
+    """Those made by that time. An order placed outside Signoff is left alone."""
     reason = f"Its terms are from before the {name_of(action.kind)} of {action.market_ref}."
     for stored in requests_in(tx, *RESERVING):
         legs = [leg for leg in stored.legs if leg.instrument_id == instrument_id]
@@ -30,7 +30,7 @@ def end_old_terms(desk: Desk, tx: Tx, instrument_id: int, action: CorporateActio
                 stored.end(tx, State.VOIDED, SIGNOFF, "voided", reason)
     for order in resting_orders(tx):
         is_old = order.instrument_id == instrument_id and order.created_at_ns <= by_ns
-        if is_old and order.agent and not order.is_close:
+        if is_old and order.agent:  # with a close that waits for the open
             want_canceled(desk, tx, order, SIGNOFF, reason)
     for stop in stops_in(tx, instrument_id):
         if tx.get(EntryRow, stop.signed_seq).at_ns > by_ns:
