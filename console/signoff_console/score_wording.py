@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from signoff_shared.api.scores import Score
-from signoff_shared.api.views import Range
+from signoff_shared.api.views import Range, ReportRow
 from signoff_shared.clock import MINUTE_NS, span
 from signoff_shared.money import usd
 from signoff_shared.orders import Mode
 from signoff_shared.text import counted
 
 OUTSIDE = "(outside)"  # no agent's name has brackets
-FUNDING_NOTE = "Funding includes dividends and interest."
 
 _TOO_FEW = " Too few to judge."
 
@@ -36,10 +35,20 @@ def won(score: Score) -> str:
     return "-" if score.win_rate is None else f"{score.win_rate:.0%} of {score.wins + score.losses:,}"
 
 
+def income(row: Score | ReportRow) -> dict[str, Decimal]:
+    """Funding includes interest."""
+    return {"dividends": row.dividends_usd, "funding": row.funding_usd - row.dividends_usd}
+
+
+def kinds_of_income(rows: Sequence[Score | ReportRow]) -> list[str]:
+    """Those that any of the rows has."""
+    return [name for name in ("dividends", "funding") if any(income(row)[name] for row in rows)]
+
+
 def net(score: Score) -> str:
     parts = [f"{usd(score.realised_usd, signed=True)} realised"]
     parts += [f"{score.unrealised_range.text(signed=True)} unrealised"]
-    parts += [f"{usd(score.funding_usd, signed=True)} funding and dividends"] * bool(score.funding_usd)
+    parts += [f"{usd(amount, signed=True)} {name}" for name, amount in income(score).items() if amount]
     return f"{', '.join(parts)}, {usd(score.fees_usd)} in fees."
 
 

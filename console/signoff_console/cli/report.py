@@ -11,7 +11,7 @@ from signoff_console import periods
 from signoff_console.cli.arguments import AsJson, typed_days
 from signoff_console.cli.connection import as_operator
 from signoff_console.cli.output import QUIET, STRONG, heading, print_csv, print_json, say, table
-from signoff_console.score_wording import FUNDING_NOTE, OUTSIDE, money_word
+from signoff_console.score_wording import OUTSIDE, income, kinds_of_income, money_word
 from signoff_shared.api.scores import MarketRow, TradeRow
 from signoff_shared.api.views import ReportRow
 from signoff_shared.clock import local, zone_name
@@ -114,9 +114,7 @@ def _show(rows: list[Any]) -> None:
         heading(f"{account} ({money_word(mode)})")
         (_show_trades if isinstance(rows[0], TradeRow) else _show_sums)(list(its))
     say()
-    say("Realised is before fees and includes what settled. Net is after fees and funding.", QUIET)
-    if any(row.funding_usd for row in rows):
-        say(FUNDING_NOTE, QUIET)
+    say("Realised is before fees and includes what settled. Net is after fees and other payments.", QUIET)
     say("Open positions are left out: `signoff scoreboard` counts them.", QUIET)
 
 
@@ -136,11 +134,11 @@ def _show_sums(rows: Sequence[ReportRow]) -> None:
             ">fees": usd(row.fees_usd),
             **(settled if has_settled and not market else {}),
             ">realised": usd(row.realised_usd, signed=True),
-            **({">funding": usd(row.funding_usd, signed=True)} if has_funding else {}),
+            **{f">{name}": usd(income(row)[name], signed=True) for name in incomes},
             ">net": usd(row.net_usd, signed=True),
         }
 
-    has_funding, has_settled = any(row.funding_usd for row in rows), any(row.settlements for row in rows)
+    incomes, has_settled = kinds_of_income(rows), any(row.settlements for row in rows)
     table(list(cells(rows[0])), (list(cells(row).values()) for row in rows))
 
 

@@ -9,7 +9,7 @@ from signoff_console import periods, score_wording
 from signoff_console.cli.arguments import AsJson, typed_days
 from signoff_console.cli.connection import as_operator
 from signoff_console.cli.output import QUIET, STRONG, WARNING, facts, heading, print_json, say, table
-from signoff_console.score_wording import OUTSIDE, total
+from signoff_console.score_wording import OUTSIDE, income, kinds_of_income, total
 from signoff_shared.api.scores import Score
 from signoff_shared.clock import local, zone_name
 from signoff_shared.money import ZERO, usd
@@ -43,21 +43,19 @@ def scoreboard(
         heading(f"{account} ({score_wording.money_word(mode)})")
         _show_account(list(its), board.now_ns)
     say()
-    say("Net is realised, unrealised and funding, less fees. Drawdown is its worst fall.", QUIET)
-    if any(score.funding_usd for score in board.agents):
-        say(score_wording.FUNDING_NOTE, QUIET)
+    say("Net is all gains and income, less fees. Drawdown is its worst fall.", QUIET)
 
 
 def _show_account(scores: list[Score], now_ns: int) -> None:
     if scores[0].is_stale:
         say("Its venue cannot be read, so these are the last figures that were known.", WARNING)
-    has_funding = any(score.funding_usd for score in scores)
+    incomes = kinds_of_income(scores)
 
     def amounts(some: list[Score]) -> list[str]:
         return [
             usd(sum((score.realised_usd for score in some), ZERO), signed=True),
             total([score.unrealised_range for score in some]).text(signed=True),
-            *[usd(sum((score.funding_usd for score in some), ZERO), signed=True)] * has_funding,
+            *(usd(sum((income(score)[name] for score in some), ZERO), signed=True) for name in incomes),
             usd(sum((score.fees_usd for score in some), ZERO)),
             total([score.net_range for score in some]).text(signed=True),
         ]
@@ -76,7 +74,7 @@ def _show_account(scores: list[Score], now_ns: int) -> None:
             "agent",
             ">realised",
             ">unrealised",
-            *[">funding"] * has_funding,
+            *(f">{name}" for name in incomes),
             ">fees",
             ">net",
             ">won",

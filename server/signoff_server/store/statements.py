@@ -10,7 +10,7 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Row, Select, distinct, func, select
+from sqlalchemy import Row, Select, distinct, func, select, tuple_
 from sqlmodel import col
 
 from signoff_server.store.records import AccountRow
@@ -41,6 +41,7 @@ _SUMS: dict[str, Any] = {
     "fills": func.count(distinct(_FILL_ID)).filter(_TAG != "settlement"),
     "settlements": func.count(distinct(_FILL_ID)).filter(_TAG == "settlement"),
     "settled_usd": func.coalesce(func.sum(_AMOUNTS["realised_usd"]).filter(_TAG == "settlement"), ZERO),
+    "dividends_usd": func.coalesce(func.sum(_AMOUNTS["funding_usd"]).filter(_KIND == "dividend"), ZERO),
     **{name: func.sum(amount) for name, amount in _AMOUNTS.items()},
 }
 
@@ -51,6 +52,20 @@ def by_agent(tx: Tx, since_ns: int, until_ns: int) -> list[ReportRow]:
 
 def by_market(tx: Tx, since_ns: int, until_ns: int) -> list[MarketRow]:
     return [MarketRow(**row) for row in _summed(tx, since_ns, until_ns, *_MARKET, col(InstrumentTable.id))]
+
+
+def dividends_usd(tx: Tx, account: AccountRow, since_ns: int) -> dict[str | None, Decimal]:
+    """By owner, in the account's present books. It reads only the dividends' own postings."""
+    paid = select(col(PaymentTable.at_ns), col(PaymentTable.id)).where(
+        col(PaymentTable.account) == account.name,
+        col(PaymentTable.generation) == account.generation,
+        col(PaymentTable.kind) == "dividend",
+        col(PaymentTable.at_ns) >= since_ns,
+    )
+    owner = col(PostingTable.owner)
+    is_its = tuple_(col(PostingTable.at_ns), col(PostingTable.payment_id)).in_(paid)
+    rows = tx.execute(select(owner, func.sum(_AMOUNTS["funding_usd"])).where(is_its).group_by(owner))
+    return {row[0]: row[1] for row in rows}
 
 
 def newest_trades(tx: Tx, account: str, owner: str, since_ns: int, limit: int) -> list[TradeRow]:
@@ -86,7 +101,8 @@ def by_trade(tx: Tx, since_ns: int, until_ns: int, *where: Any) -> list[TradeRow
         .add_columns(*(amount.label(name) for name, amount in _AMOUNTS.items()))
         .outerjoin(OrderTable, col(OrderTable.id) == col(FillTable.order_id))
         .where(*where)
-        .order_by(col(PostingTable.at_ns), _FILL_ID.nulls_first(), col(PostingTable.id))
+        .order_by(col(PostingTable.at_ns), _FILL_ID.nulls_first())
+        .order_by(col(PostingTable.payment_id), col(PostingTable.id))
     )
     mode_of = cache(lambda account, generation: _mode(tx, account, generation))
     trades = groupby(tx.execute(query).all(), key=lambda row: (row.fill_id, row.payment_id))

@@ -21,6 +21,7 @@ class Score(View):
     unrealised_usd: Exact | None  # less what was unrealised when the period began
     unrealised_range: Range
     funding_usd: Exact
+    dividends_usd: Exact  # the part of `funding_usd` that they are, after any tax withheld
     fees_usd: Exact
     net_usd: Exact | None  # realised, unrealised and funding, less fees
     net_range: Range

@@ -416,4 +416,5 @@ class ReportRow(View):
     settled_usd: Exact  # the part of `realised_usd` that came from settlements
     realised_usd: Exact  # before fees
     net_usd: Exact  # realised and funding, less fees
-    funding_usd: Exact  # with interest; negative: paid
+    funding_usd: Exact  # with interest and dividends; negative: paid
+    dividends_usd: Exact  # the part of `funding_usd` that they are, after any tax withheld

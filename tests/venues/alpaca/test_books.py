@@ -6,6 +6,8 @@ from decimal import Decimal as D
 
 import pytest
 
+from signoff_console.score_wording import income
+from signoff_server.store.records import StopRow
 from signoff_shared.api.drafts import CloseDraft
 from tests.venues.alpaca.bookkeeping import (
     agents,
@@ -21,8 +23,9 @@ from tests.venues.alpaca.bookkeeping import (
 from tests.venues.alpaca.ledger import Activity, Holding
 from tests.venues.alpaca.listings import AAPL, BTC, ETH, OPTION, SPY
 from tests.venues.alpaca.rig import serving
+from tests.venues.alpaca.stand_in import html_error
 from tests.venues.alpaca.timeline import parse_ns
-from tests.venues.alpaca.trading_routes import ACTIVITIES
+from tests.venues.alpaca.trading_routes import ACTIVITIES, PLACE
 from tests.venues.support import specs
 
 
@@ -89,6 +92,22 @@ async def test_a_close_before_any_pass_has_corrected_the_fee_leaves_nothing(rig,
     await close(rig, ETH, "scout")
 
     assert (await rig.held(), broker.held()) == ({}, {})
+
+
+async def test_a_stop_covers_the_corrected_count_though_another_fill_waits_on_an_unknown(rig, alpaca, broker):
+    scout = await rig.add_agent(max_order_usd=5000, max_daily_usd=9000)
+    await rig.approve(await scout.place(1, 2990, symbol=ETH), stop_price=D(2800))
+    broker.fill(broker.last_order.id)
+    alpaca.fail(PLACE, html_error(504))
+    assert (await rig.approve(await scout.place(1, "200.02", symbol=AAPL))).state == "unknown"
+    del broker.orders[broker.place(AAPL, "buy", 1).id]  # so nothing says whose its fill is
+    rig.clock.advance(40)
+
+    await wait_out(rig)
+
+    [stop] = await rig.desk.store.read(lambda tx: tx.all(StopRow))
+    assert "a fill" in rig.desk.accounts["alpaca"].books.unread
+    assert (stop.count, await rig.journal("position.gap", "halt")) == (D("0.9985"), [])
 
 
 async def test_fills_at_a_tier_that_ended_while_the_server_was_down_cost_what_they_did(rig, broker):
@@ -217,10 +236,15 @@ async def test_a_dividend_and_its_tax_go_to_the_holders_of_record(rig, broker, a
     await rig.go_to("2026-03-12 09:00")
     broker.ledger.pay("DIV", 2, symbol=AAPL, **about)
     broker.ledger.pay("DIVNRA", "-0.60", symbol=AAPL)
+    broker.ledger.pay("INT", 3)
 
     await assert_books_agree(rig, broker)
-    paid = {owner: score.funding_usd for owner, score in (await scores(rig)).items()}
-    assert paid == {"early": D("1.05"), None: D("0.35"), "late": 0}
+    for rows in ((await scores(rig)).values(), await rig.operator.report(0, 2**62)):
+        paid = {row.agent: income(row) for row in rows if row.funding_usd}
+        assert paid == {
+            "early": {"dividends": D("1.05"), "funding": 0},
+            None: {"dividends": D("0.35"), "funding": 3},
+        }
     await assert_rebuild_changes_nothing(rig)
 
 

@@ -49,7 +49,8 @@ async def correct_fees(
                 ref = tx.get(InstrumentRow, instrument_id).ref
                 gap = sum((each.count for each in positions if each.market_ref == ref), ZERO)
                 gap -= sum(each.count for each in books.holdings_in(tx, instrument_id))
-                steps += _steps(tx, estimated, gap, ZERO, shown_at_ns, may_lag=instrument_id in lately)
+                may_lag = instrument_id in lately or instrument_id in account.books.held_back
+                steps += _steps(tx, estimated, gap, ZERO, shown_at_ns, may_lag=may_lag)
             elif cash_usd is not None and row.cash_opened_at_ns is not None:
                 gap, known_gap = cash_usd - row.cash_usd, row.unexplained_cash_usd
                 # An account that never stops trading is never still, but its true gap keeps coming back.

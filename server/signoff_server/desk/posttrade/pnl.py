@@ -59,9 +59,9 @@ async def value_account(
         if PAYOFFS[(names := desk.instrument_names[instrument_id]).kind].is_margined
     ]
     cash_usd = venue_cash_usd(balances, margin, margined) if balances is not None else None
-    if is_ledger_complete:
-        await correct_fees(desk, account, reading.value, cash_usd, started_at_ns)
     if "fills" not in memory.unread:
+        comparable_usd = cash_usd if is_ledger_complete else None
+        await correct_fees(desk, account, reading.value, comparable_usd, started_at_ns)
         await check_positions(desk, account, positions, started_at_ns)
     if cash_usd is not None and is_ledger_complete:
         await check_cash(desk, account, cash_usd, started_at_ns)

@@ -12,7 +12,7 @@ from signoff_server.desk.context.book_state import Books
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.following import follow_all, latest_price
 from signoff_server.desk.posttrade.owner_pnl import unrealised_by_owner
-from signoff_server.store import hindsight, scores, valuations
+from signoff_server.store import hindsight, scores, statements, valuations
 from signoff_server.store.hindsight import Declined
 from signoff_server.store.principals import all_agents
 from signoff_server.store.records import AccountRow, InstrumentRow
@@ -86,6 +86,8 @@ def _scores(desk: Desk, tx: Tx, account: AccountRow, since_ns: int) -> list[Scor
     curves = valuations.since(tx, name, since_ns, by_quarter=True) if is_short else history
     declined, forecasts = hindsight.declined(tx, name, since_ns), hindsight.forecasts(tx, name, since_ns)
     unsettled = _unsettled_declined(tx, name, memory, since_ns)
+    has_income = any(totals.funding_usd for totals in in_period.values())
+    dividends_usd = statements.dividends_usd(tx, account, since_ns) if has_income else {}
     idle = {agent.name for agent in all_agents(tx) if name in agent.accounts and not agent.revoked}
 
     found = []
@@ -114,6 +116,7 @@ def _scores(desk: Desk, tx: Tx, account: AccountRow, since_ns: int) -> list[Scor
                 account=name,
                 mode=account.mode,
                 is_stale=name not in desk.accounts or desk.accounts[name].problem is not None,
+                dividends_usd=dividends_usd.get(owner, ZERO),
                 fees_usd=totals.fee_usd,
                 win_rate=(Decimal(totals.wins) / trips).quantize(_RATE_STEP) if trips else None,
                 forecasts=markets,
