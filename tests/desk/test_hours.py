@@ -3,13 +3,15 @@
 from decimal import Decimal as D
 
 from signoff_server.desk.execution.dispatch import dispatch
+from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api.actions import Halt
 from signoff_shared.api.drafts import CloseDraft, FlattenDraft, ProtectDraft
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.orders import State
 from tests.support.exits import assert_audit_passes, holder, move_until
-from tests.support.rig import START_NS, refused, yes_to
+from tests.support.phone import Phone, with_phone
+from tests.support.rig import START_NS, Rig, refused, yes_to
 
 STOCK, ANY_HOUR, COIN = "TEAPOT", "WIDGET", "MOCK/USD"  # ask 64.82, 187.42 and 73,530.26
 TOMORROW = "Tue 3 Mar 2026 14:30 UTC"
@@ -143,3 +145,16 @@ async def test_a_stop_covers_the_coins_that_came_and_no_others(rig):
     assert (await rig.send(CloseDraft(market=COIN))).positions_left == []
     assert await rig.held() == {}
     await assert_audit_passes(rig)
+
+
+async def test_a_phone_is_shown_the_wait_and_the_dead_man_ends_it(tmp_path):
+    async with Rig(tmp_path, with_phone()) as rig:
+        phone, scout = await Phone(rig).pair(), await rig.add_agent()
+        request = await scout.place(1, "64.82", symbol=STOCK)
+        assert "waits to trade from Mon 2 Mar 2026 14:30 UTC" in await phone.call("/screens/requests/1")
+        await phone.approve(request)
+        assert "It waits for the open" in await phone.call("/screens/positions")
+        await set_deadman(rig.desk, scout.caller, 60_000)
+        await go_to(rig, 9, 2)
+        await go_to(rig, 10)
+        assert await rig.held() == {}

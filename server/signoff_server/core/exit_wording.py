@@ -67,13 +67,13 @@ def expected_fills(order: Candidate) -> list[Level]:
     return execution(order.market, order.terms, order.book).fills
 
 
-def close_stakes(market: Market, outcome: Realised) -> list[Sentence]:
+def close_stakes(market: Market, outcome: Realised, *, is_at_limit: bool = False) -> list[Sentence]:
     """A margined position is not paid for in full, so its sale has no proceeds to speak of."""
     proceeds = Phrase(usd(abs(outcome.proceeds_usd.quantize(CENT, ROUND_FLOOR))), "text.strong")
     verb = "Costs " if outcome.proceeds_usd < 0 else "Brings in "
     start = ["Realises "] if market.payoff.is_margined else [verb, proceeds, DOT, "realises "]
     fees = Phrase(f"after fees of {usd(outcome.fee_usd)}", "muted")
-    return [sentence(*start, profit(outcome.pnl_usd), DOT, fees)]
+    return [sentence(*start, profit(outcome.pnl_usd), DOT, fees, ", if it fills at its limit" * is_at_limit)]
 
 
 def close_facts(order: Candidate, room: Room, outcome: Realised) -> list[Fact]:

@@ -34,7 +34,7 @@ def shut_refusal(market: Market, now_ns: int, hint: str) -> Refusal:
     cause = describe_hours(market, now_ns)
     if day := _day_of_trading(market, now_ns):
         return Refusal(Code.MARKET_CLOSED, cause, hint=hint, opens_at_ns=day.opens_at_ns)
-    return Refusal(Code.MARKET_CLOSED, cause, hint="Try again in a moment.")
+    return Refusal(Code.MARKET_CLOSED, cause, hint="Try again in a moment, or trade at the venue itself.")
 
 
 def hours_breach(market: Market, tif: TimeInForce, now_ns: int) -> Refusal | None:

@@ -8,7 +8,7 @@ import pytest
 from signoff_shared.api.drafts import CloseDraft, FlattenDraft, ProtectDraft
 from signoff_shared.api.sentences import read
 from tests.support.exits import assert_audit_passes, holder
-from tests.support.rig import eventually
+from tests.support.rig import eventually, yes_to
 from tests.venues.alpaca.listings import AAPL, BTC, OPTION, SPY
 
 
@@ -113,3 +113,14 @@ async def test_an_order_that_is_answered_only_after_the_close_is_canceled(rig, b
     await rig.catch_up()
     await rig.catch_up()
     assert (broker.last_order.status, await venue.open_orders()) == ("canceled", [])
+
+
+async def test_a_close_of_a_fraction_that_misses_its_limit_is_told_once_it_has_ended(
+    rig, broker, time_passes
+):
+    await bought(rig, "0.5")
+    decision = yes_to(await rig.operator.draft(CloseDraft(market=AAPL, limit_price=D(199))))
+    broker.quote(AAPL, "198", "198.04")
+    outcome = await rig.act(decision)
+    assert outcome.positions_left == ["0.5 shares of AAPL: #2 found no more within $199.00."]
+    assert broker.open_orders() == []

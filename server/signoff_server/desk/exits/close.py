@@ -48,7 +48,8 @@ async def close_ticket(desk: Desk, who: Operator, asked: CloseDraft) -> Ticket:
         outcome = would_realise(tx, who, held, terms)
         facts = [leg.facts[0], *wording.close_facts(order, room, outcome)]
         facts[1:1] = hours_facts(market, terms.tif, tx.now_ns)
-        leg = leg.model_copy(update={"stakes": wording.close_stakes(market, outcome), "facts": facts})
+        stakes = wording.close_stakes(market, outcome, is_at_limit=terms.tif == "day")
+        leg = leg.model_copy(update={"stakes": stakes, "facts": facts})
         return ticket.model_copy(update={"legs": [leg]})
 
     return await desk.store.read(word)

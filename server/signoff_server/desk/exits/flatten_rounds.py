@@ -2,6 +2,7 @@
 
 from pydantic import JsonValue
 
+from signoff_server.core.exit_wording import name_orders
 from signoff_server.desk.approval.new_request import propose
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import SIGNOFF, Desk
@@ -95,13 +96,20 @@ async def _close_all(desk: Desk, account: Account, flattening: Flattening, owner
                 continue  # the venue's list lags the fill
             why, is_last = refusal.cause, is_last and refusal.code not in _TEMPORARY
             if "opens_at_ns" in refusal.details:  # if the flatten outlasts the night, it must not sell then
-                why += f" {WAY_OUT_WHILE_SHUT}" * (position.action == "sell")
+                why += _way_out(held) if held else ""
                 flattening.tries[position], flattening.last_outcomes[position] = MOST_TRIES, why
         left.append(
             f"{describe_position(desk, position, held.room.held if held else None)}: {clip(why, 300)}"
         )
     flattening.left = left
     return is_last
+
+
+def _way_out(held: Held) -> str:
+    """Of a position whose market is shut."""
+    if waiting := [each for each in held.room.promises if each.is_close]:
+        return f" A close waits for the open: {name_orders(waiting)}."
+    return f" {WAY_OUT_WHILE_SHUT}" * (held.room.position.action == "sell")
 
 
 async def _close_one(desk: Desk, flattening: Flattening, held: Held) -> None:
