@@ -1,8 +1,11 @@
 """A stock or a coin is found as people write it, and a name that may be either is refused."""
 
+from decimal import Decimal
+
 import pytest
 
 from signoff_server.desk.marketdata.resolving import resolve_market
+from signoff_shared.api.drafts import OrderDraft
 from signoff_shared.codes import Code
 from tests.support.rig import ManualClock, refused
 from tests.venues.alpaca.listings import Listing
@@ -37,3 +40,9 @@ async def test_a_ticker_is_found_however_it_is_written_unless_it_is_a_coins_name
     fund, coin = caught.value.details["instrument_ids"]
     assert (await resolve_market(rig.desk, str(fund))).ref == "ETH"
     assert (await resolve_market(rig.desk, "eth", prefer=[coin])).ref == "ETH/USD"
+
+
+async def test_an_operator_can_give_a_coins_price_to_its_last_decimal(rig):
+    price = Decimal("79000.000012345")
+    await rig.send(OrderDraft(market="btcusd", action="buy", count=Decimal("0.001"), limit_price=price))
+    assert [order.limit_price for order in (await rig.operator.overview()).orders] == [price]

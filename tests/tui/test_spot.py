@@ -72,6 +72,7 @@ async def test_a_coin_is_found_as_it_is_typed_and_its_form_has_no_side(rig):
         await console.type("$mockusd")
         await console.press("enter")
         await console.sees("MOCK/USD · paper · coin", "$73,510.26 $73,530.26 $73,520.26 never", "latest")
+        assert console.shows("prices from the simulator")
         assert_speaks_of_spot(console.text)
         await console.press("b")
         await console.sees("bid $73,510.26")

@@ -365,10 +365,11 @@ class Overview(View):
     live_daily: Usage
 
     def held_by(self, agent: str) -> list[str]:
-        """Such as "40 YES FED-MAR"."""
+        """Such as "40 YES FED-MAR" or "10 shares of AAPL"."""
         return [
-            f"{held.instrument.holding(held.side, holder.count)} {held.instrument.symbol[:40]}"
+            f"{held.instrument.holding(held.side, holder.count)}{of} {held.instrument.symbol[:40]}"
             for held in self.positions
+            for of in [" of" * (held.instrument.kind == "spot")]
             for holder in held.holders
             if holder.agent == agent and holder.count
         ]

@@ -62,6 +62,8 @@ def title(market: MarketView, overview: Overview | None) -> Text:
 def draw_market(look: Look, width: int, height: int, more: str) -> list[Text]:
     """The fullest form that fits. `more` says how to read the rules, if they are cut."""
     top, terms, rules = _top(look, width, 2 if height > 14 else 1), _terms(look, width), _rules(look, width)
+    if look.market.kind == "spot" and look.detail.rules is None and terms and height <= 24:
+        rules = terms  # they name the price feed, which matters more than that it has no rules
     gap = [BLANK] * (height > 24)
     terms = [*terms, *gap] if height > 24 else []
     room = height - len(top) - len(terms) - 2 * len(gap)

@@ -38,9 +38,9 @@ class OrdersPage(Page):
         feed = context.feed
         working: list[Column[Working]] = [
             Column("state", _state),
-            Column("id", _number, right=True),
+            Column("id", _number, right=True, minor=1),
             Column("agent", lambda row: words.owner(row.agent), shrinks_to=7),
-            Column("account", lambda row: row.account, minor=3),
+            Column("account", lambda row: row.account, minor=4),
             Column("mode", self._mode),
             Column("order", _trade),
             Column("market", _symbol, shrinks_to=8, grows=True),
@@ -48,9 +48,9 @@ class OrdersPage(Page):
                 "filled",
                 lambda row: quantity(row.filled_count) if isinstance(row, OrderView) else "?",
                 right=True,
-                minor=1,
+                minor=2,
             ),
-            Column("age", lambda row: (span(feed.now_ns - row.created_at_ns), "muted"), right=True, minor=2),
+            Column("age", lambda row: (span(feed.now_ns - row.created_at_ns), "muted"), right=True, minor=3),
         ]
         ended: list[Column[RequestView]] = [
             Column(
