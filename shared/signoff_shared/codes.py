@@ -200,8 +200,8 @@ class Code(StrEnum):
         "Free collateral does not cover the order's initial margin.",
         "Place a smaller order, or reduce a position.")
     INSUFFICIENT_POSITION = ("insufficient_position", "order_reject", 409,
-        "An event sell or reduce-only order may only close contracts held and not promised to another order.",
-        "Close fewer, or cancel the other closing order. To bet against YES, buy NO.")
+        "A reduce-only order, or a sale not on margin, may only close what is held and in no other order.",
+        "Close fewer, or cancel the other closing order.")
     POST_ONLY_WOULD_CROSS = ("post_only_would_cross", "order_reject", 409,
         "A post-only order would have traded at once.",
         "Move the price away from the other side, or drop post_only.")

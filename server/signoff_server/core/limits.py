@@ -297,6 +297,8 @@ def _check_position(
             refusal = Refusal(Code.INSUFFICIENT_POSITION, cause, cap=plain(free), value=plain(terms.count))
             if market.payoff.is_outright:
                 refusal.hint = "Sell no more than that, or cancel the other sale. Signoff never sells short."
+            else:
+                refusal.hint += " To bet against YES, buy NO."
             result.breaches.append(refusal)
     caps = (limits.max_position_contracts, limits.max_position_usd)
     if is_closing(market, terms) or caps == (None, None):
