@@ -45,7 +45,10 @@ class Recheck:
 async def read_leg_markets(desk: Desk, stored: StoredRequest, *, fresh: bool) -> list[MarketSnapshot]:
     account = desk.account(stored.request.account)
     ids = [leg.instrument_id for leg in stored.legs]
-    snapshots = await read_markets(desk, account, ids, fresh=fresh, with_cash=not stored.request.is_close)
+    # A ticket on the screen is read again and again, and must not spend the venue's rate limit.
+    snapshots = await read_markets(
+        desk, account, ids, fresh=fresh, with_cash=not stored.request.is_close, keeps=account.keeps_a_pass
+    )
     return [snapshots[leg.instrument_id] for leg in stored.legs]
 
 

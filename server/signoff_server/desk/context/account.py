@@ -17,7 +17,7 @@ from signoff_server.desk.context.exit_state import Flattening, StopWatch
 from signoff_server.venues.locked import LockedVenue
 from signoff_server.venues.protocol import CancelAnswer, Connection, HasBatchCancel, HasPositionLookup
 from signoff_server.venues.remote.throttle import NoTurn, time_limit
-from signoff_shared.clock import MINUTE_NS, Clock
+from signoff_shared.clock import MINUTE_NS, SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.proposal import Proposal
@@ -87,6 +87,12 @@ class Account:
         return MINUTE_NS + self.capabilities.read_lag_ns + self.capabilities.fills_final_after_ns
 
     @property
+    def keeps_a_pass(self) -> int:
+        """The `keeps` for which a read lasts from one pass of reconciliation to the next."""
+        poll_ns = int(self.capabilities.poll_every_s * SECOND_NS)
+        return poll_ns // (self.capabilities.reads_keep_ns or SECOND_NS) + 1
+
+    @property
     def is_locked(self) -> bool:
         return isinstance(self.venue, LockedVenue)
 
@@ -147,8 +153,8 @@ class Account:
     async def book(self, ref: str, *, fresh: bool = False) -> Book:
         return (await self.shared(("book", ref), lambda: self.venue.book(ref), fresh=fresh)).value
 
-    async def positions(self, *, fresh: bool = False) -> Reading[list[Position]]:
-        return await self.shared("positions", self._read_positions, fresh=fresh)
+    async def positions(self, *, fresh: bool = False, keeps: int = 1) -> Reading[list[Position]]:
+        return await self.shared("positions", self._read_positions, fresh=fresh, keeps=keeps)
 
     async def _read_positions(self) -> list[Position]:
         positions = await self.venue.positions()

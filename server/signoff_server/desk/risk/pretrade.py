@@ -66,17 +66,23 @@ class MarketSnapshot:
 
 
 async def read_markets(
-    desk: Desk, account: Account, instrument_ids: list[int], *, fresh: bool = False, with_cash: bool = False
+    desk: Desk,
+    account: Account,
+    instrument_ids: list[int],
+    *,
+    fresh: bool = False,
+    with_cash: bool = False,
+    keeps: int = 1,
 ) -> dict[int, MarketSnapshot]:
-    """All at once, and with one read of the positions."""
+    """All at once, and with one read of the positions. `keeps` is for those and the cash."""
     if not account.books.first_pass.is_set():  # else an automatic order at start-up would wait for a human
         with suppress(TimeoutError):
             await asyncio.wait_for(account.books.first_pass.wait(), FIRST_PASS_WAIT_S)
     refs = {instrument_id: await ref_of(desk, account, instrument_id) for instrument_id in instrument_ids}
-    positions = asyncio.ensure_future(or_none(account.positions(fresh=fresh)))
+    positions = asyncio.ensure_future(or_none(account.positions(fresh=fresh, keeps=keeps)))
     balances = None
     if with_cash and any(PAYOFFS[desk.instrument_names[each].kind].is_outright for each in refs):
-        read_balances = account.shared("balances", account.venue.balances, fresh=fresh)
+        read_balances = account.shared("balances", account.venue.balances, fresh=fresh, keeps=keeps)
         balances = asyncio.ensure_future(or_none(read_balances))
     seen = await asyncio.gather(
         *(_read_market(desk, account, ref, positions, fresh) for ref in refs.values())

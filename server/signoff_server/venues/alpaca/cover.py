@@ -8,6 +8,7 @@ from signoff_server.venues.alpaca.in_flight import CASH, InFlight, Working
 from signoff_server.venues.alpaca.orders import Orders
 from signoff_server.venues.alpaca.portfolio import Portfolio, contract_size
 from signoff_server.venues.protocol import Refused
+from signoff_server.venues.remote.cache import Cache
 from signoff_shared.clock import SECOND_NS, Clock
 from signoff_shared.codes import Code
 from signoff_shared.money import ZERO, quantity, usd
@@ -21,6 +22,7 @@ _LATEST_ORDERS, _MOST_READ_SINGLY = 100, 2
 class Cover:
     def __init__(self, portfolio: Portfolio, orders: Orders, in_flight: InFlight, clock: Clock) -> None:
         self._portfolio, self._orders, self._in_flight, self._clock = portfolio, orders, in_flight, clock
+        self._read_for = Cache[bool](clock, _RECENT_NS, most=100)
 
     async def balances(self) -> list[Balance]:
         """The two add up to Alpaca's `cash`, which open orders leave as it is. A debt is negative."""
@@ -36,7 +38,9 @@ class Cover:
         is_recent = all(each and self._clock() - each[-1].asked.at_ns < _RECENT_NS for each in readings)
         if is_recent and not self.shortfall(market_ref, terms, is_preview=True):
             return None
-        await self.read(market_ref, terms)
+        if not (is_recent and self._read_for.get(terms)):  # a ticket on the screen asks again and again
+            await self.read(market_ref, terms)
+            self._read_for.put(terms, True)
         return self.shortfall(market_ref, terms, is_preview=True)
 
     async def read(self, market_ref: str, terms: Terms) -> None:
