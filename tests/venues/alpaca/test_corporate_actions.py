@@ -18,10 +18,10 @@ from signoff_shared.codes import Code
 from signoff_shared.orders import State
 from tests.books.support import scores
 from tests.support.exits import assert_audit_passes, holder
-from tests.support.rig import refused
+from tests.support.rig import eventually, refused
 from tests.venues.alpaca.data_routes import CORPORATE_ACTIONS
 from tests.venues.alpaca.ledger import Holding
-from tests.venues.alpaca.listings import AAPL, SPY, text
+from tests.venues.alpaca.listings import AAPL, SPY, Listing, new_id, text
 from tests.venues.alpaca.stand_in import html_error
 
 TUESDAY = "2026-03-03"
@@ -43,7 +43,7 @@ def announce(alpaca, kind, **fields):
 
 def enter(broker, kind, *moves, sub_kind=None, usd=0):
     """Each move is a symbol and a change in its count. `usd` comes in a row of its own."""
-    about = {"group_id": f"{kind}-{broker.now_ns()}"} | ({"activity_sub_type": sub_kind} if sub_kind else {})
+    about = {"group_id": new_id()} | ({"activity_sub_type": sub_kind} if sub_kind else {})
     for symbol, change in moves:
         listing = broker.listings[symbol]
         broker.ledger.move(0, listing, Holding(symbol, broker.ledger.qty(listing) + D(change), listing.last))
@@ -108,8 +108,8 @@ async def test_a_split_whose_price_comes_hours_before_its_rows(rig, alpaca, brok
     await rig.go_to(f"{TUESDAY} 00:01")
     await rig.catch_up()
     assert await said(rig, "stop.failed") == [
-        "Stop 1 leaves 10 shares of AAPL unprotected. Its terms are from before the split of AAPL. "
-        "Protect AAPL again once it is booked: the same would be a stop at $45.00."
+        "Stop 1 leaves 10 shares of AAPL unprotected. Its count and price are from before the split of AAPL. "
+        "Protect the new shares of AAPL: the same would be a stop at $45.00."
     ]
     assert broker.open_orders() == []
 
@@ -121,6 +121,8 @@ async def test_a_split_whose_price_comes_hours_before_its_rows(rig, alpaca, brok
     assert (shown.day_pnl_usd, shown.unread) == (None, ["The venue has yet to enter the split of AAPL."])
     with refused(Code.MARKET_CLOSED):
         await scout.place(10, "49.99", symbol=AAPL, action="sell")
+    with refused(Code.MARKET_CLOSED):
+        await protect(rig, stop_price=D(45))
 
     broker.quote(AAPL, "199.96", "200.04")
     broker.split(AAPL, 4, delay_s=3600)
@@ -208,8 +210,12 @@ async def test_a_real_fall_fires_the_stop_once_the_venue_has_been_asked(rig, alp
     assert await rig.journal("stop.fired") == []
     assert "has jumped" in (await account(rig)).unread[-1]
     alpaca.faults.clear()
-    await settle(rig)
-    await fire_stops(rig.desk, rig.desk.account("alpaca"))
+    await rig.catch_up(10)
+
+    async def is_sold():
+        return broker.held() == {}
+
+    await eventually(is_sold)
     assert len(await rig.journal("stop.fired")) == 1
 
 
@@ -273,28 +279,44 @@ async def test_what_waits_is_voided_and_what_was_declined_is_converted(rig, alpa
     assert (await scores(rig))["scout"].declined_pnl_usd == 40 * 51 - D("2000.20")
 
 
-@pytest.mark.parametrize(
-    ("kind", "sub_kind", "moves", "usd", "price", "held", "realised_usd", "paid_usd"),
-    [
-        ("SPLIT", "RSPLIT", [(AAPL, -10), (AAPL, 3)], 200, 600, {AAPL: 3}, 0, 200),
-        ("DIV", "SDIV", [(AAPL, "0.5")], 0, 190, {AAPL: D("10.5")}, 0, 0),
-        ("MA", "SCMA", [(AAPL, -10), (SPY, 3)], 500, 200, {SPY: 3}, 0, 500),
-        ("MA", "CMA", [(AAPL, -10)], 2100, 200, {}, D("99.80"), 0),
-        ("REORG", "WRM", [(AAPL, -10)], 0, 200, {}, D("-2000.20"), 0),
-        ("SPIN", None, [(AAPL, -10), (AAPL, 10), (SPY, 1)], 0, 150, {AAPL: 10, SPY: 1}, 0, 0),
-    ],
-)
-async def test_other_kinds(
-    rig, broker, scout, kind, sub_kind, moves, usd, price, held, realised_usd, paid_usd
-):
+async def test_cash_in_lieu_stock_dividends_mergers_and_spin_offs(rig, broker):
+    prices = {"THIRDS": 600, "PAYS": 190, "MERGES": 200, "SOLD": 200, "FAILS": 200, "PARENT": 150}
+    broker.listings |= {name: Listing(name, name, 200, 200) for name in prices}
+    broker.deposit(5000)
+    await rig.catch_up(20)
+    for name in prices:
+        await holder(rig, name.lower(), 10, "200", symbol=name)
     await rig.go_to(f"{TUESDAY} 10:00")
-    broker.quote(AAPL, price)
-    enter(broker, kind, *moves, sub_kind=sub_kind, usd=usd)
+    for name, price in prices.items():
+        broker.quote(name, price)
+    enter(broker, "SPLIT", ("THIRDS", -10), ("THIRDS", 3), sub_kind="RSPLIT", usd=200)
+    enter(broker, "DIV", ("PAYS", "0.5"), sub_kind="SDIV")
+    enter(broker, "MA", ("MERGES", -10), (SPY, 3), sub_kind="SCMA", usd=500)
+    enter(broker, "MA", ("SOLD", -10), sub_kind="CMA", usd=2100)
+    enter(broker, "REORG", ("FAILS", -10), sub_kind="WRM")
+    enter(broker, "SPIN", ("PARENT", -10), ("PARENT", 10), (SPY, 1))
     await settle(rig)
-    assert await rig.held() == {(symbol, "scout"): count for symbol, count in held.items()}
-    score = (await assert_books_agree(rig, broker))["scout"]
-    assert (score.realised_usd, score.funding_usd) == (realised_usd, paid_usd)
-    assert await rig.journal("position.gap", "cash.gap") == []
+    await rig.restart()
+    await settle(rig)
+    assert await rig.held() == {
+        ("THIRDS", "thirds"): 3,
+        ("PAYS", "pays"): D("10.5"),
+        (SPY, "merges"): 3,
+        ("PARENT", "parent"): 10,
+        (SPY, "parent"): 1,
+    }
+    board = await assert_books_agree(rig, broker)
+    assert {
+        name: (each.realised_usd, each.funding_usd, each.unrealised_usd) for name, each in board.items()
+    } == {
+        "thirds": (0, 200, -200),
+        "pays": (0, 0, -5),
+        "merges": (0, 500, -500),
+        "sold": (100, 0, 0),
+        "fails": (-2000, 0, 0),
+        "parent": (0, 0, 0),
+    }
+    await assert_no_alarm(rig)
 
 
 async def test_a_past_split_touches_nothing_that_was_placed_since(rig, alpaca, broker):

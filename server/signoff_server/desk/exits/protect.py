@@ -115,6 +115,8 @@ async def unprotect(desk: Desk, who: Operator, action: Unprotect) -> Outcome:
 
 def _checked(held: Held, triggers: Triggers) -> Protection:
     market, room = held.snapshot.market, held.room
+    if doubt := held.snapshot.doubt:  # nobody could tell which shares its prices are of
+        raise Refusal(doubt.code, doubt.cause, hint="Protect it once it has a price again, or close it.")
     if breach := close_breach(market, can_trade=held.account.can_trade):
         raise breach
     if not tradable(room.held, market):

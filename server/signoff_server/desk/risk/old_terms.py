@@ -20,7 +20,7 @@ from signoff_shared.orders import State
 
 def end_old_terms(desk: Desk, tx: Tx, instrument_id: int, action: CorporateAction, by_ns: int) -> None:
     """Those made by that time. An order placed outside Signoff is left alone."""
-    reason = f"Its terms are from before the {name_of(action.kind)} of {action.market_ref}."
+    reason = f"Its count and price are from before the {name_of(action.kind)} of {action.market_ref}."
     for stored in requests_in(tx, *RESERVING):
         legs = [leg for leg in stored.legs if leg.instrument_id == instrument_id]
         if legs and stored.request.created_at_ns <= by_ns and not stored.request.is_close:
@@ -53,4 +53,4 @@ def _how_to_renew(protection: Protection, action: CorporateAction) -> str:
 
     triggers = (("stop", protection.stop_price), ("take-profit", protection.take_price))
     same = " and ".join(f"a {name} at {now(price)}" for name, price in triggers if price is not None)
-    return f"Protect {action.new_market_ref} again once it is booked: the same would be {same}."
+    return f"Protect the new shares of {action.new_market_ref}: the same would be {same}."
