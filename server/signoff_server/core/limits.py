@@ -194,9 +194,9 @@ def _check_market(risk: RiskState, candidate: Candidate, mark: Decimal | None, r
         if patterns := patterns_in(allow):
             refusal.details["symbol_patterns"] = [*patterns]
         result.breaches.append(refusal)
-    if market.payoff.is_outright and market.why_no_close:  # such as an option: it is only there to be valued
+    if market.why_no_order:
         result.breaches.append(
-            Refusal(Code.NOT_SUPPORTED, market.why_no_close, hint="Choose another market.")
+            Refusal(Code.NOT_SUPPORTED, market.why_no_order, hint="Choose another market.")
         )
     elif market.state != "trading":
         result.breaches.append(Refusal(Code.MARKET_CLOSED, f"The market is {market.state}."))
