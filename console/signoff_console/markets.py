@@ -31,12 +31,13 @@ def kind(market: MarketView) -> str:
     return "perpetual" if market.kind == "perp" else market.kind
 
 
-def ending(market: MarketView, now_ns: int) -> str:
-    """For a list: "42 days", "never" or "settled"."""
+def ending(market: MarketView, now_ns: int, *, is_brief: bool = False) -> str:
+    """For a list: "42 days", "never" or "settled". If it `is_brief`, hours are just "open" or "shut"."""
     if market.state != "trading":
         return "?" if market.state == "unknown" else market.state
     if market.hours_ns is not None:
-        return _hours(market, now_ns, "%a %H:%M")
+        hours = _hours(market, now_ns, "%a %H:%M")
+        return hours.partition(" till ")[0] if is_brief else hours
     if (at_ns := _closes_at_ns(market, now_ns)) is None:
         return "never" if market.kind in _ENDLESS else "?"
     return span(at_ns - now_ns) if at_ns > now_ns else "overdue"

@@ -43,7 +43,12 @@ class MarketsPage(SearchPage):
             Column("bid", lambda market: self._price(market, 0), right=True, minor=2),
             Column("ask", lambda market: self._price(market, 1), right=True, minor=2),
             Column("mark", lambda market: self._price(market, 2), right=True),
-            Column("closes", lambda market: wording.ending(market, context.feed.now_ns), right=True, minor=1),
+            Column(
+                "closes",
+                lambda market: wording.ending(market, context.feed.now_ns, is_brief=True),
+                right=True,
+                minor=1,
+            ),
         ]
         account: Column[MarketView] = Column("account", lambda market: market.account, shrinks_to=7)
         self._columns = columns, [columns[0], account, *columns[1:]]
