@@ -38,6 +38,10 @@ _BETTER_PRICE = (
     "The venue has an order like it at a better price, from before this server started. It may be this one, "
     "if it was approved at that price and the store was then rolled back."
 )
+_LIKE_A_SETTLED = (
+    "The venue has an order like it from before this server started. That may be an order that was settled "
+    "by hand, or this one, if it was sent and the store was then rolled back."
+)
 _STRAY = TypeAdapter(Stray)
 
 
@@ -73,25 +77,27 @@ def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: 
     """Record what a look at the venue found. If it shows that the store was rolled back, all is halted."""
     requests = open_since(tx, account.name, account.past.since_ns or 0)
     left = [replace(each, found_at_ns=tx.now_ns) for each in strays]
-    for leg in (leg for stored in requests for leg in stored.legs_in(*IN_DOUBT) if leg.sent_at_ns):
-        if twin := next((each for each in left if _may_be(desk, each, ids, leg)), None):
-            left.remove(twin)  # the store knows of that send, and reconciliation looks for it
+    # The store knows of these sends, and reconciliation looks for them. So their orders prove no rollback.
+    sends = [leg for stored in requests for leg in stored.legs_in(*IN_DOUBT) if leg.sent_at_ns]
+    sends += [leg for stored in requests for leg in stored.legs if leg.was_guessed and leg.sent_at_ns]
+    sent_as = _pair(desk, sends, left, ids)
+    left = [each for each in left if each.order.ref not in sent_as or sent_as[each.order.ref].was_guessed]
     is_proven = any(identity.is_made_by(desk.server_id, each.order.identity) for each in left)
     for is_by_id in (True, False):
         for stored, index in _unsent(requests):
             if is_by_id:
                 own = _with_id(left, unique_id(desk, tx, stored, stored.proposal(tx), index))
             else:
+                unexplained = (each for each in left if each.order.ref not in sent_as)
                 own = next(
-                    (each for each in left if _was_sent_for(desk, account, each, ids, stored, index)), None
+                    (it for it in unexplained if _was_sent_for(desk, account, it, ids, stored, index)), None
                 )
             if own:
                 left.remove(own)
                 _adopt(desk, tx, account, own, stored, stored.legs[index])
                 is_proven = True
-    if not account.capabilities.shows_client_ids:
-        for stored, index in _unsent(requests):
-            _doubt_if_at_a_better_price(desk, tx, account, left, ids, stored, index)
+    for stored, index in _unsent(requests):
+        _doubt_if_alike(desk, tx, account, left, ids, stored, index, sent_as)
 
     server = tx.get(ServerRow, desk.server_id)
     is_rolled_back = is_proven or server.backed_up_at_ns is not None
@@ -151,6 +157,25 @@ def _unsent(requests: list[StoredRequest]) -> list[tuple[StoredRequest, int]]:
     ]
 
 
+def _pair(desk: Desk, sends: list[LegRow], strays: list[Stray], ids: dict[str, int]) -> dict[str, LegRow]:
+    """Give as many sends as can be an order each, the nearest in size first. Returns them by its ref."""
+    sent_as: dict[str, LegRow] = {}
+
+    def give(leg: LegRow, tried: set[str]) -> bool:
+        fitting = [each.order for each in strays if _may_be(desk, each, ids, leg)]
+        for order in sorted(fitting, key=lambda order: abs(order.count - leg.approved_terms.count)):
+            if order.ref not in tried:
+                tried.add(order.ref)
+                if order.ref not in sent_as or give(sent_as[order.ref], tried):
+                    sent_as[order.ref] = leg
+                    return True
+        return False
+
+    for leg in sends:
+        give(leg, set())
+    return sent_as
+
+
 def _with_id(strays: list[Stray], unique: str) -> Stray | None:
     number = identity.number_in(unique)
     return next((each for each in strays if identity.number_in(each.order.identity) == number), None)
@@ -199,7 +224,7 @@ def _was_sent_for(
     )
 
 
-def _doubt_if_at_a_better_price(
+def _doubt_if_alike(
     desk: Desk,
     tx: Tx,
     account: Account,
@@ -207,13 +232,22 @@ def _doubt_if_at_a_better_price(
     ids: dict[str, int],
     stored: StoredRequest,
     index: int,
+    sent_as: dict[str, LegRow],
 ) -> None:
-    """The order is not adopted, since one that was placed by hand may have any price."""
-    for place, stray in enumerate(strays if len(stored.legs) == 1 else []):
-        if not stray.is_taken and _was_sent_for(desk, account, stray, ids, stored, index, or_better=True):
+    """The order is not adopted, since it may be another send's, or have been placed by hand at any price."""
+    or_better = len(stored.legs) == 1 and not account.capabilities.shows_client_ids
+    for place, stray in enumerate(strays):
+        if not stray.is_taken and _was_sent_for(
+            desk, account, stray, ids, stored, index, or_better=or_better
+        ):
             strays[place] = replace(stray, is_taken=True)
             stored.legs[index].refusal = None  # so that it is not voided as never sent
-            _doubt(tx, stored, stored.legs[index], _BETTER_PRICE)
+            _doubt(
+                tx,
+                stored,
+                stored.legs[index],
+                _LIKE_A_SETTLED if stray.order.ref in sent_as else _BETTER_PRICE,
+            )
             return
 
 
