@@ -92,6 +92,14 @@ _LAST_SETTLED = (
 _CASH_SINCE = select_of(PostingTable.instrument_id, PostingTable.cash_usd).where(
     col(PostingTable.at_ns) > _SINCE_NS, col(PostingTable.account) == _ACCOUNT
 )
+_FAILED_SINCE = (
+    select_of(
+        InstrumentTable.id, InstrumentTable.contract_size, FillTable.count, FillTable.price, FillTable.fee_usd
+    )
+    .join_from(FillTable, InstrumentTable)
+    .where(col(FillTable.tag) == "reversal", col(FillTable.account) == _ACCOUNT)
+    .where(col(FillTable.at_ns) > _SINCE_NS)
+)
 _FILL_REFS = select(col(FillTable.ref)).where(
     col(FillTable.at_ns) >= _SINCE_NS, col(FillTable.account) == _ACCOUNT
 )
@@ -204,10 +212,17 @@ def _as_holdings(closed_lots: Iterable[Any]) -> list[Holding]:
 
 
 def cash_moved_since(tx: Tx, account: str, since_ns: int) -> dict[int | None, Decimal]:
-    """In and out alike, by instrument. Each with a posting since is there, even if no cash moved."""
+    """In and out alike, by instrument. Each with a posting since is there, even if no cash moved.
+
+    A trade that failed since then has no postings, but it moved the venue's figures back, so it counts too.
+    """
     moved: dict[int | None, Decimal] = {}
     for instrument_id, cash_usd in tx.values(_CASH_SINCE, account=account, since_ns=since_ns):
         moved[instrument_id] = moved.get(instrument_id, ZERO) + abs(cash_usd)
+    for instrument_id, size, count, price, fee_usd in tx.values(
+        _FAILED_SINCE, account=account, since_ns=since_ns
+    ):
+        moved[instrument_id] = moved.get(instrument_id, ZERO) + count * size * price + abs(fee_usd)
     return moved
 
 
@@ -282,6 +297,12 @@ def order_by_ref(tx: Tx, account: str, ref: str) -> OrderRow | None:
 def sends_in_doubt(tx: Tx, account: str) -> set[int]:
     """The instruments in which an order is being sent, or has an unknown outcome."""
     return {instrument_id for (instrument_id,) in tx.values(_IN_DOUBT, account=account)}
+
+
+def awaiting_own_fills(tx: Tx, account: str) -> set[int]:
+    """The instruments in which an order of Signoff's rests, or has filled by more than is booked."""
+    is_own = (col(OrderTable.account) == account, col(OrderTable.agent).is_not(None))
+    return set(tx.scalars(select(col(OrderTable.instrument_id)).where(col(OrderTable.is_watched), *is_own)))
 
 
 def markets_to_settle(tx: Tx, account: str) -> set[str]:

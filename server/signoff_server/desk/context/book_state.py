@@ -39,12 +39,23 @@ class Gap:
     figures: tuple[Decimal, Decimal]  # the venue's, and how far it is beyond the ledger's
     since_ns: int
     still_since_ns: int  # when either figure last changed
+    may_be_lag: bool  # it was read so soon after a trade in the ledger that it may not have shown that trade
 
     @staticmethod
-    def followed(before: "Gap | None", figures: tuple[Decimal, Decimal], now_ns: int) -> "Gap":
-        if before and before.figures == figures:
-            return before
-        return Gap(figures, before.since_ns if before else now_ns, still_since_ns=now_ns)
+    def followed(
+        before: "Gap | None",
+        figures: tuple[Decimal, Decimal],
+        now_ns: int,
+        shown_at_ns: int,
+        *,
+        may_lag: bool,
+    ) -> "Gap":
+        """A read that may lag starts no stillness, since a trade back would bring the same figures again."""
+        if not before or before.figures != figures:
+            return Gap(figures, before.since_ns if before else now_ns, now_ns, may_lag)
+        if before.may_be_lag and shown_at_ns >= before.still_since_ns:
+            return Gap(figures, before.since_ns, now_ns, may_be_lag=False)
+        return before
 
     def has_stood_still(self, by_ns: int) -> bool:
         return by_ns - self.still_since_ns >= GAP_STILL_NS

@@ -234,7 +234,8 @@ def _reverse(tx: Tx, trade: FillRow, ref: str) -> None:
     doubt_opening(tx.get(AccountRow, trade.account), trade.at_ns)
     trade.is_void = True
     ledger.post_fill(tx, trade)
-    opposite = {"action": _opposite(trade.action), "fee_usd": -trade.fee_usd}
+    learnt_at_ns = max(tx.now_ns, trade.at_ns)  # a `Fill` does not say when it failed
+    opposite = {"action": _opposite(trade.action), "fee_usd": -trade.fee_usd, "at_ns": learnt_at_ns}
     fields: dict[str, Any] = trade.model_dump(exclude={"id"}) | opposite | {"ref": ref, "tag": "reversal"}
     row = tx.add(FillRow(**fields))
     what = _contracts(tx, row, row.side, row.count, row.price)

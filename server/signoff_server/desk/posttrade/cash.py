@@ -45,16 +45,20 @@ async def check_cash(desk: Desk, account: Account, at_venue_usd: Decimal, read_a
     """A difference is recorded once it has lasted. It is not booked, so a late fill or payment ends it."""
     memory, shown_at_ns = account.books, read_after_ns - account.capabilities.read_lag_ns
 
-    def look(tx: Tx) -> tuple[Decimal, Decimal, bool]:
+    def look(tx: Tx) -> tuple[Decimal, Decimal, bool, bool]:
         row = tx.get(AccountRow, account.name)
-        return at_venue_usd - row.cash_usd, row.unexplained_cash_usd, row.cash_opened_at_ns is not None
+        gap_usd = at_venue_usd - row.cash_usd
+        may_lag = bool(gap_usd and books.cash_moved_since(tx, account.name, shown_at_ns))
+        return gap_usd, row.unexplained_cash_usd, row.cash_opened_at_ns is not None, may_lag
 
-    gap_usd, recorded_usd, is_open = await desk.store.read(look)
+    gap_usd, recorded_usd, is_open, may_lag = await desk.store.read(look)
     if is_open and abs(gap_usd - recorded_usd) < CENT:
         memory.cash_gap = None
         memory.cash_gaps_seen.clear()
         return
-    memory.cash_gap = gap = Gap.followed(memory.cash_gap, (at_venue_usd, gap_usd), desk.clock())
+    memory.cash_gap = gap = Gap.followed(
+        memory.cash_gap, (at_venue_usd, gap_usd), desk.clock(), shown_at_ns, may_lag=may_lag
+    )
     memory.cash_gaps_seen[gap_usd] += 1
     memory.cash_gaps_seen = Counter(dict(memory.cash_gaps_seen.most_common(_MOST_GAPS_KEPT)))
     [(usual_gap_usd, times)] = memory.cash_gaps_seen.most_common(1)

@@ -33,23 +33,25 @@ async def check_positions(
     at_venue = _counts(account, [(place, position.count) for place, position in positions.items()])
     memory, shown_at_ns = account.books, read_after_ns - account.capabilities.read_lag_ns
 
-    def look(tx: Tx) -> tuple[bool, Counts, set[int], set[int], bool]:
+    def look(tx: Tx) -> tuple[bool, Counts, set[int], set[int | None], set[int], bool]:
         row, in_ledger = tx.get(AccountRow, account.name), _in_ledger(tx, account)
         gaps = _gaps(account, at_venue, in_ledger)
         return (
             row.positions_opened_at_ns is not None,
             gaps,
             _in_doubt(tx, account) if gaps else set(),
+            set(books.cash_moved_since(tx, account.name, shown_at_ns)) if gaps else set(),
             {each.instrument_id for each in books.adjustments(tx, row, "break")} if gaps else set(),
             bool(_uncovered(tx, account, at_venue, in_ledger)),
         )
 
-    is_open, gaps, in_doubt, broken, has_uncovered = await desk.store.read(look)
+    is_open, gaps, in_doubt, lately, broken, has_uncovered = await desk.store.read(look)
     before, memory.gaps = memory.gaps, {}
     for place, gap in gaps.items():
         if place[0] not in in_doubt:
+            figures = (at_venue.get(place, ZERO), gap)
             memory.gaps[place] = Gap.followed(
-                before.get(place), (at_venue.get(place, ZERO), gap), desk.clock()
+                before.get(place), figures, desk.clock(), shown_at_ns, may_lag=place[0] in lately
             )
         elif place in before:  # a send may explain a new gap, but an older one keeps its age
             memory.gaps[place] = replace(before[place], still_since_ns=desk.clock())
@@ -60,6 +62,9 @@ async def check_positions(
         row, in_doubt = tx.get(AccountRow, account.name), _in_doubt(tx, account)
         unsettled = {*in_doubt, *books.cash_moved_since(tx, account.name, shown_at_ns)}
         gaps = _gaps(account, at_venue, _in_ledger(tx, account))
+        if not is_open:  # a fill of Signoff's own order may show in the position before it is listed
+            ordered_in = books.awaiting_own_fills(tx, account.name)
+            unsettled |= {place[0] for place in gaps if place[0] in ordered_in and place not in still}
         for place, gap in gaps.items():
             if not is_open and place[0] not in unsettled:
                 rest = take_back(tx, row, "opening", place, gap)
