@@ -21,6 +21,10 @@ async def _lags(rig):
     await later(rig)
 
 
+async def is_opened(rig):
+    return (await rig.desk.store.read(lambda tx: tx.get(AccountRow, "paper"))).positions_opened_at_ns
+
+
 async def forget_the_opening(rig):
     await rig.desk.store.write(lambda tx: reset_books(tx, tx.get(AccountRow, "paper")))
 
@@ -70,7 +74,7 @@ async def test_what_an_account_came_with_is_booked_though_an_agents_order_rests(
         for _ in range(2):
             await later(rig)
         assert await holders(rig) == {(None, "yes"): (10, D("0.63"))}
-    assert (await rig.desk.store.read(lambda tx: tx.get(AccountRow, "paper"))).positions_opened_at_ns
+    assert await is_opened(rig)
 
 
 async def test_a_trade_that_has_only_just_failed_is_not_in_what_the_account_came_with(rig):
@@ -83,3 +87,29 @@ async def test_a_trade_that_has_only_just_failed_is_not_in_what_the_account_came
             for _ in range(3):
                 await later(rig, 60)
             assert (await account(rig)).differences == []
+
+
+async def test_a_read_that_agrees_by_lagging_does_not_confirm_a_wrong_opening(rig):
+    await forget_the_opening(rig)
+    await trade_outside(rig, D(7), "0.63")
+    with answering(rig, fills=[]):
+        await rig.tick()  # which takes those 7 for what the account came with
+    before_the_sale = await rig.venue.positions()
+    await trade_outside(rig, D(7), "0.61", action="sell")
+    with answering(rig, positions=before_the_sale):
+        await rig.tick()
+
+    for _ in range(3):
+        await later(rig, 60)
+
+    assert (await holders(rig), await rig.journal("position.gap")) == ({}, [])
+
+
+async def test_an_account_that_never_stops_trading_is_still_opened(rig):
+    await forget_the_opening(rig)
+    for _ in range(2):
+        rig.clock.advance(60)
+        await trade_outside(rig, D(1), "0.63")
+        await rig.tick()
+
+    assert await is_opened(rig)

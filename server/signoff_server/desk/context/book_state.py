@@ -69,6 +69,7 @@ class Books:
     prices: dict[str, Pricing] = field(default_factory=dict)  # by the venue's id of the market
     price_turns: dict[str, int] = field(default_factory=dict)  # the lowest has waited longest for a quote
     gaps: dict[Place, Gap] = field(default_factory=dict)
+    agreed_at_ns: int | None = None  # when the positions first agreed, while their opening is in doubt
     cash_gap: Gap | None = None
     cash_gaps_seen: Counter[Decimal] = field(default_factory=Counter)  # at each pass since it last agreed
     held_back: set[int] = field(default_factory=set)  # instruments with a fill that may be a doubtful send's

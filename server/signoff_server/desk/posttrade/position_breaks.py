@@ -77,7 +77,10 @@ async def check_positions(
                     if not _is_options_doing(tx, row, place[0], rest, gaps):
                         _block_new_risk(desk, tx, account, place[0])
         if not is_open and not any(instrument_id in unsettled for instrument_id, _ in gaps):
-            row.positions_opened_at_ns = tx.now_ns
+            # Just after a trade, a lagging read can agree by chance. A busy account has only such reads.
+            memory.agreed_at_ns = memory.agreed_at_ns or tx.now_ns
+            if unsettled <= {None} or tx.now_ns - memory.agreed_at_ns >= GAP_GRACE_NS:
+                row.positions_opened_at_ns, memory.agreed_at_ns = tx.now_ns, None
         for order_id in _uncovered(tx, account, at_venue, _in_ledger(tx, account)):
             reason = "The contracts that it sells are gone, and here it would open the other side."
             want_canceled(desk, tx, tx.get(OrderRow, order_id), SIGNOFF, reason)
