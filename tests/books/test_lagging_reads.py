@@ -113,3 +113,26 @@ async def test_an_account_that_never_stops_trading_is_still_opened(rig):
         await rig.tick()
 
     assert await is_opened(rig)
+
+
+async def test_a_clock_that_is_ahead_puts_no_fill_of_signoffs_in_the_opening(rig):
+    def by_the_venues_clock(fills):
+        return [replace(fill, at_ns=fill.at_ns - 40 * SECOND_NS) for fill in fills]
+
+    async def send(prepared, send=rig.venue.send):
+        accepted = await send(prepared)
+        return replace(accepted, fills=by_the_venues_clock(accepted.fills))
+
+    agent, rig.venue.send = await rig.add_agent(**GENEROUS), send
+    await forget_the_opening(rig)
+    rig.clock.advance(50)
+    untouched = {"balances": await rig.venue.balances(), "positions": []}
+    with fills_changed(rig, by_the_venues_clock):
+        await agent.place(10, "0.63")
+        with answering(rig, **untouched):
+            await rig.tick()
+        for _ in range(3):
+            await later(rig, 60)
+
+        assert list(await holders(rig)) == [("scout", "yes")]
+        assert (await account(rig)).differences == []

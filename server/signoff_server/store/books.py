@@ -305,6 +305,13 @@ def awaiting_own_fills(tx: Tx, account: str) -> set[int]:
     return set(tx.scalars(select(col(OrderTable.instrument_id)).where(col(OrderTable.is_watched), *is_own)))
 
 
+def own_orders_filled_since(tx: Tx, account: str, since_ns: int) -> set[int]:
+    """Their instruments. It goes by Signoff's clock alone, so it holds when that is ahead of the venue's."""
+    is_own = (col(OrderTable.account) == account, col(OrderTable.agent).is_not(None))
+    lately = tx.all(OrderRow, *is_own, col(OrderTable.updated_at_ns) > since_ns)
+    return {order.instrument_id for order in lately if order.filled_count}
+
+
 def markets_to_settle(tx: Tx, account: str) -> set[str]:
     """Those that are held, and those whose contracts left unexplained."""
     broken = adjustments(tx, tx.get(AccountRow, account), "break")

@@ -62,7 +62,9 @@ async def check_positions(
         row, in_doubt = tx.get(AccountRow, account.name), _in_doubt(tx, account)
         unsettled = {*in_doubt, *books.cash_moved_since(tx, account.name, shown_at_ns)}
         gaps = _gaps(account, at_venue, _in_ledger(tx, account))
-        if not is_open:  # a fill of Signoff's own order may show in the position before it is listed
+        if not is_open:
+            unsettled |= books.own_orders_filled_since(tx, account.name, shown_at_ns)
+            # A fill of Signoff's own order may show in the position before it is listed.
             ordered_in = books.awaiting_own_fills(tx, account.name)
             unsettled |= {place[0] for place in gaps if place[0] in ordered_in and place not in still}
         for place, gap in gaps.items():
