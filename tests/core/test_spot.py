@@ -222,7 +222,7 @@ def test_a_slash_and_a_dot_are_plain_text_in_a_pattern(pattern, allowed):
         (spot("buy 10 150"), "far_from_market"),
         (spot("buy 10 230", book("|", last_price=D(230))), "no_quote!"),
         (spot("buy 2 75000", book("1@73510 | 1@73530 1@74500"), COIN), "thin_book"),
-        (spot("buy 4 230.16", outside=-10), "covers_short"),
+        (spot("buy 4 230.16", outside=-10), "covers_short!"),
         (spot("sell 4 230.14", outside=10), "selling_others_contracts"),
         (spot("sell 50 230.14", ann=20), ""),  # it is refused, and sells nobody else's
         (
@@ -244,7 +244,7 @@ def test_warnings_are_in_shares():
         "market_moved": "Price rose from $225.00 to $230.15 since it was asked for",
     }
     assert warnings(spot("buy 14 230.16", outside=-10)) == {
-        "covers_short": "Buys back 10 shares sold short outside Signoff, which ann will not own"
+        "covers_short!": "Buys back 10 shares sold short outside Signoff, which ann will not own"
     }
 
 

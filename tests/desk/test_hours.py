@@ -3,6 +3,7 @@
 from decimal import Decimal as D
 
 from signoff_server.desk.execution.dispatch import dispatch
+from signoff_server.desk.exits.firing import fire_stops
 from signoff_server.desk.risk.deadman import set_deadman
 from signoff_shared.api.actions import Halt
 from signoff_shared.api.drafts import CloseDraft, FlattenDraft, ProtectDraft
@@ -79,6 +80,40 @@ async def test_a_pass_that_reaches_the_dispatcher_at_the_close_is_voided(rig, mo
     request = await rig.read(request)
     assert (request.state, rig.received()) == (State.VOIDED, [])
     assert request.reason.endswith(f"until {TOMORROW}. It was not approved to wait for the open.")
+
+
+async def test_an_amendment_from_before_the_close_neither_queues_nor_cancels(rig):
+    await go_to(rig, 15, 55)
+    scout = await rig.add_agent()
+    old = (await rig.approve(await scout.place(1, "64.00", symbol=STOCK, tif="gtc"))).legs[0].order
+    amendment = await scout.place(1, "64.10", symbol=STOCK, tif="day", replaces_order_id=old.order_id)
+    early = await rig.approval(amendment)
+    await go_to(rig, 16, 1)
+    with refused(Code.REVIEW_AGAIN):
+        await rig.act(early)
+    assert [order.order_id for order in (await rig.operator.overview()).orders] == [old.order_id]
+    await rig.approve(amendment)
+    await go_to(rig, 24 + 15)
+    assert [(order.tif, order.limit_price) for order in (await rig.operator.overview()).orders] == [
+        ("day", D("64.10"))
+    ]
+    await go_to(rig, 24 + 16, 1)
+    assert (await rig.operator.overview()).orders == []
+
+
+async def test_a_stop_whose_last_try_meets_the_close_stays_armed(rig, monkeypatch):
+    monkeypatch.setattr("signoff_server.desk.exits.firing.MOST_TRIES", 1)
+    await go_to(rig, 15, 59)
+    await holder(rig, count=2, price="64.82", symbol=STOCK)
+    await rig.carry_out(ProtectDraft(market=STOCK, stop_price=D(60)))
+    rig.stop_task("dispatch paper")
+    await go_to(rig, 15, 59, 40)
+    await move_until(rig, "59.50", "stop.fired", STOCK)
+    await go_to(rig, 16)
+    await dispatch(rig.desk, rig.desk.accounts["paper"])
+    await fire_stops(rig.desk, rig.desk.accounts["paper"])
+    [stop] = (await rig.operator.overview()).positions[0].stops
+    assert (stop.state, len(rig.received())) == ("asleep", 1)
 
 
 async def test_a_gtc_order_is_not_approved_for_a_fraction(rig):

@@ -82,7 +82,11 @@ async def test_the_sphinx_tools_trade_whole_shares_in_ticks(rig, connect):
     order = {"instrument_id": ids[STOCK], "side": "yes", "action": "buy", "count": 2}
     order["price_pips"] = 187_450_000 // tick_uusdc
     staged = await agent.ok("stage_order", **order)
-    await agent.ok("place_order", **order, confirm_token=staged["confirm_token"])
+    sent = order | {"confirm_token": staged["confirm_token"], "client_order_id": "once"}
+    await agent.refused("confirm_token_invalid", "place_order", **sent, tif="gtc")
+    await agent.ok("place_order", **sent)
+    await agent.refused("idempotency_conflict", "place_order", **sent, tif="gtc")
+    assert (await agent.ok("place_order", **sent, tif="day"))["replayed"]
     await rig.tick()
 
     assert (staged["tif"], staged["sub_account_id"], staged["fees"]["est_total_cost_uusdc"]) == (

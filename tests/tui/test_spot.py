@@ -6,7 +6,7 @@ from tests.support.spot import assert_speaks_of_spot
 from tests.tui import scenes
 from tests.tui.driver import LARGE, open_console
 from tests.tui.test_getting_out import fill_in
-from tests.venues.paper.trader import COIN, STOCK
+from tests.venues.paper.trader import COIN, DAYTIME_STOCK, STOCK
 
 # The keys that lead to a screen, and figures that it must show whole.
 SCREENS = {
@@ -95,3 +95,19 @@ async def test_the_side_goes_once_a_stock_is_typed_unless_no_was_chosen(rig):
         await fill_in(console, "widget", "1")
         await console.sees("has no side")
         assert console.shows("Side ◂ NO") and not rig.received()
+
+
+async def test_approving_several_queues_nothing_once_the_market_has_shut(rig):
+    rig.clock.advance(7 * 3600 - 60)  # 15:59 in New York
+    scout = await rig.add_agent()
+    for price in ("64.00", "64.10"):
+        await scout.place(1, price, symbol=DAYTIME_STOCK)
+    async with open_console(rig) as console:
+        await console.sees("2 waiting")
+        await console.press("*", "a")
+        await console.armed()
+        rig.clock.advance(61)
+        await console.press("y")
+        await console.sees("market_shut was not")
+    assert rig.received() == []
+    assert len((await rig.operator.overview()).waiting) == 2

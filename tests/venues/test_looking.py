@@ -16,6 +16,7 @@ GIVES = {
     "kalshi paper": (True, True, True, True, True),
     "polymarket": (True, True, True, True, True),
     "nord": (True, True, True, True, False),
+    "alpaca": (True, True, True, False, False),
     "sphinx": (True, True, True, True, True),
     "parlayx kalshi": (False, False, False, False, False),
     "parlayx prophetx": (False, False, False, False, False),
@@ -60,7 +61,8 @@ async def test_each_part_is_there_or_says_why_not_and_an_outage_is_said(name, tm
         away = await api.market(number)
         assert away.problem and (away.bids, away.rules) == (detail.bids, detail.rules)
         assert away.quote is None or away.quote.as_of_ns == detail.quote.as_of_ns
-        assert (await api.markets("real", described.symbol)).problem and await api.quotes([number]) == {}
+        assert await api.quotes([number]) == {}
+        assert name == "alpaca" or (await api.markets("real", described.symbol)).problem  # it keeps its list
 
 
 async def test_a_minute_of_looking_by_two_consoles_costs_kalshi_what_the_manual_says(tmp_path):

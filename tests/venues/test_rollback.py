@@ -11,14 +11,17 @@ import tomli_w
 from signoff_shared.api.actions import Resume
 from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
-from tests.support.rig import Rig, eventually, refused
+from tests.support.rig import ManualClock, Rig, eventually, refused
+from tests.venues.alpaca import harness as alpaca
+from tests.venues.alpaca.stand_in import StandIn
+from tests.venues.alpaca.timeline import MONDAY_MORNING_NS
 from tests.venues.kalshi import harness as kalshi
 from tests.venues.nord.harness import NordHarness
 from tests.venues.parlayx import harness as parlayx
 from tests.venues.polymarket import harness as polymarket
 from tests.venues.sphinx import harness as sphinx
 
-SHOW_IDS = ("kalshi", "nord", "parlayx kalshi")
+SHOW_IDS = ("kalshi", "nord", "parlayx kalshi", "alpaca")
 FALL_BEHIND = {
     "kalshi": lambda venue: setattr(venue.routes, "lag_s", 3),
     "nord": lambda venue: venue.nord.lag(),
@@ -32,6 +35,9 @@ async def open_venue(name, stack, folder):
     if name == "kalshi":
         harness = await stack.enter_async_context(kalshi.connected(folder))
         return harness, harness.stand_in.settings(harness.served.url, folder)
+    if name == "alpaca":
+        stand_in = await stack.enter_async_context(StandIn(ManualClock(MONDAY_MORNING_NS), cash_usd=50_000))
+        return await stack.enter_async_context(alpaca.connected(stand_in, folder)), stand_in.settings(folder)
     if name == "polymarket":
         harness = await stack.enter_async_context(polymarket.connected(folder))
         return harness, polymarket.account_table(harness.served.url, home)
@@ -54,7 +60,8 @@ async def test_nothing_is_sent_twice_and_nothing_lost_is_left_resting(name, tmp_
         venue, table = await open_venue(name, stack, tmp_path)
         rig = Rig(tmp_path / "home", tomli_w.dumps({"accounts": {"real": table}}), venue.clock)
         await stack.enter_async_context(rig)
-        slow, fast = await rig.add_agent("slow"), await rig.add_agent("fast", approval="auto")
+        caps = {"max_order_usd": 10_000, "max_daily_usd": 50_000}
+        slow, fast = await rig.add_agent("slow", **caps), await rig.add_agent("fast", approval="auto", **caps)
         market, count = {"symbol": venue.market_ref}, venue.count
 
         async def place_by_rule(client_order_id, times=3):

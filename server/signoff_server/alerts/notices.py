@@ -29,6 +29,7 @@ class Topic(Enum):
     STOP_BLOCKED = About("stop cannot fire", "stop", "/positions")
     STOP_FIRED = About("stop fired", "stop", "/positions")
     FLATTEN = About("flatten left open", "flatten", "/positions")
+    CLOSE = About("close left open", "flatten", "/positions")
     DEADMAN = About("dead-man fired", "deadman", "/limits")
     UNKNOWN = About("outcome unknown", "unknown", "/history")
     LOSS = About("loss near its cap", "loss", "/limits")

@@ -5,7 +5,7 @@ from decimal import Decimal
 from signoff_server.alerts.notices import Notice, Private, Topic, Trades, Words, amount, count_words, notice
 from signoff_server.desk.context.desk import SIGNOFF
 from signoff_server.desk.context.views import instrument_view, request_view
-from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, StopRow
+from signoff_server.store.records import AccountRow, FillRow, InstrumentRow, OrderRow, StopRow
 from signoff_server.store.requests import requests_by_id
 from signoff_server.store.tx import Tx
 from signoff_shared.api.views import InstrumentView, RequestView
@@ -31,7 +31,7 @@ _AS_JOURNALED = {
 }
 ENTRY_KINDS = [
     *_STOPS, *_AS_JOURNALED, "fill", "settlement", "flatten.ended", "limit.near", "request.unknown",
-    "corporate_action",
+    "corporate_action", "order.canceled",
 ]  # fmt: skip
 
 
@@ -102,6 +102,8 @@ def about_entry(tx: Tx, entry: Entry) -> list[Notice]:
     if entry.kind == "flatten.ended":
         lefts = data["left"] if isinstance(data["left"], list) else []
         return [notice(Topic.FLATTEN, at_ns, f"Not closed {where}.", quoted(str(left))) for left in lefts]
+    if entry.kind == "order.canceled":
+        return [_about_close(tx, entry, where)] if data.get("leaves_position") else []
     if entry.kind == "corporate_action":
         return [notice(Topic.SPLIT, at_ns, f"A stock is changing {where}.", quoted(entry.summary))]
     if entry.kind == "limit.near":
@@ -147,6 +149,19 @@ def _about_stop(tx: Tx, entry: Entry, where: str) -> Notice:
         f" {where}.",
         quoted(entry.summary.removesuffix(".") + "."),
         subject=f"{entry.kind} {entry.data['stop_id']}" if entry.kind == "stop.blocked" else None,
+    )
+
+
+def _about_close(tx: Tx, entry: Entry, where: str) -> Notice:
+    order = tx.get(OrderRow, entry.data["order_id"])
+    market = instrument_view(tx, order.instrument_id)
+    return notice(
+        Topic.CLOSE,
+        entry.at_ns,
+        f"Close #{order.request_id} {where} has ended, and did not sell",
+        *holding_words(market, order.side, order.count - order.filled_count),
+        amount(f" at {usd_price(order.limit_price)} or better"),
+        ". Close it again if you still want out.",
     )
 
 

@@ -61,7 +61,8 @@ class Room:
         return [
             each
             for each in self.opposing
-            if is_no_worse(action, on_side(on_side(each.limit_price, each.side), side), limit_price)
+            if not each.has_limit
+            or is_no_worse(action, on_side(on_side(each.limit_price, each.side), side), limit_price)
         ]
 
     def _is_owners(self, order: Commitment) -> bool:

@@ -31,6 +31,7 @@ class Commitment:
     is_close: bool = False
     owner: str | None = None  # whose contracts a close is for; None: anyone's
     is_resting: bool = False  # at the venue, and not an order that ends in a moment
+    has_limit: bool = True  # an outside market or stop order has none, so it could meet any price
 
     @classmethod
     def of(cls, agent: str, terms: Terms) -> "Commitment":

@@ -41,7 +41,7 @@ class Intent:
     def fields(self) -> dict[str, str]:
         """As text, to store and compare. Defaults are left out, so a new field changes no stored one.
 
-        So is "gtc", since on most markets an order that names it and one that names none are the same.
+        So is "gtc", the default on most markets. Where that is another, a toolset names it in `tif`.
         """
         left_out = ("probability", "tif") if self.tif == "gtc" else ("probability",)
         return {

@@ -73,6 +73,8 @@ class VenueOrder:
     status: OrderStatus  # "canceled" may have fills
     created_at_ns: int
     is_replaced: bool = False  # the venue has since given it these terms, as after a split
+    has_limit: bool = True  # if not, as with an outside market or stop order, `limit_price` is a likely price
+    end_reason: str | None = None  # a sentence, if the venue ended it unasked
 
     @classmethod
     def placed(cls, terms: Terms, ref: str, identity: str, market_ref: str, at_ns: int) -> Self:

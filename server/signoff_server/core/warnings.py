@@ -75,7 +75,7 @@ def find_warnings(legs: list[tuple[Candidate, Setting]], unchecked: list[str]) -
     """One of each name, however many legs have it, and the gravest first."""
     found: list[OrderWarning] = []
     for place, (candidate, setting) in enumerate(legs):
-        found += _price(candidate, setting.agent, setting.now_ns)
+        found += _without_history(candidate, setting.agent, setting.now_ns)
         earlier = [each for each, _ in legs[:place]]
         for look in (_any_order, _entry):
             found += (
@@ -89,7 +89,7 @@ def find_warnings(legs: list[tuple[Candidate, Setting]], unchecked: list[str]) -
 
 def grave_warnings(agent: str, candidates: list[Candidate], now_ns: int) -> list[OrderWarning]:
     """Those that park even an automatic order. They need no history."""
-    found = (warning for candidate in candidates for warning in _price(candidate, agent, now_ns))
+    found = (warning for candidate in candidates for warning in _without_history(candidate, agent, now_ns))
     return _ranked([warning for warning in found if warning.is_grave])
 
 
@@ -117,11 +117,25 @@ def _ranked(found: list[OrderWarning]) -> list[OrderWarning]:
     return list(first.values())
 
 
-def _price(candidate: Candidate, agent: str, now_ns: int) -> Iterator[OrderWarning]:
+def _without_history(candidate: Candidate, agent: str, now_ns: int) -> Iterator[OrderWarning]:
     is_entry = candidate.exposure.exit_count(agent, candidate.terms) < candidate.terms.count
     yield from price_warnings(candidate, now_ns, is_entry=is_entry)
     if warning := shut_warning(candidate.market, candidate.terms.tif, now_ns):
         yield warning
+    if text := _covers_short(candidate, agent):
+        yield OrderWarning(name="covers_short", text=text, is_grave=True)
+
+
+def _covers_short(candidate: Candidate, agent: str) -> str | None:
+    """It would undo the owner's own position, which may be a hedge."""
+    terms, exposure, payoff = candidate.terms, candidate.exposure, candidate.market.payoff
+    if not payoff.is_outright or terms.action == "sell":
+        return None
+    at_venue = exposure.position(terms.side)
+    if (short := -(exposure.in_ledger(terms.side) if at_venue is None else at_venue)) <= 0:
+        return None
+    covered = payoff.amount(min(short, terms.count), terms.side)
+    return f"Buys back {covered} sold short outside Signoff, which {trader_name(agent)} will not own"
 
 
 def _any_order(candidate: Candidate, setting: Setting, earlier: list[Candidate]) -> Found:
@@ -213,16 +227,6 @@ def _holders(candidate: Candidate, agent: str) -> Found:
             else f"Closes {quantity(count)} contracts"
         )
         yield "selling_others_contracts", f"{closed} that {trader_name(agent)} did not buy"
-    if (
-        payoff.is_outright
-        and terms.action == "buy"
-        and (short := -(exposure.position(terms.side) or ZERO)) > 0
-    ):
-        covered = payoff.amount(min(short, terms.count), terms.side)
-        yield (
-            "covers_short",
-            f"Buys back {covered} sold short outside Signoff, which {trader_name(agent)} will not own",
-        )
     if exposure.exit_count(agent, terms) < terms.count:
         for (owner, side), count in exposure.holdings.items():
             if owner not in (None, agent) and _is_long(side, count) != terms.is_long:
@@ -241,7 +245,7 @@ def _orders_met(candidate: Candidate, agent: str, exposure: Exposure) -> Found:
         trade = f"to {other.action} {amount} at {usd_price(other.limit_price)}"
         if candidate.market.payoff.bans_wash_trades:
             # It is refused whoever's the other is, and however much stands before that in the book.
-            if room >= 0 and _would_rest(other, candidate):
+            if (room >= 0 or not other.has_limit) and _would_rest(other, candidate):
                 whose = "its own" if other.agent == agent else "an outside"
                 whose = whose if other.agent in (None, agent) else f"{trader_name(other.agent)}'s"
                 yield (

@@ -56,6 +56,7 @@ _ORDERS = select_of(
     OrderTable.is_close,
     OrderTable.owner,
     OrderTable.tif,
+    OrderTable.order_type,
 ).where(
     col(OrderTable.id).in_(
         union(
@@ -116,12 +117,13 @@ def commitments(tx: Tx, instrument_id: int, positions_seen_ns: int) -> list[Comm
     ]
     for row in tx.values(_ORDERS, instrument_id=instrument_id, seen_ns=positions_seen_ns):
         status, count, filled_count, booked_count, updated_at_ns = row[5:10]
-        request_id, order_id, is_close, owner, tif = row[10:]
+        request_id, order_id, is_close, owner, tif, order_type = row[10:]
         open_count = max(count - filled_count, ZERO) if status == "open" else ZERO
         unseen_count = filled_count if updated_at_ns > positions_seen_ns else ZERO
         counts = open_count, unseen_count, filled_count - booked_count
         agent, side, action, price, reduce_only = row[:5]
-        about: tuple[Any, ...] = request_id, order_id, None, is_close, owner, can_rest(tif)
+        has_limit = order_type == "limit" or request_id is not None  # Signoff bounds its market orders
+        about: tuple[Any, ...] = request_id, order_id, None, is_close, owner, can_rest(tif), has_limit
         found.append(Commitment(agent, side, action, price, reduce_only, *counts, *about))
     return found
 

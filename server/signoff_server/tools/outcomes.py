@@ -2,10 +2,12 @@
 
 from decimal import Decimal
 
+from signoff_server.desk.context.desk import Desk
+from signoff_server.desk.context.views import waits_for_open
 from signoff_shared.api.views import InstrumentView, LegView, OrderView, RequestView
 from signoff_shared.codes import Code
 from signoff_shared.money import quantity, usd, usd_price
-from signoff_shared.orders import Mode, State, Terms
+from signoff_shared.orders import Mode, State, Terms, can_rest
 from signoff_shared.text import clip
 
 CODES = {code.value: code for code in Code}
@@ -59,8 +61,21 @@ def approval_notice(request: RequestView) -> str:
     return notice + (f'The operator\'s note: "{clip(note, 300)}" ' if note else "")
 
 
+def placed_notice(desk: Desk, request: RequestView, order: OrderView, how_to_cancel: str) -> str:
+    """What has become of a request's order, and what may yet."""
+    if order.status != "open":
+        after = cancel_notice(order)
+    elif not can_rest(order.tif):
+        after = " It fills or is canceled within seconds. Do not place it again: read it with get_request."
+    elif waits := waits_for_open(desk, order):
+        after = f" The market is shut, so it {waits}. {how_to_cancel}"
+    else:
+        after = f" {how_to_cancel}"
+    return f"{approval_notice(request)}Placed: {request.outcome}.{after}"
+
+
 def cancel_notice(order: OrderView | None) -> str:
-    """A space and a sentence, if Signoff canceled the order."""
+    """A space and a sentence, if it is known why the order was canceled."""
     if order is None or order.status != "canceled" or not order.cancel_reason:
         return ""
     return f" Why it was canceled: {clip(order.cancel_reason, 300)}"

@@ -4,7 +4,8 @@ A read that fails raises `Refusal`: `venue_unavailable` when there is no answer,
 that the venue does not have, `invalid_argument` for a bad cursor.
 """
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Protocol, TypeVar, runtime_checkable
@@ -214,6 +215,10 @@ class HasOutcomeTokens(Protocol):
 
 # What `Venue.cancel` would return or raise.
 CancelAnswer = VenueOrder | Refusal | None
+
+
+# A batch that a rate limit makes slow calls this for each cancel that the venue takes. A halt then waits on.
+ON_CANCEL_TAKEN: ContextVar[Callable[[], None]] = ContextVar("on_cancel_taken", default=lambda: None)
 
 
 @runtime_checkable

@@ -401,6 +401,10 @@ class VenueContract:
         await harness.catch_up()
         if not isinstance(answer, Refused):  # a reply may come before the venue has tried the order
             order = await harness.read(answer.order) if answer.order.status == "open" else answer.order
+            if (terms.tif, order.tif) == ("ioc", "day"):  # the venue has no IOC, so the desk cancels it
+                await harness.venue.cancel(order.ref, order.market_ref)
+                await harness.catch_up()
+                order = await harness.read(order)
             assert (order.status, order.filled_count) == ("canceled", 0)
         assert await harness.venue.open_orders() == await harness.venue.fills(0) == []
 

@@ -20,6 +20,7 @@ class AlpacaHarness(Harness):
 
     def __init__(self, alpaca, folder, market_ref):
         self.alpaca, self.folder, self.venue, self._changes = alpaca, folder, None, {}
+        self.clock = alpaca.clock
         self.trade_in(market_ref)
 
     def trade_in(self, market_ref):

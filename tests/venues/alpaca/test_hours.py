@@ -1,15 +1,18 @@
-"""The close of the market, fractions that cannot be IOC, and getting out, at the stand-in."""
+"""The close of the market, IOCs that go as day orders, and getting out, at the stand-in."""
 
 import asyncio
 from decimal import Decimal as D
 
 import pytest
+from starlette.responses import JSONResponse
 
+from signoff_server.alerts.wording import about_entry
 from signoff_shared.api.drafts import CloseDraft, FlattenDraft, ProtectDraft
 from signoff_shared.api.sentences import read
 from tests.support.exits import assert_audit_passes, holder
 from tests.support.rig import eventually, yes_to
 from tests.venues.alpaca.listings import AAPL, BTC, OPTION, SPY
+from tests.venues.alpaca.trading_routes import CANCEL, CLOCK, ORDER
 
 
 @pytest.fixture
@@ -32,7 +35,7 @@ async def bought(rig, count=10, price="200.02", symbol=AAPL):
     return scout
 
 
-async def test_a_fraction_at_the_market_has_its_chance_and_is_then_canceled_even_after_a_restart(rig, broker):
+async def test_an_order_at_the_market_has_its_chance_and_is_then_canceled_even_after_a_restart(rig, broker):
     scout = await rig.add_agent(approval="auto", max_order_usd=1000)
     broker.routing_s = 2
     await scout.place("0.5", None, symbol=AAPL)
@@ -40,11 +43,11 @@ async def test_a_fraction_at_the_market_has_its_chance_and_is_then_canceled_even
     await rig.catch_up(2)
     assert (broker.last_order.time_in_force, broker.last_order.status) == ("day", "filled")
 
-    await scout.place("0.25", None, symbol=AAPL)
+    await scout.place(2, None, symbol=AAPL)
     broker.quote(AAPL, "210", "210.02")
     await rig.restart()
     await rig.catch_up(3)
-    assert broker.last_order.status == "new"
+    assert (broker.last_order.time_in_force, broker.last_order.status) == ("day", "new")
     await rig.catch_up(1)
     await rig.catch_up(1)
     assert (broker.last_order.status, await rig.held()) == ("canceled", {(AAPL, "scout"): D("0.5")})
@@ -52,10 +55,14 @@ async def test_a_fraction_at_the_market_has_its_chance_and_is_then_canceled_even
 
 async def test_a_close_cancels_what_would_be_a_wash_trade_and_leaves_nothing(rig, broker, time_passes):
     scout = await bought(rig, "3.123456789")
-    await scout.place(1, "195", symbol=AAPL)
     broker.place(AAPL, "buy", 1, stop_price=250)
-    broker.quote(AAPL, "199.98", "200.02")
+    broker.routing_s = 600
+    broker.place(AAPL, "buy", 1)  # a market order, which is first seen at $200.02
+    broker.routing_s = 0
     await rig.catch_up()
+    broker.quote(AAPL, "220", "220.02")
+    await scout.place(1, "215", symbol=AAPL)
+    await rig.catch_up(3)
     outcome = await rig.send(CloseDraft(market=AAPL))
     await rig.catch_up()
     assert (outcome.positions_left, broker.held(), broker.open_orders()) == ([], {}, [])
@@ -124,3 +131,66 @@ async def test_a_close_of_a_fraction_that_misses_its_limit_is_told_once_it_has_e
     outcome = await rig.act(decision)
     assert outcome.positions_left == ["0.5 shares of AAPL: #2 found no more within $199.00."]
     assert broker.open_orders() == []
+
+
+async def test_a_stop_that_meets_an_outside_buy_not_yet_seen_tries_again(rig, broker):
+    await bought(rig)
+    await rig.carry_out(ProtectDraft(market=AAPL, stop_price=D(190)))
+    broker.quote(AAPL, "189", "189.04")
+    rig.clock.advance(3)
+    broker.place(AAPL, "buy", 1, 185)
+    await rig.tick()
+    await eventually(lambda: rig.journal("request.refused"))
+
+    async def ends():
+        await rig.catch_up(3)
+        return await rig.journal("stop.ended", "stop.failed")
+
+    assert ([each.kind for each in await eventually(ends)], broker.held()) == (["stop.ended"], {})
+
+
+async def test_a_close_that_waits_and_never_fills_is_told_and_so_is_why_an_order_ended(alpaca, rig, broker):
+    scout = await bought(rig)
+    broker.rejects, broker.routing_s = 1, 2
+    rejected = await scout.place(1, "190", symbol=AAPL)
+    await rig.go_to("2026-03-02 18:00")
+    assert "then rejected it" in (await rig.read(rejected)).legs[0].order.cancel_reason
+
+    await rig.send(CloseDraft(market=AAPL, limit_price=D(206)))
+    await rig.catch_up()
+    broker.cancel_s = 1  # the second takes the place of the first, whose cancel is slow to show
+    second = asyncio.create_task(rig.send(CloseDraft(market=AAPL, limit_price=D(205))))
+
+    async def is_read_twice():
+        return [call.route for call in alpaca.calls[-3:]] == [CANCEL, ORDER, ORDER]
+
+    await eventually(is_read_twice)
+    rig.clock.advance(2)
+    assert "waits for the open" in (await second).message
+    await rig.go_to("2026-03-03 16:01")
+    ends = await rig.journal("order.canceled")
+    [told] = await rig.desk.store.read(lambda tx: [it for each in ends for it in about_entry(tx, each)])
+    said = "".join(getattr(word, "text", word) for word in told.words)
+    assert (told.kind, "did not sell 10 shares of AAPL" in said, "$205.00" in said) == ("flatten", True, True)
+
+
+async def test_a_day_order_is_not_queued_when_only_alpacas_clock_says_shut(alpaca, rig, broker):
+    scout = await rig.add_agent(approval="auto", max_order_usd=1000)
+    times = {"timestamp": "2026-03-02T16:05:00-05:00", "next_close": "2026-03-03T16:00:00-05:00"}
+    alpaca.fail(CLOCK, JSONResponse(times | {"is_open": False}))
+    request = await scout.place(1, "199", symbol=AAPL)
+    assert (request.state, broker.orders) == ("voided", {}) and "next open" in request.reason
+
+
+async def test_an_agent_is_told_of_an_order_that_is_about_to_end_or_waits_for_the_open(rig, broker):
+    scout = await rig.plain(approval="auto", max_order_usd=1000)
+
+    async def place(**terms):
+        shown = await scout.ok("preview_order", symbol=AAPL, action="buy", count=1, limit_price=199, **terms)
+        return await scout.ok("place_order", confirm_token=shown["confirm_token"])
+
+    assert "fills or is canceled within seconds" in (await place(tif="ioc"))["next_step"]
+    resting = await place(tif="gtc")
+    await rig.go_to("2026-03-02 18:00")
+    later = await scout.ok("get_request", pending_id=resting["pending_id"])
+    assert "waits for the open, Tue 3 Mar" in later["next_step"] and "waits" not in resting["next_step"]

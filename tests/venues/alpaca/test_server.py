@@ -9,6 +9,7 @@ from decimal import Decimal
 import pytest
 from starlette.responses import JSONResponse
 
+from signoff_server.venues.alpaca.rate_limit import RateLimit
 from signoff_shared.api.actions import Halt
 from signoff_shared.errors import Refusal
 from tests.support.rig import eventually
@@ -139,6 +140,26 @@ async def test_a_halt_cancels_everything_though_reads_have_spent_their_part_of_t
     assert len(alpaca.received(CANCEL)) == 8 and 429 not in {call.status for call in alpaca.calls}
 
 
+async def test_a_halt_waits_for_a_batch_of_cancels_that_the_rate_limit_slows(
+    alpaca, broker, rig, monkeypatch
+):
+    alpaca.lag_s = 0
+    for price in range(180, 195):
+        broker.place(AAPL, "buy", 1, price)
+    await rig.catch_up()
+    take, turn = RateLimit.take, asyncio.Lock()
+
+    async def take_slowly(limit, *cost, urgent=False):
+        async with turn:
+            await asyncio.sleep(0.06 * urgent)
+        await take(limit, *cost, urgent=urgent)
+
+    monkeypatch.setattr(RateLimit, "take", take_slowly)
+    monkeypatch.setattr("signoff_server.desk.execution.confirm_cancels.QUIET_S", 0.8)
+    outcome = await rig.act(Halt(outside_too=True))
+    assert (outcome.unresolved, outcome.orders_left) == ([], [])
+
+
 @pytest.mark.parametrize("lags_s", [{POSITIONS: 4}, {ORDERS: 4}], ids=["positions", "orders"])
 async def test_shares_are_sold_once_and_never_short(alpaca, broker, rig, lags_s):
     scout, wide = await rig.plain(**FREE), await rig.plain("wide", account_wide=True, **FREE)
@@ -216,6 +237,7 @@ async def test_neither_a_short_sales_proceeds_nor_an_outside_orders_cash_is_spen
     scout = await rig.plain(**FREE)
     assert await attempt(scout, await preview(scout, "buy", 36, "200.10")) == "failed"
     assert await attempt(scout, await preview(scout, "buy", 34, "200.10")) != "failed"
+    assert await attempt(scout, await preview(scout, "buy", "0.1", symbol=SPY)) == "pending_approval"
     assert broker.held() == {SPY: -10, AAPL: 34}
 
 

@@ -1,6 +1,5 @@
 """An operator's word on a request: approve it, reject it, make one's own, or settle an unknown outcome."""
 
-from signoff_server.core.hours import waiting_for_open
 from signoff_server.core.intent import check_price
 from signoff_server.core.warnings import worse_than_shown
 from signoff_server.desk.approval.market_names import (
@@ -28,7 +27,7 @@ from signoff_server.desk.approval.recheck import (
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.context.requests import find_request, is_answered, require_pending, wait_for
-from signoff_server.desk.context.views import describe, request_view
+from signoff_server.desk.context.views import describe, request_view, waits_for_open
 from signoff_server.desk.execution.dispatch import clear_to_send, decision_data
 from signoff_server.desk.posttrade.rollback import lag_left_ns, look_before_sending, must_wait, why_it_waits
 from signoff_server.desk.risk.deadman import fire_if_due
@@ -117,9 +116,9 @@ async def _outcome(desk: Desk, who: Operator, stored: StoredRequest, verb: str) 
         each.request_id == request.pending_id and must_wait(desk, account, each) for each in account.cleared
     ):
         message += f" {why_it_waits(lag_left_ns(desk, account))}"
-    resting = (leg for leg in request.legs if leg.order and leg.order.status == "open")
-    markets = (account.last_market(desk.instrument_names[leg.terms.instrument_id].ref) for leg in resting)
-    if waits := next(filter(None, (waiting_for_open(each, desk.clock()) for each in markets)), None):
+    if waits := next(
+        filter(None, (waits_for_open(desk, leg.order) for leg in request.legs if leg.order)), None
+    ):
         message += f" It {waits}."
     return Outcome(message=message, request=request)
 

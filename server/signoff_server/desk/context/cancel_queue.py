@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from signoff_server.core.records import VenueOrder
-from signoff_server.venues.protocol import CancelAnswer
+from signoff_server.venues.protocol import ON_CANCEL_TAKEN, CancelAnswer
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.text import counted
@@ -64,7 +64,7 @@ class CancelQueue:
         self._answered: list[Attempt] = []
         self._senders: set[asyncio.Task[None]] = set()
         self._recorders: set[asyncio.Task[None]] = set()
-        self._confirmed_at_s = 0.0
+        self._progress_at_s = 0.0
 
     def add(self, wanted: Iterable[Attempt], record: Record) -> list[Attempt]:
         """Returns the tries that will answer. A first try goes to the front, and a repeat to the back."""
@@ -78,10 +78,10 @@ class CancelQueue:
         return attempts
 
     async def outlast(self, work: asyncio.Future[Any], quiet_s: float) -> bool:
-        """Wait for `work`, but no longer than `quiet_s` after the venue last confirmed a cancel."""
+        """Wait for `work`, but no longer than `quiet_s` after the venue last took or confirmed a cancel."""
         now = asyncio.get_running_loop().time
         began_at_s = now()
-        while not work.done() and (left_s := max(began_at_s, self._confirmed_at_s) + quiet_s - now()) > 0:
+        while not work.done() and (left_s := max(began_at_s, self._progress_at_s) + quiet_s - now()) > 0:
             await asyncio.wait([work], timeout=left_s)
         return work.done()
 
@@ -102,7 +102,11 @@ class CancelQueue:
         self.under_way[attempt.order.ref] = self._waiting[attempt.order.ref] = attempt
         return attempt
 
+    def _note_progress(self) -> None:
+        self._progress_at_s = asyncio.get_running_loop().time()
+
     async def _send(self, record: Record) -> None:
+        ON_CANCEL_TAKEN.set(self._note_progress)
         while count := min(len(self._waiting), self._most_in_batch):
             batch = [self._waiting.popitem(last=False)[1] for _ in range(count)]
             for attempt in batch:
@@ -110,7 +114,7 @@ class CancelQueue:
             for attempt, answer in zip(batch, await self._ask([each.order for each in batch]), strict=True):
                 attempt.note(answer)
             if any(attempt.has_ended for attempt in batch):
-                self._confirmed_at_s = asyncio.get_running_loop().time()
+                self._note_progress()
             self._answered += batch
             if not self._recorders:  # apart from the sending, which a slow store must not hold up
                 _start(partial(self._record, record), self._recorders)

@@ -1,5 +1,7 @@
 """Rows as agents and operators see them."""
 
+from signoff_server.core.hours import waiting_for_open
+from signoff_server.desk.context.desk import Desk
 from signoff_server.store.orders import order_of_leg
 from signoff_server.store.records import AgentRow, FillRow, InstrumentRow, LegRow, OrderRow
 from signoff_server.store.requests import StoredRequest
@@ -38,6 +40,17 @@ def order_view(tx: Tx, order: OrderRow) -> OrderView:
     return OrderView(
         **vars(order), order_id=order.id, instrument=instrument, resting_count=order.resting_count
     )
+
+
+def waits_for_open(desk: Desk, order: OrderView) -> str | None:
+    """Such as "waits for the open, …", of an order that rests while its market is shut."""
+    account, name = (
+        desk.accounts.get(order.account),
+        desk.instrument_names.get(order.instrument.instrument_id),
+    )
+    if order.status != "open" or account is None or name is None:
+        return None
+    return waiting_for_open(account.last_market(name.ref), desk.clock())
 
 
 def fill_view(tx: Tx, fill: FillRow) -> FillView:

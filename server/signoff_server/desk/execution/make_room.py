@@ -1,5 +1,6 @@
-"""Before a close is sent, cancel the orders in its way, and see how many contracts are still held."""
+"""Before a close is sent, cancel the orders in its way, and see how much is still held."""
 
+import asyncio
 from dataclasses import replace
 from decimal import Decimal
 
@@ -18,10 +19,13 @@ from signoff_server.desk.risk.pretrade import MarketSnapshot, PretradeCheck
 from signoff_server.store.records import OrderRow
 from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tx import Tx
+from signoff_shared.clock import SECOND_NS
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.exits import PositionId
 from signoff_shared.orders import State
+
+_CONFIRM_PAUSES_S = (0.5, 1, 2)
 
 
 def room_in(
@@ -88,7 +92,7 @@ async def make_room(desk: Desk, account: Account, market: Market, clearance: Cle
     room = await desk.store.read_inline(read_room)
     if room.free < count or room.met_by(limit_price):
         if resting := await desk.store.write(stop_what_is_in_the_way):
-            await cancel_now(desk, resting, actor, reason)
+            await _cancel(desk, account, resting, actor, reason)
         positions = await account.positions(fresh=True)
         room = await desk.store.read(read_room)
     if not (free_count := tradable(min(count, room.free), market)):
@@ -98,3 +102,14 @@ async def make_room(desk: Desk, account: Account, market: Market, clearance: Cle
             cause += "which may still fill."
         raise Refusal(Code.INSUFFICIENT_POSITION, cause)
     return free_count
+
+
+async def _cancel(desk: Desk, account: Account, orders: list[OrderRow], actor: str, reason: str) -> None:
+    """A venue whose reads lag gets a moment to confirm. Else the orders would go, and the close fail."""
+    pauses_s = [each for each in _CONFIRM_PAUSES_S if each * SECOND_NS <= account.capabilities.read_lag_ns]
+    while True:
+        after = await cancel_now(desk, orders, actor, reason)
+        orders = [row for row, view in zip(orders, after, strict=True) if view.status == "open"]
+        if not (orders and pauses_s):
+            return
+        await asyncio.sleep(pauses_s.pop(0))

@@ -22,12 +22,8 @@ from signoff_shared.orders import State, can_rest
 from signoff_shared.text import clip
 
 OUTCOME_WAIT_S = 12  # time for the cancels that go first
-_BROKER_PAUSES_S = (
-    0.3,
-    1,
-    IOC_CHANCE_S,
-    2,
-)  # it answers before it has filled, and Signoff may have to cancel
+# A broker answers before it has filled, and Signoff may have to cancel the rest.
+_BROKER_PAUSES_S = (0.3, 1, IOC_CHANCE_S, 2)
 
 
 async def wait_for_outcome(desk: Desk, account: Account, request_id: int) -> RequestView:
@@ -57,6 +53,8 @@ def shortfall(request: RequestView) -> str:
         return f"#{request.pending_id} is {request.outcome}. {why}".strip()
     if leg.order.status == "open":
         return f"#{request.pending_id} is still at the venue."
+    if leg.order.cancel_reason:
+        return f"#{request.pending_id} ended early. {clip(leg.order.cancel_reason, 300)}"
     return f"#{request.pending_id} found no more within {usd_price(leg.terms.limit_price)}."
 
 

@@ -195,7 +195,9 @@ def _conclude(tx: Tx, stop: StopRow) -> None:
     stored = find_request(tx, stop.request_id or 0)
     [leg] = stored.legs
     has_tries = stop.tries < MOST_TRIES or leg.refusal_code == Code.MARKET_CLOSED  # it met the close
-    if (leg.state is State.VOIDED or leg.refusal_code in RETRIED_REFUSALS) and has_tries:
+    # An order that it met was not yet known, or not yet gone. The next try cancels it first.
+    is_retried = leg.refusal_code in (*RETRIED_REFUSALS, Code.SELF_TRADE)
+    if (leg.state is State.VOIDED or is_retried) and has_tries:
         stop.state = "armed"
         record_stop(tx, stop, "stop.changed", SIGNOFF, "is armed again, since its order was not placed")
         stop.request_id = None

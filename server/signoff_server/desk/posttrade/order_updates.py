@@ -103,8 +103,17 @@ def update_order(tx: Tx, order: OrderRow, seen: VenueOrder) -> None:
     if order.status == "open" and seen.status != "open":
         order.status, order.cancel_problem, order.ended_at_ns = seen.status, None, tx.now_ns
         order.is_watched = order.booked_count < order.filled_count
-        kind: EventKind = "order.filled" if seen.status == "filled" else "order.canceled"
-        record_on(tx, order, kind, VENUE, f"ended: {order_outcome(order)}")
+        _record_end(tx, order, seen.end_reason)
+
+
+def _record_end(tx: Tx, order: OrderRow, venues_reason: str | None) -> None:
+    kind: EventKind = "order.filled" if order.status == "filled" else "order.canceled"
+    # Nobody watches a close that waits for the open, so an alert tells if it ends by itself.
+    is_unasked = order.status == "canceled" and order.cancel_reason is None
+    data = {"leaves_position": True} if is_unasked and order.is_close and can_rest(order.tif) else {}
+    why = f". {venues_reason}" if venues_reason else ""
+    order.cancel_reason = order.cancel_reason or venues_reason
+    record_on(tx, order, kind, VENUE, f"ended: {order_outcome(order)}{why}", **data)
 
 
 def new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> OrderRow:
@@ -118,13 +127,14 @@ def new_order(tx: Tx, account: str, instrument_id: int, seen: VenueOrder) -> Ord
         side=seen.side,
         action=seen.action,
         limit_price=seen.limit_price,
-        order_type="limit",
+        order_type="limit" if seen.has_limit else "market",
         tif=seen.tif,
         reduce_only=False,
         is_exit=False,
         count=seen.count,
         filled_count=seen.filled_count,
         status=seen.status,
+        cancel_reason=seen.end_reason,
         is_watched=seen.status == "open" or seen.filled_count > 0,
         created_at_ns=seen.created_at_ns,
         updated_at_ns=tx.now_ns,

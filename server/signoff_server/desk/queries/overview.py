@@ -2,12 +2,11 @@
 
 from signoff_server.core.alert_wording import open_alerts
 from signoff_server.core.events import usage_of
-from signoff_server.core.hours import waiting_for_open
 from signoff_server.core.lifecycle import IN_FLIGHT
 from signoff_server.core.marks import UNBOUNDED
 from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
-from signoff_server.desk.context.views import deadman_view, order_view, request_view
+from signoff_server.desk.context.views import deadman_view, order_view, request_view, waits_for_open
 from signoff_server.desk.queries.positions import differences, position_breaks, position_views
 from signoff_server.desk.queries.stops import with_stops
 from signoff_server.desk.risk.daily_loss import agent_day_pnl
@@ -18,7 +17,7 @@ from signoff_server.desk.risk.pretrade import PretradeCheck
 from signoff_server.store.limit_usage import tally
 from signoff_server.store.orders import resting_ids
 from signoff_server.store.principals import all_agents
-from signoff_server.store.records import AccountRow, AgentRow, InstrumentRow, OrderRow
+from signoff_server.store.records import AccountRow, AgentRow, OrderRow
 from signoff_server.store.requests import StoredRequest, last_ended, requests_by_id, requests_in, waiting_ids
 from signoff_server.store.resting import orders_by_id
 from signoff_server.store.tx import Tx
@@ -98,9 +97,8 @@ def _overview(desk: Desk, tx: Tx, most: int | None) -> Overview:
 
 
 def _resting_view(desk: Desk, tx: Tx, order: OrderRow) -> OrderView:
-    view, account = order_view(tx, order), desk.accounts.get(order.account)
-    market = account.last_market(tx.get(InstrumentRow, order.instrument_id).ref) if account else None
-    waits = waiting_for_open(market, tx.now_ns)
+    view = order_view(tx, order)
+    waits = waits_for_open(desk, view)
     return view.model_copy(update={"waits": waits}) if waits else view
 
 

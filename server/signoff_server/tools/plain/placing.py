@@ -30,7 +30,7 @@ from signoff_shared.api.views import OrderWarning
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
 from signoff_shared.money import CENT, ZERO, Exact, plain, usd, usd_price
-from signoff_shared.orders import Action, Side, TimeInForce
+from signoff_shared.orders import Action, Side, TimeInForce, can_rest
 from signoff_shared.text import clip
 
 _ONLY_FOR_PLACING = ("confirm_token", "client_order_id", "rationale", "probability")
@@ -94,7 +94,7 @@ class OrderArguments(Arguments):
         return self
 
     def intent(self, instrument_id: int, market: Market) -> Intent:
-        payoff = market.payoff
+        payoff, tif = market.payoff, self.tif or market.tifs[0]
         if self.limit_price is not None:
             _check_units(self.limit_price, market)
         elif self.tif == "gtc":
@@ -106,7 +106,7 @@ class OrderArguments(Arguments):
             count=self.count or ZERO,
             size_usd=self.amount_usd,
             limit_price=self.limit_price,
-            tif="ioc" if self.limit_price is None and self.tif in (None, "day") else self.tif,
+            tif="ioc" if self.limit_price is None and can_rest(tif) else tif,
             # A sale of what is paid for in full can only reduce.
             reduce_only=bool(self.reduce_only) and (payoff.is_margined or self.action == "buy"),
         )
@@ -264,6 +264,6 @@ async def place_order(call: Call, args: PlaceArguments) -> Placed:
         probability=args.probability,
         within_s=call.most_wait_s,
     )
-    answer = await with_fills(call, outcome(submitted.request))
+    answer = await with_fills(call, outcome(call, submitted.request))
     next_step = _REPLAYED * submitted.is_replay + answer.next_step
     return Placed(**dict(answer) | {"next_step": next_step}, replayed=submitted.is_replay)

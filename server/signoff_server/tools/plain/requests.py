@@ -9,12 +9,11 @@ from signoff_server.desk.context import requests
 from signoff_server.desk.execution.cancel import cancel_order
 from signoff_server.tools.arguments import Arguments
 from signoff_server.tools.outcomes import (
-    approval_notice,
-    cancel_notice,
     cause_code,
     leg_summary,
     meaning,
     operator_note,
+    placed_notice,
     reason,
 )
 from signoff_server.tools.plain.errors import reworded
@@ -110,7 +109,7 @@ class Outcome(Request, OnAccount):
     next_step: str
 
 
-def outcome(request: RequestView) -> Outcome:
+def outcome(call: Call, request: RequestView) -> Outcome:
     [leg] = request.legs
     return Outcome(
         **dict(Request.of(request)),
@@ -118,7 +117,7 @@ def outcome(request: RequestView) -> Outcome:
         mode=request.mode,
         simulated=leg.instrument.simulated or request.mode == "paper",
         summary=leg_summary(request, leg),
-        next_step=_next_step(request, leg),
+        next_step=_next_step(call, request, leg),
     )
 
 
@@ -140,7 +139,7 @@ async def with_fills(call: Call, answer: Outcome) -> Outcome:
     return answer.model_copy(update=traded)
 
 
-def _next_step(request: RequestView, leg: LegView) -> str:
+def _next_step(call: Call, request: RequestView, leg: LegView) -> str:
     wait = f"call get_request with pending_id {request.pending_id}"
     if code := cause_code(leg):
         again = " Preview it again." * (code is Code.VENUE_UNAVAILABLE)
@@ -151,9 +150,8 @@ def _next_step(request: RequestView, leg: LegView) -> str:
             "That can take minutes, so you may instead tell the user that it waits, and look later."
         )
     if order := leg.order:
-        rests = f" To cancel what rests, call cancel with order_id {order.order_id}."
-        after = rests if order.status == "open" else cancel_notice(order)
-        return f"{approval_notice(request)}Placed: {request.outcome}.{after}"
+        how_to_cancel = f"To cancel what rests, call cancel with order_id {order.order_id}."
+        return placed_notice(call.desk, request, order, how_to_cancel)
     if leg.state is State.ACCEPTED:
         return "An operator recorded it as placed. Do not place it again. Read list_orders and get_portfolio."
     return f"It may be live at the venue. Do NOT place it again. Until that is known, {wait}."
@@ -174,7 +172,7 @@ async def get_request(call: Call, args: WaitArguments) -> Outcome:
     withdrawn or failed; read `reason`."""
     wait_s = call.most_wait_s if args.wait_s is None else min(args.wait_s, call.most_wait_s)
     request = await requests.get_request(call.desk, call.caller, pending_id=args.pending_id, wait_s=wait_s)
-    return await with_fills(call, outcome(request))
+    return await with_fills(call, outcome(call, request))
 
 
 class OpenOrder(OrderFields):
@@ -264,7 +262,7 @@ async def cancel(call: Call, args: CancelArguments) -> Canceled:
         request = await requests.wait_for(
             desk, request.pending_id, requests.is_answered, call.most_wait_s / 2
         )
-        asked = outcome(request)
+        asked = outcome(call, request)
         if order_id not in (None, asked.order_id):
             raise Refusal(Code.INVALID_ARGUMENT, "Those ids are of different orders.", hint="Send only one.")
         if asked.status == "unknown":

@@ -49,13 +49,14 @@ class OrderArguments(Arguments):
         """With every default filled in, so that a token binds the order and not its spelling."""
         if self.sub_account_id not in (None, expected := sub_account(instrument)):
             raise invalid("sub_account_id", f"this instrument trades in sub-account {expected}.")
+        tif = self.tif or ("day" if instrument.unit == "share" else "gtc")
         return Intent(
             instrument_id=self.instrument_id,
             side=self.side,
             action=self.action,
             count=Decimal(self.count),
             limit_price=self._limit_price(instrument),
-            tif="ioc" if self.order_type == "market" and self.tif != "fok" else self.tif,
+            tif="ioc" if self.order_type == "market" and tif != "fok" else tif,
             max_cost_usd=None if self.max_cost is None else self.max_cost * MICRO,
             reduce_only=bool(self.reduce_only),
             post_only=bool(self.post_only),

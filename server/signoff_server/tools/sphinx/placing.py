@@ -252,7 +252,7 @@ async def place_order(call: Call, args: PlaceArguments) -> Placed:
     order = Submission(intent, args.confirm_token.strip(), args.client_order_id, args.rationale)
     with prices_in_pips(instrument, intent):
         submitted = await submit(call.desk, call.caller, order)
-    answer = outcome(submitted.request)
+    answer = outcome(call, submitted.request)
     if submitted.is_replay:
         answer = answer.model_copy(update={"next_step": f"{_REPLAYED} {answer.next_step}"})
     return Placed(**dict(answer), replayed=submitted.is_replay)

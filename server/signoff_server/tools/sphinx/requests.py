@@ -8,11 +8,10 @@ from signoff_server.desk.context import requests
 from signoff_server.tools.arguments import AnyCase, Arguments, AsNumber, AsWhole, Cursor, Positive
 from signoff_server.tools.outcomes import (
     IF_IMPATIENT,
-    approval_notice,
     approved_price,
-    cancel_notice,
     leg_summary,
     operator_note,
+    placed_notice,
     reason,
     reject_code,
 )
@@ -76,7 +75,7 @@ class Outcome(VenueData, OrderFields):
     next_step: str
 
 
-def outcome(request: RequestView) -> Outcome:
+def outcome(call: Call, request: RequestView) -> Outcome:
     [leg] = request.legs
     order, status, code = leg.order, _status(leg), reject_code(leg)
     without_order = None if status == "unknown" else 0
@@ -107,7 +106,7 @@ def outcome(request: RequestView) -> Outcome:
         received_at_ns=request.created_at_ns,
         sent_at_ns=leg.sent_at_ns,
         answered_at_ns=leg.answered_at_ns,
-        next_step=f"Not placed. {code.meaning} {code.action}" if code else _next_step(request, leg),
+        next_step=f"Not placed. {code.meaning} {code.action}" if code else _next_step(call, request, leg),
     )
 
 
@@ -123,7 +122,7 @@ def _status(leg: LegView) -> Status:
     return "rejected" if reject_code(leg) else "unknown"
 
 
-def _next_step(request: RequestView, leg: LegView) -> str:
+def _next_step(call: Call, request: RequestView, leg: LegView) -> str:
     wait = f"call get_request with pending_id {request.pending_id} and wait_s 50{IF_IMPATIENT}"
     if leg.state is State.PENDING:
         return (
@@ -131,9 +130,8 @@ def _next_step(request: RequestView, leg: LegView) -> str:
             "as often as it takes. To take it back, call withdraw_request."
         )
     if leg.order:
-        rests = f" cancel_order with order_id {leg.order.order_id} cancels what rests."
-        after = rests if leg.order.status == "open" else cancel_notice(leg.order)
-        return f"{approval_notice(request)}Placed: {request.outcome}.{after}"
+        how_to_cancel = f"cancel_order with order_id {leg.order.order_id} cancels what rests."
+        return placed_notice(call.desk, request, leg.order, how_to_cancel)
     if leg.state is State.ACCEPTED:
         return "An operator recorded it as placed. Do not place it again. Read your open orders and fills."
     return f"It may be live at the venue. Do NOT place it again. Until that is known, {wait}."
@@ -170,7 +168,7 @@ async def get_request(call: Call, args: WaitArguments) -> Outcome:
         client_order_id=args.client_order_id,
         wait_s=min(args.wait_s, call.most_wait_s),
     )
-    return outcome(request)
+    return outcome(call, request)
 
 
 @tool("Withdraw a waiting request", "write", effect="cancels")
@@ -180,7 +178,7 @@ async def withdraw_request(call: Call, args: WhichRequest) -> Outcome:
     request = await requests.withdraw(
         call.desk, call.caller, pending_id=args.pending_id, client_order_id=args.client_order_id
     )
-    return outcome(request)
+    return outcome(call, request)
 
 
 class RequestRow(OrderFields):

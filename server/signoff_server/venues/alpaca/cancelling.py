@@ -8,7 +8,7 @@ from signoff_server.core.records import VenueOrder
 from signoff_server.venues.alpaca.api import Api, segment
 from signoff_server.venues.alpaca.chains import ORDERS_PER_PAGE
 from signoff_server.venues.alpaca.orders import Orders
-from signoff_server.venues.protocol import CancelAnswer
+from signoff_server.venues.protocol import ON_CANCEL_TAKEN, CancelAnswer
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal, or_none, or_refusal
 
@@ -69,6 +69,7 @@ class Cancelling:
             return Refusal(Code.VENUE_UNAVAILABLE, answer.reason)
         if answer.is_success:
             self._chains.note_cancel(order_id)
+            ON_CANCEL_TAKEN.get()()
         if answer.is_success or answer.status_code == httpx.codes.NOT_FOUND:
             return None
         return Refusal(Code.VENUE_UNAVAILABLE, self._host.complaint(answer))

@@ -73,7 +73,7 @@ def _as_stock(market: Market, asset: Asset) -> Market:
         min_count=step,
         min_buy_usd=_MIN_FRACTION_BUY_USD if asset.fractionable else ZERO,
         tifs=("day", "gtc", "ioc", "fok"),
-        fraction_tifs=("day", "ioc"),  # the IOC goes as a day order, and what it leaves is cancelled
+        fraction_tifs=("day", "ioc"),
         categories=("stocks",),
     )
 

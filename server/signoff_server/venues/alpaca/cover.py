@@ -136,7 +136,7 @@ def _cost_usd(buy: Working) -> Decimal:
         return ZERO
     if buy.notional_usd is not None:
         return max(buy.notional_usd - order.filled_count * order.limit_price, ZERO)
-    if not buy.has_limit and not order.limit_price:
+    if not order.has_limit and not order.limit_price:
         return Decimal("Infinity")
     cost_usd = buy.count * contract_size(order.market_ref) * order.limit_price
-    return cost_usd if buy.has_limit else cost_usd * _NO_LIMIT_MARGIN
+    return cost_usd if order.has_limit else cost_usd * _NO_LIMIT_MARGIN

@@ -35,7 +35,6 @@ class Working:
     order: VenueOrder
     seen_at_ns: int
     is_waiting_leg: bool = False  # of a bracket: it trades only once its parent has, or in place of its twin
-    has_limit: bool = True
     notional_usd: Decimal | None = None
 
     @property
@@ -94,9 +93,7 @@ class InFlight:
         self._unanswered.pop(order.identity or "", None)
         before = self._open.pop(order.ref, None)
         if order.status == "open":
-            self._open[order.ref] = Working(
-                order, now_ns, row.status == "held", row.limit_price is not None, row.notional
-            )
+            self._open[order.ref] = Working(order, now_ns, row.status == "held", row.notional)
         elif before and order.action == "sell" and (left_count := order.count - order.filled_count):
             self._freed = _since(self._freed, now_ns - READ_LAG_NS)
             self._freed.append(_Change(order.market_ref, left_count, now_ns, None))

@@ -21,6 +21,10 @@ from signoff_shared.orders import OrderStatus, TimeInForce
 
 # Any other, such as an order for the opening or closing auction, ends with its day.
 _TIFS: dict[str | None, TimeInForce] = {"gtc": "gtc", "ioc": "ioc", "fok": "fok"}
+_END_REASONS = {
+    "rejected": "Alpaca took the order and then rejected it. It gives no reason.",
+    "expired": "It expired at Alpaca, as a day order does at the close.",
+}
 
 
 class Orders:
@@ -84,6 +88,8 @@ class Orders:
             status=_status(chain),
             created_at_ns=ns_of(first.created_at) if first.created_at else self._clock(),
             is_replaced=current is not first,
+            has_limit=current.limit_price is not None,
+            end_reason=_END_REASONS.get(current.status),
         )
         self._in_flight.note(order, current)
         return order

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import httpx
 
+from signoff_server.core.hours import would_wait
 from signoff_server.core.intent import check_count, check_price
 from signoff_server.core.market import Market
 from signoff_server.core.records import VenueOrder
@@ -98,10 +99,8 @@ class Placing:
 
     async def _answer(self, row: Order) -> Accepted | Refused | None:
         order = await self._orders.translate(row)
-        if row.status == "rejected" and not row.filled_qty:
-            return Refused(
-                Code.VENUE_REFUSED, "Alpaca took the order and then rejected it. It gives no reason."
-            )
+        if order and order.end_reason and row.status == "rejected" and not row.filled_qty:
+            return Refused(Code.VENUE_REFUSED, order.end_reason)
         return Accepted(order) if order else None
 
     async def _read_back(self, accepted: Accepted) -> Accepted:
@@ -112,7 +111,8 @@ class Placing:
         return accepted
 
     async def _send_by_ns(self, market: Market, terms: Terms) -> int | None:
-        if market.hours is None or can_rest(terms.tif):
+        """Only an order that is known to wait for the open is sent without asking Alpaca's own clock."""
+        if market.hours is None or (can_rest(terms.tif) and would_wait(market, self._clock())):
             return None
         return (await self._calendar.open_until_ns() or 0) - _REACHES_EXCHANGE_NS
 
@@ -121,8 +121,11 @@ class Placing:
 
 
 def _tif_sent(market: Market, terms: Terms) -> TimeInForce:
-    """A fraction of a share can only be a day order. The desk cancels what such an IOC leaves."""
-    return "day" if market.fraction_tifs and terms.count % 1 else terms.tif
+    """A stock's IOC goes as a day order, and the desk cancels what it leaves.
+
+    Alpaca takes no IOC for a fraction, and promises one for whole shares only by arrangement.
+    """
+    return "day" if terms.tif == "ioc" and "day" in market.tifs else terms.tif
 
 
 def _raise_if(refused: Refused | None) -> None:
