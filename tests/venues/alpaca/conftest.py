@@ -14,6 +14,13 @@ async def alpaca():
         yield stand_in
 
 
+@pytest.fixture(autouse=True)
+def no_idle_pauses(request, monkeypatch):
+    """While the clock stands still, a close's pauses would show it nothing new."""
+    if "time_passes" not in request.fixturenames:
+        monkeypatch.setattr("signoff_server.desk.exits.close_outcome._BROKER_PAUSES_S", (0,))
+
+
 @pytest.fixture
 def broker(alpaca):
     return alpaca.broker

@@ -119,9 +119,7 @@ class Days:
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SIGNOFF_BOOKS_SEEDS", 2))))
 async def test_the_books_agree_whatever_happens(rig, broker, seed, monkeypatch):
-    # The clock stands still during a close, so its pauses would show it nothing new.
-    monkeypatch.setattr("signoff_server.desk.exits.close_outcome._BROKER_PAUSES_S", (0,))
-    monkeypatch.setattr("signoff_server.desk.execution.make_room._CONFIRM_PAUSES_S", ())
+    monkeypatch.setattr("signoff_server.desk.execution.make_room._CONFIRM_PAUSES_S", ())  # time stands still
     days = Days(rig, broker, {each.name: each for each in await agents(rig, "scout", "rover")}, seed)
     for _ in range(STEPS):
         await days.step()
