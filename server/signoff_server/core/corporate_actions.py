@@ -20,6 +20,7 @@ class CorporateAction:
     """`old_count` of one market left the account, and `new_count` of another or of the same one came.
 
     Nothing leaves in a stock dividend or a spin-off, and nothing comes in a cash merger or a removal.
+    A split with no `old_count` has only the change in the count, which may be below zero.
     In an announcement the counts are only a ratio, and both are zero if it has none.
     """
 
@@ -52,6 +53,11 @@ def convert(lots: list[Lot], old_count: Decimal, new_count: Decimal) -> list[Lot
 
 def is_jump(before: Decimal, price: Decimal) -> bool:
     return max(before, price) > JUMP * min(before, price)
+
+
+def is_slight(kind: ActionKind, old_count: Decimal, new_count: Decimal) -> bool:
+    """A small stock dividend moves the price no more than an ordinary day does, so trading goes on."""
+    return kind == "stock_dividend" and bool(old_count) and not is_jump(abs(old_count), abs(new_count))
 
 
 def is_nearer(price: Decimal, one: Decimal, other: Decimal) -> bool:

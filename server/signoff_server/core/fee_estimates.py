@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from signoff_server.core.records import FeeEstimate
-from signoff_shared.money import ZERO
+from signoff_shared.money import CENT, ZERO
 
 _MOST_SUMS_KEPT = 500
 
@@ -24,6 +24,16 @@ class BookedFee:
     @property
     def is_as_scheduled(self) -> bool:
         return self.amount in self.scheduled
+
+    @property
+    def is_owed(self) -> bool:
+        """Of one in dollars: the venue has yet to take it."""
+        return self.estimate.as_maker >= CENT / 2 and self.amount < self.estimate.as_maker / 2
+
+    @property
+    def room_at_a_new_rate(self) -> Decimal:
+        """Up to twice a taker's, so that a venue that raises its fees halts no account."""
+        return ZERO if self.estimate.least == self.estimate.most else 2 * self.estimate.as_taker - self.amount
 
     def room(self, change: Decimal) -> Decimal:
         """How far it can go in the direction of that change."""
@@ -50,6 +60,21 @@ def explain_exactly(fees: list[BookedFee], change: Decimal) -> list[Decimal] | N
     return [moved.get(index, fee.amount) for index, fee in enumerate(fees)]
 
 
+def collect(
+    fees: list[BookedFee], due: list[Decimal], change: Decimal, step: Decimal
+) -> list[Decimal] | None:
+    """The fees after `change`, if it pays one that is owed, or the oldest few. `due` is by the schedule."""
+    owed = {index: due[index] - fee.amount for index, fee in enumerate(fees) if fee.is_owed}
+    paid: dict[int, BookedFee] = {}
+    for index in sorted(owed, key=lambda index: abs(owed[index] - change) >= CENT):
+        if change >= CENT:
+            paid[index], change = BookedFee(due[index], fees[index].estimate), change - owed[index]
+    if not paid or (amounts := spread(list(paid.values()), change, step)) is None:
+        return None
+    moved = dict(zip(paid, amounts, strict=True))
+    return [moved.get(index, fee.amount) for index, fee in enumerate(fees)]
+
+
 def spread(fees: list[BookedFee], change: Decimal, step: Decimal) -> list[Decimal] | None:
     """The fees after `change`, each moved in proportion to its room. `None`: no fees could be that far out.
 
@@ -58,6 +83,8 @@ def spread(fees: list[BookedFee], change: Decimal, step: Decimal) -> list[Decima
     rooms = [fee.room(change) if fee.is_as_scheduled else ZERO for fee in fees]
     if sum(rooms) < abs(change):
         rooms = [fee.room(change) for fee in fees]
+    if sum(rooms) < change:
+        rooms = [max(fee.room(change), fee.room_at_a_new_rate) for fee in fees]
     if (room_left := sum(rooms, ZERO)) < abs(change):
         return None
     amounts = []

@@ -3,7 +3,7 @@
 from sqlalchemy import BigInteger, String, bindparam, or_
 from sqlmodel import col
 
-from signoff_server.store.records import AccountRow, CorporateActionRow
+from signoff_server.store.records import AccountRow, CorporateActionRow, InstrumentRow
 from signoff_server.store.tables import CorporateActionTable, every
 from signoff_server.store.tx import Tx
 
@@ -37,5 +37,8 @@ def successors(tx: Tx, instrument_ids: list[int]) -> dict[int, int]:
 
 def conversions(tx: Tx, instrument_id: int, generation: int) -> list[CorporateActionRow]:
     """Those that change the lots of a market, or bring lots to it. Oldest first."""
+    instrument = tx.get(InstrumentRow, instrument_id)
+    if instrument.kind != "spot" and not instrument.is_placeholder:  # this is on every fill's path
+        return []
     rows = tx.load(CorporateActionRow, _IN_MARKET, instrument_id=instrument_id, generation=generation)
     return [row for row in rows if row.converts_lots]

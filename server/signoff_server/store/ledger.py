@@ -4,7 +4,8 @@ They are a function of those alone, taken in order of time. So a late fill, a re
 one thing: undo the postings back to that moment, and post what came since again.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import asdict
 from decimal import Decimal
 from functools import cache
@@ -85,16 +86,6 @@ def correct_payment(tx: Tx, payment: PaymentRow, amount_usd: Decimal) -> None:
     post_payment(tx, payment)
 
 
-def lots_closed_after(tx: Tx, account: AccountRow, instrument_id: int, at_ns: int) -> list[tuple[Lot, int]]:
-    """Each with the time at which it was closed."""
-    query = _CLOSED_LOTS.add_columns(col(PostingTable.at_ns)).where(
-        col(PostingTable.instrument_id) == instrument_id,
-        col(PostingTable.generation) == account.generation,
-        col(PostingTable.at_ns) > at_ns,
-    )
-    return [(Lot(*fields), closed_at_ns) for *fields, closed_at_ns in tx.execute(query)]
-
-
 def post_conversion(tx: Tx, action: CorporateActionRow) -> None:
     """Call this when it has been added, and the stored marks are those of the new shares."""
     _post_from(tx, action.instrument_id, action.generation, action.at_ns, 0)
@@ -104,6 +95,14 @@ def post_conversion(tx: Tx, action: CorporateActionRow) -> None:
 
 def lots_at(tx: Tx, instrument_id: int, generation: int, at_ns: int, action_id: int = 2**62) -> list[Lot]:
     """Before the fills of that moment, and before that action if it is one of that moment."""
+    last = deque(lots_until(tx, instrument_id, generation, at_ns, action_id), maxlen=1)
+    return last[0][1] if last else []
+
+
+def lots_until(
+    tx: Tx, instrument_id: int, generation: int, at_ns: int, action_id: int = 2**62
+) -> Iterator[tuple[int, list[Lot]]]:
+    """The time of each change, and the lots after it."""
     instrument = tx.get(InstrumentRow, instrument_id)
     is_here = (col(FillTable.instrument_id) == instrument_id, col(FillTable.generation) == generation)
     steps: list[CorporateActionRow | FillRow] = [
@@ -121,7 +120,7 @@ def lots_at(tx: Tx, instrument_id: int, generation: int, at_ns: int, action_id: 
         else:
             nets = instrument.nets_yes_against_no
             lots, _ = post(lots, _trade(each), nets=nets, contract_size=instrument.contract_size)
-    return lots
+        yield each.at_ns, lots
 
 
 def open_lots(tx: Tx, instrument_id: int) -> list[Lot]:
@@ -258,7 +257,7 @@ def _post_market(
             )
             rows += _fill_postings(each, by_fill[each.id], lots)
         each.realised_usd = sum((posting.realised_usd for posting in by_fill.get(each.id, [])), ZERO)
-    round_trips.add_up(tx, rows)
+    round_trips.add_up(tx, rows, {each.id: each.held_at_ns for each in payments if each.held_at_ns})
     _insert_postings(tx, account, rows)
     if is_current:
         _save_lots(tx, instrument_id, set(stored), set(lots))

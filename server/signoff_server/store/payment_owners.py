@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from decimal import Decimal
+from itertools import pairwise
 
 from sqlmodel import col
 
-from signoff_server.core.lots import Lot
 from signoff_server.store import books, ledger
 from signoff_server.store.columns import select_of
+from signoff_server.store.corporate_actions import conversions
 from signoff_server.store.records import AccountRow
 from signoff_server.store.tables import PostingTable
 from signoff_server.store.tx import Tx
@@ -19,7 +20,7 @@ from signoff_shared.orders import OUTSIDE
 Weights = dict[str, Decimal]
 
 _PAID_WITHIN_NS = 90 * DAY_NS  # of a dividend's record date
-_STILL_OPEN_NS = 2**63
+_ROUNDED_BY = Decimal("0.0001")  # the most by which a venue may misstate the shares that it paid on
 
 
 def traders(tx: Tx, account: str, fill_weights: Iterable[tuple[str, Decimal]]) -> Weights:
@@ -43,25 +44,38 @@ def traders(tx: Tx, account: str, fill_weights: Iterable[tuple[str, Decimal]]) -
 
 
 def holders_at(tx: Tx, account: AccountRow, instrument_id: int, at_ns: int) -> Weights:
+    """Under whichever symbol the shares had then."""
     weights: Weights = defaultdict(Decimal)
-    for lot in ledger.lots_at(tx, instrument_id, account.generation, at_ns + 1):
-        weights[lot.owner or OUTSIDE] += abs(lot.count)
+    for each in _same_shares(tx, account, instrument_id):
+        for lot in sorted(ledger.lots_at(tx, each, account.generation, at_ns + 1, 0)):
+            weights[lot.owner or OUTSIDE] += abs(lot.count)
     return weights or {OUTSIDE: ONE}
 
 
-def last_held_at_ns(tx: Tx, account: AccountRow, instrument_id: int, count: Decimal, by_ns: int) -> int:
-    """The latest time up to `by_ns` at which the account held just that many, or else `by_ns`."""
-    changes: dict[int, Decimal] = defaultdict(Decimal, {by_ns: ZERO})
-    for lot, closed_at_ns in _held_since(tx, account, instrument_id, by_ns - _PAID_WITHIN_NS):
-        changes[lot.opened_at_ns] += lot.count
-        changes[closed_at_ns] -= lot.count
-    held, found_ns = ZERO, by_ns
-    for at_ns in sorted(each for each in changes if each <= by_ns):
-        held += changes[at_ns]
-        found_ns = at_ns if abs(held) == abs(count) else found_ns
-    return found_ns
+def last_held_at_ns(
+    tx: Tx, account: AccountRow, instrument_id: int, count: Decimal | None, by_ns: int
+) -> int:
+    """The latest time up to `by_ns` at which the account held just that many, or any at all.
+
+    If it never did, the shares may be from before the books began. In older books it is `by_ns`.
+    """
+    since_ns, found = by_ns - _PAID_WITHIN_NS, []
+    for each in _same_shares(tx, account, instrument_id):
+        steps = ledger.lots_until(tx, each, account.generation, by_ns + 1, 0)
+        counts = {at_ns: abs(sum((lot.count for lot in lots), ZERO)) for at_ns, lots in steps}
+        for (_, held), (until_ns, _) in pairwise([*counts.items(), (by_ns + 1, ZERO)]):
+            if held and until_ns > since_ns and (count is None or abs(held - abs(count)) <= _ROUNDED_BY):
+                found.append(until_ns - 1)
+    return max(
+        found, default=account.books_start_at_ns - 1 if account.books_start_at_ns > since_ns else by_ns
+    )
 
 
-def _held_since(tx: Tx, account: AccountRow, instrument_id: int, since_ns: int) -> list[tuple[Lot, int]]:
-    still_open = [(lot, _STILL_OPEN_NS) for lot in ledger.open_lots(tx, instrument_id)]
-    return still_open + ledger.lots_closed_after(tx, account, instrument_id, since_ns)
+def _same_shares(tx: Tx, account: AccountRow, instrument_id: int) -> list[int]:
+    """The market, and those of its earlier and later symbols."""
+    found = [instrument_id]
+    for market in found:  # it grows
+        for each in conversions(tx, market, account.generation):
+            if each.kind != "merger":
+                found += {each.instrument_id, each.new_instrument_id}.difference(found)
+    return found

@@ -377,6 +377,7 @@ class PaymentRow(Record):
     at_ns: int = _column(BigInteger)
     # Each owner's weight in it, with OUTSIDE for outside. Empty: it goes to its market's holders at `at_ns`.
     owners: dict[str, str] = _column(JSON, default_factory=dict)
+    held_at_ns: int | None = _column(BigInteger, default=None)  # a dividend's: when its owners earned it
 
 
 class CorporateActionRow(Record):
@@ -387,8 +388,9 @@ class CorporateActionRow(Record):
     generation: int
     ref: str
     kind: ActionKind = _column(String)
-    # "awaited": announced, with shares held. "announced": with none. "moot": the books had it already.
-    state: Literal["booked", "awaited", "announced", "moot"] = _column(String)
+    # "awaited": announced, with shares held. "announced": needs no wait. "moot": already in the books.
+    # "jump": no word of one, but the price moved as in a split of these counts.
+    state: Literal["booked", "awaited", "announced", "moot", "jump"] = _column(String)
     instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
     new_instrument_id: int = _column(BigInteger, foreign_key="instruments.id")
     old_count: Decimal = _column(DecimalText)

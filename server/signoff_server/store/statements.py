@@ -10,7 +10,7 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from sqlalchemy import Row, Select, distinct, func, select, tuple_
+from sqlalchemy import Row, Select, distinct, func, or_, select, tuple_
 from sqlmodel import col
 
 from signoff_server.store.records import AccountRow
@@ -69,19 +69,22 @@ def dividends_usd(tx: Tx, account: AccountRow, since_ns: int) -> dict[str | None
 
 
 def newest_trades(tx: Tx, account: str, owner: str, since_ns: int, limit: int) -> list[TradeRow]:
-    """One owner's parts of its latest fills and settlements in the account's present books, newest first."""
-    at_ns = func.max(col(PostingTable.at_ns))
+    """One owner's parts of its latest fills, settlements and dividends in its present books, newest first."""
+    at_ns, payment_id = func.max(col(PostingTable.at_ns)), col(PostingTable.payment_id)
     latest = tx.execute(
-        _postings(since_ns, _END_OF_TIME_NS, _FILL_ID, at_ns)
-        .where(col(PostingTable.account) == account, col(PostingTable.owner) == owner, _FILL_ID.is_not(None))
+        _postings(since_ns, _END_OF_TIME_NS, _FILL_ID, payment_id, at_ns)
+        .where(col(PostingTable.account) == account, col(PostingTable.owner) == owner)
+        .where(or_(_FILL_ID.is_not(None), _KIND == "dividend"))
         .where(col(PostingTable.generation) == tx.get(AccountRow, account).generation)
-        .group_by(_FILL_ID)
-        .order_by(at_ns.desc(), _FILL_ID.desc())
+        .group_by(_FILL_ID, payment_id)
+        .order_by(at_ns.desc(), _FILL_ID.desc().nulls_last(), payment_id.desc())
         .limit(limit)
     ).all()
     if not latest:
         return []
-    rows = by_trade(tx, latest[-1][1], latest[0][1] + 1, _FILL_ID.in_([fill_id for fill_id, _ in latest]))
+    fill_ids, payment_ids, times_ns = zip(*latest, strict=True)
+    is_one = or_(_FILL_ID.in_(list(filter(None, fill_ids))), payment_id.in_(list(filter(None, payment_ids))))
+    rows = by_trade(tx, times_ns[-1], times_ns[0] + 1, is_one)
     return [row for row in reversed(rows) if row.agent == owner]
 
 

@@ -20,7 +20,7 @@ from tests.venues.alpaca.bookkeeping import (
     trade,
     wait_out,
 )
-from tests.venues.alpaca.ledger import Activity, Holding
+from tests.venues.alpaca.ledger import COIN_FEE_RATES, Activity, Holding
 from tests.venues.alpaca.listings import AAPL, BTC, ETH, OPTION, SPY
 from tests.venues.alpaca.rig import serving
 from tests.venues.alpaca.stand_in import html_error
@@ -129,7 +129,7 @@ async def test_fills_at_a_tier_that_ended_while_the_server_was_down_cost_what_th
     assert await fees(rig) == {"scout": D("7.5025") + D("2.33") + D("4.35")}
 
 
-@pytest.mark.parametrize(("wait_s", "count"), [(0, "0.0026"), (0, "-0.0001"), (10, "0.0001")])
+@pytest.mark.parametrize(("wait_s", "count"), [(0, "0.0026"), (0, "-0.0026"), (10, "0.0001")])
 async def test_coins_that_no_fee_explains_are_a_break(rig, broker, wait_s, count):
     [scout] = await agents(rig, "scout")
     await trade(scout, "buy", "1", ETH, 3001)
@@ -144,6 +144,34 @@ async def test_coins_that_no_fee_explains_are_a_break(rig, broker, wait_s, count
         1,
         [],
     )
+
+
+async def test_a_rate_above_the_schedule_is_a_fee_and_no_break(rig, broker, monkeypatch):
+    monkeypatch.setitem(COIN_FEE_RATES, 1, (D("0.002"), D("0.004")))
+    broker.place(ETH, "buy", 1), broker.place(ETH, "sell", "0.5")
+
+    await assert_books_agree(rig, broker)
+    assert await fees(rig) == {None: D("12.004") + D("6.00")}
+
+
+async def test_sales_whose_fees_leave_the_cash_a_day_later(rig, broker):
+    broker.ledger.rounds_fills = False
+    [scout] = await agents(rig, "scout")
+    await trade(scout, "buy", "1", ETH, 3001)
+    broker.place(ETH, "buy", 1)
+    await rig.catch_up(10)
+    await trade(scout, "sell", "0.333333", ETH, 2990, tif="ioc")  # a fee of $2.50
+    rig.clock.advance(0.1)
+    broker.place(ETH, "sell", "0.777777")  # $5.84
+    broker.ledger.move(D("8.34"))
+    await wait_out(rig)
+    await wait_out(rig)
+    for usd in ("-5.84", "-2.50"):
+        await rig.catch_up(43_200)
+        broker.ledger.move(D(usd))
+        await assert_books_agree(rig, broker)
+    paid = {owner: round(usd - D("7.5025"), 2) for owner, usd in (await fees(rig)).items()}
+    assert paid == {"scout": D("2.50"), None: D("5.84")}
 
 
 async def test_a_difference_on_show_is_not_taken_into_a_later_fee_and_an_unknown_row_is_one(rig, broker):
@@ -248,6 +276,22 @@ async def test_a_dividend_and_its_tax_go_to_the_holders_of_record(rig, broker, a
     await assert_rebuild_changes_nothing(rig)
 
 
+async def test_a_dividend_is_part_of_no_later_round_trip(rig, broker):
+    [scout] = await agents(rig, "scout")
+    for day in ("03", "04"):
+        await trade(scout, "buy", 6, AAPL, "200.02")
+        await rig.go_to(f"2026-03-{day} 10:00")
+        if day == "04":
+            broker.ledger.pay("DIV", 5, symbol=AAPL, description="Rec Date: 2026-03-03")
+            await rig.catch_up(11)
+        await close(rig, AAPL, "scout")
+
+    for _ in range(2):
+        score = (await scores(rig))["scout"]
+        assert (score.dividends_usd, score.wins, score.losses) == (5, 0, 2)
+        await assert_rebuild_changes_nothing(rig)
+
+
 async def test_cash_moved_is_no_pnl_and_late_corrected_and_canceled_rows_are_followed(rig, alpaca, broker):
     late = broker.ledger.pay("INT", "1.25", delay_s=3 * 86_400)
     await rig.catch_up(2 * 86_400)
@@ -309,6 +353,27 @@ async def test_an_exercise_or_assignment_that_is_listed_a_day_late_halts_nothing
     broker.deposit(20_000)
     await rig.catch_up(3)
     assert (await scout.place(1, "500.01", symbol=SPY)).state == "accepted"
+
+
+async def test_an_agents_shares_that_are_called_away_close_at_the_strike_once_it_is_listed(rig, broker):
+    broker.deposit(20_000)
+    await rig.catch_up(3)
+    [scout] = await agents(rig, "scout")
+    await trade(scout, "buy", 100, AAPL, "200.02")
+    broker.place(OPTION, "sell", 1)
+    await rig.catch_up(10)
+    move(broker, OPTION, 1), move(broker, AAPL, -100, 20_000)
+    broker.ledger.report("OPASN", symbol=OPTION, qty="1", delay_s=86_400)
+    broker.ledger.report("OPTRD", 20_000, symbol=AAPL, qty="-100", delay_s=86_400)
+    await wait_out(rig)
+    assert (await rig.held(), len(await differences(rig))) == ({}, 3)
+
+    await rig.catch_up(86_400)
+
+    await assert_pnl_adds_up(rig, broker)
+    score, shown = (await scores(rig))["scout"], (await rig.operator.overview()).accounts[0]
+    assert (score.realised_usd, score.losses, await rig.journal("halt")) == (-2, 1, [])
+    assert shown.day_pnl_usd == -score.fees_usd
 
 
 async def test_coins_sent_in_and_out_are_a_deposit_and_a_withdrawal_at_their_mark(rig, broker):

@@ -201,22 +201,119 @@ async def test_a_close_that_waits_for_the_open_does_not_sell_the_old_count(rig, 
     assert broker.open_orders() == []
 
 
-async def test_a_real_fall_fires_the_stop_once_the_venue_has_been_asked(rig, alpaca, broker, scout):
+@pytest.mark.parametrize("status", [403, 500])
+async def test_a_real_fall_fires_the_stop_though_no_announcement_can_be_read(
+    rig, alpaca, broker, scout, status
+):
     await protect(rig, stop_price=D(180), worst_price=D(40))
+    alpaca.fail(CORPORATE_ACTIONS, html_error(status), times=99)
     await rig.go_to(f"{TUESDAY} 10:00")
-    alpaca.fail(CORPORATE_ACTIONS, html_error(500), times=99)
+    broker.ledger.move(0, broker.listings[AAPL], Holding(AAPL, D("10.1"), D(200)))  # no split explains this
     broker.quote(AAPL, "159.98", "160.02")
-    await settle(rig)
+    await rig.catch_up(5)
     assert await rig.journal("stop.fired") == []
-    assert "has jumped" in (await account(rig)).unread[-1]
-    alpaca.faults.clear()
-    await rig.catch_up(10)
+    *unread, doubt = (await account(rig)).unread
+    assert "has jumped" in doubt and len(unread) == (status == 500)
+    await rig.catch_up(5)
 
     async def is_sold():
-        return broker.held() == {}
+        return broker.held() == {AAPL: D("0.1")}
 
     await eventually(is_sold)
     assert len(await rig.journal("stop.fired")) == 1
+
+
+async def test_a_split_that_was_taken_for_a_fall_yesterday_is_no_gain_today(rig, broker, scout):
+    await rig.go_to(f"{TUESDAY} 10:00")
+    broker.quote(AAPL, "49.99", "50.01")
+    await settle(rig)
+    await rig.go_to("2026-03-04 07:00")
+    await rig.restart()
+    broker.quote(AAPL, "199.96", "200.04")
+    broker.split(AAPL, 4)
+    await settle(rig)
+    assert (await account(rig)).day_pnl_usd == 0
+    assert (await assert_books_agree(rig, broker))["scout"].worst_drawdown_usd == D("0.21")
+
+
+@pytest.mark.parametrize(("change", "price", "usd"), [(30, 50, 0), (-7, 600, 200)])
+async def test_a_split_in_one_row_that_has_the_change(rig, broker, scout, change, price, usd):
+    await rig.go_to(f"{TUESDAY} 10:00")
+    broker.quote(AAPL, price)
+    enter(broker, "SPLIT", (AAPL, change), usd=usd)
+    for each in broker.ledger.activities[-2:]:
+        each.row.pop("group_id", None)
+        each.shown_ns += 900 * 10**9 * (each.row["activity_type"] == "SPLIT")
+    await rig.catch_up(5)
+    broker.place(AAPL, "sell", 1)
+    await rig.catch_up(900)
+    await settle(rig)
+    assert await rig.held() == {(AAPL, "scout"): 9 + change}
+    score = (await assert_books_agree(rig, broker))["scout"]
+    assert (round(score.realised_usd, 3), score.dividends_usd) == (
+        round(price - D("2000.2") / (10 + change), 3),
+        usd,
+    )
+
+
+async def test_an_offer_for_some_of_the_shares_does_not_sell_them_all(rig, broker, scout):
+    enter(broker, "MA", (AAPL, -4), sub_kind="CMA", usd=1000)
+    await settle(rig)
+    await settle(rig)
+    assert await rig.held() == {(AAPL, "scout"): 6}
+    assert [each.count for each in (await account(rig)).position_breaks] == [-4]
+    assert (await scores(rig))["scout"].realised_usd == 0
+
+
+async def test_a_small_stock_dividend_and_a_takeover_by_a_stock_stop_no_trading_in_it(rig, alpaca, broker):
+    await holder(rig, count=10, price="200.02", symbol=AAPL)
+    await holder(rig, "other", count=1, price="500.01", symbol=SPY)
+    announce(alpaca, "stock_dividends", symbol=AAPL, rate=1.05)
+    announce(
+        alpaca, "stock_mergers", acquiree_symbol=SPY, acquirer_symbol=AAPL, acquiree_rate=2, acquirer_rate=5
+    )
+    await rig.catch_up(10)
+    await protect(rig, stop_price=D(150))
+    await rig.go_to(f"{TUESDAY} 10:00")
+    enter(broker, "DIV", (AAPL, "0.5"), sub_kind="SDIV")
+    broker.ledger.move(0, broker.listings[AAPL], Holding(AAPL, D(13), D(200)))  # before the merger's rows
+    await settle(rig)
+    await settle(rig)
+    assert (await account(rig)).unread == ["The venue has yet to enter the merger of SPY."]
+    assert (await rig.held())[AAPL, "scout"] == D("10.5")
+    assert await rig.journal("stop.failed", "position.gap") == []
+
+
+async def test_dividends_reach_their_earner_across_a_split_a_new_symbol_and_a_sale(rig, broker):
+    tools = await rig.plain(approval="auto", max_order_usd=5000, max_daily_usd=50_000)
+    preview = await tools.ok("preview_order", symbol=AAPL, action="buy", count=10, limit_price="200.02")
+    await tools.ok("place_order", confirm_token=preview["confirm_token"])
+    await rig.go_to("2026-03-04 10:00")
+    broker.split(AAPL, 2)
+    rig.clock.advance(1)
+    broker.rename(AAPL, "PEAR")
+    await settle(rig)
+    await rig.send(CloseDraft(market="PEAR"))
+    await rig.catch_up(10)
+    broker.ledger.pay("DIV", 3, symbol="PEAR", description="Rec Date: 2026-03-03")
+    await rig.go_to("2026-03-05 10:00")
+    broker.ledger.pay("DIV", 2, symbol=AAPL, qty="10")
+    broker.ledger.pay("DIV", 7, symbol="PEAR", qty="3")  # on shares from before the books
+    enter(broker, "DIV", ("PEAR", 1), sub_kind="SDIV")
+    await settle(rig)
+
+    assert await rig.held() == {("PEAR", "scout"): 1}
+    await assert_books_agree(rig, broker)
+    results = await tools.ok("get_results")
+    assert D(results["dividends_usd"]) == 5
+    assert [(each["by"], each.get("dividend_usd") or each.get("note")) for each in results["trades"]] == [
+        ("dividend", "2.00"),
+        ("dividend", "3.00"),
+        ("a close of operator:ana", None),
+        ("symbol change", "Your 20 became 20 of PEAR, at the same cost."),
+        ("split", "Your 10 became 20 of AAPL, at the same cost."),
+        ("you", None),
+    ]
 
 
 async def test_a_late_fill_from_before_a_split_and_a_new_symbol(rig, broker, scout):

@@ -129,6 +129,7 @@ def book_payment(tx: Tx, account_name: str, instrument_id: int | None, payment: 
     account = tx.get(AccountRow, account_name)
     if account.cash_opened_at_ns is not None and payment.at_ns < account.cash_opened_at_ns:
         account.cash_opened_at_ns = None  # it may be in the cash that the account came with
+    held_at_ns, owners = _owners(tx, account, instrument_id, payment)
     row = PaymentRow(
         account=account.name,
         generation=account.generation,
@@ -137,19 +138,23 @@ def book_payment(tx: Tx, account_name: str, instrument_id: int | None, payment: 
         instrument_id=instrument_id,
         amount_usd=payment.amount_usd.quantize(MICRO),
         at_ns=payment.at_ns,
-        owners={name: plain(part) for name, part in _owners(tx, account, instrument_id, payment).items()},
+        owners={name: plain(part) for name, part in owners.items()},
+        held_at_ns=held_at_ns,
     )
     ledger.post_payment(tx, tx.add(row))
     return row
 
 
-def _owners(tx: Tx, account: AccountRow, instrument_id: int | None, payment: Payment) -> dict[str, Decimal]:
+def _owners(
+    tx: Tx, account: AccountRow, instrument_id: int | None, payment: Payment
+) -> tuple[int | None, dict[str, Decimal]]:
+    """When they held the shares, if that is what it is paid on, and their weights."""
     if instrument_id is None or not (payment.held_at_ns or payment.held_count):
-        return payment_owners.traders(tx, account.name, payment.fill_weights)
+        return None, payment_owners.traders(tx, account.name, payment.fill_weights)
     held_at_ns = payment.held_at_ns or payment_owners.last_held_at_ns(
-        tx, account, instrument_id, payment.held_count or ZERO, payment.at_ns
+        tx, account, instrument_id, payment.held_count, payment.at_ns
     )
-    return payment_owners.holders_at(tx, account, instrument_id, held_at_ns)
+    return held_at_ns, payment_owners.holders_at(tx, account, instrument_id, held_at_ns)
 
 
 def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> FillRow:

@@ -1,5 +1,6 @@
 """Ask the venue about corporate actions, and work out which markets are in the middle of one."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 from signoff_server.core.corporate_actions import CorporateAction, is_same_stake, name_of
@@ -9,14 +10,19 @@ from signoff_server.desk.context.action_watch import ActionWatch, Doubt, Rescale
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.marketdata.instruments import ids_of
 from signoff_server.desk.marketdata.markets import venue_with
-from signoff_server.desk.posttrade.action_booking import AWAITED_NS, book_action, note_announcement
+from signoff_server.desk.posttrade.action_booking import (
+    AWAITED_NS,
+    book_action,
+    note_announcement,
+    note_jumps,
+)
 from signoff_server.store import books, hindsight
 from signoff_server.store.books import Holding
 from signoff_server.store.corporate_actions import actions_of
 from signoff_server.store.records import AccountRow, CorporateActionRow, InstrumentRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasCorporateActions
-from signoff_shared.clock import DAY_NS, HOUR_NS, SECOND_NS
+from signoff_shared.clock import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS
 from signoff_shared.errors import Refusal, or_refusal
 from signoff_shared.money import ZERO, quantity
 
@@ -35,12 +41,16 @@ async def sync_corporate_actions(desk: Desk, account: Account) -> None:
         account.books.actions = ActionWatch()  # it may have been locked, and so of no known kind
         return
     watch, unread = account.books.actions, account.books.unread
+    if believed := dict(watch.believed):
+        ids = await ids_of(desk, account, believed)
+        await desk.store.write(lambda tx: note_jumps(tx, account, believed, ids))
+        watch.believed.clear()
     watch.watched, row = await desk.store.read(
         lambda tx: (_markets_to_watch(tx, account), tx.get(AccountRow, account.name))
     )
     watch.mispriced = {ref: doubt for ref, doubt in watch.mispriced.items() if ref in watch.watched}
     watch.jumps = {ref: is_checked for ref, is_checked in watch.jumps.items() if ref in watch.watched}
-    jumps, watch.asked_about = watch.unchecked_jumps, set()
+    jumps = watch.unchecked_jumps
     if watch.unread_since_ns is None:
         watch.unread_since_ns = row.valued_at_ns - _OVERLAP_NS
     since_ns = max(watch.unread_since_ns, row.books_start_at_ns)
@@ -50,13 +60,15 @@ async def sync_corporate_actions(desk: Desk, account: Account) -> None:
     stored = await desk.store.read(lambda tx: actions_of(tx, row))
     known, now_ns = {each.ref for each in stored}, desk.clock()
     begun = [each for each in watch.announced if each.ref not in known and since_ns <= each.at_ns <= now_ns]
-    entered = [each for each in reports or [] if each.ref not in known and since_ns <= each.at_ns]
+    new = [each for each in reports or [] if each.ref not in known and since_ns <= each.at_ns]
+    entered = [action for each in new if (action := _as_borne_out(watch, each))]
     # One at a time, since each changes the marks in memory that the next starts from.
     for action in sorted([*begun, *entered], key=lambda each: (each.at_ns, each.kind == "cash")):
         await _store(desk, account, action, is_announcement=action in begun)
     await desk.store.read(lambda tx: _recall(tx, account))
-    if reports is not None and _ANNOUNCEMENTS not in unread:
-        watch.unread_since_ns, watch.asked_about = now_ns - _OVERLAP_NS, jumps
+    watch.asked_about = jumps  # answered or not, since a stop cannot wait for a list that is down
+    if reports is not None and _ANNOUNCEMENTS not in unread and watch.apart is not None:
+        watch.unread_since_ns = now_ns - _OVERLAP_NS
 
 
 async def check_counts(desk: Desk, account: Account, positions: list[Position]) -> None:
@@ -78,7 +90,11 @@ async def check_counts(desk: Desk, account: Account, positions: list[Position]) 
             news += [] if awaited else [(refs[0], why)]
     watch.miscounted = {ref: each for ref, each in miscounted.items() if now_ns - each.since_ns < AWAITED_NS}
     watch.lapsed = (watch.lapsed & apart) | (miscounted.keys() - watch.miscounted.keys())
-    watch.unexplained = apart | broken
+    counts = {
+        ref: (in_books.get(ref, _NONE)[0] - broken.get(ref, ZERO), at_venue.get(ref, _NONE)[0])
+        for ref in {*apart, *broken}
+    }
+    watch.apart = {ref: pair for ref, pair in counts.items() if pair[0] != pair[1]}
     watch.jumps |= dict.fromkeys(watch.asked_about & watch.jumps.keys(), True)
     for ref in watch.doubts:
         _unprice(account, ref)
@@ -93,9 +109,25 @@ def load_actions(tx: Tx, account: Account) -> None:
         _recall(tx, account)
 
 
-def _broken(tx: Tx, account: Account) -> set[str]:
-    breaks = books.adjustments(tx, tx.get(AccountRow, account.name), "break")
-    return {tx.get(InstrumentRow, each.instrument_id).ref for each in breaks}
+def _as_borne_out(watch: ActionWatch, action: CorporateAction) -> CorporateAction | None:
+    """A report with one side may be half of one, or of some of the shares. The venue's count decides."""
+    in_books, at_venue = (watch.apart or {}).get(action.market_ref, _NONE)
+    if action.kind == "split" and not action.old_count:
+        change = at_venue - in_books
+        is_it = change == action.new_count or (in_books < 0 and change == -action.new_count)
+        return replace(action, new_count=change) if is_it and in_books else None
+    if action.old_count and not action.new_count and action.market_ref in watch.watched:
+        return action if in_books and not at_venue else None
+    return action
+
+
+def _broken(tx: Tx, account: Account) -> dict[str, Decimal]:
+    """What breaks have added to the books, by the venue's id of the market."""
+    added: dict[str, Decimal] = {}
+    for each in books.adjustments(tx, tx.get(AccountRow, account.name), "break"):
+        ref = tx.get(InstrumentRow, each.instrument_id).ref
+        added[ref] = added.get(ref, ZERO) + (each.count if each.action == "buy" else -each.count)
+    return added
 
 
 def _markets_to_watch(tx: Tx, account: Account) -> set[str]:
@@ -111,7 +143,7 @@ async def _read_announcements(desk: Desk, account: Account, since_ns: int, *, is
     watch, unread, now_ns = account.books.actions, account.books.unread, desk.clock()
     age_ns, refs = abs(now_ns - watch.announced_at_ns), set(watch.watched)
     if _ANNOUNCEMENTS in unread:
-        is_due = age_ns >= REPORTS_EVERY_NS
+        is_due = is_urgent or age_ns >= MINUTE_NS
     else:
         is_due = is_urgent or age_ns >= ANNOUNCEMENTS_EVERY_NS or not refs <= watch.announced_for
     if not is_due:
@@ -131,9 +163,7 @@ async def _read_reports(
 ) -> list[CorporateAction] | None:
     """`None` if they were not read. One is placed among the fills, so it waits while those are unread."""
     watch, unread, now_ns = account.books.actions, account.books.unread, desk.clock()
-    is_due = abs(now_ns - watch.reported_at_ns) >= REPORTS_EVERY_NS or (
-        is_urgent and _ANNOUNCEMENTS not in unread
-    )
+    is_due = abs(now_ns - watch.reported_at_ns) >= REPORTS_EVERY_NS or is_urgent
     if not is_due or "fills" in unread:
         return None
     watch.reported_at_ns = now_ns
@@ -168,13 +198,15 @@ def _recall(tx: Tx, account: Account) -> None:
     def is_entered(row: CorporateActionRow) -> bool:
         return any(each.state in ("booked", "moot") and each.is_like(row, AWAITED_NS) for each in rows)
 
+    awaited = [row for row in recent if row.state == "awaited" and not is_entered(row)]
     watch.awaited = {
         ref(instrument_id): Doubt(why, row.at_ns)
-        for row in recent
-        if row.state == "awaited" and not is_entered(row)
+        for row in awaited
         for why in [f"The venue has yet to enter the {name_of(row.kind)} of {ref(row.instrument_id)}."]
         for instrument_id in (row.instrument_id, row.new_instrument_id)
+        if instrument_id == row.instrument_id or row.kind == "symbol_change"
     }
+    watch.arriving = {ref(row.new_instrument_id) for row in awaited}
     stored = {
         ref(row.instrument_id): Rescaled(row.ratio, row.recorded_at_ns)
         for row in recent
@@ -216,9 +248,8 @@ async def _say_miscounted(desk: Desk, account: Account, ref: str, why: str) -> N
 
     def say(tx: Tx) -> None:
         rows = actions_of(tx, tx.get(AccountRow, account.name))
-        if not any(
-            row.new_instrument_id == instrument_id and tx.now_ns - row.at_ns < AWAITED_NS for row in rows
-        ):
+        recent = (row for row in rows if row.state != "jump" and tx.now_ns - row.at_ns < AWAITED_NS)
+        if not any(row.new_instrument_id == instrument_id for row in recent):
             summary = f"{why} Until it says why, the position has no price, and its stops cannot fire."
             data = {"instrument_id": instrument_id}
             tx.record("corporate_action", SIGNOFF, summary, account=account.name, data=dict(data))

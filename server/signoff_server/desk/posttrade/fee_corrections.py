@@ -8,7 +8,7 @@ from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
 
-from signoff_server.core.fee_estimates import BookedFee, explain_exactly, spread
+from signoff_server.core.fee_estimates import BookedFee, collect, explain_exactly, spread
 from signoff_server.core.lots import coin_fee_usd
 from signoff_server.core.records import FeeEstimate, Position
 from signoff_server.desk.context.account import Account
@@ -23,6 +23,7 @@ from signoff_shared.text import trader_name
 
 # A fee that is not as scheduled may have been set by a fill or a payment that was yet to be listed. For a
 # minute it can move again. After that it can only go back to the schedule, and at last not at all.
+# One that the venue has not taken at all stays owed until then.
 MOVABLE_FOR_NS, KEPT_FOR_NS = MINUTE_NS, 7 * DAY_NS
 _SURE_AFTER_PASSES = 3
 
@@ -77,7 +78,7 @@ def _steps(
             age_ns = shown_at_ns - fill.at_ns
             if age_ns > KEPT_FOR_NS or (age_ns >= 0 and fee.is_as_scheduled and not gap):
                 steps.append(partial(tx.delete, row))
-            elif age_ns > MOVABLE_FOR_NS and row.least != row.most:
+            elif age_ns > MOVABLE_FOR_NS and row.least != row.most and (row.is_in_coin or not fee.is_owed):
                 steps.append(partial(_fix, row, fee.amount))
         return steps
     # All may have been put off schedule together, by one payment that has now been listed.
@@ -91,6 +92,8 @@ def _steps(
     amounts = explain_exactly(restored, known_gap - gap - back) or explain_exactly(fees, known_gap - gap)
     if not amounts and known_gap:  # it may have been explained, all but a fee's part in it
         amounts = explain_exactly(fees, -gap)
+    if not amounts and not may_lag and not estimated[0][0].is_in_coin:
+        amounts = collect(fees, [each.amount for each in restored], known_gap - gap, MICRO)
     if not amounts and not may_lag:
         amounts = spread(fees, known_gap - gap, NANO if estimated[0][0].is_in_coin else MICRO)
     return [

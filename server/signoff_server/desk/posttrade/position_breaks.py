@@ -95,7 +95,9 @@ def _in_doubt(tx: Tx, account: Account) -> set[int]:
     """The instruments in which a send, a fill that waits on one, or a corporate action may explain a gap."""
     watch = account.books.actions
     changing = (
-        instruments_by_ref(tx, account.name, refs) if (refs := [*watch.awaited, *watch.miscounted]) else []
+        instruments_by_ref(tx, account.name, refs)
+        if (refs := [*watch.awaited, *watch.arriving, *watch.miscounted])
+        else []
     )
     return books.sends_in_doubt(tx, account.name) | account.books.held_back | {each.id for each in changing}
 

@@ -7,7 +7,8 @@ from decimal import ROUND_HALF_UP
 
 from pydantic import Field
 
-from signoff_server.desk.queries.own_results import OwnTrade, get_own_results
+from signoff_server.core.corporate_actions import name_of
+from signoff_server.desk.queries.own_results import OwnConversion, OwnTrade, get_own_results
 from signoff_server.tools.arguments import Arguments, invalid
 from signoff_server.tools.plain.requests import Request
 from signoff_server.tools.plain.shapes import Dollars, OnAccount, on_account, range_if_unknown, side_if_any
@@ -16,7 +17,7 @@ from signoff_server.tools.results import MOST_ROW_BYTES, IfAny, Result, Time, fi
 from signoff_shared.api.scores import FEW_TRADES, Score
 from signoff_shared.api.views import Holder, PositionView, Range, StopState
 from signoff_shared.clock import DAY_NS, HOUR_NS, day_start_ns, ns_of
-from signoff_shared.money import CENT, ZERO, Exact, usd
+from signoff_shared.money import CENT, NANO, ZERO, Exact, quantity, usd
 from signoff_shared.orders import Action
 from signoff_shared.text import clip, counted
 
@@ -138,6 +139,8 @@ class Trade(Result):
     realised_usd: Dollars = Field(description="before fees")
     by: str = Field(description="you, or who or what else traded your position")
     pending_id: IfAny[int] = Field(None, description="if the request was yours")
+    dividend_usd: IfAny[Dollars] = Field(None, description="negative: tax withheld")
+    note: IfAny[str] = None
 
 
 class Results(OnAccount):
@@ -147,6 +150,7 @@ class Results(OnAccount):
     realised_usd: Dollars
     unrealised_usd: Dollars | None
     funding_usd: Dollars = Field(description="with dividends and interest")
+    dividends_usd: Dollars = Field(description="the part of funding_usd that is dividends, after tax")
     fees_usd: Dollars
     wins: int = Field(description="round trips that ended with a gain after fees")
     losses: int
@@ -156,7 +160,9 @@ class Results(OnAccount):
     brier: IfAny[Exact] = Field(None, description="the score of your probabilities; lower is better")
     market_brier: IfAny[Exact] = Field(None, description="that of the market's prices at those moments")
     requests: list[Request] = Field(description="the latest 20, newest first")
-    trades: list[Trade] = Field(description="the latest 20 fills and settlements, newest first")
+    trades: list[Trade] = Field(
+        description="the latest 20 fills, settlements, dividends and splits, newest first"
+    )
 
 
 @tool("Get your results", "read")
@@ -165,11 +171,12 @@ async def get_results(call: Call, args: Period) -> Results:
     your latest trades, with those by which an operator or a stop closed your position. Learn from it."""
     own = await get_own_results(call.desk, call.caller, args.since_ns(call.desk.clock()), _MOST_LISTED)
     score = own.score
+    trades = [*(_trade(call, each) for each in own.trades), *map(_conversion, own.conversions)]
     return Results(
         **dict(score) | on_account(call) | {"net_range": range_if_unknown(score.net_range)},
         summary=_summary(score),
         requests=fitting([Request.of(each, 300) for each in own.requests], MOST_ROW_BYTES // 2),
-        trades=[_trade(call, each) for each in own.trades],
+        trades=sorted(trades, key=lambda each: each.at, reverse=True)[:_MOST_LISTED],
     )
 
 
@@ -193,4 +200,22 @@ def _trade(call: Call, trade: OwnTrade) -> Trade:
     else:
         by = f"{_CLOSES.get(trade.purpose or '', 'an order')} of {trade.asked_by}"
     own_id = row.pending_id if is_own else None
-    return Trade(**dict(row) | {"pending_id": own_id}, at=row.at_ns, symbol=row.market, by=by)
+    paid_usd = row.funding_usd if row.kind == "dividend" else None
+    return Trade(
+        **dict(row) | {"pending_id": own_id}, at=row.at_ns, symbol=row.market, by=by, dividend_usd=paid_usd
+    )
+
+
+def _conversion(own: OwnConversion) -> Trade:
+    new_count = quantity((own.count * own.row.new_count / own.row.old_count).quantize(NANO))
+    return Trade(
+        at=own.row.at_ns,
+        symbol=own.symbol,
+        action=None,
+        count=None,
+        price=None,
+        fees_usd=ZERO,
+        realised_usd=ZERO,
+        by=name_of(own.row.kind),
+        note=f"Your {quantity(own.count)} became {new_count} of {own.new_symbol}, at the same cost.",
+    )

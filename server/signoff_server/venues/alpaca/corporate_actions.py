@@ -1,7 +1,8 @@
 """Splits, symbol changes, mergers and spin-offs: as Alpaca announces them, and as it enters them.
 
 It enters most as a pair of activities, some seconds apart: one removes the old shares, and one adds the
-new. Rows of any other shape are left out, and the desk then shows a difference in the position.
+new. A split may be one row, with the change. Rows of any other shape are left out, and the desk then shows
+a difference in the position.
 """
 
 import re
@@ -11,6 +12,7 @@ from dataclasses import replace
 from datetime import date, timedelta
 from decimal import Decimal
 
+import httpx
 from pydantic import AliasChoices, BaseModel, Field
 
 from signoff_server.core.corporate_actions import ActionKind, CorporateAction
@@ -37,6 +39,7 @@ _ANNOUNCED: dict[str, ActionKind] = {
 }
 _STOCK = re.compile(r"[A-Z]+(\.[A-Z]+)?")  # a coin, an option or a bare CUSIP would spoil the call
 _SYMBOLS_A_CALL = 100
+_NOT_OFFERED = (httpx.codes.FORBIDDEN, httpx.codes.NOT_FOUND)  # to this plan, or by this host
 _PAID_WITHIN = timedelta(days=60)  # the dates asked for are those of payment, which can be long after
 _PAIR_WAIT_NS = 10 * MINUTE_NS
 
@@ -87,8 +90,7 @@ class CorporateActions:
 
     async def _read_announced(self, symbols: list[str], since_ns: int) -> list[CorporateAction]:
         async def read(token: str | None) -> Announcements:
-            return await self._host.read(
-                Announcements,
+            response = await self._host.fetch(
                 "/v1/corporate-actions",
                 symbols=",".join(symbols),
                 start=str(utc(since_ns - DAY_NS).date()),
@@ -96,10 +98,17 @@ class CorporateActions:
                 limit=1000,
                 page_token=token,
             )
+            if response.status_code in _NOT_OFFERED:
+                return Announcements(corporate_actions={})
+            return self._host.parse(Announcements, response)
 
         found = []
         async for page in pages("Alpaca's corporate actions", read, lambda page: page.next_page_token):
-            lists = {name: rows for name, rows in page.corporate_actions.items() if name in _ANNOUNCED}
+            lists = {
+                name: rows
+                for name, rows in page.corporate_actions.items()
+                if name in _ANNOUNCED and isinstance(rows, list)
+            }
             for name, rows in _Lists.model_validate({"found": lists}).found.items():
                 found += [_announced(_ANNOUNCED[name], row) for row in rows]
         return [
@@ -111,7 +120,7 @@ def _announced(kind: ActionKind, row: Announcement) -> CorporateAction:
     day = row.ex_date or row.effective_date or row.process_date
     rates = {
         "symbol_change": (ONE, ONE),
-        "stock_dividend": (ONE, row.rate if row.rate and row.rate > 1 else None),
+        "stock_dividend": (ONE, row.rate and (row.rate if row.rate > 1 else 1 + row.rate)),  # 1.05 or 0.05
         "spin_off": (None, None),
     }.get(kind, (row.old_rate, row.new_rate))
     old_count, new_count = (rates[0], rates[1]) if rates[0] and rates[1] else (ZERO, ZERO)
@@ -133,7 +142,9 @@ def actions_in(rows: list[Row], parents: dict[str, str], now_ns: int) -> list[Co
     cash = [row for row in rows if row.net_amount]
     exchanges = [each for group in groups.values() for each in _exchanges(group, parents)]
     for group in groups.values():
-        if len(group) == 1 and (group[0].qty or ZERO) < 0:  # nothing has come in its place, so far
+        if len(group) == 1 and _KINDS[group[0].activity_type] == "split":
+            found.append(_action(group[0], "split", new_count=group[0].qty))  # or half of a pair
+        elif len(group) == 1 and (group[0].qty or ZERO) < 0:  # nothing has come in its place, so far
             paid = [row for row in cash if row.symbol == group[0].symbol]
             cash = [row for row in cash if row not in paid]
             if removal := _removal(group[0], paid, now_ns):

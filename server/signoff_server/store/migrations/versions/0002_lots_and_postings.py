@@ -100,6 +100,7 @@ def _add_tables() -> None:
         _required("kind", sa.String()),
         _required("amount_usd", sa.BigInteger()),
         _required("owners", sa.JSON()),
+        sa.Column("held_at_ns", sa.BigInteger()),
         sa.UniqueConstraint("account", "ref"),
     )
     op.create_index("payments_by_instrument", "payments", ["instrument_id", "at_ns"])
