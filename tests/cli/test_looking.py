@@ -28,6 +28,7 @@ async def test_markets_are_found_by_words_symbol_or_id_and_have_prices(signoff, 
         assert (market["bid"], market["ask"], market["mark"]) == ("0.61", "0.63", "0.62")
     listed = (await signoff("markets", COLUMNS=80)).words
     assert f"{EVENT} event $0.61 $0.63 $0.62 42 days Will the Fed cut rates" in listed
+    assert "Trading hours: shut till Mon 14:30" in listed
     assert f"{PERP} perp $41.20 $41.30 $41.25 never" in listed and "Prices are simulated." in listed
     assert "No market matches." in (await signoff("markets zebra")).words
     assert "no account named spare" in (await signoff("markets --account spare", status=1)).words

@@ -94,5 +94,10 @@ async def test_the_sphinx_tools_trade_whole_shares_in_ticks(rig, connect):
         0,
         374_840_000,
     )
+    assert {row["class"] for row in (await agent.ok("list_markets"))["markets"]} == {
+        "event",
+        "perp",
+        "future",
+    }
     [position] = (await agent.ok("get_positions"))["positions"]
     assert (position["signed_qty"], position["avg_price_pips"] * tick_uusdc) == (2, 187_420_000)

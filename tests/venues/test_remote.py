@@ -109,6 +109,8 @@ async def test_urgent_callers_go_first_and_one_that_gave_up_blocks_nobody():
 
 
 class Settings(RemoteSettings):
+    venue: str = "acme"
+    environment: str = "demo"
     key_file: str | None = None
     key_env: str | None = None
 

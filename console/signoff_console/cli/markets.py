@@ -95,12 +95,20 @@ def _show(rows: list[tuple[MarketView, QuoteView | None]], now_ns: int, *, with_
                 clip(market.symbol, 300),
                 market.kind,
                 *wording.prices(quote),
-                wording.ending(market, now_ns),
+                wording.ending(market, now_ns, is_brief=True),
             ]
             for market, quote in rows
         ),
         notes=[clip(market.title, 300) for market, _ in rows],
     )
+    for hours in sorted(
+        {
+            wording.ending(each, now_ns)
+            for each, _ in rows
+            if each.hours_ns is not None and each.state == "trading"
+        }
+    ):
+        say(f"Trading hours: {hours}.", QUIET)
     simulated = sorted({market.account for market, _ in rows if market.simulated})
     where = f"on {', '.join(simulated)} " * with_account
     note = f"Prices {where}are simulated. " * bool(simulated)

@@ -53,6 +53,7 @@ class About:
     mode: Mode
     simulated: bool  # its fills at least: a rehearsal has real prices
     can_trade: bool
+    trades_only_spot: bool
 
 
 def venue_with(account: Account, ability: type[T]) -> T:
@@ -69,7 +70,14 @@ class MarketData:
     def about(self) -> About:
         account = self._account
         is_simulated = account.capabilities.simulated or account.mode == "paper"
-        return About(account.name, account.venue_name, account.mode, is_simulated, account.can_trade)
+        return About(
+            account.name,
+            account.venue_name,
+            account.mode,
+            is_simulated,
+            account.can_trade,
+            account.capabilities.trades_only_spot,
+        )
 
     def offers(self, ability: Ability) -> bool:
         return self._account.offers(ability.value)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from signoff_server.core.market import Market, MarketState
-from signoff_server.core.records import MarketQuery
+from signoff_server.core.records import MarketQuery, Page
 from signoff_server.desk.marketdata.instruments import Listing
 from signoff_server.desk.marketdata.marks import mark_of
 from signoff_server.tools.arguments import AnyCase, Arguments, AsWhole, Cursor, Positive
@@ -108,19 +108,27 @@ class Markets(VenueData):
 @tool("List markets", "keyless")
 async def list_markets(call: Call, args: ListArguments) -> Markets:
     """Find instruments and their instrument_id. An event contract pays $1 if its side (yes or no) wins; perps
-    and futures are margined; spot is a stock or a coin. In every tool money is integer µUSDC ($1 is 1000000),
-    times are Unix nanoseconds, and prices are integer pips: on an event 1-9999 ($0.62 is 6200), otherwise
-    signed ticks of tick_size_uusdc, which may be zero or negative. Long texts are cut here; get_market has
-    them whole. Even an empty page may have a next_cursor."""
+    and futures are margined; for stocks and coins, send class spot. In every tool money is integer µUSDC ($1
+    is 1000000), times are Unix nanoseconds, and prices are integer pips: on an event 1-9999 ($0.62 is 6200),
+    otherwise signed ticks of tick_size_uusdc, which may be zero or negative. Long texts are cut here;
+    get_market has them whole. Even an empty page may have a next_cursor."""
     kind = None if args.kind == "all" else args.kind
     query = MarketQuery(args.query, kind, args.state == "trading", args.limit, args.cursor)
     return await find_markets(call, query)
 
 
 async def find_markets(call: Call, query: MarketQuery) -> Markets:
-    page = await call.markets.list_markets(query)
+    page = await _listed(call, query)
     rows = [market_row(listing) for listing in page.items]
     return Markets(simulated=call.about.simulated, markets=rows, next_cursor=page.next_cursor)
+
+
+async def _listed(call: Call, query: MarketQuery) -> Page[Listing]:
+    """An agent that was written for Sphinx knows three classes, so it is shown spot only if it must be."""
+    page = await call.markets.list_markets(query)
+    if query.kind or call.about.trades_only_spot:
+        return page
+    return Page([each for each in page.items if each.market.kind != "spot"], page.next_cursor)
 
 
 class PriceSteps(Result):
@@ -269,7 +277,7 @@ async def get_fees(call: Call, args: PageArguments) -> FeeSchedule:
     spread often costs more than the fee: stage_order estimates both for an order. A perp's funding is not a
     fee, and is not here: see get_funding."""
     query = MarketQuery(limit=_FEES_PER_PAGE, cursor=args.cursor)
-    page = await call.markets.list_markets(query)
+    page = await _listed(call, query)
     rows = [
         FeeRow(
             instrument_id=listing.instrument_id,
