@@ -11,7 +11,7 @@ from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import Listing, remember, seen_before
 from signoff_server.desk.marketdata.markets import MarketData
-from signoff_server.desk.marketdata.tickers import spot_symbols
+from signoff_server.desk.marketdata.tickers import as_stock, spot_symbols
 from signoff_server.store.instruments import instruments_by_id, instruments_with_symbol
 from signoff_server.store.records import InstrumentRow
 from signoff_server.store.tx import Tx
@@ -181,7 +181,7 @@ def _resolved(desk: Desk, rows: list[InstrumentRow]) -> list[Resolved]:
 
 def _ambiguous(what: str, found: list[Resolved]) -> Refusal:
     choices = [
-        f"{_symbol(each)}{_title_of_stock(each)} on {each.account.name} (id {each.instrument.instrument_id})"
+        f"{_choice(each)} on {each.account.name} (id {each.instrument.instrument_id})"
         for each in found[:_MOST_NAMED]
     ]
     more = ", and more" if found[_MOST_NAMED:] else ""
@@ -189,13 +189,16 @@ def _ambiguous(what: str, found: list[Resolved]) -> Refusal:
     return Refusal(
         Code.INVALID_ARGUMENT,
         f"{what} names more than one market: {', '.join(choices)}{more}.",
-        hint="Give the id of the one you mean" + (", or name the account." if on_several else "."),
+        hint=f"Give the {'id' if on_several else 'symbol or the id'} of the one you mean"
+        + (", or name the account." if on_several else "."),
         instrument_ids=[each.instrument.instrument_id for each in found],
     )
 
 
-def _title_of_stock(resolved: Resolved) -> str:
-    return f' "{clip(resolved.instrument.title, 40)}"' * (resolved.instrument.unit == "share")
+def _choice(resolved: Resolved) -> str:
+    if resolved.instrument.unit != "share":
+        return _symbol(resolved)
+    return f'{as_stock(_symbol(resolved))} "{clip(resolved.instrument.title, 40)}"'
 
 
 def _symbol(resolved: Resolved) -> str:

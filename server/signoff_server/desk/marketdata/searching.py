@@ -29,7 +29,7 @@ class Matches:
 def key_words(text: str) -> list[str]:
     """Of "buy $20 of the Fed cut?", "Fed" and "cut". A symbol or a link is one word."""
     words = [bare for word in _ORDER.sub("", text).split() if (bare := word.strip("?!.,;:\"'“”()"))]
-    words = [re.sub(r"^\$(?=[A-Za-z])", "", word) for word in words]  # "$AAPL"
+    words = [re.sub(r"^(\$|stock:)(?=[A-Za-z])", "", word) for word in words]  # "$AAPL"
     return [word for word in words if word.casefold() not in _FILLER] or words
 
 
