@@ -42,6 +42,11 @@ async def test_a_limit_that_could_mean_two_things_is_refused(signoff, rig):
     assert await limits_of(rig) == AccountLimits()
 
 
+async def test_a_change_of_toolset_is_told_what_to_do_instead(signoff):
+    refused = await signoff("agent set scout --toolset plain", status=2)
+    assert "agent add NAME --toolset plain" in refused.words and "agent revoke scout" in refused.words
+
+
 async def test_with_two_accounts_one_must_be_named(command, tmp_path):
     async with Rig(tmp_path / "no-home", FROZEN_PAPER + FROZEN_PAPER.replace(".paper", ".spare")):
         for line in ("limits set --max-daily 5", "agent add scout", f"paper move {EVENT} 0.5"):

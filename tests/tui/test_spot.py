@@ -10,7 +10,7 @@ from tests.venues.paper.trader import COIN, DAYTIME_STOCK, STOCK
 
 # The keys that lead to a screen, and figures that it must show whole.
 SCREENS = {
-    "down": ("BUY 0.000203515 MOCK at $73,540.26 or better", "4.267425 shares"),
+    "down": ("BUY 0.000203515 MOCK at $73,540.26 or better", "4.267425 shares", "Order size 3%"),
     "a": ("BUY 2.5 shares at $190.25", "the simulator"),
     "e": ("At most 2.5.",),
     "e down": ("Write it in dollars.",),
@@ -24,6 +24,7 @@ SCREENS = {
     "3 p": ("Write it in dollars.",),
     "F enter": ("0.000203515 MOCK",),
     "5": ("stacker bought 0.000204026",),
+    "6": ("bid ask mark",),
     "7": ("+$11.22",),
 }
 
@@ -84,13 +85,15 @@ async def test_a_coin_is_found_as_it_is_typed_and_its_form_has_no_side(rig):
         assert await rig.held() == {(COIN, "operator:ana"): D("0.0009975")}
 
 
-async def test_the_side_goes_once_a_stock_is_typed_unless_no_was_chosen(rig):
+async def test_the_side_is_asked_only_of_an_event_unless_no_was_chosen(rig):
     async with open_console(rig) as console:
         await console.press("O")
-        await console.type("widget")
+        await console.sees("Your own order")
+        assert not console.shows("Side")
+        await console.type("fed-cut-1")
         await console.press("down")
-        await console.no_longer_sees("Side")
-        await console.press("escape", "O", *["up"] * 5, "right", *["down"] * 5)
+        await console.sees("Side")
+        await console.press(*["down"] * 3, "right", *["up"] * 4, *["backspace"] * 9)
         await console.sees("Side ◂ NO")
         await fill_in(console, "widget", "1")
         await console.sees("has no side")

@@ -10,7 +10,7 @@ import typer
 from signoff_console.cli.alerts import show_alerts
 from signoff_console.cli.arguments import AsJson, amount
 from signoff_console.cli.connection import as_operator
-from signoff_console.cli.keys import NO_PASSPHRASE, hand_to_server, say_sealed, why_not_to_seal
+from signoff_console.cli.keys import NO_PASSPHRASE, RUNNING, hand_to_server, say_sealed, why_not_to_seal
 from signoff_console.cli.output import GOOD, WARNING, print_json, say, table, verbatim
 from signoff_console.cli.prompts import ask
 from signoff_shared.api.actions import ExplainCash
@@ -112,6 +112,8 @@ def add(
     if not as_json:
         say()
         say("Next:")
+        if not news.startswith(RUNNING):
+            verbatim("  signoff    # if the server is not running. Then, in another terminal:")
         verbatim(f"  signoff doctor{' --unlock' * bool(added.sealed)}")
         verbatim(f"  signoff agent add NAME --account {added.name} --toolset plain")
 

@@ -1,6 +1,7 @@
 """`signoff agent`: the credentials that agents trade with."""
 
 import re
+import sys
 from collections.abc import Sequence
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any, get_args
@@ -157,7 +158,7 @@ def add(
         typer.Option(
             case_sensitive=False,
             show_default="sphinx",
-            help="The tools that it sees. For a new agent, choose plain.",
+            help="The tools that it sees, for good. For a new agent, choose plain.",
         ),
     ] = None,
     client: Client = "stdio",
@@ -216,10 +217,16 @@ def set_policy(
             metavar="NAME", help="Move it there. Its requests and orders on the old one are stopped."
         ),
     ] = None,
+    toolset: Annotated[str | None, typer.Option(hidden=True)] = None,
     reason: Reason = "",
     **policy: Any,
 ) -> None:
     """Change what an agent may do, or its account. Tightening needs no passphrase."""
+    if toolset is not None:
+        raise typer.BadParameter(
+            f"an agent keeps its toolset. Run `signoff agent add NAME --toolset {toolset}` with a new name, "
+            f"and then `signoff agent revoke {name}`. Its positions stay, and you can close them."
+        )
     moved_to = _account_names(account)
     with as_operator() as connection:
         agent = next((agent for agent in connection.overview().agents if agent.name == name), None)
@@ -275,6 +282,8 @@ def _hand_over(outcome: Outcome, client: ClientName, http: bool, url: str, as_js
     say(setup.instruction, aside=True)
     say(aside=True)
     verbatim(setup.text)
+    if not sys.stdout.isatty():
+        say("(It went to the file or pipe that you gave.)", aside=True)
     say(aside=True)
     say(f"The token is shown only now. `signoff agent rotate {agent.name}` replaces it.", WARNING, aside=True)
 

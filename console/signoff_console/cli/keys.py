@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from signoff_server.entry import Sealed
 
 NO_PASSPHRASE = "your operator key has no passphrase to seal it under"
+RUNNING = "The running server has it."
 
 
 def unlock(as_json: AsJson = False) -> None:
@@ -64,7 +65,7 @@ def hand_to_server(account: str, seal_key: str | None) -> str:
             )
     except Refusal:
         return later
-    return " ".join(["The running server has it.", *unlocked.unresolved])
+    return " ".join([RUNNING, *unlocked.unresolved])
 
 
 def say_sealed(sealed: "Sealed", *, aside: bool = False) -> None:

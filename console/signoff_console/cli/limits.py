@@ -72,7 +72,11 @@ def set_limits(
     max_daily: Annotated[str | None, _dollars("An account's notional in a UTC day.")] = None,
     max_position: Annotated[
         str | None,
-        typer.Option(parser=contracts_or_none, metavar="N", help="An account's contracts in one market."),
+        typer.Option(
+            parser=contracts_or_none,
+            metavar="N",
+            help="An account's contracts, shares or coins in one market.",
+        ),
     ] = None,
     max_position_usd: Annotated[str | None, _dollars("The same, in dollars.")] = None,
     max_event_usd: Annotated[
@@ -146,10 +150,9 @@ def _desk_facts(overview: Overview) -> dict[str, str]:
 
 def _account_facts(account: AccountView) -> dict[str, str]:
     limits = account.limits
-    contracts = limits.max_position_contracts
     return {
         "max-daily": _daily(limits.max_daily_usd, account.daily),
-        "max-position": NO_LIMIT if contracts is None else f"{quantity(contracts)} contracts",
+        "max-position": account.position_cap or NO_LIMIT,
         "max-position-usd": _cap(limits.max_position_usd),
         "max-event-usd": event_cap(account) or NO_LIMIT,
         "collar": NO_LIMIT if limits.collar_pct is None else f"{quantity(limits.collar_pct)}%",

@@ -68,7 +68,8 @@ def cash(order: Candidate, earlier_in_batch: list[Candidate]) -> list[Fact]:
         after_usd = free_usd + market.payoff.value_usd(terms.count, order.expected_price)
         after_usd -= order.expected_fee_usd
     after = Phrase(usd(after_usd), "text.strong") if after_usd >= 0 else Phrase("not enough", "bad")
-    return [fact("Cash", usd(free_usd), ARROW, after, Phrase(" free of other orders", "muted"))]
+    free = Phrase(" free of other orders", "muted")
+    return [fact("Cash", usd(free_usd), ARROW, after, free, is_minor=after_usd >= free_usd / 2)]
 
 
 def feed(order: Candidate) -> list[Fact]:

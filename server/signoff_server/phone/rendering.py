@@ -79,9 +79,10 @@ def quarters(count: Decimal, market: InstrumentView) -> list[tuple[str, str]]:
 
 
 def gain_role(amount: Range) -> Role:
-    if amount.low_usd is not None and amount.low_usd > 0:
+    """What reads as $0.00 has no colour."""
+    if amount.low_usd is not None and amount.low_usd >= money.CENT / 2:
         return "good"
-    return "bad" if amount.high_usd is not None and amount.high_usd < 0 else "text"
+    return "bad" if amount.high_usd is not None and amount.high_usd <= -money.CENT / 2 else "text"
 
 
 def bar(used: Decimal | int, reserved: Decimal | int, cap: Decimal | int) -> Bar:

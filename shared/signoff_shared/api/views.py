@@ -285,6 +285,13 @@ class AccountView(View):
     trades_only_spot: bool = False
     flattening: list[str] = []  # for each flatten that is under way, what it has yet to close
 
+    @property
+    def position_cap(self) -> str | None:
+        """The cap on a position's count, in words."""
+        most = self.limits.max_position_contracts
+        units = "shares or coins" if self.trades_only_spot else "contracts"
+        return None if most is None else f"{quantity(most)} {units}"
+
 
 class Holder(View):
     agent: str | None  # None: traded outside Signoff

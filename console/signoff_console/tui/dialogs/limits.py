@@ -106,7 +106,10 @@ AGENT_SETTINGS = (
 ACCOUNT_SETTINGS = (
     Setting("max_daily_usd", "Each day, $", "optional amount", "Over all of the account's agents."),
     Setting(
-        "max_position_contracts", "Position, contracts", "optional amount", "Per instrument, orders included."
+        "max_position_contracts",
+        "Position, count",
+        "optional amount",
+        "Contracts, shares or coins in one market, orders included.",
     ),
     Setting("max_position_usd", "Position, $", "optional amount", "Per instrument, orders included."),
     Setting("max_event_usd", "One event, $", "optional amount", "Across its markets, orders included."),
@@ -212,7 +215,9 @@ class AddAgentDialog(_AgentDialog):
         first = [
             Question("name", "Name", TextField(), "Letters, digits, dots, dashes and underscores."),
             Question("account", "Account", Choice(list(self._accounts))),
-            Question("toolset", "Toolset", Choice(get_args(Toolset)), "The MCP tools that it gets."),
+            Question(
+                "toolset", "Toolset", Choice(get_args(Toolset)), "The MCP tools that it gets, for good."
+            ),
         ]
         super().__init__(context, "Add an agent", AGENT_SETTINGS, AgentPolicy(), first)
 

@@ -190,9 +190,9 @@ class OrderForm(TradeForm):
         if self._market is None:
             typed = "" if self._current is self._typed_market else self._typed_market.field.value.strip()
             self._found.want((typed, self._account.value) if typed else None)
-            is_spot = self._found.value is not None and self._found.value.kind == "spot"
+            is_event = self._found.value is not None and self._found.value.kind == "event"
             # A NO that was chosen stays in sight, to be refused, and is never sent as a plain buy.
-            self.show_question(self._which_side, not is_spot or self._side.value == "NO")
+            self.show_question(self._which_side, is_event or self._side.value == "NO")
         self._quotes.want([self._market.instrument_id] if self._market and self.is_active else None)
         super().sync()
 

@@ -10,7 +10,7 @@ from signoff_console.tui.draw.charts import gauge
 from signoff_console.tui.draw.lines import dotted, labelled, line
 from signoff_shared.api.views import AccountView, AgentView, Overview, Range, Usage
 from signoff_shared.clock import MILLISECOND_NS, span
-from signoff_shared.money import ZERO, plain, quantity, round_usd
+from signoff_shared.money import ZERO, plain, round_usd
 from signoff_shared.policy import AgentPolicy
 from signoff_shared.text import counted
 
@@ -68,11 +68,6 @@ def draw_agent(agent: AgentView, overview: Overview, now_ns: int, width: int) ->
 
 def draw_account(account: AccountView, width: int) -> list[Text]:
     limits = account.limits
-    contracts = (
-        ""
-        if limits.max_position_contracts is None
-        else f"{quantity(limits.max_position_contracts)} contracts"
-    )
     dollars = "" if limits.max_position_usd is None else round_usd(limits.max_position_usd)
     facts = {
         "Venue": line((account.problem, "warn"))
@@ -80,7 +75,7 @@ def draw_account(account: AccountView, width: int) -> list[Text]:
         else not account.can_trade and line("Read-only: Signoff sends it no order."),
         "Today": _usage(account.daily, limits.max_daily_usd, width),
         "Loss today": _loss(account.day_pnl_range, limits.max_daily_loss_usd, width),
-        "Position": dotted([contracts, dollars]) or line(("no cap", "muted")),
+        "Position": dotted([account.position_cap or "", dollars]) or line(("no cap", "muted")),
         "One event": limits.max_event_usd is not None
         and _event(account.largest_event_usd or ZERO, limits.max_event_usd, width),
         "Price collar": line(

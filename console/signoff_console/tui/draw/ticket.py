@@ -83,8 +83,11 @@ def fit_ticket(ticket: Ticket, now_ns: int, width: int, height: int) -> tuple[li
         limits = _brief_limits(ticket.limits, width, 2)
     minor = [place for place, fact in enumerate(told) if fact.is_minor]
     dropped = minor[::-1][: max(len(said) - spare, 0)]
-    middle = [text for place, text in enumerate(facts) if place not in dropped] + record + limits
+    middle = [text for place, text in enumerate(facts) if place not in dropped] + record
     room = max(height - len(top) - len(said), 0)
+    # A stock or a coin has more rows than an event, and those after the first two matter less than limits.
+    place = max(room - len(limits), 2) if request.legs[0].instrument.kind == "spot" else len(middle)
+    middle[place:place] = limits
     lines = [*top, *middle[:room], *said, *middle[room:]]
     labels = (text.plain[:LABEL_WIDTH].strip() for text in lines[height:])
     return lines[:height], [label for label in labels if label]

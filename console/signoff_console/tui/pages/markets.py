@@ -39,7 +39,7 @@ class MarketsPage(SearchPage):
         columns: list[Column[MarketView]] = [
             Column("", lambda market: ("*" if market.instrument_id in self._watched else " ", "warn.strong")),
             Column("market", lambda market: market.symbol, shrinks_to=14),
-            Column("", lambda market: (market.title, "muted"), shrinks_to=14, grows=True),
+            Column("", lambda market: (market.title, "muted"), shrinks_to=8, grows=True),
             Column("bid", lambda market: self._price(market, 0), right=True, minor=2),
             Column("ask", lambda market: self._price(market, 1), right=True, minor=2),
             Column("mark", lambda market: self._price(market, 2), right=True),
