@@ -24,7 +24,6 @@ SCREENS = {
     "3 p": ("Write it in dollars.",),
     "F enter": ("0.000203515 MOCK",),
     "5": ("stacker bought 0.000204026",),
-    "6": ("bid ask mark",),
     "7": ("+$11.22",),
 }
 
@@ -40,6 +39,8 @@ async def test_every_screen_speaks_of_shares_and_coins_and_shows_their_figures_w
             await console.sees(*figures)
             assert_speaks_of_spot(console.text)
             await scenes.leave(console)
+        await console.press("6")
+        await console.sees("$73,510.26 $73,530.26 $73,520.26")
     async with open_console(rig, LARGE) as console:
         for key, figure in {"1": "spread", "2": "Agent says", "3": "bought"}.items():
             await console.press(key)

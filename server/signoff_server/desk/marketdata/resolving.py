@@ -11,7 +11,7 @@ from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.marketdata.instruments import Listing, remember, seen_before
 from signoff_server.desk.marketdata.markets import MarketData
-from signoff_server.desk.marketdata.tickers import as_stock, spot_symbols
+from signoff_server.desk.marketdata.tickers import as_stock, coin_named_like, spot_symbols
 from signoff_server.store.instruments import instruments_by_id, instruments_with_symbol
 from signoff_server.store.records import InstrumentRow
 from signoff_server.store.tx import Tx
@@ -84,6 +84,19 @@ async def spot_named(desk: Desk, accounts: list[Account], text: str, *, asks: bo
         listed, _ = await _search(desk, unasked, MarketQuery(symbol, kind="spot"))
         found += [*its, *(each for each in listed if each.instrument.symbol.upper() == symbol)]
     return [each for each in found if each.instrument.kind == "spot"]
+
+
+async def stocks_named_like_coins(desk: Desk, account_name: str, symbols: Collection[str]) -> set[str]:
+    """Those of the symbols that, among the account's markets seen before, name both a stock and a coin."""
+
+    def read(tx: Tx) -> set[str]:
+        def is_listed(symbol: str | None) -> bool:
+            stored = instruments_with_symbol(tx, symbol) if symbol else []
+            return any(row.account == account_name and row.kind == "spot" for row in stored)
+
+        return {symbol for symbol in symbols if is_listed(coin_named_like(symbol)) and is_listed(symbol)}
+
+    return await desk.store.read(read)
 
 
 def accounts_for_link(accounts: list[Account], link: str) -> list[Account]:

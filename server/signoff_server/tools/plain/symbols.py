@@ -7,8 +7,7 @@ from pydantic import BaseModel
 
 from signoff_server.core.records import MarketQuery
 from signoff_server.desk.marketdata import tickers
-from signoff_server.store.instruments import instruments_with_symbol
-from signoff_server.store.tx import Tx
+from signoff_server.desk.marketdata.resolving import stocks_named_like_coins
 from signoff_server.tools.registry import Call, Tool
 from signoff_shared.errors import or_none
 
@@ -30,21 +29,13 @@ def _rows(answer: BaseModel) -> list[BaseModel]:
 
 async def _named_like_coins(call: Call, rows: list[Any]) -> set[str]:
     """It never refuses, since the answer may be that of an order that was placed."""
-    coins = {row.symbol: coin for row in rows if (coin := tickers.coin_named_like(row.symbol))}
-    if not coins:
+    symbols = {row.symbol for row in rows if tickers.coin_named_like(row.symbol)}
+    if not symbols:
         return set()
     # Only markets and positions have a unit. An answer about an order must not wait for the venue.
     if any(getattr(row, "unit", None) == "share" for row in rows):
         await or_none(call.markets.list_markets(_COINS))  # which stores what it lists
-
-    def read(tx: Tx) -> set[str]:
-        def is_listed(symbol: str) -> bool:
-            stored = instruments_with_symbol(tx, symbol)
-            return any(row.account == call.account and row.kind == "spot" for row in stored)
-
-        return {symbol for symbol, coin in coins.items() if is_listed(coin) and is_listed(symbol)}
-
-    return await or_none(call.desk.store.read(read)) or set()
+    return await or_none(stocks_named_like_coins(call.desk, call.account, symbols)) or set()
 
 
 def _renamed(answer: BaseModel, stocks: set[str]) -> BaseModel:
