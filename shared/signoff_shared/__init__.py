@@ -1,3 +1,3 @@
 """What the server and its clients both speak."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -115,7 +115,7 @@ def outcome(call: Call, request: RequestView) -> Outcome:
         **dict(Request.of(request)),
         account=request.account,
         mode=request.mode,
-        simulated=leg.instrument.simulated or request.mode == "paper",
+        simulated=leg.instrument.simulated or request.mode != "live",
         summary=leg_summary(request, leg),
         next_step=_next_step(call, request, leg),
     )
