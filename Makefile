@@ -13,10 +13,10 @@ demo-phone: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m compileall -q console server shared
-	$(BIN)/pytest -q -n auto --dist worksteal --ignore tests/tui --ignore tests/e2e --ignore tests/browser
+	$(BIN)/pytest -q -n auto --dist worksteal --ignore tests/tui --ignore tests/cli --ignore tests/e2e --ignore tests/browser
 
 tui: $(READY)
-	$(BIN)/pytest -q -n auto --dist worksteal tests/tui
+	$(BIN)/pytest -q -n auto --dist worksteal tests/tui tests/cli
 
 e2e: $(READY)
 	$(BIN)/pytest -q -n auto --dist worksteal tests/e2e
