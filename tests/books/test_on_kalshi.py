@@ -8,6 +8,8 @@ from decimal import Decimal as D
 import pytest
 from starlette.responses import JSONResponse
 
+from signoff_server.store.ledger import reset_books
+from signoff_server.store.records import AccountRow
 from signoff_shared.api.actions import ExplainCash
 from signoff_shared.clock import DAY_NS, SECOND_NS
 from signoff_shared.codes import Code
@@ -249,3 +251,24 @@ async def test_each_loss_counts_on_one_day(rig):
     rig.clock.advance(DAY_NS // SECOND_NS)
     rig.exchange.settle(FED, 1)
     assert (await account(rig)).day_pnl_usd == D("32.4")
+
+
+async def test_selling_what_an_account_came_with_before_that_is_booked_leaves_no_cash_unexplained(rig):
+    def row(tx):
+        return tx.get(AccountRow, name)
+
+    name = (await account(rig)).name
+    rig.stop_task(f"reconcile {name}")
+    quote(rig, "yes", "0.60", "0.64")
+    trade_by_hand(rig, "yes", "buy", 12, "0.64")
+    rig.clock.advance(3600)
+    await rig.agent.place(5, "0.50", symbol=FED)  # the opening waits, in case this has filled
+    await rig.desk.store.write(lambda tx: reset_books(tx, row(tx)))
+    rig.clock.advance(1)
+    trade_by_hand(rig, "yes", "sell", 12, "0.60")  # until then, this reads as buying 12 NO
+
+    for _ in range(4):
+        await later(rig, 60)
+
+    assert (await holders(rig), (await account(rig)).differences) == ({}, [])
+    assert (await rig.desk.store.read(row)).cash_opened_at_ns

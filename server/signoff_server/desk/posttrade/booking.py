@@ -217,7 +217,7 @@ def doubt_opening(account: AccountRow, traded_at_ns: int) -> None:
     """A trade from before the account's opening was read may or may not be in it, so that is read again."""
     if traded_at_ns < (account.positions_opened_at_ns or 0):
         account.positions_opened_at_ns = None
-    if traded_at_ns < (account.cash_opened_at_ns or 0):
+    if traded_at_ns < (account.cash_opened_at_ns or 0) or account.positions_opened_at_ns is None:
         account.cash_opened_at_ns = None
 
 

@@ -74,6 +74,9 @@ async def check_cash(desk: Desk, account: Account, at_venue_usd: Decimal, read_a
         has_recurred = is_usual and shown_at_ns - gap.since_ns >= (10 if may_be_lag else 1) * MINUTE_NS
         if is_open:
             return is_explained or gap.has_stood_still(shown_at_ns) or has_recurred
+        # The cash that a sale brought, or a settlement, depends on what the account came with.
+        if tx.get(AccountRow, account.name).positions_opened_at_ns is None:
+            return False
         has_moved = moved_usd or books.own_orders_filled_since(tx, account.name, shown_at_ns)
         return (has_recurred or not has_moved) and not books.sends_in_doubt(tx, account.name)
 
