@@ -10,7 +10,9 @@ ORDERS, READINGS, AGENTS = 100_000, 10, 4
 
 async def trade(agent, count):
     """One in ten fills."""
-    orders = [await an_order(agent, tif="ioc")] * 9 + [await an_order(agent, tif="ioc", price_pips=9900)]
+    orders = [await an_order(agent, tif="ioc")] * 9 + [
+        await an_order(agent, order_type="market", price_pips=None)
+    ]
     for number in range(count):
         assert (await stage_and_place(agent, orders[number % 10]))["state"] == "accepted"
 
