@@ -47,6 +47,7 @@ def key_refusal(settings: AlpacaSettings) -> Refusal:
             )
             hint = 'Use a key of the paper account, or set environment = "live" to trade real money.'
         case _:
-            cause = "Its id or secret is wrong, or a newer key has replaced it."
+            other = "paper" if kind == "live" else "live"
+            cause = f"Its id or secret is wrong, a newer key has replaced it, or it is a {other} key."
             hint = f"Use a key_id and a secret that were made together, for Alpaca's {kind} account."
     return Refusal(Code.VENUE_UNAVAILABLE, f"Alpaca does not accept the key. {cause}", hint=hint)
