@@ -4,7 +4,7 @@ from decimal import Decimal as D
 
 import pytest
 
-from signoff_server.core.limits import Assessment, LegValue
+from signoff_server.core.assessment import Assessment, LegValue
 from signoff_server.core.rules import heeds_warnings, route
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.policy import AgentPolicy

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from textwrap import dedent
 from types import CodeType
 
-from signoff_server.core import closing, limits, lots, market, rules, stops
+from signoff_server.core import closing, limits, lots, market, position_limits, rules, stops
 from signoff_server.desk.admin import actions
 from signoff_server.desk.approval import decide, idempotency
 from signoff_server.desk.context import halt_state, requests
@@ -13,7 +13,7 @@ from signoff_server.desk.execution import amend, dispatch, make_room
 from signoff_server.desk.exits import close_terms, firing, flatten_rounds
 from signoff_server.desk.posttrade import booking, cash, order_updates, position_breaks
 from signoff_server.desk.risk import daily_loss, deadman, exposure, pretrade
-from signoff_server.store import events, ledger, limit_usage
+from signoff_server.store import day_open, events, ledger, limit_usage
 from signoff_shared import allowlist
 
 _OF_ORDERS = {
@@ -44,7 +44,7 @@ _OF_ORDERS = {
         "reserved_usd=",
     ),
     "sent orders use the daily caps": (limit_usage.tally, "used_usd=used_usd or", "used_usd="),
-    "positions are capped": (limits._check_position, "if is_closing(market, terms) or", "if True or"),
+    "positions are capped": (position_limits.check_position, "if is_closing(market, terms) or", "if True or"),
     "an agent's exposure is capped": (limits._check_exposure, "or not opening:", "or True:"),
     "what waits counts as exposure": (exposure.agent_stakes, " and stake.request_id == leaving_out", ""),
     "a short counts as exposure": (events.owner_stakes, " + shorts", ""),
@@ -54,7 +54,7 @@ _OF_ORDERS = {
         "[x for x in self.stakes(here) if x.instrument_id == here]",
     ),
     "a pattern allows only what it matches": (allowlist.allows, "matches(pattern, symbol)", "True"),
-    "a sell needs its contracts": (limits._check_position, "terms.count > free", "False"),
+    "a sell needs its contracts": (position_limits.check_position, "terms.count > free", "False"),
     "limits are checked again at approval": (decide._recheck_as_shown, "if recheck.blocker:", "if False:"),
     "the market is checked again at approval": (
         decide._recheck_as_shown,
@@ -101,7 +101,7 @@ OF_THE_BOOKS = {
     "funding goes to those who held": (lots.share_payment, "held[lot.owner]", "held[None]"),
     "a deposit is no P&L": (ledger._payment_postings, '"interest"', '"deposit"'),
     "a wide book gives no mark": (market.Quote.mark_for, "/ 2 if", "/ 2 if 1 or"),
-    "a day opens at the last marks": (ledger.open_day, "is_priced = ", "is_priced = False and "),
+    "a day opens at the last marks": (day_open.open_day, "is_priced = ", "is_priced = False and "),
     "unexplained cash is shown": (cash.check_cash, "if is_open:", "if is_open:\n            return False"),
     "a position break is shown": (position_breaks.check_positions, "rest and place in lasting", "False"),
     "a spent loss cap latches": (daily_loss.latch_if_loss_spent, "if day and", "if False and"),

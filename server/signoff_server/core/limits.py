@@ -1,24 +1,26 @@
 """Whether a request is within every limit. The same check runs at staging, submission and approval."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from types import MappingProxyType
 
+from signoff_server.core.assessment import Assessment, LegValue
 from signoff_server.core.candidate import Candidate
-from signoff_server.core.exposure import Commitment, Exposure, is_closing
+from signoff_server.core.exposure import Exposure, is_closing
 from signoff_server.core.hours import hours_breach
 from signoff_server.core.intent import stale_rfq
 from signoff_server.core.market import Market
 from signoff_server.core.marks import NOTHING, Bounds
+from signoff_server.core.position_limits import check_cash, check_position
 from signoff_server.core.price_warnings import as_dollars
 from signoff_server.core.risk_state import RiskState
-from signoff_server.core.valuation import cost_usd, notional_usd, through
+from signoff_server.core.valuation import notional_usd, through
 from signoff_shared.allowlist import allows, ids_in, patterns_in
 from signoff_shared.api.ticket import LimitUse
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
-from signoff_shared.money import CENT, MICRO, ZERO, plain, quantity, usd, usd_price
+from signoff_shared.money import CENT, MICRO, ZERO, plain, usd, usd_price
 from signoff_shared.orders import Mode, Terms, is_operator
 
 NEAR_LIMIT = Decimal("0.8")  # the share of a cap at which operators are told
@@ -30,44 +32,6 @@ class EventExposure:
 
     event_ref: str
     usd: Decimal
-
-
-@dataclass(frozen=True)
-class LegValue:
-    notional_usd: Decimal
-    charge_usd: Decimal  # the part that is no exit, and so counts against the notional caps
-    is_exit: bool  # all of it is
-
-
-@dataclass
-class Assessment:
-    values: list[LegValue] = field(default_factory=list)
-    uses: list[LimitUse] = field(default_factory=list)
-    breaches: list[Refusal] = field(default_factory=list)  # nobody can approve past these
-    unchecked: list[str] = field(default_factory=list)  # limits that lacked a price: only a human may pass
-
-    @property
-    def notional_usd(self) -> Decimal:
-        return sum((value.notional_usd for value in self.values), ZERO)
-
-    @property
-    def charge_usd(self) -> Decimal:
-        return sum((value.charge_usd for value in self.values), ZERO)
-
-    @property
-    def is_exit(self) -> bool:
-        return all(value.is_exit for value in self.values)
-
-    def hold_to(self, code: Code, use: LimitUse) -> None:
-        self.uses.append(use)
-        if use.after is not None and use.after > use.cap:
-            show, unit = (usd, "_usd") if use.in_usd else (quantity, "")
-            refusal = Refusal(
-                code, f"{use.label} would be {show(use.after)}, and the cap is {show(use.cap)}."
-            )
-            figures = {"cap": use.cap, "value": use.after, "before": use.before}
-            refusal.details = {name + unit: plain(n) for name, n in figures.items() if n is not None}
-            self.breaches.append(refusal)
 
 
 def assess(
@@ -87,7 +51,7 @@ def assess(
         mark = candidate.fresh_mark(risk.now_ns)
         result.values.append(_value(risk, candidate.terms, exposure, mark, result))
         _check_market(risk, candidate, mark, result)
-        _check_position(risk, candidate.terms, exposure, mark, result, may_park=may_park)
+        check_position(risk, candidate.terms, exposure, mark, result, may_park=may_park)
     result.breaches[:0] = _state_breaches(risk, is_exit=result.is_exit)
     if not result.is_exit:
         _check_notional(risk, result)
@@ -95,7 +59,7 @@ def assess(
         _check_own_loss(risk, result)
         _check_exposure(risk, candidates, result)
         _check_events(risk, candidates, events, result)
-        _check_cash(candidates, result, may_park=may_park)
+        check_cash(candidates, result, may_park=may_park)
         _ask_if_count_is_dollars(candidates, result)
     if is_operator(risk.agent):
         return result
@@ -239,29 +203,6 @@ def _under_least_buy(buy: Candidate) -> Refusal | None:
     )
 
 
-def _check_cash(candidates: list[Candidate], result: Assessment, *, may_park: bool) -> None:
-    """A sale in the same batch brings in nothing, since it may not fill."""
-    buys = [each for each in candidates if each.terms.action == "buy" and not each.market.payoff.is_margined]
-    if not (outright := [each for each in buys if each.market.payoff.is_outright]):
-        return
-    needed_usd = sum(cost_usd(each.market, each.terms.count, each.terms.limit_price) for each in buys)
-    needed_usd = Decimal(needed_usd).quantize(MICRO, ROUND_CEILING)
-    if (free_usd := outright[0].free_cash_usd) is None:
-        if may_park:
-            result.unchecked.append("cash")
-        else:
-            cause = "The account's cash cannot be read, so nothing is sent."
-            result.breaches.append(Refusal(Code.VENUE_UNAVAILABLE, cause))
-    elif needed_usd > free_usd:
-        cause = (
-            f"It needs up to {usd(needed_usd.quantize(CENT, ROUND_CEILING))}, and the account has "
-            f"{usd(free_usd.quantize(CENT, ROUND_FLOOR))} in cash that no other buy, waiting or resting, "
-            "has a claim on. Signoff never borrows."
-        )
-        figures = {"cap_usd": plain(free_usd.quantize(MICRO, ROUND_FLOOR)), "value_usd": plain(needed_usd)}
-        result.breaches.append(Refusal(Code.INSUFFICIENT_BALANCE, cause, **figures))
-
-
 def _ask_if_count_is_dollars(candidates: list[Candidate], result: Assessment) -> None:
     """Where an order is many times too large, and would pass if its count were dollars."""
     [order, *others] = candidates
@@ -271,57 +212,6 @@ def _ask_if_count_is_dollars(candidates: list[Candidate], result: Assessment) ->
             is_telling = 10 <= count <= cap_usd < result.notional_usd / 5
             if is_telling and (question := as_dollars(order)):
                 breach.hint = f"{question} {breach.code.action}"
-
-
-def _check_position(
-    risk: RiskState,
-    terms: Terms,
-    exposure: Exposure,
-    mark: Decimal | None,
-    result: Assessment,
-    *,
-    may_park: bool,
-) -> None:
-    market, limits = exposure.market, risk.account_limits
-    unreadable = Refusal(
-        Code.VENUE_UNAVAILABLE, "The account's positions cannot be read, so nothing is sent."
-    )
-    if terms.action == "sell" and not market.payoff.is_margined:
-        if (free := exposure.free_to_sell(terms)) is None:
-            result.breaches.append(unreadable)
-        elif terms.count > free:
-            cause = (
-                f"The order sells {market.payoff.amount(terms.count, terms.side)}, and the account has "
-                f"{quantity(free)} that no other order is selling."
-            )
-            refusal = Refusal(Code.INSUFFICIENT_POSITION, cause, cap=plain(free), value=plain(terms.count))
-            if market.payoff.is_outright:
-                refusal.hint = "Sell no more than that, or cancel the other sale. Signoff never sells short."
-            else:
-                refusal.hint += " To bet against YES, buy NO."
-            result.breaches.append(refusal)
-    caps = (limits.max_position_contracts, limits.max_position_usd)
-    if is_closing(market, terms) or caps == (None, None):
-        return
-    if market.sizes_buys_in_cash and not terms.post_only and limits.max_position_contracts is not None:
-        cause = "This venue sizes a buy in dollars, so a better price could take the position past its cap."
-        hint = "Send it post-only, which fills only at its own price."
-        result.breaches.append(Refusal(Code.POSITION_LIMIT_EXCEEDED, cause, hint=hint))
-    before = exposure.worst_case(terms, mark)
-    after = exposure.including(Commitment.of(risk.agent, terms)).worst_case(terms, mark)
-    if before is None or after is None:
-        if may_park:
-            result.unchecked.append("position limit")
-        else:
-            result.breaches.append(unreadable)
-        return
-    is_unvalued = mark is None and market.payoff.is_outright and (exposure.position(terms.side) or ZERO) > 0
-    if is_unvalued and limits.max_position_usd is not None:
-        result.unchecked.append("position's value")  # it counts at cost, and may be worth more
-    for label, cap, old, new in zip(("Position", "Position value"), caps, before, after, strict=True):
-        if cap is not None:
-            use = LimitUse(label=label, before=old, after=new, cap=cap, in_usd=label != "Position")
-            result.hold_to(Code.POSITION_LIMIT_EXCEEDED, use)
 
 
 def _check_notional(risk: RiskState, result: Assessment) -> None:

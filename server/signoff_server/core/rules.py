@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from signoff_server.core.limits import Assessment
+from signoff_server.core.assessment import Assessment
 from signoff_server.core.risk_state import RiskState
 from signoff_shared.api.views import OrderWarning
 from signoff_shared.money import ZERO, usd

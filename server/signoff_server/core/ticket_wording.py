@@ -3,8 +3,8 @@
 from decimal import ROUND_FLOOR, Decimal
 
 from signoff_server.core import spot_wording, valuation
+from signoff_server.core.assessment import LegValue
 from signoff_server.core.candidate import Candidate
-from signoff_server.core.limits import LegValue
 from signoff_shared.api.sentences import ARROW, DOT, Fact, Phrase, Sentence, fact, sentence
 from signoff_shared.api.views import InstrumentView, OrderView
 from signoff_shared.money import CENT, quantity, usd, usd_price

@@ -4,23 +4,29 @@ They are a function of those alone, taken in order of time. So a late fill, a re
 one thing: undo the postings back to that moment, and post what came since again.
 """
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import asdict
 from decimal import Decimal
-from functools import cache
-from math import prod
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, delete, func, insert, null, or_, select, union
+from sqlalchemy import ColumnElement, and_, delete, func, insert, or_, union
 from sqlmodel import col
 
 from signoff_server.core.corporate_actions import convert
 from signoff_server.core.lots import Lot, Posting, Trade, TradeKind, closes, post, reopen, share_payment
-from signoff_server.core.marks import UNBOUNDED, Bounds
 from signoff_server.store import hindsight, round_trips, scores, valuations
 from signoff_server.store.columns import select_of
 from signoff_server.store.corporate_actions import conversions
+from signoff_server.store.day_open import unrealised_at_open_usd
+from signoff_server.store.lots import (
+    CLOSED_LOTS,
+    LOT_FIELDS,
+    LOTS,
+    instruments_of,
+    read_lots,
+    save_holdings,
+    save_lots,
+)
 from signoff_server.store.records import (
     AccountRow,
     CorporateActionRow,
@@ -28,7 +34,6 @@ from signoff_server.store.records import (
     HoldingRow,
     InstrumentRow,
     LedgerTag,
-    MarkRow,
     PaymentRow,
     PostingRow,
 )
@@ -37,15 +42,13 @@ from signoff_server.store.tables import (
     EquityTable,
     FillTable,
     HoldingTable,
-    InstrumentTable,
     LotTable,
     MarkTable,
     PaymentTable,
     PostingTable,
 )
 from signoff_server.store.tx import Tx
-from signoff_shared.money import MICRO, ONE, ZERO
-from signoff_shared.orders import OUTSIDE, Side
+from signoff_shared.money import ZERO
 
 _KINDS: dict[LedgerTag, TradeKind] = {
     "liquidation": "forced",
@@ -55,11 +58,6 @@ _KINDS: dict[LedgerTag, TradeKind] = {
     "break": "adjustment",
     "distribution": "adjustment",
 }
-_LOT_FIELDS = ("opened_at_ns", "fill_id", "owner", "side", "count", "price")
-_LOTS = select(*(getattr(LotTable, name) for name in _LOT_FIELDS))
-_CLOSED_LOTS = select(*(getattr(PostingTable, n if n == "owner" else f"lot_{n}") for n in _LOT_FIELDS)).where(
-    col(PostingTable.lot_fill_id).is_not(None)
-)
 _NO_POSTING = {name: None for name in PostingRow.model_fields if name != "id"} | {
     f"{name}_usd": ZERO for name in ("volume", "realised", "fee", "funding", "cash")
 }
@@ -90,7 +88,7 @@ def post_conversion(tx: Tx, action: CorporateActionRow) -> None:
     """Call this when it has been added, and the stored marks are those of the new shares."""
     _post_from(tx, action.instrument_id, action.generation, action.at_ns, 0)
     account = tx.get(AccountRow, action.account)
-    account.opening_unrealised_usd = _opening_unrealised_usd(tx, account, _instruments_of(account))
+    account.opening_unrealised_usd = unrealised_at_open_usd(tx, account, instruments_of(account))
 
 
 def lots_at(tx: Tx, instrument_id: int, generation: int, at_ns: int, action_id: int = 2**62) -> list[Lot]:
@@ -123,17 +121,6 @@ def lots_until(
         yield each.at_ns, lots
 
 
-def open_lots(tx: Tx, instrument_id: int) -> list[Lot]:
-    return _lots(tx, _LOTS, col(LotTable.instrument_id) == instrument_id)
-
-
-def had_costs(tx: Tx, fills: list[FillRow]) -> bool:
-    """Whether the cost of every lot that they closed is known."""
-    is_theirs = col(PostingTable.fill_id).in_([fill.id for fill in fills])
-    is_here = col(PostingTable.instrument_id).in_({fill.instrument_id for fill in fills})
-    return all(lot.price is not None for lot in _lots(tx, _CLOSED_LOTS, is_here, is_theirs))
-
-
 def rebuild_instrument(tx: Tx, instrument_id: int) -> None:
     account = tx.get(AccountRow, tx.get(InstrumentRow, instrument_id).account)
     _post_from(tx, instrument_id, account.generation, 0, 0)
@@ -151,7 +138,7 @@ def rebuild(tx: Tx, account: AccountRow) -> None:
     scores.recount_decisions(tx, account)
     valuations.begin_from_postings(tx, account)
     account.needs_rebuild = False
-    account.opening_unrealised_usd = _opening_unrealised_usd(tx, account, _instruments_of(account))
+    account.opening_unrealised_usd = unrealised_at_open_usd(tx, account, instruments_of(account))
 
 
 def rebuild_where_needed(tx: Tx) -> None:
@@ -163,7 +150,7 @@ def reset_books(tx: Tx, account: AccountRow) -> None:
     """Begin empty books, for a new account or one that has become another. The report keeps the old."""
     tx.execute(delete(EquityTable).where(col(EquityTable.account) == account.name))
     for table in (LotTable, HoldingTable, MarkTable):
-        tx.execute(delete(table).where(col(table.instrument_id).in_(_instruments_of(account))))
+        tx.execute(delete(table).where(col(table.instrument_id).in_(instruments_of(account))))
     scores.clear(tx, account.name)
     hindsight.clear(tx, account.name)
     account.earlier_modes = account.earlier_modes | {str(account.generation): account.mode}
@@ -172,15 +159,6 @@ def reset_books(tx: Tx, account: AccountRow) -> None:
     account.positions_opened_at_ns = account.cash_opened_at_ns = None
     account.day_opened_at_ns = account.valued_at_ns = 0
     account.cash_usd = account.unexplained_cash_usd = account.opening_unrealised_usd = ZERO
-
-
-def open_day(tx: Tx, account: AccountRow, day: str) -> None:
-    """Measure the day's P&L from the marks that are stored, and from the time that they were."""
-    for row in tx.all(MarkRow, col(MarkTable.instrument_id).in_(_instruments_of(account))):
-        is_priced = Bounds(row.low, row.high) != UNBOUNDED
-        row.opening_low, row.opening_high = (row.low, row.high) if is_priced else (None, None)
-    account.pnl_day, account.day_opened_at_ns = day, account.valued_at_ns
-    account.opening_unrealised_usd = _opening_unrealised_usd(tx, account, _instruments_of(account))
 
 
 def _post_from(
@@ -200,7 +178,7 @@ def _post_from(
     if generation == account.generation:  # a lot must leave one market before it is stored in another
         tx.execute(delete(LotTable).where(col(LotTable.instrument_id).in_(markets)))
     by_fill = [_post_market(tx, market, generation, 0, 0) for market in markets]
-    account.opening_unrealised_usd = _opening_unrealised_usd(tx, account, _instruments_of(account))
+    account.opening_unrealised_usd = unrealised_at_open_usd(tx, account, instruments_of(account))
     return by_fill[0]
 
 
@@ -212,7 +190,7 @@ def _post_market(
     is_current = generation == account.generation
     is_before_today = is_current and at_ns <= account.day_opened_at_ns
     if is_before_today:
-        account.opening_unrealised_usd -= _opening_unrealised_usd(tx, account, [instrument_id])
+        account.opening_unrealised_usd -= unrealised_at_open_usd(tx, account, [instrument_id])
 
     def since(table: type[FillRow | PaymentRow | PostingRow], order: Any) -> ColumnElement[bool]:
         is_here = (col(table.instrument_id) == instrument_id, col(table.generation) == generation)
@@ -231,10 +209,12 @@ def _post_market(
         for fill in fills
         for held in holdings
     )
-    stored = _lots(tx, _LOTS, col(LotTable.instrument_id) == instrument_id) if holdings and reads_lots else []
+    stored = (
+        read_lots(tx, LOTS, col(LotTable.instrument_id) == instrument_id) if holdings and reads_lots else []
+    )
     lots = stored
     if undone:
-        lots = reopen(stored, _lots(tx, _CLOSED_LOTS, is_undone))
+        lots = reopen(stored, read_lots(tx, CLOSED_LOTS, is_undone))
         lots = [lot for lot in lots if (lot.opened_at_ns, lot.fill_id) < (at_ns, fill_id)]
         _delete_postings(tx, account, undone, is_undone)
 
@@ -260,10 +240,10 @@ def _post_market(
     round_trips.add_up(tx, rows, {each.id: each.held_at_ns for each in payments if each.held_at_ns})
     _insert_postings(tx, account, rows)
     if is_current:
-        _save_lots(tx, instrument_id, set(stored), set(lots))
-        _save_holdings(tx, instrument, holdings, lots, are_all=reads_lots)
+        save_lots(tx, instrument_id, set(stored), set(lots))
+        save_holdings(tx, instrument, holdings, lots, are_all=reads_lots)
     if is_before_today:
-        account.opening_unrealised_usd += _opening_unrealised_usd(tx, account, [instrument_id])
+        account.opening_unrealised_usd += unrealised_at_open_usd(tx, account, [instrument_id])
     return by_fill
 
 
@@ -299,7 +279,7 @@ def _fill_postings(fill: FillRow, postings: list[Posting], lots_after: list[Lot]
 
 
 def _fill_posting(fill: FillRow, posting: Posting) -> dict[str, Any]:
-    closed = {f"lot_{name}": getattr(posting.lot, name) for name in _LOT_FIELDS if name != "owner"}
+    closed = {f"lot_{name}": getattr(posting.lot, name) for name in LOT_FIELDS if name != "owner"}
     return (
         _posting_of(fill, posting.lot.owner)
         | {name: getattr(posting, name) for name in ("volume_usd", "realised_usd", "fee_usd", "cash_usd")}
@@ -338,87 +318,3 @@ def _delete_postings(tx: Tx, account: AccountRow, rows: list[PostingRow], where:
     tx.execute(delete(PostingTable).where(where))
     scores.add_postings(tx, account, map(vars, rows), -1)
     account.cash_usd -= sum(row.cash_usd for row in rows if row.generation == account.generation)
-
-
-def _lots(tx: Tx, query: Any, *where: ColumnElement[bool]) -> list[Lot]:
-    return [Lot(*row) for row in tx.execute(query.where(*where))]
-
-
-def _save_lots(tx: Tx, instrument_id: int, before: set[Lot], after: set[Lot]) -> None:
-    for lot in sorted(before - after):
-        tx.execute(delete(LotTable).where(col(LotTable.fill_id) == lot.fill_id))
-    if new := [asdict(lot) | {"instrument_id": instrument_id} for lot in sorted(after - before)]:
-        tx.execute(insert(LotTable), new)
-
-
-def _save_holdings(
-    tx: Tx, instrument: InstrumentRow, rows: list[HoldingRow], lots: list[Lot], *, are_all: bool
-) -> None:
-    """Unless the lots `are_all` of the instrument's, they are added to what is held."""
-    parts: dict[tuple[Side, str], list[tuple[Decimal, Decimal | None]]] = defaultdict(list)
-    for row in rows:
-        parts[row.side, row.agent] += [] if are_all else [(row.count, row.cost)]
-    for lot in lots:
-        cost = None if lot.price is None else lot.count * lot.price
-        parts[lot.side, lot.owner or OUTSIDE].append((lot.count, cost))
-    stored = {(row.side, row.agent): row for row in rows}
-    for (side, agent), held in parts.items():
-        count, costs = sum((count for count, _ in held), ZERO), [c for _, c in held if c is not None]
-        cost = sum(costs, ZERO) if len(costs) == len(held) else None
-        if (holding := stored.get((side, agent))) is None:
-            key: dict[str, Any] = {"instrument_id": instrument.id, "side": side, "agent": agent}
-            tx.add(HoldingRow(**key, account=instrument.account, count=count, cost=cost))
-        elif count:
-            holding.count, holding.cost = count, cost
-        else:
-            tx.delete(holding)
-
-
-def _instruments_of(account: AccountRow) -> Any:
-    return select(col(InstrumentTable.id)).where(col(InstrumentTable.account) == account.name)
-
-
-def opening_unrealised_of(tx: Tx, account: AccountRow, owner: str) -> Decimal:
-    """One owner's part of `AccountRow.opening_unrealised_usd`."""
-    # Joined to "", or the search would go through every market that the account has seen.
-    is_its = col(InstrumentTable.account).concat("") == account.name
-    marked = select(col(MarkTable.instrument_id)).join(InstrumentTable).where(is_its).correlate(None)
-    return _opening_unrealised_usd(tx, account, marked, owner)
-
-
-def _opening_unrealised_usd(
-    tx: Tx, account: AccountRow, instrument_ids: Any, owner: str | None = None
-) -> Decimal:
-    """Of the lots that agents held when the day opened. With only a range, just what was certain counts."""
-    total_usd, opened_at_ns = ZERO, account.day_opened_at_ns
-    marked = select(col(MarkTable.instrument_id)).where(
-        col(MarkTable.instrument_id).in_(instrument_ids), col(MarkTable.opening_low).is_not(None)
-    )
-    still_held = _LOTS.where(col(LotTable.opened_at_ns) <= opened_at_ns)
-    closed_since = _CLOSED_LOTS.where(
-        col(PostingTable.lot_opened_at_ns) <= opened_at_ns,
-        col(PostingTable.generation) == account.generation,
-        col(PostingTable.at_ns) > opened_at_ns,
-    )
-    actions_in = cache(lambda instrument_id: conversions(tx, instrument_id, account.generation))
-    for lots, table in ((still_held, LotTable), (closed_since, PostingTable)):
-        here, its_owner = col(table.instrument_id), col(table.owner)
-        query = (
-            lots.add_columns(*map(col, (MarkTable.opening_low, MarkTable.opening_high)))
-            .add_columns(col(InstrumentTable.contract_size), here)
-            .add_columns(col(PostingTable.at_ns) if table is PostingTable else null())
-            .join_from(table, MarkTable, col(MarkTable.instrument_id) == here)
-            .join(InstrumentTable, col(InstrumentTable.id) == here)
-            .where(here.in_(marked.correlate(None)), its_owner == owner if owner else its_owner.is_not(None))
-        )
-        for *fields, low, high, size, instrument_id, closed_at_ns in tx.execute(query).all():
-            if closed_at_ns:  # the stored mark is of today's shares, and it may have closed before a split
-                later = (each for each in actions_in(instrument_id) if each.at_ns > closed_at_ns)
-                ratio = prod(
-                    each.ratio or ONE for each in later if each.instrument_id == each.new_instrument_id
-                )
-                low, high = low * ratio, high * ratio
-            if (lot := Lot(*fields)).price is not None:
-                price = Bounds(low, high).on_side(lot.side).clip(lot.price)
-                total_usd += (lot.count * size * (price - lot.price)).quantize(MICRO)
-    return total_usd

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from signoff_server.core.assessment import Assessment
 from signoff_server.core.candidate import Candidate
-from signoff_server.core.limits import Assessment
 from signoff_server.core.market import Book, Market
 from signoff_server.core.valuation import execution
 from signoff_server.desk.approval.market_names import take_names

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from signoff_server.core.assessment import Assessment
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.closing import tighter, worst_price
 from signoff_server.core.intent import check_count, check_fraction, check_typed_price
-from signoff_server.core.limits import Assessment, assess_close
+from signoff_server.core.limits import assess_close
 from signoff_server.core.stops import protection_for
 from signoff_server.core.valuation import execution, stakes
 from signoff_server.core.warnings import grave_warnings

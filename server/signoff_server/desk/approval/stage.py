@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
+from signoff_server.core.assessment import Assessment
 from signoff_server.core.intent import Intent
-from signoff_server.core.limits import Assessment, admission_breach
+from signoff_server.core.limits import admission_breach
 from signoff_server.core.market import Book, Market
 from signoff_server.core.rules import Route, route
 from signoff_server.core.valuation import Execution, MarginPreview, Stakes, execution, margin_preview, stakes

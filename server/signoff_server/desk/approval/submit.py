@@ -1,7 +1,8 @@
 """Turn a staged order into a request. Replay, token, state, limits and reservation are one transaction."""
 
+from signoff_server.core.assessment import Assessment
 from signoff_server.core.candidate import Candidate
-from signoff_server.core.limits import NEAR_LIMIT, Assessment, admission_breach
+from signoff_server.core.limits import NEAR_LIMIT, admission_breach
 from signoff_server.core.rules import Route, has_rule, heeds_warnings, route
 from signoff_server.core.warnings import grave_warnings
 from signoff_server.desk.approval.idempotency import Submission, Submitted, check_is_new, replay

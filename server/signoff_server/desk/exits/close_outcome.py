@@ -11,7 +11,8 @@ from signoff_server.desk.context.views import request_view
 from signoff_server.desk.execution.make_room import room_in
 from signoff_server.desk.posttrade.order_updates import IOC_CHANCE_S
 from signoff_server.desk.posttrade.reconcile import catch_up
-from signoff_server.store import books, ledger
+from signoff_server.store import books
+from signoff_server.store.lots import had_costs
 from signoff_server.store.tx import Tx
 from signoff_shared.api.actions import Outcome
 from signoff_shared.api.views import RequestView
@@ -76,7 +77,7 @@ def describe_outcome(
         if sum((row.count for row in fills), ZERO) == filled_count:
             price = sum((row.count * (row.price or ZERO) for row in fills), ZERO) / filled_count
             message += f" at {usd_price(market.payoff.round_price(price))}"
-            if ledger.had_costs(tx, fills):
+            if had_costs(tx, fills):
                 net_usd = sum((row.realised_usd - row.fee_usd for row in fills), ZERO)
                 message += f", and realised {usd(net_usd, signed=True)} after fees"
         message += "."

@@ -12,7 +12,7 @@ from signoff_server.core.valuation import through
 from signoff_server.desk.context.principals import Operator
 from signoff_server.desk.exits.holdings import Held
 from signoff_server.desk.risk.pretrade import PretradeCheck
-from signoff_server.store import ledger
+from signoff_server.store.lots import open_lots
 from signoff_server.store.tx import Tx
 from signoff_shared.codes import Code
 from signoff_shared.errors import Refusal
@@ -112,5 +112,5 @@ def closable_count(market: Market, room: Room, asked: Decimal | None) -> Decimal
 
 
 def would_realise(tx: Tx, who: Operator, held: Held, terms: Terms) -> wording.Realised:
-    order, lots = PretradeCheck(tx).candidate(terms, held.snapshot), ledger.open_lots(tx, terms.instrument_id)
+    order, lots = PretradeCheck(tx).candidate(terms, held.snapshot), open_lots(tx, terms.instrument_id)
     return wording.realised(order.market, held.room.position, who.actor, lots, wording.expected_fills(order))

@@ -26,7 +26,7 @@ from signoff_server.desk.risk.stops import (
     held_count,
     record_stop,
 )
-from signoff_server.store import ledger
+from signoff_server.store.lots import open_lots
 from signoff_server.store.records import StopRow
 from signoff_server.store.stops import stops_in
 from signoff_server.store.tx import Tx
@@ -53,7 +53,7 @@ async def plan_protection(desk: Desk, who: Operator, asked: ProtectDraft) -> Pla
         replaced = _replaced(tx, position)
         protection = _checked(held, _with_kept(asked, replaced))
         named = instrument_view(tx, position.instrument_id)
-        lots = ledger.open_lots(tx, position.instrument_id)
+        lots = open_lots(tx, position.instrument_id)
         whose = "" if position.owner is None else f", held by {owner_name(position.owner)}"
         facts = [
             fact("Market", Phrase(clip(market.title, 200), "quote")),

@@ -19,7 +19,8 @@ from signoff_server.desk.posttrade.owner_pnl import has_new_extreme, record_nets
 from signoff_server.desk.posttrade.position_breaks import check_positions
 from signoff_server.desk.risk.daily_loss import check_daily_loss, day_pnl, is_loss_to_record
 from signoff_server.desk.risk.exposure import margined_markets_to_price
-from signoff_server.store import account_values, books, ledger
+from signoff_server.store import account_values, books
+from signoff_server.store.day_open import open_day
 from signoff_server.store.records import AccountRow
 from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasMargin, HasPositionLookup
@@ -121,7 +122,7 @@ def _what_to_price(desk: Desk, tx: Tx, account: Account) -> tuple[set[str], list
 
 def _open_day(tx: Tx, account: Account) -> None:
     save_marks(tx, account)
-    ledger.open_day(tx, tx.get(AccountRow, account.name), utc_day(tx.now_ns))
+    open_day(tx, tx.get(AccountRow, account.name), utc_day(tx.now_ns))
 
 
 async def _read_money(account: Account) -> tuple[list[Balance] | None, MarginState | None]:

@@ -7,10 +7,10 @@ from functools import partial
 
 from signoff_server.core import spot_wording
 from signoff_server.core import ticket_wording as wording
+from signoff_server.core.assessment import LegValue
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.exit_wording import entry_triggers
 from signoff_server.core.hours import hours_facts
-from signoff_server.core.limits import LegValue
 from signoff_server.core.market import Book
 from signoff_server.core.valuation import MarginPreview, stakes
 from signoff_server.desk.approval.market_names import correct_names

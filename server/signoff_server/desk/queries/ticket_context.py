@@ -2,14 +2,15 @@
 
 from signoff_server.core import context_wording as wording
 from signoff_server.core import spot_wording
+from signoff_server.core.assessment import LegValue
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.events import apart_from, stake_of
-from signoff_server.core.limits import LegValue
 from signoff_server.desk.context.desk import Desk
 from signoff_server.desk.queries.scoreboard import agent_record
-from signoff_server.store import ledger, past_trades, scores
+from signoff_server.store import past_trades, scores
 from signoff_server.store.events import event_stakes
 from signoff_server.store.exposure import usual_notional_usd
+from signoff_server.store.lots import open_lots
 from signoff_server.store.records import RequestRow
 from signoff_server.store.requests import StoredRequest
 from signoff_server.store.tx import Tx
@@ -30,13 +31,13 @@ def context_of(
     for place, (leg, order, value) in enumerate(zip(stored.legs, orders, values, strict=True)):
         here, is_event, facts = leg.instrument_id, order.market.payoff.has_two_sides, []
         if value.is_exit:
-            facts.append(wording.result(order, owner, ledger.open_lots(tx, here), tx.now_ns))
+            facts.append(wording.result(order, owner, open_lots(tx, here), tx.now_ns))
         if order.market.payoff.is_outright:
             facts += spot_wording.cash(order, orders[:place])
             if order.terms.action == "buy":
                 facts += [
                     *spot_wording.break_even(order),
-                    *spot_wording.average_cost(order, ledger.open_lots(tx, here)),
+                    *spot_wording.average_cost(order, open_lots(tx, here)),
                 ]
         elif is_event or not value.is_exit:
             facts.append(wording.break_even(order, leg.probability, is_exit=value.is_exit))

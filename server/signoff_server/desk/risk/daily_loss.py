@@ -14,8 +14,9 @@ from signoff_server.desk.context.account import Account
 from signoff_server.desk.context.book_state import Books
 from signoff_server.desk.context.desk import SIGNOFF, Desk
 from signoff_server.desk.risk.mass_cancel import impose, own_halt
-from signoff_server.store import books, ledger
+from signoff_server.store import books
 from signoff_server.store.books import Holding
+from signoff_server.store.day_open import opening_unrealised_of
 from signoff_server.store.instruments import instruments_by_ref
 from signoff_server.store.records import AccountRow, AgentRow
 from signoff_server.store.tx import Tx
@@ -46,7 +47,7 @@ def day_pnl(tx: Tx, account: Account, agent: str | None = None) -> Bounds:
         return UNBOUNDED
     if agent:
         net_usd = books.owner_net_usd(tx, row, agent, row.day_opened_at_ns)
-        pnl = NOTHING + net_usd + -ledger.opening_unrealised_of(tx, row, agent)
+        pnl = NOTHING + net_usd + -opening_unrealised_of(tx, row, agent)
     else:
         pnl = NOTHING + books.agents_net_today_usd(tx, row) + -row.opening_unrealised_usd
     held = [each for each in books.holdings(tx, account.name) if each.owner and agent in (None, each.owner)]

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cache
 
+from signoff_server.core.assessment import Assessment
 from signoff_server.core.candidate import Candidate
 from signoff_server.core.events import apart_from, exposure_usd
 from signoff_server.core.exposure import Exposure, check_not_remainder, is_closing
 from signoff_server.core.hours import hours_breach
 from signoff_server.core.intent import Intent, as_closing, fix_terms
-from signoff_server.core.limits import Assessment, EventExposure, assess, event_buys
+from signoff_server.core.limits import EventExposure, assess, event_buys
 from signoff_server.core.market import Book, Market
 from signoff_server.core.marks import Pricing, price_from
 from signoff_server.core.payoff import PAYOFFS

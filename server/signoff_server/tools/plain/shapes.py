@@ -94,7 +94,11 @@ class OnAccount(Result):
 def on_account(call: Call) -> dict[str, Any]:
     """The fields of `OnAccount`."""
     about = call.about
-    return {"account": about.account, "mode": about.mode, "simulated": about.simulated or about.mode != "live"}
+    return {
+        "account": about.account,
+        "mode": about.mode,
+        "simulated": about.simulated or about.mode != "live",
+    }
 
 
 def has_sides(instrument: InstrumentView) -> bool:
