@@ -21,4 +21,4 @@ async def test_a_request_a_fill_and_a_move_are_in_shares_and_coins(rig, inbox, a
     for _ in range(2):
         rig.clock.advance(30)
         await rig.tick()
-    assert f"scout's 10 shares of {STOCK} " in await inbox.hears("Large move")
+    assert f"scout's 10 shares of {STOCK} " in await inbox.hears("Large move", rig.clock)
