@@ -190,7 +190,14 @@ async def test_an_agent_is_told_of_an_order_that_is_about_to_end_or_waits_for_th
         return await scout.ok("place_order", confirm_token=shown["confirm_token"])
 
     assert "fills or is canceled within seconds" in (await place(tif="ioc"))["next_step"]
+
+    async def listed():
+        orders = (await scout.ok("list_orders"))["open"]
+        return next(order for order in orders if order["order_id"] == resting["order_id"])
+
     resting = await place(tif="gtc")
+    assert "waits" not in await listed()
     await rig.go_to("2026-03-02 18:00")
+    assert (await listed())["waits"] == "waits for the open, Tue 3 Mar 2026 14:30 UTC"
     later = await scout.ok("get_request", pending_id=resting["pending_id"])
     assert "waits for the open, Tue 3 Mar" in later["next_step"] and "waits" not in resting["next_step"]

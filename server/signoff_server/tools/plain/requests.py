@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from signoff_server.core.payoff import PAYOFFS
 from signoff_server.desk.context import requests
+from signoff_server.desk.context.views import waits_for_open
 from signoff_server.desk.execution.cancel import cancel_order
 from signoff_server.tools.arguments import Arguments
 from signoff_server.tools.outcomes import (
@@ -182,6 +183,7 @@ class OpenOrder(OrderFields):
     filled_count: Exact
     placed_at: Time
     being_canceled: IfAny[str] = Field(None, description="why; it may still fill")
+    waits: IfAny[str] = Field(None, description="while its market is shut: until when")
 
 
 class Orders(OnAccount):
@@ -210,6 +212,7 @@ async def list_orders(call: Call, args: Arguments) -> Orders:
             filled_count=order.filled_count,
             placed_at=order.created_at_ns,
             being_canceled=order.cancel_reason and clip(order.cancel_reason, 200),
+            waits=waits_for_open(call.desk, order),
         )
         for order in orders
         if order.agent == call.caller.name or call.caller.policy.account_wide
