@@ -34,6 +34,7 @@ class Adapter:
             may_oversell=exchange.may_oversell,
             read_lag_ns=READ_LAG_NS,
             shows_client_ids=exchange.lists_identities,
+            shows_filled_orders=True,
             fills_final_after_ns=FINAL_AFTER_NS if self._rules.is_on_chain else 0,
         )
 

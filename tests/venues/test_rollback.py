@@ -7,6 +7,7 @@ from shutil import copytree, rmtree
 
 import pytest
 import tomli_w
+from starlette.responses import JSONResponse
 
 from signoff_shared.api.actions import Resume
 from signoff_shared.clock import SECOND_NS
@@ -16,6 +17,7 @@ from tests.venues.alpaca import harness as alpaca
 from tests.venues.alpaca.stand_in import StandIn
 from tests.venues.alpaca.timeline import MONDAY_MORNING_NS
 from tests.venues.kalshi import harness as kalshi
+from tests.venues.kalshi.listings import FED
 from tests.venues.nord.harness import NordHarness
 from tests.venues.parlayx import harness as parlayx
 from tests.venues.polymarket import harness as polymarket
@@ -177,3 +179,26 @@ async def test_a_retry_waits_out_the_read_lag_and_a_new_order_does_not(name, fil
         venue.clock.advance(rig.desk.accounts["real"].capabilities.read_lag_ns / SECOND_NS - 2)
         assert (await retry).state == ("accepted" if name in SHOW_IDS else "unknown")
         assert await venue.received() == 2
+
+
+async def test_a_trade_by_hand_is_no_waiting_requests_when_its_fill_shows_before_its_order(tmp_path):
+    async with AsyncExitStack() as stack:
+        venue, table = await open_venue("kalshi", stack, tmp_path)
+        rig = Rig(tmp_path / "home", tomli_w.dumps({"accounts": {"real": table}}), venue.clock)
+        await stack.enter_async_context(rig)
+        await rig.tick()
+        request = await (await rig.add_agent()).place(10, "0.63", symbol=FED)
+        await rig.stop()
+        await rig.start(is_sudden=True)
+        rig.stop_task("reconcile real")
+
+        venue.clock.advance(10)
+        venue.stand_in.exchange.place_outside(FED, "bid", 3, "0.63")
+        await venue.catch_up()
+        venue.stand_in.fail("GET /portfolio/orders/{order_id}", JSONResponse({}, 404))
+        await rig.tick()
+
+        assert (await rig.read(request)).state == "pending"
+        assert await rig.held() == {(FED, None): 3}
+        assert (await rig.approve(request)).state == "accepted"
+        assert await venue.received() == 1

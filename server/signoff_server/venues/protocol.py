@@ -60,6 +60,7 @@ class Capabilities:
     payment_lag_ns: int = DAY_NS  # how long after the time that it bears a payment may show or change
     position_dust: Decimal = Decimal(0)  # it rounds positions, so a gap up to this size is none
     shows_client_ids: bool = False  # its record of an order gives the `unique_id` that it was sent under
+    shows_filled_orders: bool = False  # `order` finds one that has filled, whoever placed it
     poll_every_s: float = 2.0
     heartbeat_every_s: float | None = None  # set when it is a `HasHeartbeat` and the user asked for that
 

@@ -24,7 +24,7 @@ from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasUnfilledOrders
 from signoff_shared.clock import MINUTE_NS, SECOND_NS, span
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal, or_none
+from signoff_shared.errors import Refusal, or_none, or_refusal
 from signoff_shared.money import ZERO
 from signoff_shared.orders import Terms
 
@@ -160,8 +160,12 @@ async def _orders_since(desk: Desk, account: Account, since_ns: int) -> list[Str
             traded[fill.order_ref].append(fill)
     unknown = await desk.store.read(lambda tx: [ref for ref in traded if not _is_known(tx, account, ref)])
     for ref in unknown:
-        order = await or_none(account.ask(venue.order(ref, traded[ref][0].market_ref)))
-        found[ref] = Stray(order or _told_by(ref, traded[ref]), is_whole=order is not None)
+        order = await or_refusal(account.ask(venue.order(ref, traded[ref][0].market_ref)))
+        if isinstance(order, VenueOrder):
+            found[ref] = Stray(order, is_whole=True)
+        # One that does not show yet is left to the last look. At that look, it is from after the start.
+        elif order is not None or not account.capabilities.shows_filled_orders:
+            found[ref] = Stray(_told_by(ref, traded[ref]), is_whole=False)
     return [each for each in found.values() if each.order.created_at_ns >= since_ns]
 
 

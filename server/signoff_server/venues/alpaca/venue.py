@@ -42,6 +42,7 @@ class AlpacaVenue:
         reads_keep_ns=2 * SECOND_NS,
         payment_lag_ns=ROW_LAG_NS,
         shows_client_ids=True,
+        shows_filled_orders=True,
         poll_every_s=5.0,  # a pass takes 4 of the account's 200 calls a minute
     )
     most_in_batch = MOST_IN_BATCH

@@ -44,6 +44,7 @@ class KalshiVenue:
             read_lag_ns=READ_LAG_NS,
             reads_keep_ns=SECOND_NS,
             shows_client_ids=True,
+            shows_filled_orders=True,
         )
         self._api, self._settings, self._clock = api, settings, clock
         catalogue = self._catalogue = Catalogue(api, clock)
