@@ -108,6 +108,10 @@ class Books:
             + [each for each in self._exchange.events(Ending) if each.market in is_held]
         )
 
+    def hidden_usd(self):
+        """The cash that has moved with no record."""
+        return sum(each.amount_usd for each in self._exchange.events(Cash) if not each.ref)
+
     def is_open(self):
         """Whether Signoff knows what the account came with."""
         query = "SELECT positions_opened_at_ns AND cash_opened_at_ns FROM accounts WHERE name = ?"
@@ -256,9 +260,8 @@ class Books:
 
     def _check_differences(self, view, *, has_stood_still):
         exchange, came = self._exchange, Counter()
-        hidden = [each.amount_usd for each in exchange.events(Cash) if not each.ref]
-        if has_stood_still or not hidden:
-            self._same(view.unexplained_cash_usd, sum(hidden), "the unexplained cash")
+        if has_stood_still or all(each.ref for each in exchange.events(Cash)):
+            self._same(view.unexplained_cash_usd, self.hidden_usd(), "the unexplained cash")
         for each in view.position_breaks:
             came[each.instrument.symbol, each.side] += each.count
         right = {(each.market, each.side): each.count for each in exchange.events(Transfer) if each.at_ns}

@@ -42,6 +42,8 @@ async def lull(world):
     for view in overview.accounts if overview and _state(world) == before else []:
         books = world.books[view.name]
         is_fresh = (view.as_of_ns or 0) >= since_ns + READ_LAG_NS and not (view.problem or view.unread)
+        # With its clock behind, Signoff takes a new gap in the cash for a lagging read until it has lasted.
+        is_fresh &= world.clocks.skew_ns >= 0 or view.unexplained_cash_usd == books.hidden_usd()
         if is_fresh and books.is_open() and not books.unread() and world.exchanges[view.name].has_quotes:
             books.check_figures(overview, has_stood_still=False)
             world.note("checked the books in a lull")
@@ -207,7 +209,9 @@ async def _settle_what_holds_fills_back(world, overview):
     for view in overview.accounts:
         books, unknown = world.books[view.name], _unknown(overview, view.name)
         readable_ns = world.clocks.true_ns() - READ_LAG_NS  # a flatten or a stop may have only just traded
-        if unknown and (unread := [each for each in books.unread() if each.at_ns < readable_ns]):
+        unread = [each for each in books.unread() if each.at_ns < readable_ns]
+        # A fill also waits, unsaid, for the answer to a send that is under way.
+        if unknown and unread and world.desk.accounts[view.name].sending_leg_id is None:
             is_said = view.unread and view.day_pnl_range.low_usd is None
             require(is_said, 6, f"{view.name} does not say that its figures lack {unread}")
         if view.unread or view.flattening or not books.is_open():
