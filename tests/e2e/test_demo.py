@@ -54,7 +54,8 @@ async def test_the_demo_plays_its_scenes_takes_a_guest_and_leaves_nothing_after_
         children = children_of(demo.process.pid)
         assert children
         os.kill(demo.process.pid, signal.SIGKILL)
-        await until(lambda: not set(children) & set(running()))
+        # The server shows as ended for a moment, as it turns into the program that removes its home.
+        await until(lambda: not any(scratch.iterdir()))
 
-    assert list(scratch.iterdir()) == []
+    await until(lambda: not set(children) & set(running()))
     assert list(tmp_path.iterdir()) == [scratch]
