@@ -272,3 +272,25 @@ async def test_selling_what_an_account_came_with_before_that_is_booked_leaves_no
 
     assert (await holders(rig), (await account(rig)).differences) == ({}, [])
     assert (await rig.desk.store.read(row)).cash_opened_at_ns
+
+
+async def test_a_market_that_settles_while_the_opening_cash_is_read_is_paid_once(rig, monkeypatch):
+    venue = rig.desk.accounts["kalshi"].venue
+    quote(rig, "yes", "0.60", "0.64")
+    trade_by_hand(rig, "yes", "buy", 12, "0.64")
+    rig.clock.advance(3600)
+    await rig.desk.store.write(lambda tx: reset_books(tx, tx.get(AccountRow, "kalshi")))
+
+    async def settle_and_read():
+        monkeypatch.undo()
+        rig.exchange.settle(FED, 1)
+        rig.clock.advance(1)
+        return await venue.balances()
+
+    monkeypatch.setattr(venue, "balances", settle_and_read)
+    for _ in range(4):
+        await later(rig, 60)
+
+    shown = await account(rig)
+    # $1,000, less $7.68 and a fee of $0.1936, and then $12.
+    assert (await holders(rig), shown.differences, shown.equity_usd) == ({}, [], D("1004.1264"))

@@ -86,6 +86,7 @@ def book_settlement(
             row.is_void = True
             ledger.post_fill(tx, row)
     if held := books.holdings_in(tx, instrument_id):
+        _doubt_opening_cash(books_of, settlement.at_ns)
         count = sum((holding.count for holding in held), ZERO)
         row = FillRow(
             account=account,
@@ -127,8 +128,7 @@ def _take_late_fills_from_opening(tx: Tx, account: AccountRow, instrument_id: in
 
 def book_payment(tx: Tx, account_name: str, instrument_id: int | None, payment: Payment) -> PaymentRow:
     account = tx.get(AccountRow, account_name)
-    if account.cash_opened_at_ns is not None and payment.at_ns < account.cash_opened_at_ns:
-        account.cash_opened_at_ns = None  # it may be in the cash that the account came with
+    _doubt_opening_cash(account, payment.at_ns)
     held_at_ns, owners = _owners(tx, account, instrument_id, payment)
     row = PaymentRow(
         account=account.name,
@@ -217,7 +217,14 @@ def doubt_opening(account: AccountRow, traded_at_ns: int) -> None:
     """A trade from before the account's opening was read may or may not be in it, so that is read again."""
     if traded_at_ns < (account.positions_opened_at_ns or 0):
         account.positions_opened_at_ns = None
-    if traded_at_ns < (account.cash_opened_at_ns or 0) or account.positions_opened_at_ns is None:
+    if account.positions_opened_at_ns is None:
+        account.cash_opened_at_ns = None
+    _doubt_opening_cash(account, traded_at_ns)
+
+
+def _doubt_opening_cash(account: AccountRow, moved_at_ns: int) -> None:
+    """What moved before the account's opening cash was read may be in it."""
+    if moved_at_ns < (account.cash_opened_at_ns or 0):
         account.cash_opened_at_ns = None
 
 
