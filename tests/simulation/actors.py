@@ -161,7 +161,7 @@ async def approve(world, *, signs=True):
     if not others:
         better_price = wish.intent.limit_price + wish.pit.tick * (-1 if wish.intent.action == "buy" else 1)
         changes = Changes(
-            count=pick((None, None, wish.intent.count - 2)),
+            count=pick((None, None, max(wish.intent.count - 2, 0))),
             limit_price=pick((None, None, None, better_price)),
             **_perhaps_triggers(world, ask),
         )
