@@ -29,3 +29,23 @@ async def test_a_market_that_ends_is_settled_while_another_markets_fill_is_held_
         rig.clock.advance(62)
     assert await net_by_owner(rig) == {"scout": D("36.37")}
     assert await rig.journal("position.gap") == []
+
+
+async def test_a_settlement_in_the_days_last_pass_does_not_count_in_the_next_day(rig):
+    await holder(rig)
+    rig.stop_task("reconcile paper")
+    await rig.tick()
+    market = rig.venue.market
+
+    async def ended(ref):
+        rig.clock.advance(1)
+        return replace(await market(ref), state="settled", settled_price=D(1))
+
+    rig.venue.market, rig.venue.positions = ended, lambda: asyncio.sleep(0, [])
+    rig.clock.advance(62)
+    await rig.tick()
+
+    rig.clock.advance(86_400)
+    await rig.tick()
+    assert (await rig.operator.overview()).accounts[0].day_pnl_usd == 0
+    assert await net_by_owner(rig) == {"scout": D("36.37")}  # 100 bought at $0.63, and a fee of $0.63

@@ -53,7 +53,7 @@ async def value_account(
     await refresh_prices(desk, account, priced, waited_on, reading.value)
     if "fills" not in memory.unread and "settlements" not in memory.unread:
         gone = [ref for ref in sorted(held.difference(at_venue)) if ids[ref] not in memory.held_back]
-        await _settle_ended(desk, account, {ref: ids[ref] for ref in gone})
+        await _settle_ended(desk, account, {ref: ids[ref] for ref in gone}, reading.asked_at_ns)
     margined = [
         (position, names.contract_size)
         for (instrument_id, _), position in positions.items()
@@ -139,10 +139,13 @@ async def _read_money(account: Account) -> tuple[list[Balance] | None, MarginSta
     return balances, margin
 
 
-async def _settle_ended(desk: Desk, account: Account, gone: dict[str, int]) -> None:
-    """A venue with no list of settlements may still say how a market ended, once the position is `gone`."""
+async def _settle_ended(desk: Desk, account: Account, gone: dict[str, int], valued_at_ns: int) -> None:
+    """A venue with no list of settlements may still say how a market ended, once the position is `gone`.
+
+    It is dated with this valuation, since a day that opens from that would else count it again.
+    """
     ended = {
-        instrument_id: Settlement(ref, market.settled_price, desk.clock())
+        instrument_id: Settlement(ref, market.settled_price, valued_at_ns)
         for ref, instrument_id in gone.items()
         if (market := account.last_market(ref)) and market.settled_price is not None
     }
