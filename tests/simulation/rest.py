@@ -132,7 +132,11 @@ async def _stop_out(world, exchange, position, _):
     pit = exchange.pits[position.instrument.symbol]
     pit.shape = "tight"
     named = {"market": pit.market.ref, "account": exchange.name, "side": position.side}
-    await exits.set_stop(world, named, pit, is_long=position.count > 0)
+    try:
+        await exits.set_stop(world, named, pit, is_long=position.count > 0)
+    except Refusal:
+        if exchange.held(pit.market.ref, position.side):  # else a stop that had fired has just closed it
+            raise
     await _pass(world)
     exchange.move(pit.market.ref, pit.fair + pit.tick * world.random.choice((-10, -10, 10)))
     await come_to_rest(world)
