@@ -9,7 +9,7 @@ import pytest
 from hypothesis import settings
 
 from signoff_console import identity
-from tests.support import shortcuts
+from tests.support import shortcuts, stores
 from tests.support.rig import Rig
 from tests.support.zones import time_zone
 
@@ -37,6 +37,15 @@ def _in_utc():
 def _cheap_passphrases(monkeypatch):
     """A key is stored with its cost, so another process can open it too."""
     monkeypatch.setattr(identity, "_SCRYPT_COST", 16)
+
+
+@pytest.fixture(autouse=True)
+def _drops_its_databases():
+    """Each takes 8 MB, and hundreds take minutes to remove once they have reached the disk."""
+    kept = len(stores.DATABASES)  # those of a fixture that outlives the test
+    yield
+    while stores.DATABASES[kept:]:
+        stores.run_as_admin(f"DROP DATABASE {stores.DATABASES.pop()} WITH (FORCE)")
 
 
 @pytest.fixture

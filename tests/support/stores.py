@@ -16,6 +16,7 @@ from signoff_server.store.schema import migrate
 
 POSTGRES = os.environ.get("SIGNOFF_TEST_POSTGRES")
 PAGE = 4096
+DATABASES = []  # those that `new_database` has made, and no test has dropped
 
 needs_postgres = pytest.mark.skipif(not POSTGRES, reason="SIGNOFF_TEST_POSTGRES is not set")
 needs_sqlite = pytest.mark.skipif(bool(POSTGRES), reason="it is about the SQLite file")
@@ -32,6 +33,7 @@ def empty_store(home):
 def new_database():
     name = f"signoff_{uuid4().hex}"
     run_as_admin(f"CREATE DATABASE {name}")
+    DATABASES.append(name)
     return f'database_url = "{make_url(POSTGRES).set(database=name).render_as_string(False)}"\n'
 
 
