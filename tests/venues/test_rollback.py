@@ -181,7 +181,8 @@ async def test_a_retry_waits_out_the_read_lag_and_a_new_order_does_not(name, fil
         assert await venue.received() == 2
 
 
-async def test_a_trade_by_hand_is_no_waiting_requests_when_its_fill_shows_before_its_order(tmp_path):
+@pytest.mark.parametrize("status", [404, 400], ids=["lags", "fails"])
+async def test_a_trade_by_hand_is_no_waiting_requests_when_its_order_is_not_read_at_once(status, tmp_path):
     async with AsyncExitStack() as stack:
         venue, table = await open_venue("kalshi", stack, tmp_path)
         rig = Rig(tmp_path / "home", tomli_w.dumps({"accounts": {"real": table}}), venue.clock)
@@ -195,7 +196,8 @@ async def test_a_trade_by_hand_is_no_waiting_requests_when_its_fill_shows_before
         venue.clock.advance(10)
         venue.stand_in.exchange.place_outside(FED, "bid", 3, "0.63")
         await venue.catch_up()
-        venue.stand_in.fail("GET /portfolio/orders/{order_id}", JSONResponse({}, 404))
+        venue.stand_in.fail("GET /portfolio/orders/{order_id}", JSONResponse({}, status))
+        await rig.tick()
         await rig.tick()
 
         assert (await rig.read(request)).state == "pending"

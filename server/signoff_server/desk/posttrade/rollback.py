@@ -29,6 +29,7 @@ from signoff_shared.money import ZERO
 from signoff_shared.orders import Terms
 
 CLOCKS_DIFFER_NS = 5 * MINUTE_NS
+_MOST_FAILED_LOOKUPS = 2  # then an order is known by its fills, so that an odd one does not stop the account
 
 
 def must_wait(desk: Desk, account: Account, clearance: Clearance) -> bool:
@@ -161,6 +162,9 @@ async def _orders_since(desk: Desk, account: Account, since_ns: int) -> list[Str
     unknown = await desk.store.read(lambda tx: [ref for ref in traded if not _is_known(tx, account, ref)])
     for ref in unknown:
         order = await or_refusal(account.ask(venue.order(ref, traded[ref][0].market_ref)))
+        if isinstance(order, Refusal) and past.failed_lookups < _MOST_FAILED_LOOKUPS:
+            past.failed_lookups += 1
+            raise order
         if isinstance(order, VenueOrder):
             found[ref] = Stray(order, is_whole=True)
         # One that does not show yet is left to the last look. At that look, it is from after the start.
