@@ -14,36 +14,11 @@ from signoff_server.store import journal
 from signoff_server.store.database import Store
 from signoff_server.store.engines import SqliteFile
 from signoff_server.store.journal_index import BLOCK_ENTRIES
-from signoff_shared.clock import DAY_NS, SECOND_NS
 from tests.support.bare_agent import BareAgent
+from tests.support.history import multiply
 from tests.support.rig import FROZEN_PAPER
 
 ENTRIES = 1_000_000
-_OWN_IDS = ("id", "request_id", "leg_id", "order_id")
-_UNIQUE = ("ref", "identity", "confirm_token_hash")
-
-
-def multiply(store_file):
-    """Copy the store's one filled order into the past, rows and entries. The copies' hashes do not chain."""
-    with closing(sqlite3.connect(store_file)) as store, store:
-        [(last_seq,)] = store.execute("SELECT max(seq) FROM journal")
-        [(each,)] = store.execute("SELECT count(*) FROM journal WHERE request_id = 1")
-        copies = ENTRIES // each
-        for table in ("requests", "legs", "orders", "fills", "journal"):
-            columns = [name for _, name, *_ in store.execute(f"PRAGMA table_info({table})")]
-            shifts = dict.fromkeys(_OWN_IDS, "+ n") | dict.fromkeys(_UNIQUE, "|| '-' || n")
-            shifts |= {
-                name: f"- {DAY_NS} - ({copies} - n) * {60 * SECOND_NS}"
-                for name in columns
-                if name.endswith("_ns")
-            }
-            shifts["seq"] = f"+ n * {last_seq}"
-            copied = ", ".join(name + shifts.get(name, "") for name in columns)
-            store.execute(
-                f"WITH RECURSIVE copy(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copy WHERE n < {copies})"
-                f" INSERT INTO {table} SELECT {copied}"
-                f" FROM copy CROSS JOIN {table} WHERE {'request_id' if table == 'journal' else 'id'} = 1"
-            )
 
 
 def search_unindexed_ms(store_file):
@@ -78,7 +53,7 @@ async def run():
         times_ms = defaultdict(lambda: defaultdict(list))
         for server in (empty, full):
             await prepare(server)
-        multiply(full.home.store_file)
+        multiply(full.home.store_file, ENTRIES)
         unindexed_ms = await asyncio.to_thread(search_unindexed_ms, full.home.store_file)
         await full.start()
         indexing_s = await milliseconds(asyncio.to_thread(wait_until_indexed, full.home.store_file)) / 1000

@@ -97,7 +97,7 @@ class FillTable(records.FillRow, table=True):
         UniqueConstraint("account", "ref"),
         Index("fills_by_account", "account", "id"),
         Index("fills_by_instrument", "instrument_id", "at_ns"),
-        Index("fills_by_tag", "tag", "account"),
+        Index("fills_by_tag", "tag", "account", "instrument_id"),
         Index("fills_by_awaited_order", "awaited_order_ref", "account"),
     )
 
