@@ -103,9 +103,11 @@ async def test_a_stop_that_is_blocked_is_told_once(rig, inbox, all_is_sent):
     await rig.carry_out(STOP)
     rig.venue.send = lambda _: asyncio.sleep(0, Unknown("lost"))
     await rig.send(CloseDraft(market=EVENT))
+    rig.stop_task("stops paper")  # beside the test's own pass, it could record the same obstacle
     await move(rig, "0.49")
     await inbox.hears(f"Stop cannot fire: scout's 100 YES {await market(rig)} on paper", rig.clock)
     await rig.restart()
+    rig.stop_task("stops paper")
     await move(rig, "0.48")
     await all_is_sent()
     assert len(await rig.journal("stop.blocked")) == 2

@@ -267,6 +267,7 @@ async def test_a_stop_from_before_the_start_says_that_it_waits_and_holds_no_clos
         lagging.setattr(type(rig.venue), "positions", AsyncMock(return_value=positions))
         lagging.setattr(type(rig.venue), "fills", AsyncMock(return_value=[]))
         await start_with_polymarkets_lag(rig, monkeypatch, roll_back)
+        rig.stop_task("stops paper")  # beside the test's own pass, it could record the same obstacle
         [blocked] = await move_until(rig, "0.49", "stop.blocked")
     assert "The server has just started" in blocked.summary and not await rig.journal("stop.fired")
 

@@ -230,6 +230,7 @@ async def test_it_says_that_a_close_with_an_unknown_outcome_holds_it_back(rig):
     await rig.carry_out(BOTH)
     rig.venue.send = lambda _: asyncio.sleep(0, Unknown("lost"))
     await rig.send(CloseDraft(market=EVENT))
+    rig.stop_task("stops paper")  # beside the test's own pass, it could record the same obstacle
     [blocked] = await move_until(rig, "0.49", "stop.blocked")
     assert "promised to #2" in blocked.summary
 

@@ -121,7 +121,7 @@ class Rig:
         return self._clients[-1]
 
     def stop_task(self, name):
-        """One of the server's own: "timers", or "dispatch", "cancel" or "reconcile" and an account."""
+        """One of the server's own, such as "timers" or "reconcile paper"."""
         self._tasks[name].cancel()
 
     async def tick(self):
