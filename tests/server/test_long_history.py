@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from sqlalchemy import Engine, event
 
+from signoff_shared.api.actions import ResolveEvent
 from tests.support.history import multiply
 from tests.support.stores import needs_sqlite
 
@@ -25,7 +26,7 @@ def steps():
 
 
 @needs_sqlite
-async def test_no_query_of_an_order_or_a_pass_goes_through_ten_thousand_old_fills(rig, steps):
+async def test_no_query_of_a_days_work_goes_through_ten_thousand_old_fills(rig, steps):
     agent = await rig.add_agent(approval="auto")
     await agent.place(1, "0.63")
     await rig.tick()
@@ -33,12 +34,16 @@ async def test_no_query_of_an_order_or_a_pass_goes_through_ten_thousand_old_fill
     multiply(rig.home.store_file, entries=50_000)
     await rig.start()
     rig.stop_task("search index")
+    await agent.place(1, "0.63")  # which pays for the start
+    await rig.tick()
+    steps.clear()
 
-    for _ in range(2):  # the first pays for the start
-        steps.clear()
-        await agent.place(1, "0.63")
-        await rig.tick()
+    await agent.place(1, "0.63")
+    await rig.tick()
+    await rig.operator.overview()
+    await rig.act(ResolveEvent(instrument_id=await rig.instrument_id(), outcome="no"))
+    await rig.tick()
 
-    queries = {sql: count for sql, count in steps.items() if sql.startswith("SELECT")}
+    queries = {sql: count for sql, count in steps.copy().items() if not sql.startswith("PRAGMA")}
     assert queries
     assert [sql for sql, count in queries.items() if count > 10_000] == []

@@ -100,9 +100,8 @@ _FAILED_SINCE = (
     .where(col(FillTable.tag) == "reversal", col(FillTable.account) == _ACCOUNT)
     .where(col(FillTable.at_ns) > _SINCE_NS)
 )
-# Joined to "", so that the index by time is chosen, and not the one that goes through all the account's.
 _FILL_REFS = select(col(FillTable.ref)).where(
-    col(FillTable.at_ns) >= _SINCE_NS, col(FillTable.account).concat("") == _ACCOUNT
+    col(FillTable.at_ns) >= _SINCE_NS, col(FillTable.account) == _ACCOUNT
 )
 _FILLS_AWAITING = select(col(FillTable.id)).where(
     col(FillTable.awaited_order_ref) == bindparam("ref", type_=String), col(FillTable.account) == _ACCOUNT
@@ -110,7 +109,6 @@ _FILLS_AWAITING = select(col(FillTable.id)).where(
 # With no bound on the time, or the search would go through all of the market's earlier fills.
 _SETTLEMENTS = select(col(FillTable.id)).where(
     col(FillTable.tag) == "settlement",
-    col(FillTable.account) == _ACCOUNT,
     col(FillTable.instrument_id) == bindparam("instrument_id", type_=BigInteger),
 )
 _RESTING = (
@@ -254,8 +252,8 @@ def fills_awaiting(tx: Tx, order: OrderRow) -> list[FillRow]:
     return [tx.get(FillRow, fill_id) for (fill_id,) in found]
 
 
-def settlements_by(tx: Tx, account: str, instrument_id: int, at_ns: int) -> list[FillRow]:
-    found = tx.values(_SETTLEMENTS, account=account, instrument_id=instrument_id)
+def settlements_by(tx: Tx, instrument_id: int, at_ns: int) -> list[FillRow]:
+    found = tx.values(_SETTLEMENTS, instrument_id=instrument_id)
     return [row for (fill_id,) in found if (row := tx.get(FillRow, fill_id)).at_ns <= at_ns]
 
 

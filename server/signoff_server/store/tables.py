@@ -97,7 +97,9 @@ class FillTable(records.FillRow, table=True):
         UniqueConstraint("account", "ref"),
         Index("fills_by_account", "account", "id"),
         Index("fills_by_instrument", "instrument_id", "at_ns"),
-        Index("fills_by_tag", "tag", "account", "instrument_id"),
+        Index("fills_by_tag", "tag", "account"),
+        Index("fills_by_instrument_and_tag", "instrument_id", "tag"),
+        Index("fills_by_time", "account", "at_ns"),
         Index("fills_by_awaited_order", "awaited_order_ref", "account"),
     )
 

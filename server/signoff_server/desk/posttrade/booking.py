@@ -187,7 +187,7 @@ def _book_trade(tx: Tx, account_name: str, instrument_id: int, fill: Fill) -> Fi
         tag=fill.tag,
         at_ns=fill.at_ns,
     )
-    _keep_settlement_last(tx, account_name, instrument_id, fill.at_ns)
+    _keep_settlement_last(tx, instrument_id, fill.at_ns)
     _record(tx, row, ledger.post_fill(tx, tx.add(row)))
     for estimate, is_in_coin in ((fill.coin_estimate, True), (fill.usd_estimate, False)):
         if estimate:
@@ -228,9 +228,9 @@ def _doubt_opening_cash(account: AccountRow, moved_at_ns: int) -> None:
         account.cash_opened_at_ns = None
 
 
-def _keep_settlement_last(tx: Tx, account: str, instrument_id: int, traded_at_ns: int) -> None:
+def _keep_settlement_last(tx: Tx, instrument_id: int, traded_at_ns: int) -> None:
     """If Signoff's clock is behind the venue's, a market's last trade can seem to follow its end."""
-    for row in books.settlements_by(tx, account, instrument_id, traded_at_ns):
+    for row in books.settlements_by(tx, instrument_id, traded_at_ns):
         if row.ref.startswith(_UNDATED):
             row.at_ns = traded_at_ns + 1
             ledger.rebuild_instrument(tx, instrument_id)

@@ -42,7 +42,9 @@ def upgrade() -> None:
         batch.drop_column("volume_usd")
         batch.create_unique_constraint("fills_account_ref_key", ["account", "ref"])
     op.create_index("fills_by_instrument", "fills", ["instrument_id", "at_ns"])
-    op.create_index("fills_by_tag", "fills", ["tag", "account", "instrument_id"])
+    op.create_index("fills_by_tag", "fills", ["tag", "account"])
+    op.create_index("fills_by_instrument_and_tag", "fills", ["instrument_id", "tag"])
+    op.create_index("fills_by_time", "fills", ["account", "at_ns"])
     op.create_index("fills_by_awaited_order", "fills", ["awaited_order_ref", "account"])
 
 
