@@ -181,26 +181,44 @@ async def test_a_retry_waits_out_the_read_lag_and_a_new_order_does_not(name, fil
         assert await venue.received() == 2
 
 
-@pytest.mark.parametrize("status", [404, 400], ids=["lags", "fails"])
-async def test_a_trade_by_hand_is_no_waiting_requests_when_its_order_is_not_read_at_once(status, tmp_path):
+@pytest.mark.parametrize("status", [404, 400], ids=["missing", "failing"])
+@pytest.mark.parametrize(
+    ("is_by_hand", "is_read_later", "state", "owner"),
+    [
+        (True, True, "pending", None),
+        (False, True, "accepted", "scout"),
+        (True, False, "unknown", None),
+        (False, False, "unknown", None),
+    ],
+)
+async def test_fills_whose_order_cannot_be_read_are_not_guessed_at(
+    status, is_by_hand, is_read_later, state, owner, tmp_path
+):
     async with AsyncExitStack() as stack:
         venue, table = await open_venue("kalshi", stack, tmp_path)
         rig = Rig(tmp_path / "home", tomli_w.dumps({"accounts": {"real": table}}), venue.clock)
         await stack.enter_async_context(rig)
         await rig.tick()
-        request = await (await rig.add_agent()).place(10, "0.63", symbol=FED)
+        request = await (await rig.add_agent()).place(3, "0.63", symbol=FED)
         await rig.stop()
-        await rig.start(is_sudden=True)
-        rig.stop_task("reconcile real")
-
-        venue.clock.advance(10)
-        venue.stand_in.exchange.place_outside(FED, "bid", 3, "0.63")
+        copytree(rig.home.path, tmp_path / "copy")
+        if is_by_hand:
+            venue.stand_in.exchange.place_outside(FED, "bid", 3, "0.63")
+        else:
+            await rig.start()
+            await rig.approve(request)
+            await rig.stop()
         await venue.catch_up()
-        venue.stand_in.fail("GET /portfolio/orders/{order_id}", JSONResponse({}, status))
+        rmtree(rig.home.path)
+        copytree(tmp_path / "copy", rig.home.path)
+
+        venue.stand_in.fail("GET /portfolio/orders/{order_id}", JSONResponse({}, status), times=999)
+        await rig.start(is_sudden=True)
         await rig.tick()
+        if is_read_later:
+            venue.stand_in.faults.clear()
+        venue.clock.advance(10)
         await rig.tick()
 
-        assert (await rig.read(request)).state == "pending"
-        assert await rig.held() == {(FED, None): 3}
-        assert (await rig.approve(request)).state == "accepted"
-        assert await venue.received() == 1
+        assert ((await rig.read(request)).state, await rig.held()) == (state, {(FED, owner): 3})
+        assert await venue.received() == (0 if is_by_hand else 1)

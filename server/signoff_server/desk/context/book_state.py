@@ -108,7 +108,6 @@ class BeforeStart:
     started_at_ns: int
     has_looked: bool = False
     has_seen_all: bool = False  # a look began when the venue's read lag had passed
-    failed_lookups: int = 0  # of single orders
     # As the store was at the start. Any order that it has lost is later than `since_ns`.
     since_ns: int | None = None
     last_request_id: int = 0

@@ -24,12 +24,11 @@ from signoff_server.store.tx import Tx
 from signoff_server.venues.protocol import HasUnfilledOrders
 from signoff_shared.clock import MINUTE_NS, SECOND_NS, span
 from signoff_shared.codes import Code
-from signoff_shared.errors import Refusal, or_none, or_refusal
+from signoff_shared.errors import Refusal, or_none
 from signoff_shared.money import ZERO
 from signoff_shared.orders import Terms
 
 CLOCKS_DIFFER_NS = 5 * MINUTE_NS
-_MOST_FAILED_LOOKUPS = 2  # then an order is known by its fills, so that an odd one does not stop the account
 
 
 def must_wait(desk: Desk, account: Account, clearance: Clearance) -> bool:
@@ -84,12 +83,12 @@ async def look_back(desk: Desk, account: Account) -> None:
         async with past.looking:
             if is_due():
                 shows_all = not lag_left_ns(desk, account)
-                await _look(desk, account)
+                await _look(desk, account, is_last=shows_all)
                 past.has_looked, past.has_seen_all = True, shows_all
                 account.dispatch_wakeup.set()
 
 
-async def _look(desk: Desk, account: Account) -> None:
+async def _look(desk: Desk, account: Account, *, is_last: bool) -> None:
     past, name = account.past, account.name
 
     def read_start(tx: Tx) -> int:
@@ -102,7 +101,7 @@ async def _look(desk: Desk, account: Account) -> None:
 
     if past.since_ns is None:
         past.since_ns = await desk.store.read(read_start)
-    listed = await _orders_since(desk, account, past.since_ns)
+    listed = await _orders_since(desk, account, past.since_ns, is_last=is_last)
 
     def is_new(stray: Stray) -> bool:
         """Its time is no guide: the venue's clock may be ahead, and some venues give none."""
@@ -146,7 +145,7 @@ def _is_known(tx: Tx, account: Account, ref: str, identity: str | None = None) -
     return leg_sent_as(tx, identity) is not None
 
 
-async def _orders_since(desk: Desk, account: Account, since_ns: int) -> list[Stray]:
+async def _orders_since(desk: Desk, account: Account, since_ns: int, *, is_last: bool) -> list[Stray]:
     """Those that rest, those that traded and, where the venue lists them, those that did neither."""
     venue, past = account.venue, account.past
     orders = await account.ask(venue.open_orders())
@@ -161,15 +160,9 @@ async def _orders_since(desk: Desk, account: Account, since_ns: int) -> list[Str
             traded[fill.order_ref].append(fill)
     unknown = await desk.store.read(lambda tx: [ref for ref in traded if not _is_known(tx, account, ref)])
     for ref in unknown:
-        order = await or_refusal(account.ask(venue.order(ref, traded[ref][0].market_ref)))
-        if isinstance(order, Refusal) and past.failed_lookups < _MOST_FAILED_LOOKUPS:
-            past.failed_lookups += 1
-            raise order
-        if isinstance(order, VenueOrder):
-            found[ref] = Stray(order, is_whole=True)
-        # One that does not show yet is left to the last look. At that look, it is from after the start.
-        elif order is not None or not account.capabilities.shows_filled_orders:
-            found[ref] = Stray(_told_by(ref, traded[ref]), is_whole=False)
+        order = await or_none(account.ask(venue.order(ref, traded[ref][0].market_ref)))
+        if order or is_last or not account.capabilities.shows_filled_orders:  # else the last look may read it
+            found[ref] = Stray(order or _told_by(ref, traded[ref]), is_whole=order is not None)
     return [each for each in found.values() if each.order.created_at_ns >= since_ns]
 
 

@@ -42,6 +42,10 @@ _LIKE_A_SETTLED = (
     "The venue has an order like it from before this server started. That may be an order that was settled "
     "by hand, or this one, if it was sent and the store was then rolled back."
 )
+_UNREAD = (
+    "The venue has fills like it, and did not show their order. They may be this one's, if it was sent and "
+    "the store was then rolled back."
+)
 _STRAY = TypeAdapter(Stray)
 
 
@@ -88,7 +92,9 @@ def account_for(desk: Desk, tx: Tx, account: Account, strays: list[Stray], ids: 
             if is_by_id:
                 own = _with_id(left, unique_id(desk, tx, stored, stored.proposal(tx), index))
             else:
-                unexplained = (each for each in left if each.order.ref not in sent_as)
+                unexplained = (
+                    it for it in left if it.order.ref not in sent_as and not _is_unread(account, it)
+                )
                 own = next(
                     (it for it in unexplained if _was_sent_for(desk, account, it, ids, stored, index)), None
                 )
@@ -176,6 +182,11 @@ def _pair(desk: Desk, sends: list[LegRow], strays: list[Stray], ids: dict[str, i
     return sent_as
 
 
+def _is_unread(account: Account, stray: Stray) -> bool:
+    """Its fills say too little of it, on a venue that would as a rule show the order itself."""
+    return account.capabilities.shows_filled_orders and not stray.is_whole
+
+
 def _with_id(strays: list[Stray], unique: str) -> Stray | None:
     number = identity.number_in(unique)
     return next((each for each in strays if identity.number_in(each.order.identity) == number), None)
@@ -242,12 +253,8 @@ def _doubt_if_alike(
         ):
             strays[place] = replace(stray, is_taken=True)
             stored.legs[index].refusal = None  # so that it is not voided as never sent
-            _doubt(
-                tx,
-                stored,
-                stored.legs[index],
-                _LIKE_A_SETTLED if stray.order.ref in sent_as else _BETTER_PRICE,
-            )
+            why = _UNREAD if _is_unread(account, stray) else _BETTER_PRICE
+            _doubt(tx, stored, stored.legs[index], _LIKE_A_SETTLED if stray.order.ref in sent_as else why)
             return
 
 
