@@ -74,7 +74,11 @@ _OF_ORDERS = {
         "if False and",
     ),
     "the dead-man stops the agent's orders": (deadman.fire_if_due, "owner == name", "False"),
-    "a check with no data parks the order": (rules.route, "if assessment.unchecked:", "if False:"),
+    "a check with no data parks the order": (  # with the grave warning, which parks most of the same orders
+        rules.route,
+        "if assessment.unchecked:",
+        'if (warnings := [each for each in warnings if each.name != "no_quote"]) and False:',
+    ),
     "an amendment waits for the old order to end": (
         amend.cancel_replaced,
         "if order := ",
