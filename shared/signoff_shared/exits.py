@@ -6,6 +6,7 @@ from signoff_shared.codes import Code
 from signoff_shared.model import View
 from signoff_shared.money import Exact
 from signoff_shared.orders import Action, Purpose, Side
+from signoff_shared.policy import Price
 from signoff_shared.proposal import Proposal
 
 # Refusals that say nothing against the order itself, such as a rate limit. It was provably not placed.
@@ -60,9 +61,9 @@ class Protection(View):
 
     position: PositionId
     count: Exact
-    stop_price: Exact | None
-    worst_price: Exact | None  # the limit of the stop's order; set exactly when `stop_price` is
-    take_price: Exact | None  # both the trigger and the limit
+    stop_price: Price | None
+    worst_price: Price | None  # the limit of the stop's order; set exactly when `stop_price` is
+    take_price: Price | None  # both the trigger and the limit
 
     def limit_price(self, purpose: Purpose) -> Decimal | None:
         return {"stop": self.worst_price, "take": self.take_price}.get(purpose)

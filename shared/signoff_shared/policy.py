@@ -10,6 +10,7 @@ from signoff_shared.model import Strict
 from signoff_shared.money import Exact
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,31}$")]
+Price = Annotated[Exact, Field(ge=-(10**6), le=10**6, decimal_places=9)]
 Amount = Annotated[Exact, Field(ge=0, le=10**12, decimal_places=6)]
 Count = Annotated[Exact, Field(ge=0, le=10**12, decimal_places=9)]  # of contracts, which may be fractions
 Tally = Annotated[int, Field(ge=0, le=1_000_000)]

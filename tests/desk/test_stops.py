@@ -359,3 +359,13 @@ async def test_protecting_what_is_held_leaves_the_stop_of_an_order_that_has_yet_
     await rig.carry_out(ProtectDraft(market=EVENT, stop_price=D("0.45")))
     await rig.move_price("0.58")
     assert await stops(rig) == [("armed", 100), ("armed", 30)]
+
+
+@pytest.mark.parametrize("price", ["5E-324", "1E+7"])
+async def test_a_signed_price_that_no_market_has_is_refused(rig, price):
+    await holder(rig)
+    action = (await rig.operator.plan(BOTH)).action
+    protection = action.protection.model_copy(update={"worst_price": D(price)})
+    with refused(Code.INVALID_ARGUMENT):
+        await rig.act(action.model_copy(update={"protection": protection}))
+    assert await stops(rig) == []

@@ -12,16 +12,14 @@ from signoff_shared.api.views import AgentView, OrderView, RequestView
 from signoff_shared.exits import Bound, PositionId, Protection, is_no_worse
 from signoff_shared.journal import Head
 from signoff_shared.model import Strict, View
-from signoff_shared.money import Exact
 from signoff_shared.orders import PaymentKind
-from signoff_shared.policy import AgentPolicy, Amount, Count, HaltLevel, Name, RowId, Scope, Toolset
+from signoff_shared.policy import AgentPolicy, Amount, Count, HaltLevel, Name, Price, RowId, Scope, Toolset
 from signoff_shared.proposal import MarketName, Proposal
 from signoff_shared.text import clip
 
 MOST_REASON_CHARS = 2000
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, max_length=MOST_REASON_CHARS)]
-Price = Annotated[Exact, Field(ge=-(10**6), le=10**6, decimal_places=9)]
 PublicKey = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 

@@ -8,12 +8,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from signoff_shared.api.actions import Flatten, Price, Protect, Unprotect
+from signoff_shared.api.actions import Flatten, Protect, Unprotect
 from signoff_shared.api.sentences import Fact, Sentence
 from signoff_shared.exits import Protection
 from signoff_shared.model import Strict, View
 from signoff_shared.orders import Action, Mode, Side, TimeInForce
-from signoff_shared.policy import Count, RowId, Scope
+from signoff_shared.policy import Count, Price, RowId, Scope
 
 Typed = Annotated[str, StringConstraints(max_length=2000)]
 
