@@ -274,20 +274,21 @@ async def test_selling_what_an_account_came_with_before_that_is_booked_leaves_no
     assert (await rig.desk.store.read(row)).cash_opened_at_ns
 
 
-async def test_a_market_that_settles_while_the_opening_cash_is_read_is_paid_once(rig, monkeypatch):
+async def test_a_market_that_settles_while_the_opening_cash_is_read_is_paid_once(rig):
     venue = rig.desk.accounts["kalshi"].venue
+    balances = venue.balances
     quote(rig, "yes", "0.60", "0.64")
     trade_by_hand(rig, "yes", "buy", 12, "0.64")
     rig.clock.advance(3600)
     await rig.desk.store.write(lambda tx: reset_books(tx, tx.get(AccountRow, "kalshi")))
 
     async def settle_and_read():
-        monkeypatch.undo()
+        venue.balances = balances
         rig.exchange.settle(FED, 1)
         rig.clock.advance(1)
         return await venue.balances()
 
-    monkeypatch.setattr(venue, "balances", settle_and_read)
+    venue.balances = settle_and_read
     for _ in range(4):
         await later(rig, 60)
 
